@@ -1,0 +1,1 @@
+"""Dose-response curves from observational data, by End-to-End Balancing."""
