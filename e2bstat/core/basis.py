@@ -10,22 +10,32 @@ from e2bstat.core.rows import Array
 
 @dataclass(frozen=True)
 class Basis:
-    """B-splines on `knots`, mixed by `transform`: every curve, straight lines included, has this form."""
+    """B-splines on `knots`, mixed by `transform`: every curve, straight lines included, has this form.
+
+    A `spike` is an extreme dose that many rows share. It gets a last column of its own, and so a point
+    off the curve.
+    """
 
     knots: Array
     degree: int
-    transform: Array  # (B-splines, k)
+    transform: Array  # (B-splines, columns)
+    spike: float | None = None
 
     @property
     def size(self) -> int:
-        return self.transform.shape[1]
+        return self.transform.shape[1] + (self.spike is not None)
 
     def __call__(self, doses: Array, derivative: int = 0) -> Array:
-        """(n, k). Beyond the outer knots, the last polynomial piece goes on."""
-        return BSpline.construct_fast(self.knots, self.transform, self.degree)(doses, derivative)
+        """(n, size). Beyond the outer knots, the last polynomial piece goes on."""
+        values = BSpline.construct_fast(self.knots, self.transform, self.degree)(doses, derivative)
+        if self.spike is None:
+            return values
+        at_spike = doses == self.spike
+        values[at_spike] = 0.0
+        return np.column_stack([values, at_spike & (derivative == 0)])
 
     @classmethod
-    def splines(cls, breaks: Array, degree: int) -> "Basis":
+    def splines(cls, breaks: Array, degree: int, spike: float | None = None) -> "Basis":
         """Plain B-splines on increasing `breaks`, which include both ends."""
         knots = np.r_[[breaks[0]] * degree, breaks, [breaks[-1]] * degree]
-        return cls(knots, degree, np.eye(len(knots) - degree - 1))
+        return cls(knots, degree, np.eye(len(knots) - degree - 1), spike)

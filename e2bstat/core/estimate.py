@@ -26,4 +26,3 @@ class CurveEstimate:
     flat: Contrasts
     linear: Contrasts  # empty when the curve can only be straight
     support: Array | None  # the observed doses, when they are so few that the curve stands only at them
-    spike: float | None  # an extreme dose shared by many rows, which has a point of its own off the curve
