@@ -1,0 +1,179 @@
+"""A summary: facts, tables and notes, rendered as text, HTML or LaTeX."""
+
+import math
+import textwrap
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+WIDTH = 88
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: "{" + character + "}" for character in "[]*"}  # or the preceding \\ would read them
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "\n": " ",
+    }
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary:
+    """What `summary()` returns. It prints as text, and shows as HTML in a notebook.
+
+    Attributes
+    ----------
+    title : str
+    facts : dict of str to str
+    tables : dict of str to DataFrame
+        By caption. The numbers are unrounded; only their rendering is rounded.
+    notes : list of str
+
+    Examples
+    --------
+    >>> print(Summary("Fit", {"Rows": "20"}, {}, []).as_text().splitlines()[0])
+    Fit
+    """
+
+    title: str
+    facts: dict[str, str] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def as_text(self) -> str:
+        """Plain text, for a terminal."""
+        lines = [self.title, "=" * WIDTH]
+        indent = max(map(len, self.facts), default=0) + 2
+        for name, value in self.facts.items():
+            lines.append(_wrap(value, name.ljust(indent)))
+        for caption, table in self.tables.items():
+            lines += ["-" * WIDTH, caption, *_aligned(_cells(table))]
+        lines.append("=" * WIDTH)
+        return "\n".join(lines + [_wrap(note, "* ") for note in self.notes])
+
+    def as_html(self) -> str:
+        """An HTML fragment, with all text escaped."""
+        facts = "".join(
+            f'<tr><th style="text-align:left">{escape(name)}</th>'
+            f'<td style="text-align:left">{escape(value)}</td></tr>'
+            for name, value in self.facts.items()
+        )
+        parts = [f"<h3>{escape(self.title)}</h3>", f'<table class="facts">{facts}</table>']
+        parts += [html_table(table, caption) for caption, table in self.tables.items()]
+        if self.notes:
+            parts.append("<ul>" + "".join(f"<li>{escape(note)}</li>" for note in self.notes) + "</ul>")
+        return '<div class="e2bstat-summary">\n' + "\n".join(parts) + "\n</div>"
+
+    def as_latex(self) -> str:
+        """A LaTeX fragment, with all text escaped. It needs the package booktabs, as statsmodels' does."""
+        lines = [r"\begin{center}", rf"\textbf{{{self.title.translate(_LATEX)}}}\par\medskip"]
+        if self.facts:
+            facts = [_latex_row([name, value]) for name, value in self.facts.items()]
+            lines += _tabular(r"lp{0.55\linewidth}", facts)
+        for caption, table in self.tables.items():
+            header, *body = _cells(table)
+            lines.append(caption.translate(_LATEX) + r"\par\smallskip")
+            rows = [_latex_row(header), r"\midrule", *map(_latex_row, body)]
+            lines += _tabular("l" + "r" * (len(header) - 1), rows)
+        lines.append(r"\end{center}")
+        lines += [rf"\noindent{{\footnotesize {note.translate(_LATEX)}\par}}" for note in self.notes]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+    def _repr_html_(self) -> str:
+        return self.as_html()
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A number to `digits` significant digits, in scientific notation only when very large or small."""
+    if not math.isfinite(value) or value == 0 or not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.{digits}g}"
+    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
+    return np.format_float_positional(value, precision=decimals, trim="-")
+
+
+def html_table(table: pd.DataFrame, caption: str = "") -> str:
+    """A data frame as an HTML table, with its numbers rounded and its text escaped."""
+    header, *body = ([escape(cell) for cell in row] for row in _cells(table))
+    head = "".join(f"<th>{cell}</th>" for cell in header)
+    rows = "".join(
+        f"<tr><th>{row[0]}</th>" + "".join(f"<td>{cell}</td>" for cell in row[1:]) + "</tr>" for row in body
+    )
+    return (
+        f"<table><caption>{escape(caption)}</caption>"
+        f"<thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>"
+    )
+
+
+def _cells(table: pd.DataFrame) -> list[list[str]]:
+    """The header and the rows of a table as text, with the index first."""
+    labels = [
+        " ".join(map(_text, label)) if isinstance(label, tuple) else _text(label) for label in table.index
+    ]
+    columns = [[" ".join(str(name) for name in table.index.names if name is not None), *labels]]
+    columns += [[str(name), *_column(values)] for name, values in table.items()]
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _column(values: pd.Series) -> list[str]:
+    """One column as text. Numbers of like size share their decimals, so that the points line up."""
+    if values.dtype.kind != "f":
+        return [_text(value) for value in values]
+    sizes = np.abs(values.to_numpy(float))
+    sizes = sizes[np.isfinite(sizes)]
+    largest = sizes.max(initial=0.0)
+    # What is left of an exact zero after rounding error must not force scientific notation.
+    smallest = sizes[sizes > 1e-7 * largest].min(initial=np.inf)
+    if not 1e-3 <= largest < 1e12 or (largest > 1 and largest > 1e3 * smallest):
+        return [_text(value) for value in values]
+    decimals = max(3 - math.floor(math.log10(largest)), 0)
+    if largest > 1:
+        decimals = max(decimals, 1 - math.floor(math.log10(smallest)))
+    return ["" if math.isnan(value) else f"{value:z.{decimals}f}" for value in values]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else number(float(value))
+    return str(value)
+
+
+def _aligned(cells: list[list[str]]) -> list[str]:
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return [
+        row[0].ljust(first)
+        + "".join(cell.rjust(width + 3) for cell, width in zip(row[1:], widths, strict=True))
+        for row in cells
+    ]
+
+
+def _wrap(text: str, lead: str) -> str:
+    return textwrap.fill(
+        text or "-", WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
+    )
+
+
+def _latex_row(cells: list[str]) -> str:
+    return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
+
+
+def _tabular(columns: str, rows: list[str]) -> list[str]:
+    return [
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        *rows,
+        r"\bottomrule",
+        r"\end{tabular}\par\medskip",
+    ]
