@@ -1,0 +1,84 @@
+"""Solve a study's balance constraints, or say why they cannot be met."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from e2bstat.core.constraints import Constraints
+from e2bstat.core.dual import RowsDual, draw_pilot, solve
+from e2bstat.core.errors import BalanceError
+from e2bstat.core.rows import Array, Block, Rows
+from e2bstat.core.theorem2 import BalanceEquations
+from e2bstat.options import BalanceOptions
+from e2bstat.problem import Problem, set_up
+from e2bstat.study import Study
+
+
+@dataclass(frozen=True)
+class Balanced:
+    """Weights that meet the constraints: `rows` has the column "weights", proportional to exp(ℓ − gλ)."""
+
+    rows: Rows
+    multipliers: Array
+    problem: Problem
+    options: BalanceOptions
+    relaxations: tuple[str, ...] = ()
+
+    @property
+    def constraints(self) -> Constraints:
+        """Holds no rows, so it is the part to use inside a function of blocks."""
+        return self.problem.constraints
+
+    @property
+    def slack(self) -> Array:
+        """(m,): the allowed absolute weighted mean of each constraint."""
+        return self.constraints.slack
+
+    def matrix(self, block: Block) -> Array:
+        """(n, m): the standardised constraints in force."""
+        return self.constraints.matrix(block)
+
+    @cached_property
+    def equations(self) -> BalanceEquations:
+        return BalanceEquations.at(self.rows, self.constraints, self.multipliers)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was dropped or relaxed."""
+        grid, names = self.problem.grid, self.problem.names
+        dropped = np.setdiff1d(np.arange(grid.width - len(self.problem.factors)), self.constraints.chosen)
+        constant = grid.scaling.scale[dropped] == 0
+        reasons = {"constant": dropped[constant], "redundant, given earlier terms": dropped[~constant]}
+        notes = [
+            f"Dropped as {reason}: {', '.join(names[place] for place in places)}."
+            for reason, places in reasons.items()
+            if len(places)
+        ]
+        return (*notes, *self.relaxations)
+
+    def resolve(self, rows: Rows) -> "Balanced":
+        """The same constraints on the same rows, under their new "log_base_weights"."""
+        solution = solve(rows, self.constraints, draw_pilot(rows, len(self.slack)), self.multipliers)
+        if not solution.converged:
+            raise BalanceError(
+                "The base weights are too uneven to balance. Use base weights closer to equal."
+            )
+        weighted = RowsDual(rows, self.constraints).weighted(solution.point)
+        return replace(self, rows=weighted, multipliers=solution.point.multipliers)
+
+
+def solve_balance(
+    study: Study, options: BalanceOptions, *, spike: float | None = None, lenient: bool = False
+) -> Balanced:
+    """Balance the study, or raise `BalanceError`.
+
+    Rows at the dose `spike` keep their share and get the confounders' overall means. `lenient` gives up
+    those constraints, and those of rare levels, where they cannot be met.
+    """
+    problem = set_up(study, options, spike)
+    solution = problem.solve()
+    if not solution.converged:
+        raise BalanceError("Cannot balance.")
+    rows = RowsDual(study.rows, problem.constraints).weighted(solution.point)
+    return Balanced(rows, solution.point.multipliers, problem, options)

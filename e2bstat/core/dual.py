@@ -1,0 +1,100 @@
+"""The dual as sums over blocks of rows, and its solution from a subsample's."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from e2bstat.core.constraints import Constraints
+from e2bstat.core.newton import Point, Solution, covariance, minimise, objective
+from e2bstat.core.rows import Array, Block, MemoryRows, Rows
+
+
+@dataclass(frozen=True)
+class RowsDual:
+    rows: Rows
+    constraints: Constraints
+
+    def evaluate(self, multipliers: Array) -> Point:
+        grid, coefficients = self.constraints.grid, self.constraints.spread(-multipliers)
+
+        def sums(block: Block) -> tuple[float, float, float, Array]:
+            features, doses = grid.read(block)
+            weights, floor = grid.scores(features, doses, coefficients), 0.0
+            if (offset := _log_base(block)) is not None:
+                weights += offset
+                floor = offset.min(where=offset > -np.inf, initial=np.inf)
+            shift = max(weights.max(), -1e300)  # so that exp cannot overflow; a block may have no weight
+            weights -= shift
+            np.exp(weights, out=weights)
+            return shift, floor, weights.sum(), grid.sums(features, doses, weights)
+
+        shifts, floors, totals, parts = zip(*self.rows.map(sums), strict=True)
+        shares = np.exp(np.subtract(shifts, max(shifts)))
+        total = shares.dot(totals)
+        gradient = shares.dot(parts)[self.constraints.chosen] / -total
+        return Point(multipliers, max(shifts) + math.log(total), gradient, min(floors))
+
+    def hessian(self, point: Point, precise: bool) -> Array:
+        grid, chosen = self.constraints.grid, self.constraints.chosen
+        coefficients = self.constraints.spread(-point.multipliers)
+
+        def products(block: Block) -> tuple[Array]:
+            features, doses = grid.read(block)
+            log_weights = _add_base(grid.scores(features, doses, coefficients), block) - point.value
+            # The least weight keeps products clear of subnormal numbers, which are slow.
+            roots = np.exp(np.maximum(log_weights, -200 if precise else -60) / 2)
+            tile = grid.tile(features, doses, roots, np.float64 if precise else np.float32)
+            return ((tile.T @ tile).astype(float),)
+
+        (second,) = self.rows.sum(products)
+        return covariance(
+            second if len(chosen) == grid.size else second[np.ix_(chosen, chosen)], point.gradient, precise
+        )
+
+    def weighted(self, point: Point) -> Rows:
+        """The rows with the column "weights", of mean one."""
+        grid, coefficients = self.constraints.grid, self.constraints.spread(-point.multipliers)
+        shift = point.value - math.log(len(self.rows))
+
+        def weights(block: Block) -> dict[str, Array]:
+            return {"weights": np.exp(_add_base(grid.scores(*grid.read(block), coefficients), block) - shift)}
+
+        return self.rows.assign(weights)
+
+
+def draw_pilot(rows: Rows, constraints: int) -> Block | None:
+    """A subsample whose solution is a good start, when the rows are many enough to repay solving it."""
+    size = min(max(len(rows) // 16, 4096, 50 * constraints), max(65536, 2**23 // constraints))
+    return rows.sample(size) if len(rows) >= 5 * size else None
+
+
+def solve(rows: Rows, constraints: Constraints, pilot: Block | None, start: Array | None = None) -> Solution:
+    """Minimise the dual from `start` or zero, by way of the pilot's solution when that is a better start."""
+    dual, slack, zero = RowsDual(rows, constraints), constraints.slack, np.zeros(len(constraints.slack))
+    if pilot is not None and pilot.sample_weights.any():
+        small = RowsDual(MemoryRows(pilot), constraints)
+        rough = minimise(small, small.evaluate(zero if start is None else start), slack, accuracy=1e-3)
+        if rough.converged:
+            point = dual.evaluate(rough.point.multipliers)
+            # A row that the pilot missed can take most of the weight.
+            expected = objective(rough.point, slack) + math.log(len(rows) / len(pilot))
+            if objective(point, slack) < expected + 0.5:
+                return minimise(dual, point, slack, hessian=small.hessian(rough.point, precise=False))
+    if start is not None and (warm := minimise(dual, dual.evaluate(start), slack)).converged:
+        return warm
+    return minimise(dual, dual.evaluate(zero), slack)
+
+
+def _log_base(block: Block) -> Array | None:
+    """The log of the sampling weights times the base weights, if there are either."""
+    offset = block.columns.get("log_base_weights")
+    if "sample_weights" not in block.columns:
+        return offset
+    with np.errstate(divide="ignore"):
+        return np.log(block.sample_weights) + (0.0 if offset is None else offset)
+
+
+def _add_base(scores: Array, block: Block) -> Array:
+    offset = _log_base(block)
+    return scores if offset is None else scores + offset

@@ -1,0 +1,176 @@
+"""From a study and its options to named constraints."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from e2bstat.core import kernels
+from e2bstat.core.constraints import Constraints, Grid, choose_constraints
+from e2bstat.core.dual import draw_pilot, solve
+from e2bstat.core.moments import Columns, Expansion, inner_scaling
+from e2bstat.core.newton import Solution
+from e2bstat.core.rows import Array, Block, MemoryRows, Rows
+from e2bstat.options import BalanceOptions
+from e2bstat.study import Labels, Study, Term
+
+MAX_CONSTRAINTS = 4000
+
+
+@dataclass(frozen=True)
+class Problem:
+    study: Study
+    grid: Grid
+    factors: tuple[Term, ...]  # those whose reference level is a feature
+    gram: Array
+    tolerances: Array  # (crossings, P); infinite for a term that is left free
+    pilot: Block | None
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        return choose_constraints(self.grid, self.gram, self.tolerances)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the features, and then the dose functions."""
+        return marginal_names(self.study.labels, self.grid.expansion, self.factors)
+
+    def constraint_names(self) -> list[str]:
+        features, doses = self.names[: self.grid.width], self.names[self.grid.width :]
+        names = self.names + [f"{dose}:{name}" for dose in doses[: self.grid.crossings] for name in features]
+        return [names[place] for place in self.constraints.chosen]
+
+    def solve(self) -> Solution:
+        return solve(self.study.rows, self.constraints, self.pilot)
+
+    def with_tolerances(self, tolerances: Array) -> "Problem":
+        return replace(self, tolerances=tolerances)
+
+
+def set_up(
+    study: Study, options: BalanceOptions, spike: float | None, factors: tuple[Term, ...] | None = None
+) -> Problem:
+    """Reference levels are implied by exact balance, so by default they are features only under a tolerance."""
+    if factors is None:
+        factors = factors_of(study.labels) if options.tolerance else ()
+    expansion = expand(study, options, spike, factors, MAX_CONSTRAINTS)
+    grid = Grid(expansion, expansion.scaling(study.rows))
+    if not np.isfinite(grid.scaling.scale).all():
+        name = marginal_names(study.labels, expansion, factors)[np.isfinite(grid.scaling.scale).argmin()]
+        raise ValueError(f"{name} has values too large to square. Rescale it, or take its logarithm.")
+    if grid.scaling.scale[grid.width] == 0:
+        raise ValueError(
+            f"The dose {study.labels.dose} is constant on the rows that have weight. It must vary."
+        )
+    pilot = draw_pilot(study.rows, grid.size)
+    tolerances = _tolerances(study.labels, grid, factors, options)
+    return Problem(study, grid, factors, _gram(grid, study.rows, pilot), tolerances, pilot)
+
+
+def factors_of(labels: Labels) -> tuple[Term, ...]:
+    return tuple(term for term in labels.terms if term.reference is not None and term.columns)
+
+
+def expand(
+    study: Study, options: BalanceOptions, spike: float | None, factors: tuple[Term, ...], limit: float
+) -> Expansion:
+    """The features and dose functions that the options ask for, refused if they make too many constraints."""
+    count, highest = len(study.labels.columns), max(options.moments, options.marginal_moments)
+    groups = [term.columns for term in factors_of(study.labels)] if options.interactions else []
+    pairs = (count * (count - 1) - sum(len(group) * (len(group) - 1) for group in groups)) // 2
+
+    def check_size(continuous: int) -> None:
+        crossed = count + continuous * (options.moments - 1) + pairs * options.interactions
+        size = 2 * crossed + continuous * (highest - options.moments) + options.marginal_moments
+        if size > limit:
+            raise ValueError(
+                f"{count:,} confounder columns with moments={options.moments} and interactions="
+                f"{options.interactions} make at least {size:,} constraints, and the limit is {limit:,}. "
+                "Use fewer confounders or moments, or name the interactions that matter in the formula."
+            )
+
+    check_size(0)
+    references = tuple(term.columns for term in factors)
+    if highest == 1 and not options.interactions:
+        return Expansion(references=references, spike=spike)
+    inner, binary = inner_scaling(study.rows)
+    continuous = np.flatnonzero(~binary).tolist()
+    check_size(len(continuous))
+    products: list[Columns] = [(column,) * k for k in range(2, options.moments + 1) for column in continuous]
+    if options.interactions:
+        exclusive = {pair for group in groups for pair in combinations(sorted(group), 2)}
+        products += [pair for pair in combinations(range(count), 2) if pair not in exclusive]
+    products += [(column,) * k for k in range(options.moments + 1, highest + 1) for column in continuous]
+    return Expansion(tuple(products), references, options.marginal_moments, spike, inner)
+
+
+def marginal_names(labels: Labels, expansion: Expansion, factors: tuple[Term, ...]) -> list[str]:
+    columns = labels.columns
+    products = [
+        f"{columns[product[0]]}^{len(product)}"
+        if is_power(product)
+        else ":".join(columns[j] for j in product)
+        for product in expansion.products
+    ]
+    spike = [] if expansion.spike is None else [f"[{labels.dose} = {expansion.spike:g}]"]
+    powers = [f"{labels.dose}^{power}" for power in range(2, expansion.dose_power + 1)]
+    return [*columns, *products, *(str(term.reference) for term in factors), labels.dose, *spike, *powers]
+
+
+def is_power(product: Columns) -> bool:
+    return len(set(product)) == 1
+
+
+def _tolerances(labels: Labels, grid: Grid, factors: tuple[Term, ...], options: BalanceOptions) -> Array:
+    count, products = len(labels.columns), grid.expansion.products
+    tolerances = np.zeros((grid.crossings, grid.width))
+    if isinstance(options.tolerance, Mapping):
+        names = marginal_names(labels, grid.expansion, factors)[: grid.width]
+        tolerances[:] = _by_name(options.tolerance, labels, names, products, factors)
+    else:
+        tolerances[:] = options.tolerance
+    for index, product in enumerate(products):
+        if is_power(product) and len(product) > options.moments:
+            tolerances[:, count + index] = np.inf
+    return tolerances
+
+
+def _by_name(
+    given: Mapping[str, float],
+    labels: Labels,
+    names: list[str],
+    products: tuple[Columns, ...],
+    factors: tuple[Term, ...],
+) -> list[float]:
+    """A feature's own entry; else its term's, or the largest of its factors'; else zero."""
+    choices = dict.fromkeys([*(term.name for term in labels.terms), *names])
+    if unknown := [name for name in given if name not in choices]:
+        listed = ", ".join(list(choices)[:30]) + (", ..." if len(choices) > 30 else "")
+        raise ValueError(f"tolerance names {unknown[0]!r}, which is not a confounder. Choose from: {listed}.")
+    of_term = {column: given.get(term.name, 0.0) for term in labels.terms for column in term.columns}
+    columns = [given.get(name, of_term.get(column, 0.0)) for column, name in enumerate(labels.columns)]
+    inherited = columns + [max(columns[column] for column in product) for product in products]
+    for term in factors:
+        # The levels' imbalances sum to zero, so a reference level has to absorb what the others are allowed.
+        relaxed = any(columns[column] for column in term.columns)
+        inherited.append(given.get(term.name, np.inf if relaxed else 0.0))
+    own = [given.get(name, default) for name, default in zip(names, inherited, strict=True)]
+    for term, tolerance in zip(factors, own[len(own) - len(factors) :], strict=True):
+        if 0 < tolerance < np.inf and not any(own[column] for column in term.columns):
+            raise ValueError(
+                f"tolerance names {term.reference!r}, whose balance follows from the other levels'. "
+                f"Name the whole factor, {term.name!r}."
+            )
+    return own
+
+
+def _gram(grid: Grid, rows: Rows, pilot: Block | None) -> Array:
+    """Correlations that show which features are redundant. If none is on a few rows, none is on all."""
+    few = max(1024, 8 * grid.marginals)
+    if len(rows) > 2 * few:
+        gram = grid.gram(MemoryRows((rows if pilot is None else MemoryRows(pilot)).sample(few)))
+        if kernels.independent(gram, 1e-6).all() and gram.diagonal().min() > 1e-3:
+            return gram
+    return grid.gram(rows)
