@@ -118,7 +118,8 @@ def html_table(table: pd.DataFrame, caption: str = "") -> str:
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     """The header and the rows of a table as text, with the index first."""
     labels = [
-        " ".join(map(_text, label)) if isinstance(label, tuple) else _text(label) for label in table.index
+        " ".join(_text(part, 7) for part in (label if isinstance(label, tuple) else [label]))
+        for label in table.index
     ]
     columns = [[" ".join(str(name) for name in table.index.names if name is not None), *labels]]
     columns += [[str(name), *_column(values)] for name, values in table.items()]
@@ -142,11 +143,11 @@ def _column(values: pd.Series) -> list[str]:
     return ["" if math.isnan(value) else f"{value:z.{decimals}f}" for value in values]
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, digits: int = 4) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, float | np.floating):
-        return "" if math.isnan(value) else number(float(value))
+        return "" if math.isnan(value) else number(float(value), digits)
     return str(value)
 
 

@@ -1,0 +1,153 @@
+"""The methods paragraph: what a fit did, in words for a paper."""
+
+from typing import TYPE_CHECKING
+
+from e2bstat.analysis import Analysis
+from e2bstat.core.family import FAMILIES
+from e2bstat.curve_summary import worst_correlations
+from e2bstat.summary import number
+
+if TYPE_CHECKING:
+    from e2bstat.curve_results import CurveResults
+
+_WEIGHTS = {
+    "e2b": "Weights came from End-to-End Balancing: a neural network learned log base weights, through the "
+    "entropy-balancing solver, to minimise the curve's expected error over random response functions.",
+    "entropy": "Weights came from entropy balancing.",
+    "entropy-sw": "Weights came from entropy balancing, with stabilised inverse probability weights as its "
+    "base weights.",
+    "ipw": "Weights were stabilised inverse probability weights, from a normal linear model of the dose.",
+    "permutation": "Weights came from permutation weighting: a classifier's odds that a row's dose had been "
+    "permuted.",
+    "none": "No balancing weights were used.",
+    "given": "The weights were supplied by the analyst.",
+}
+
+
+def methods_paragraph(results: "CurveResults") -> str:
+    """Only what the fit's options and notes show to have been done."""
+    about = results.analysis
+    notes = dict.fromkeys(note for part in results.parts for note in part.analysis.notes)
+    sentences = [
+        *_data(about),
+        *_weights(about),
+        *notes,
+        *_curve(results),
+        *_intervals(about),
+        *_imputations(results),
+        _diagnostics(results),
+        f"The analysis used e2bstat {about.version}"
+        + (f", with seed {about.seed}." if _is_random(about) else "."),
+        "A causal reading assumes that no confounder is unmeasured and that each dose is possible for all.",
+    ]
+    return " ".join(sentences)
+
+
+def _data(about: Analysis) -> list[str]:
+    role = "adjusting for" if about.adjusts else "checking balance on"
+    found = [
+        f"We estimated the mean of {about.outcome} as a function of {about.dose} from {about.rows:,} rows, "
+        f"{role} {_listed(list(about.confounders))}."
+    ]
+    if about.rows_dropped:
+        columns = _listed([f"{name} ({count:,})" for name, count in about.missing.items()])
+        found.append(f"We dropped {about.rows_dropped:,} more for missing values in {columns}.")
+    if about.sample_weights:
+        found.append("Sampling weights defined the population.")
+    return found
+
+
+def _weights(about: Analysis) -> list[str]:
+    found = [_WEIGHTS.get(about.method, f"Weights came from {about.method_name}.")]
+    if about.method == "e2b":
+        found.append(
+            about.training or "A Bayesian pilot model of the outcome supplied the response functions."
+        )
+    if not about.balanced:
+        return found
+    if about.base_weights:
+        found.append("The analyst's base weights were the starting point.")
+    terms = ["each confounder"]
+    if about.moments > 1:
+        terms.append(f"the powers of non-binary confounders up to {about.moments}")
+    if about.interactions:
+        terms.append("the products of pairs of confounders")
+    limit = f"within their tolerances (at most {number(about.tolerance)})" if about.tolerance else "at zero"
+    kept = "means" if about.marginal_moments == 1 else f"first {about.marginal_moments} moments"
+    found.append(
+        f"The weights held the correlations of the dose with {_listed(terms)} {limit}, and kept the {kept} "
+        "of the dose and the confounders."
+    )
+    return found
+
+
+def _curve(results: "CurveResults") -> list[str]:
+    about, curve = results.analysis, results.curve
+    found = []
+    if about.doubly_robust:
+        model = f"a cross-fitted {about.outcome_model}" if about.outcome_model else "a Bayesian pilot model"
+        found.append(
+            f"For double robustness, the confounding estimated by {model} was subtracted from the outcome."
+        )
+    link = FAMILIES[about.family].link_name
+    scale = "" if link == "identity" else f" on the {link} scale ({about.family} family)"
+    if about.curve in ("linear", "polynomial"):
+        found.append(f"The curve was a {about.curve_name}{scale}.")
+    elif curve.support is not None:
+        found.append(
+            f"The curve was estimated at the {len(curve.support)} observed doses, "
+            f"by a {about.curve_name}{scale}."
+        )
+    else:
+        found.append(
+            f"The curve was a {about.curve_name}{scale}, with {curve.effective_df:.1f} effective parameters."
+        )
+    if curve.basis.spike is not None:
+        found.append(f"The dose {number(curve.basis.spike, 7)}, which many rows share, had its own estimate.")
+    return found
+
+
+def _intervals(about: Analysis) -> list[str]:
+    clusters = "" if about.clusters is None else f" over {about.clusters:,} clusters"
+    if about.cov_type == "bootstrap":
+        return [
+            f"Standard errors came from {about.bootstrap_replicates:,} replicates of a bootstrap with "
+            f"positive random weights{clusters}; {about.bootstrap_failures:,} more failed and were left out."
+        ]
+    if about.cov_type != "HC0" and about.weights_estimated:
+        found = [
+            f"Standard errors came from a sandwich{clusters} that stacks the estimating equations "
+            "of the weights and the curve."
+        ]
+    else:
+        found = [f"Standard errors came from a sandwich{clusters} that holds the weights fixed."]
+    if about.cov_type != "HC0" and (about.method == "e2b" or about.doubly_robust):
+        found.append("They also carry the pilot model's uncertainty and the smoother's bias.")
+    return found
+
+
+def _imputations(results: "CurveResults") -> list[str]:
+    if len(results.parts) == 1:
+        return []
+    return [
+        f"This was done in each of {len(results.parts)} imputed data sets, and the curves were pooled by "
+        "Rubin's rules, with Barnard and Rubin's degrees of freedom."
+    ]
+
+
+def _diagnostics(results: "CurveResults") -> str:
+    (before, _), (after, _) = worst_correlations(results)
+    least = "at least " if len(results.parts) > 1 else ""
+    return (
+        f"The effective sample size was {least}{min(part.ess for part in results.parts):,.0f}, and the "
+        f"largest absolute correlation of a confounder with the dose was {before:.2f} before weighting and "
+        f"{after:.2f} after."
+    )
+
+
+def _is_random(about: Analysis) -> bool:
+    return about.method in ("e2b", "permutation") or about.doubly_robust or about.cov_type == "bootstrap"
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

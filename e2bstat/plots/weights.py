@@ -1,0 +1,172 @@
+"""Figures of balance and of weights."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from e2bstat.core.profile import WEIGHT_EDGES, count_weights
+from e2bstat.core.rows import Array
+from e2bstat.fit import Trained
+from e2bstat.plots.canvas import COLOURS, LITERAL, SIZE, add_legend, label_axes, prepare, shorten
+
+MOST_TERMS = 60
+MOST_DOTS = 2000
+
+
+def love(table: pd.DataFrame, ax: Axes | None = None, *, dose: str = "the dose") -> Axes:
+    """Draw each term's absolute correlation with the dose, before and after weighting.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Indexed by term, with the columns ``before``, ``after`` and ``constrained``. Of more than 60 terms,
+        or more than `ax` has room to name, the least balanced are drawn and the axis says so.
+    ax : matplotlib Axes, optional
+    dose : str
+        The dose's name.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from matplotlib.figure import Figure
+    >>> table = pd.DataFrame({"before": [0.4], "after": [0.0], "constrained": [True]}, index=["age"])
+    >>> love(table, Figure().subplots()).get_yticklabels()[0].get_text()
+    'age'
+    """
+    ax = prepare(ax, love_size(table))
+    points_high = ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi * 72
+    sizes = table[["before", "after"]].abs().reset_index(drop=True)
+    # What is left after weighting counts double: it is what the reader came to see.
+    worst = np.fmax(sizes["before"], 2 * sizes["after"]).nlargest(
+        min(MOST_TERMS, max(int(points_high / 6), 5))
+    )
+    shown = sizes.loc[worst.index].sort_values("before", kind="stable")
+    constrained = table["constrained"].to_numpy(bool)[shown.index]
+    rows, before, after = np.arange(len(shown)), shown["before"].to_numpy(), shown["after"].to_numpy()
+    font = float(np.clip(points_high / max(len(shown), 1), 6, 9))
+
+    ax.hlines(rows, before, after, color="0.85", linewidth=1, zorder=1)
+    ax.axvline(0.1, color="0.5", linewidth=0.8, linestyle=":")
+    series = [
+        ("Before", before, rows, {"marker": "o", "color": "0.35", "markerfacecolor": "white"}),
+        ("After", after[constrained], rows[constrained], {"marker": "o", "color": COLOURS[0]}),
+        (
+            "After, not constrained",
+            after[~constrained],
+            rows[~constrained],
+            {"marker": "^", "color": COLOURS[1]},
+        ),
+    ]
+    drawn = {
+        name: ax.plot(values, places, linestyle="", markersize=0.6 * font, **style)[0]
+        for name, values, places, style in series
+        if len(values)
+    }
+    ax.set_yticks(rows, [shorten(str(term)) for term in table.index[shown.index]], fontsize=font, **LITERAL)
+    ax.set_ylim(-0.7, len(shown) - 0.3)
+    widest = max(np.nanmax(shown.to_numpy(), initial=0.0), 0.1)
+    ax.set_xlim(-0.03 * widest, 1.08 * widest)
+    left_out = (
+        f" (the {len(shown)} least balanced of {len(table):,} terms)" if len(shown) < len(table) else ""
+    )
+    label_axes(ax, f"Absolute correlation with {dose}{left_out}", "")
+    above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0, "columnspacing": 1}
+    add_legend(ax, list(drawn.values()), list(drawn), ncols=3, handletextpad=0, **above)
+    return ax
+
+
+def love_size(table: pd.DataFrame) -> tuple[float, float]:
+    """Inches for a Love plot: a line for each term, and at most a page."""
+    return SIZE[0], min(1.3 + 0.2 * len(table), 9.0)
+
+
+def weight_spread(weights: Any, ax: Axes | None = None) -> Axes:
+    """Draw a histogram of weights on a log scale.
+
+    Parameters
+    ----------
+    weights : array_like of shape (n,)
+        Of mean one. A Dask collection is counted where it lies.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> weight_spread([0.5, 1.0, 1.5], Figure().subplots()).get_ylabel()
+    'Rows'
+    """
+    return draw_weight_counts(count_weights(getattr(weights, "values", weights)), ax)
+
+
+def draw_weight_counts(counts: Array, ax: Axes | None) -> Axes:
+    """The histogram from its counts. Both axes are logarithmic, so that one heavy row shows."""
+    ax = prepare(ax, (SIZE[0], 3.0))
+    first, last = np.flatnonzero(counts)[[0, -1]]
+    edges = WEIGHT_EDGES[first : last + 2]
+    ax.stairs(
+        np.maximum(counts[first : last + 1], 0.5),
+        edges,
+        baseline=0.5,
+        fill=True,
+        color=COLOURS[0],
+        alpha=0.75,
+    )
+    ax.axvline(1, color="0.2", linewidth=0.8, linestyle=":")
+    ax.set(
+        xscale="log", yscale="log", xlim=(min(edges[0], 0.5) / 1.1, max(edges[-1], 2) * 1.1), ylim=(0.5, None)
+    )
+    if edges[-1] / edges[0] < 1000:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+        axis.set_minor_formatter(NullFormatter())
+    label_axes(
+        ax, "Weight (the mean is 1" + ("; the first bar holds all below it)" if first == 0 else ")"), "Rows"
+    )
+    return ax
+
+
+def draw_base_weights(trained: Trained, dose: str, ax: Axes | None) -> Axes:
+    """The network's output against the two log densities that stabilised weights are made of."""
+    ax = prepare(ax)
+    some = slice(None, None, len(trained.log_base_weights) // MOST_DOTS + 1)
+    densities = {
+        "Marginal": (trained.log_density, "o"),
+        "Given the confounders": (trained.log_conditional_density, "x"),
+    }
+    handles = [
+        ax.plot(
+            values[some],
+            trained.log_base_weights[some],
+            marker,
+            color=colour,
+            markersize=3,
+            alpha=0.4,
+            markeredgewidth=0.6,
+        )[0]
+        for (values, marker), colour in zip(densities.values(), COLOURS, strict=False)
+    ]
+    both = np.r_[trained.log_density, trained.log_conditional_density]
+    low, high = np.quantile(both, 0.005), both.max()
+    beyond = int(np.sum(both < low)) if both.min() < 2 * low - high else 0
+    if beyond:
+        ax.set_xlim(low - 0.03 * (high - low), high + 0.03 * (high - low))
+    ax.yaxis.set_major_locator(MaxNLocator(6))
+    label_axes(
+        ax,
+        f"Log density of {dose}" + (f" ({beyond} points lie further left)" if beyond else ""),
+        "Learned log base weight",
+    )
+    add_legend(ax, handles, list(densities), ncols=2, loc="lower right", bbox_to_anchor=(1, 1), markerscale=2)
+    return ax

@@ -1,0 +1,165 @@
+"""One result from the fits to several imputed data sets."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from e2bstat.core import rubin
+from e2bstat.core.profile import Profile
+from e2bstat.core.rows import Array
+from e2bstat.core.wald import WaldTest
+from e2bstat.curve_results import CurveResults
+from e2bstat.plain import to_plain
+from e2bstat.results import DoseResponseResults
+from e2bstat.sensitivity import LeftOut
+from e2bstat.subgroups import SubgroupResults
+
+_MUST_AGREE = ("outcome", "dose", "family", "method", "curve", "degree", "doubly_robust", "cov_type")
+
+
+def pool(results: Iterable[Any]) -> Any:
+    """Combine fits of one model to several imputed data sets, by Rubin's rules.
+
+    Curves are averaged on the link's scale. Each interval has Barnard and Rubin's degrees of freedom.
+
+    Parameters
+    ----------
+    results : iterable of DoseResponseResults, or of SubgroupResults
+        At least two. Their knots may differ, as they do when the dose was imputed.
+
+    Returns
+    -------
+    PooledResults, or SubgroupResults of them
+        It predicts, tests, summarises, plots, reports and saves as one fit does.
+
+    Examples
+    --------
+    >>> import e2bstat
+    >>> frames = [e2bstat.datasets.simulate(seed=seed) for seed in range(3)]  # stand-ins for imputations
+    >>> formula = "outcome ~ dose | age"
+    >>> models = [e2bstat.DoseResponse.from_formula(formula, frame, method="entropy") for frame in frames]
+    >>> e2bstat.pool(model.fit() for model in models).params.index.tolist()
+    ['Intercept', 'dose']
+    """
+    single = isinstance(results, Mapping) or not isinstance(results, Iterable)
+    fits: list[Any] = [results] if single else list(results)
+    if len(fits) < 2:
+        raise ValueError(
+            f"pool needs a list of at least two fits, one for each imputed data set; got {len(fits)}."
+        )
+    if not all(isinstance(fit, SubgroupResults) for fit in fits):
+        return PooledResults(fits)
+    if any(set(fit) != set(fits[0]) for fit in fits):
+        raise ValueError(
+            f"Cannot pool fits whose subgroups differ: the first has {list(fits[0])}. Use one `by`."
+        )
+    pooled = {label: PooledResults([fit[label] for fit in fits]) for label in fits[0]}
+    return SubgroupResults(pooled, fits[0].by, any(fit.shared_clusters for fit in fits))
+
+
+class PooledResults(CurveResults):
+    """What `pool` returns. Weights and balance belong to each fit: see `parts`.
+
+    Attributes
+    ----------
+    parts : tuple of DoseResponseResults
+    params, bse : Series
+        As in each fit when all share a basis; otherwise coefficients of B-splines on all their knots.
+    dose_range : (float, float)
+        The doses that every imputed data set covers.
+    """
+
+    def __init__(self, fits: Iterable[DoseResponseResults]) -> None:
+        self._parts = tuple(fits)
+        _check_poolable(self._parts)
+        first = self._parts[0]
+        self.curve, self._added = rubin.pool_curves([fit.curve for fit in self._parts])
+        names = first.analysis.param_names
+        if self.curve.basis is not first.curve.basis:
+            names = tuple(f"s({first.analysis.dose})[{place + 1}]" for place in range(self.curve.basis.size))
+        self.analysis = replace(
+            first.analysis,
+            param_names=names,
+            bootstrap_replicates=sum(fit.analysis.bootstrap_replicates for fit in self._parts),
+            bootstrap_failures=sum(fit.analysis.bootstrap_failures for fit in self._parts),
+        )
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "PooledResults":
+        """The inverse of `to_record`."""
+        return cls(map(DoseResponseResults.from_record, record["parts"]))
+
+    def to_record(self) -> dict[str, Any]:
+        """The fits' records, and beside them the pooled curve, for readers that do no pooling."""
+        pooled = {"analysis": self.analysis, "curve": self.curve, "dose_range": self.dose_range}
+        return {"kind": "pooled", **to_plain(pooled), "parts": [fit.to_record() for fit in self.parts]}
+
+    @property
+    def parts(self) -> tuple[DoseResponseResults, ...]:
+        return self._parts
+
+    @cached_property
+    def dose_range(self) -> tuple[float, float]:
+        lows, highs = zip(*(fit.dose_range for fit in self.parts), strict=True)
+        return max(lows), min(highs)
+
+    @cached_property
+    def profile(self) -> Profile:
+        first = self.parts[0].profile
+        return replace(
+            first,
+            landmarks=np.unique(np.clip(first.landmarks, *self.dose_range)),
+            typical=np.clip(first.typical, *self.dose_range),
+            outcome_sd=float(np.mean([fit.profile.outcome_sd for fit in self.parts])),
+        )
+
+    @property
+    def df_resid(self) -> float:
+        """The least degrees of freedom of any parameter."""
+        return float(np.min(self._df(np.eye(self.curve.basis.size))))
+
+    def left_out(self) -> LeftOut:
+        each = [fit.left_out() for fit in self.parts]
+        failures = {term: reason for part in each for term, reason in part.failures.items()}
+        terms = [term for term in each[0].refits if term not in failures]
+        return LeftOut({term: tuple(part.refits[term][0] for part in each) for term in terms}, failures)
+
+    def _df(self, gradient: Array) -> Array:
+        added, total = (
+            np.sum(gradient @ matrix * gradient, axis=1) for matrix in (self._added, self.curve.covariance)
+        )
+        share = np.clip(added / np.where(total > 0, total, np.inf), 0.0, 1.0)
+        return rubin.barnard_rubin(share, len(self.parts), self.curve.df)
+
+    def _test(self, shape: str) -> WaldTest:
+        tests = [fit._test(shape) for fit in self.parts]
+        contrasts = [getattr(fit.curve, shape) for fit in self.parts]
+        alike = len({len(part.values) for part in contrasts}) == 1
+        if alike and self.curve.basis is self.parts[0].curve.basis:
+            return rubin.pool_contrasts(contrasts, tests[0])
+        return rubin.pool_tests(tests)
+
+
+def _check_poolable(fits: tuple[Any, ...]) -> None:
+    for fit in fits:
+        if not isinstance(fit, DoseResponseResults):
+            raise ValueError(
+                f"Cannot pool a {type(fit).__name__}. Pass the results of DoseResponse(...).fit()."
+            )
+    choices = {name: [getattr(fit.analysis, name) for fit in fits] for name in _MUST_AGREE}
+    choices["confounders"] = [tuple(sorted(fit.analysis.confounders)) for fit in fits]
+    choices["spike"] = [fit.curve.basis.spike for fit in fits if fit.curve.basis.spike is not None]
+    for name, values in choices.items():
+        distinct = list(dict.fromkeys(values))
+        if len(distinct) > 1:
+            raise ValueError(
+                f"Cannot pool fits that differ in their {name}: {distinct[0]!r} and {distinct[1]!r}. "
+                "Fit the same model to each imputed data set."
+            )
+    if max(fit.dose_range[0] for fit in fits) >= min(fit.dose_range[1] for fit in fits):
+        raise ValueError(
+            "Cannot pool fits that share no range of doses. Pass fits to imputations of one data set."
+        )

@@ -1,0 +1,118 @@
+"""Estimates at chosen doses, with their intervals."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from e2bstat.core.bands import pointwise_critical, simultaneous_critical
+from e2bstat.core.rows import Array
+from e2bstat.core.targets import SCALES
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Prediction:
+    """What `get_prediction`, `contrast` and `derivative` return.
+
+    Intervals are symmetric on a working scale and then carried back, so that they stay inside the range
+    of what is estimated.
+
+    Attributes
+    ----------
+    doses : Index of shape (n,)
+    predicted_mean, se_mean : ndarray of shape (n,)
+    df : float or ndarray of shape (n,)
+        Of the t distribution behind the intervals; infinite for the normal.
+
+    Examples
+    --------
+    >>> import e2bstat
+    >>> data = e2bstat.datasets.simulate()
+    >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ s(dose) | age", data, method="entropy").fit()
+    >>> list(fit.get_prediction([4, 6]).summary_frame())
+    ['mean', 'mean_se', 'mean_ci_lower', 'mean_ci_upper']
+    """
+
+    doses: pd.Index
+    df: float | Array
+    _values: Array
+    _loadings: Array  # (n, k): the errors on the working scale are _loadings @ N(0, I)
+    _scale: str
+
+    @property
+    def predicted_mean(self) -> Array:
+        with np.errstate(over="ignore"):
+            return np.array(SCALES[self._scale].mean(self._values))
+
+    @property
+    def se_mean(self) -> Array:
+        with np.errstate(over="ignore"):
+            return SCALES[self._scale].slope(self._values) * np.linalg.norm(self._loadings, axis=1)
+
+    def conf_int(self, alpha: float = 0.05, simultaneous: bool = False) -> Array:
+        """The lower and upper limits, of shape (n, 2). The arguments are those of `summary_frame`."""
+        check_alpha(alpha)
+        if simultaneous:
+            in_order = self._loadings[np.argsort(self.doses.to_numpy(), kind="stable")]
+            critical: Any = simultaneous_critical(alpha, float(np.min(self.df, initial=np.inf)), in_order)
+        else:
+            critical = pointwise_critical(alpha, self.df)
+        margin = critical * np.linalg.norm(self._loadings, axis=1)
+        with np.errstate(over="ignore"):
+            return SCALES[self._scale].mean(np.column_stack([self._values - margin, self._values + margin]))
+
+    def summary_frame(self, alpha: float = 0.05, simultaneous: bool = False) -> pd.DataFrame:
+        """The estimates as a table, indexed by dose.
+
+        Parameters
+        ----------
+        alpha : float
+            0.05 gives 95% intervals.
+        simultaneous : bool
+            Widen the intervals so that they hold at all these doses at once.
+
+        Returns
+        -------
+        DataFrame of shape (n, 4)
+            With the columns ``mean``, ``mean_se``, ``mean_ci_lower`` and ``mean_ci_upper``.
+        """
+        values = np.column_stack([self.predicted_mean, self.se_mean, self.conf_int(alpha, simultaneous)])
+        return pd.DataFrame(values, self.doses, ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"])
+
+    def __repr__(self) -> str:
+        return repr(self.summary_frame())
+
+    def _repr_html_(self) -> str:
+        return self.summary_frame().to_html(max_rows=60)
+
+
+def check_alpha(alpha: float) -> None:
+    """Refuse a level that is not a probability."""
+    if not isinstance(alpha, Real) or not 0 < alpha < 1:
+        raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}. Use 0.05 for 95% intervals.")
+
+
+def read_doses(doses: Any, name: str, ends: tuple[float, float], extrapolate: bool) -> Array:
+    """A scalar, a sequence or a frame of doses as a checked vector."""
+    if isinstance(doses, pd.DataFrame | dict) and name in doses:
+        doses = doses[name]
+    try:
+        values = np.atleast_1d(np.array(doses, dtype=float))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The doses must be numbers, in the units of {name}: {error}.") from None
+    if values.size != len(values):
+        raise ValueError(f"The doses have shape {values.shape}. Pass a number or a vector of {name}.")
+    values = values.ravel()
+    if not np.isfinite(values).all():
+        raise ValueError(f"{np.sum(~np.isfinite(values))} of the doses are missing or infinite. Remove them.")
+    low, high = ends
+    slack = 1e-7 * (high - low)  # an end that has been through text or float32 is still the end
+    outside = values[(values < low - slack) | (values > high + slack)]
+    if len(outside) and not extrapolate:
+        raise ValueError(
+            f"{name} = {outside[0]:.10g} lies outside the observed doses, {low:.10g} to {high:.10g} "
+            f"({len(outside)} of the {len(values)} asked for do). Pass extrapolate=True to extend the curve."
+        )
+    return values

@@ -1,0 +1,66 @@
+"""Any result from its record, the plain description that files and R share, or from a file."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+from e2bstat import balance_results, saving
+from e2bstat.pooling import PooledResults
+from e2bstat.results import DoseResponseResults
+from e2bstat.subgroups import SubgroupResults
+
+
+def from_record(record: Mapping[str, Any]) -> Any:
+    """The result that gave `record` from its `to_record()`.
+
+    Parameters
+    ----------
+    record : dict
+        Its "kind" is "balance", "dose_response", "pooled" or "subgroups".
+
+    Returns
+    -------
+    BalanceResults, DoseResponseResults, PooledResults or SubgroupResults
+    """
+    readers: dict[str, Any] = {
+        "balance": balance_results.from_record,
+        "dose_response": DoseResponseResults.from_record,
+        "pooled": PooledResults.from_record,
+        "subgroups": lambda record: SubgroupResults.from_record(record, from_record),
+    }
+    try:
+        return readers[record["kind"]](record)
+    except (AttributeError, IndexError, KeyError, TypeError) as error:
+        raise ValueError(
+            f"This is no record of an e2bstat result, or a damaged one ({error!r}). Save the result again."
+        ) from error
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Read a result that `save` wrote. Nothing in the file is run, and torch is not imported.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    BalanceResults, DoseResponseResults, PooledResults or SubgroupResults
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is no saved result, or comes from a newer version.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import e2bstat
+    >>> data = e2bstat.datasets.simulate()
+    >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method="entropy").fit()
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit.save(f"{folder}/fit.e2b")
+    ...     e2bstat.load(f"{folder}/fit.e2b").params.equals(fit.params)
+    True
+    """
+    return from_record(saving.read(path))

@@ -1,0 +1,180 @@
+"""The result of a dose-response fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from e2bstat import balance_results
+from e2bstat.analysis import Analysis
+from e2bstat.core.estimate import CurveEstimate
+from e2bstat.core.profile import Profile, describe_doses, dose_range
+from e2bstat.curve_results import CurveResults
+from e2bstat.fit import Fit, Trained
+from e2bstat.plain import from_plain, to_plain
+from e2bstat.sensitivity import LeftOut, leave_each_out
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class _Fitted:
+    """What a result knows from the rows. Each part is worked out when first asked for."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+        self.trained = fit.weighting.trained
+        self.left_out: LeftOut | None = None
+
+    @cached_property
+    def dose_range(self) -> tuple[float, float]:
+        return dose_range(self.fit.study.rows)
+
+    @cached_property
+    def profile(self) -> Profile:
+        curve = self.fit.curve
+        return describe_doses(self.fit.weighting.rows, self.dose_range, curve.basis.spike, curve.support)
+
+    @cached_property
+    def balance(self) -> Any:
+        return balance_results.describe_weights(self.fit.study, self.fit.weighting)
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    """The same parts, from a record."""
+
+    dose_range: tuple[float, float]
+    profile: Profile
+    balance: Any
+    trained: Trained | None
+    left_out: LeftOut | None
+
+
+class DoseResponseResults(CurveResults):
+    """A fitted dose-response curve: what `DoseResponse.fit` returns.
+
+    Attributes
+    ----------
+    params, bse, tvalues, pvalues : Series of shape (k,)
+        The curve's parameters, on the link's scale.
+    weights : shape (rows,)
+        The final weights, of mean one, aligned with the input's rows.
+    balance : BalanceResults
+        The weights' diagnostics: `table()`, `summary()`, `plot()` and `ess`.
+    nobs : int
+    dose_range : (float, float)
+
+    Examples
+    --------
+    >>> import e2bstat
+    >>> data = e2bstat.datasets.simulate()
+    >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ s(dose) | age", data, method="entropy").fit()
+    >>> fit.contrast([5, 6], reference=4).summary_frame().shape
+    (2, 4)
+    >>> fit.test_flat().pvalue < 0.05
+    True
+    """
+
+    def __init__(self, curve: CurveEstimate, analysis: Analysis, evidence: _Fitted | _Loaded) -> None:
+        self.curve = curve
+        self.analysis = analysis
+        self._evidence = evidence
+
+    @classmethod
+    def from_fit(cls, fit: Fit) -> "DoseResponseResults":
+        """Wrap a finished fit, without a pass over its rows."""
+        return cls(fit.curve, Analysis.from_fit(fit), _Fitted(fit))
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "DoseResponseResults":
+        """The inverse of `to_record`."""
+        loaded = _Loaded(
+            from_plain(tuple[float, ...], record["dose_range"]),
+            from_plain(Profile, record["profile"]),
+            balance_results.from_record(record["balance"]),
+            from_plain(Trained | None, record["trained"]),
+            from_plain(LeftOut | None, record["left_out"]),
+        )
+        return cls(
+            from_plain(CurveEstimate, record["curve"]), from_plain(Analysis, record["analysis"]), loaded
+        )
+
+    def to_record(self) -> dict[str, Any]:
+        """The result as nested dicts and lists of text, numbers and arrays."""
+        trained = self._evidence.trained
+        parts = {
+            "kind": "dose_response",
+            "analysis": self.analysis,
+            "curve": self.curve,
+            "dose_range": self.dose_range,
+            "profile": self.profile,
+            "trained": trained and replace(trained, network=None),
+            "left_out": self._evidence.left_out,
+        }
+        return {**to_plain(parts), "balance": self.balance.to_record()}
+
+    @property
+    def dose_range(self) -> tuple[float, float]:
+        return self._evidence.dose_range
+
+    @property
+    def profile(self) -> Profile:
+        return self._evidence.profile
+
+    @property
+    def parts(self) -> tuple["DoseResponseResults", ...]:
+        return (self,)
+
+    @property
+    def balance(self) -> Any:
+        return self._evidence.balance
+
+    @property
+    def weights(self) -> Any:
+        return self.balance.weights
+
+    @property
+    def ess(self) -> float:
+        """Kish's effective sample size of the weights."""
+        return self.profile.ess
+
+    @property
+    def network(self) -> Any:
+        """The torch module that gives the log base weights; None under other methods, and once loaded."""
+        return self._evidence.trained and self._evidence.trained.network
+
+    @property
+    def can_leave_out(self) -> bool:
+        """Whether `sensitivity` has its refits, or the data to make them."""
+        return isinstance(self._evidence, _Fitted) or self._evidence.left_out is not None
+
+    def left_out(self) -> LeftOut:
+        evidence = self._evidence
+        if isinstance(evidence, _Fitted) and evidence.left_out is None:
+            evidence.left_out = leave_each_out(evidence.fit) if self.analysis.adjusts else LeftOut({}, {})
+        if evidence.left_out is None:
+            raise ValueError(
+                "sensitivity() refits the model, and a loaded result holds no data. Call sensitivity() "
+                "before save(), which then keeps the refits. e_value() works without them."
+            )
+        return evidence.left_out
+
+    def plot_base_weights(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the learned log base weights against the log density and log conditional density of the dose.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        from e2bstat.plots.weights import draw_base_weights
+
+        if self._evidence.trained is None:
+            raise ValueError(
+                f'method="{self.analysis.method}" learns no base weights. Fit with method="e2b" to plot them.'
+            )
+        return draw_base_weights(self._evidence.trained, self.analysis.dose, ax)

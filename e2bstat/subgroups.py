@@ -1,0 +1,281 @@
+"""The results of `by=`: a curve for each subgroup."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from e2bstat import curve_summary, saving
+from e2bstat.core import comparison
+from e2bstat.core.rows import Array
+from e2bstat.core.wald import WaldTest, wald_test
+from e2bstat.curve_results import CurveResults
+from e2bstat.fit import Fit
+from e2bstat.plain import from_plain
+from e2bstat.plain_index import index_from_plain, index_to_plain
+from e2bstat.prediction import Prediction
+from e2bstat.results import DoseResponseResults
+from e2bstat.sensitivity import Sensitivity
+from e2bstat.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SubgroupPrediction:
+    """A `Prediction` for each subgroup, by label."""
+
+    by: str
+    predictions: Mapping[Hashable, Prediction]
+
+    def __getitem__(self, label: Hashable) -> Prediction:
+        return self.predictions[label]
+
+    def summary_frame(self, alpha: float = 0.05, simultaneous: bool = False) -> pd.DataFrame:
+        """One table, indexed by subgroup and dose. A simultaneous band holds within its own subgroup."""
+        frames = {label: each.summary_frame(alpha, simultaneous) for label, each in self.predictions.items()}
+        return _stacked(frames, self.by)
+
+    def __repr__(self) -> str:
+        return repr(self.summary_frame())
+
+
+class SubgroupResults(Mapping[Hashable, Any]):
+    """A mapping from each subgroup's label to its own results, balanced within it.
+
+    Examples
+    --------
+    >>> import e2bstat
+    >>> data = e2bstat.datasets.simulate()
+    >>> model = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method="entropy", by="region")
+    >>> fits = model.fit()
+    >>> fits.predict([4, 6]).shape
+    (2, 4)
+    >>> fits["east"].nobs < 1000
+    True
+    """
+
+    def __init__(
+        self, results: Mapping[Any, CurveResults], by: str, shared_clusters: bool, order: Array | None = None
+    ) -> None:
+        self._results = dict(results)
+        self.by = by
+        self.shared_clusters = shared_clusters
+        self._order = order  # puts the subgroups' rows, end to end, back in the input's order
+
+    @classmethod
+    def from_fits(
+        cls, fits: Mapping[Any, Fit], *, by: str = "subgroup", shared_clusters: bool = True
+    ) -> "SubgroupResults":
+        """Wrap finished fits. `shared_clusters` says whether any cluster has rows in two subgroups."""
+        results = {label: DoseResponseResults.from_fit(fit) for label, fit in fits.items()}
+        clustered = any(fit.study.clusters is not None for fit in fits.values())
+        positions = [fit.study.positions for fit in fits.values() if fit.study.positions is not None]
+        order = np.argsort(np.concatenate(positions), kind="stable") if positions else None
+        return cls(results, by, shared_clusters and clustered, order)
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], read: Callable[[Any], CurveResults]) -> "SubgroupResults":
+        """The inverse of `to_record`, given the reader of one subgroup's record."""
+        results = dict(zip(index_from_plain(record["labels"]), map(read, record["subgroups"]), strict=True))
+        order = from_plain(Array | None, record["order"])
+        return cls(
+            results, record["by"], record["shared_clusters"], order if order is None else order.astype(int)
+        )
+
+    def to_record(self) -> dict[str, Any]:
+        """The result as nested dicts and lists of text, numbers and arrays."""
+        return {
+            "kind": "subgroups",
+            "by": self.by,
+            "labels": index_to_plain(pd.Index(list(self))),
+            "shared_clusters": self.shared_clusters,
+            "order": self._order,
+            "subgroups": [results.to_record() for results in self.values()],
+        }
+
+    def __getitem__(self, label: Hashable) -> Any:
+        if label not in self._results:
+            raise KeyError(f"{self.by} has no subgroup {label!r}. Choose from {list(self)}.")
+        return self._results[label]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __repr__(self) -> str:
+        return f"<SubgroupResults by {self.by}: {list(self)}>"
+
+    @property
+    def nobs(self) -> int:
+        return sum(results.nobs for results in self.values())
+
+    @property
+    def params(self) -> pd.Series:
+        """Each subgroup's parameters, indexed by subgroup and name."""
+        return _stacked({label: results.params for label, results in self.items()}, self.by)
+
+    @property
+    def bse(self) -> pd.Series:
+        return _stacked({label: results.bse for label, results in self.items()}, self.by)
+
+    @property
+    def weights(self) -> Any:
+        """The weights in the order of the input's rows. Their mean is one within each subgroup."""
+        if self._order is None:
+            raise ValueError(
+                "These subgroups have no one column of weights. Take each one's from results[label]."
+            )
+        parts = [results.weights for results in self.values()]
+        joined = pd.concat(parts) if isinstance(parts[0], pd.Series) else np.concatenate(parts)
+        return joined.take(self._order)
+
+    @property
+    def dose_range(self) -> tuple[float, float]:
+        """The doses that every subgroup covers."""
+        lows, highs = zip(*(results.dose_range for results in self.values()), strict=True)
+        return max(lows), min(highs)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Intervals for `params`."""
+        return _stacked({label: results.conf_int(alpha) for label, results in self.items()}, self.by)
+
+    def predict(self, doses: ArrayLike | None = None, *, extrapolate: bool = False) -> pd.DataFrame:
+        """The curves: a row for each dose and a column for each subgroup."""
+        each = self.get_prediction(self._common_doses() if doses is None else doses, extrapolate=extrapolate)
+        columns = {label: prediction.predicted_mean for label, prediction in each.predictions.items()}
+        return pd.DataFrame(columns, each[next(iter(self))].doses).rename_axis(columns=self.by)
+
+    def get_prediction(
+        self, doses: ArrayLike | None = None, *, extrapolate: bool = False
+    ) -> SubgroupPrediction:
+        """Each subgroup's `get_prediction`."""
+        return SubgroupPrediction(self.by, self._each("get_prediction", doses, extrapolate=extrapolate))
+
+    def contrast(
+        self, doses: ArrayLike, reference: ArrayLike, scale: str = "difference", *, extrapolate: bool = False
+    ) -> SubgroupPrediction:
+        """Each subgroup's `contrast`."""
+        return SubgroupPrediction(
+            self.by, self._each("contrast", doses, reference, scale, extrapolate=extrapolate)
+        )
+
+    def derivative(self, doses: ArrayLike | None = None, *, extrapolate: bool = False) -> SubgroupPrediction:
+        """Each subgroup's `derivative`."""
+        return SubgroupPrediction(self.by, self._each("derivative", doses, extrapolate=extrapolate))
+
+    def test_flat(self) -> dict[Hashable, WaldTest]:
+        """Each subgroup's `test_flat`."""
+        return self._each("test_flat")
+
+    def test_linear(self) -> dict[Hashable, WaldTest]:
+        """Each subgroup's `test_linear`."""
+        return self._each("test_linear")
+
+    def sensitivity(
+        self, dose: float | None = None, reference: float | None = None
+    ) -> dict[Hashable, Sensitivity]:
+        """Each subgroup's `sensitivity`."""
+        return self._each("sensitivity", dose, reference)
+
+    def test_equal(self) -> WaldTest:
+        """Test that all subgroups have the same curve, in level and shape, over the doses that they share.
+
+        If subgroups share clusters, the test allows for any correlation between them, and is conservative.
+        """
+        return self._compare(shift_allowed=False)
+
+    def test_parallel(self) -> WaldTest:
+        """As `test_equal`, but the curves may differ by a constant on the link's scale."""
+        return self._compare(shift_allowed=True)
+
+    def summary(self, doses: ArrayLike | None = None, *, alpha: float = 0.05) -> Summary:
+        """The tests between subgroups, each one's weights, and each one's curve at a few doses."""
+        about = next(iter(self.values())).analysis
+        facts = curve_summary.design_facts(about) | {"Curve": about.curve_name}
+        notes = []
+        try:
+            facts["Test of equal curves"] = str(self.test_equal())
+            facts["Test of parallel curves"] = str(self.test_parallel())
+        except ValueError as error:
+            notes.append(str(error))
+        if self.shared_clusters:
+            notes.append("The subgroups share clusters, so the tests between them are conservative.")
+        shown = self._common_doses() if doses is None else doses
+        curves = {
+            label: curve_summary.curve_table(self[label], prediction.doses.to_numpy(), alpha)
+            for label, prediction in self.get_prediction(shown).predictions.items()
+        }
+        weights = pd.DataFrame(
+            map(curve_summary.weight_figures, self.values()), pd.Index(list(self), name=self.by)
+        )
+        tables = {"Weights": weights, curve_summary.curve_caption(about, alpha): _stacked(curves, self.by)}
+        notes += curve_summary.subgroup_notes(self.by, self._results)
+        return Summary(
+            f"Dose-response curves of {about.outcome} on {about.dose}, by {self.by}", facts, tables, notes
+        )
+
+    def plot(self, ax: "Axes | None" = None, *, alpha: float = 0.05, simultaneous: bool = False) -> "Axes":
+        """Draw each subgroup's curve and band, over its effective rows along the dose."""
+        from e2bstat.plots.curves import draw_subgroups
+
+        return draw_subgroups(self, ax, alpha, simultaneous)
+
+    def report(self, path: str | PathLike[str], *, sensitivity: bool = True) -> None:
+        """Write one HTML page: the comparison, and then the report of each subgroup."""
+        from e2bstat.report import write_report
+
+        write_report(self, path, sensitivity)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the result to a file that `e2bstat.load` reads. It holds no outcomes or confounders."""
+        saving.save(self.to_record(), path)
+
+    def _each(self, method: str, *arguments: Any, **options: Any) -> dict[Hashable, Any]:
+        answers = {}
+        for label, results in self.items():
+            try:
+                answers[label] = getattr(results, method)(*arguments, **options)
+            except ValueError as error:
+                raise ValueError(f"In the subgroup {self.by} = {label}: {error}") from None
+        return answers
+
+    def _common_doses(self) -> Array | None:
+        """The largest subgroup's landmarks that all cover; None, for each one's own, if under two are."""
+        doses = max(self.values(), key=lambda results: results.nobs).profile.landmarks
+        low, high = self.dose_range
+        doses = doses[(low <= doses) & (doses <= high)]
+        return doses if len(doses) > 1 else None
+
+    def _compare(self, shift_allowed: bool) -> WaldTest:
+        if len(self) < 2:
+            raise ValueError(f"{self.by} has only one subgroup, so there are no curves to compare.")
+        curves = [results.curve for results in self.values()]
+        doses, summaries = comparison.shared_summaries(
+            curves, [each.profile for each in self.values()], *self.dose_range
+        )
+        if len(summaries) < 1 + shift_allowed:
+            raise ValueError(
+                f"The subgroups of {self.by} share too few doses for this comparison. Merge or drop some."
+            )
+        contrasts = comparison.differences(
+            curves, doses, comparison.without_level(summaries) if shift_allowed else summaries
+        )
+        if self.shared_clusters:
+            # However G estimates are correlated, their covariance is at most G times that if independent.
+            contrasts = replace(contrasts, covariance=len(self) * contrasts.covariance)
+        return wald_test(
+            contrasts, min(float(np.min(each.get_prediction(doses).df)) for each in self.values())
+        )
+
+
+def _stacked(parts: Mapping[Hashable, Any], by: str) -> Any:
+    keys = pd.Index(list(parts), name=by, tupleize_cols=False)
+    return pd.concat(list(parts.values()), keys=keys)
