@@ -8,10 +8,13 @@ import numpy as np
 from e2bstat.core.constraints import Constraints
 from e2bstat.core.dual import RowsDual, draw_pilot, solve
 from e2bstat.core.errors import BalanceError
+from e2bstat.core.levels import find_levels
 from e2bstat.core.rows import Array, Block, Rows
 from e2bstat.core.theorem2 import BalanceEquations
+from e2bstat.infeasible import explain, refuse_cluster_dose
 from e2bstat.options import BalanceOptions
-from e2bstat.problem import Problem, set_up
+from e2bstat.problem import Problem, dummy_sets, factors_of, set_up
+from e2bstat.relaxing import relax
 from e2bstat.study import Study
 
 
@@ -77,8 +80,17 @@ def solve_balance(
     those constraints, and those of rare levels, where they cannot be met.
     """
     problem = set_up(study, options, spike)
+    refuse_cluster_dose(problem, factors_of(study.labels))
     solution = problem.solve()
+    notes: tuple[str, ...] = ()
     if not solution.converged:
-        raise BalanceError("Cannot balance.")
+        factors = factors_of(study.labels) + dummy_sets(study)
+        problem = set_up(study, options, spike, factors)
+        refuse_cluster_dose(problem, factors)
+        levels = find_levels(study.rows, problem.grid)
+        relaxed = relax(problem, levels) if lenient else None
+        if relaxed is None:
+            raise explain(problem, options, levels, lenient)
+        problem, solution, notes = relaxed.problem, relaxed.solution, relaxed.notes
     rows = RowsDual(study.rows, problem.constraints).weighted(solution.point)
-    return Balanced(rows, solution.point.multipliers, problem, options)
+    return Balanced(rows, solution.point.multipliers, problem, options, notes)

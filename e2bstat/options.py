@@ -2,7 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
+
+import numpy as np
+
+MAX_MOMENTS = 8
 
 
 @dataclass(frozen=True)
@@ -11,6 +16,35 @@ class BalanceOptions:
     marginal_moments: int = 1
     interactions: bool = False
     tolerance: float | Mapping[str, float] = 0.0
+
+    def __post_init__(self) -> None:
+        for name in ("moments", "marginal_moments"):
+            value = getattr(self, name)
+            if (
+                isinstance(value, bool)
+                or not isinstance(value, Real)
+                or value not in range(1, MAX_MOMENTS + 1)
+            ):
+                raise ValueError(f"{name} must be a whole number from 1 to {MAX_MOMENTS}, not {value!r}.")
+            object.__setattr__(self, name, int(float(value)))
+        if not isinstance(self.interactions, bool | np.bool_):
+            raise ValueError(f"interactions must be True or False, not {self.interactions!r}.")
+        object.__setattr__(self, "interactions", bool(self.interactions))
+        given: Any = 0.0 if self.tolerance is None else self.tolerance
+        if hasattr(given, "items"):
+            given = {str(term): _tolerance(value, f"tolerance[{term!r}]") for term, value in given.items()}
+        else:
+            given = _tolerance(given, "tolerance")
+        object.__setattr__(self, "tolerance", given)
+
+
+def _tolerance(value: Any, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise ValueError(
+            f"{name} must be a correlation from 0 to 1, not {value!r}. Pass one number such as 0.05, or a "
+            'dict by term such as {"age": 0.05}.'
+        )
+    return float(value)
 
 
 @dataclass(frozen=True)

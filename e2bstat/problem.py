@@ -10,9 +10,12 @@ import numpy as np
 from e2bstat.core import kernels
 from e2bstat.core.constraints import Constraints, Grid, choose_constraints
 from e2bstat.core.dual import draw_pilot, solve
+from e2bstat.core.levels import exclusive_runs
 from e2bstat.core.moments import Columns, Expansion, inner_scaling
 from e2bstat.core.newton import Solution
 from e2bstat.core.rows import Array, Block, MemoryRows, Rows
+from e2bstat.core.step import solve_positive
+from e2bstat.inputs.messages import choices, shown
 from e2bstat.options import BalanceOptions
 from e2bstat.study import Labels, Study, Term
 
@@ -45,6 +48,15 @@ class Problem:
     def solve(self) -> Solution:
         return solve(self.study.rows, self.constraints, self.pilot)
 
+    def implied(self, targets: Array, given: Array) -> Array:
+        """(given, targets): which of `given` make up each target that is a linear function of them."""
+        if not len(targets) or not len(given):
+            return np.zeros((len(given), len(targets)), bool)
+        shared = self.gram[np.ix_(given, targets)]
+        coefficients = solve_positive(self.gram[np.ix_(given, given)], shared)
+        left = self.gram[targets, targets] - (shared * coefficients).sum(axis=0)
+        return (np.abs(coefficients) > 1e-3) & (left < 1e-8)
+
     def with_tolerances(self, tolerances: Array) -> "Problem":
         return replace(self, tolerances=tolerances)
 
@@ -71,6 +83,16 @@ def set_up(
 
 def factors_of(labels: Labels) -> tuple[Term, ...]:
     return tuple(term for term in labels.terms if term.reference is not None and term.columns)
+
+
+def dummy_sets(study: Study) -> tuple[Term, ...]:
+    """Factors that arrived as plain 0/1 columns, with a stand-in name for the level that has no column."""
+    labels = study.labels
+    named = {column for term in factors_of(labels) for column in term.columns}
+    return tuple(
+        Term(name := f"{labels.columns[run[0]]} to {labels.columns[run[-1]]}", run, f"none of {name}")
+        for run in exclusive_runs(study.rows, named)
+    )
 
 
 def expand(
@@ -131,6 +153,9 @@ def _tolerances(labels: Labels, grid: Grid, factors: tuple[Term, ...], options: 
         tolerances[:] = _by_name(options.tolerance, labels, names, products, factors)
     else:
         tolerances[:] = options.tolerance
+    for index, term in enumerate(factors):
+        if term not in labels.terms and tolerances[0, term.columns].any():
+            tolerances[:, count + len(products) + index] = np.inf  # the user never named this level
     for index, product in enumerate(products):
         if is_power(product) and len(product) > options.moments:
             tolerances[:, count + index] = np.inf
@@ -145,10 +170,10 @@ def _by_name(
     factors: tuple[Term, ...],
 ) -> list[float]:
     """A feature's own entry; else its term's, or the largest of its factors'; else zero."""
-    choices = dict.fromkeys([*(term.name for term in labels.terms), *names])
-    if unknown := [name for name in given if name not in choices]:
-        listed = ", ".join(list(choices)[:30]) + (", ..." if len(choices) > 30 else "")
-        raise ValueError(f"tolerance names {unknown[0]!r}, which is not a confounder. Choose from: {listed}.")
+    known = dict.fromkeys([*(term.name for term in labels.terms), *names])
+    for name in given:
+        if name not in known:
+            raise ValueError(f"tolerance names {shown(name)}, which is not a term. {choices(name, known)}")
     of_term = {column: given.get(term.name, 0.0) for term in labels.terms for column in term.columns}
     columns = [given.get(name, of_term.get(column, 0.0)) for column, name in enumerate(labels.columns)]
     inherited = columns + [max(columns[column] for column in product) for product in products]

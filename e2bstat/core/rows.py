@@ -1,14 +1,17 @@
 """Rows of data, seen one block at a time, so that one piece of code serves memory, threads and Dask."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from e2bstat.core.threads import map_in_threads
+
 Array = NDArray[Any]
 BLOCK_ROWS = 8192
+THREADED_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -65,29 +68,28 @@ class Rows(Protocol):
     def column(self, name: str) -> Any:
         """A whole column, of the kind of collection that the data came in."""
 
+    def select(self, columns: Sequence[int]) -> "Rows":
+        """The same rows with only these columns of the confounders."""
+
 
 @dataclass(frozen=True)
 class MemoryRows:
-    """Rows held in NumPy arrays."""
+    """Rows held in NumPy arrays. The confounders may have any real type and order: blocks are converted."""
 
     whole: Block
 
     def __len__(self) -> int:
-        return len(self.whole)
+        return len(self.whole.dose)
 
     @property
     def names(self) -> frozenset[str]:
         return frozenset(self.whole.columns)
 
-    def _blocks(self) -> Iterator[Block]:
-        for start in range(0, len(self), BLOCK_ROWS):
-            yield self.whole.take(slice(start, start + BLOCK_ROWS))
-
     def map(self, function: Callable[[Block], Any]) -> list[Any]:
-        return [function(block) for block in self._blocks()]
+        return list(self._results(function))
 
     def sum(self, function: Callable[[Block], tuple[Any, ...]]) -> tuple[Any, ...]:
-        parts = (function(block) for block in self._blocks())
+        parts = self._results(function)
         totals = next(parts)
         for part in parts:
             totals = tuple(total + addend for total, addend in zip(totals, part, strict=True))
@@ -99,9 +101,46 @@ class MemoryRows:
         return MemoryRows(self.whole.with_columns(**columns))
 
     def sample(self, size: int, seed: int = 0) -> Block:
-        if len(self) <= size:
-            return self.whole
-        return self.whole.take(np.sort(np.random.default_rng(seed).choice(len(self), size, replace=False)))
+        return _readable(
+            self.whole if len(self) <= size else self.whole.take(sample_positions(len(self), size, seed))
+        )
 
     def column(self, name: str) -> Array:
         return self.whole[name]
+
+    def select(self, columns: Sequence[int]) -> "MemoryRows":
+        return MemoryRows(replace(self.whole, confounders=self.whole.confounders[:, list(columns)]))
+
+    def _results(self, function: Callable[[Block], Any]) -> Iterator[Any]:
+        """In row order, from the same blocks on any number of threads, so that sums agree to the last bit."""
+        if len(self) <= BLOCK_ROWS:
+            return iter([function(_readable(self.whole))])
+
+        def result(start: int) -> Any:
+            return function(_readable(self.whole.take(slice(start, start + BLOCK_ROWS))))
+
+        starts = range(0, len(self), BLOCK_ROWS)
+        return map(result, starts) if len(self) < THREADED_ROWS else map_in_threads(result, starts)
+
+
+def sample_positions(rows: int, size: int, seed: int = 0) -> Array:
+    """The increasing positions of the rows that `sample` draws."""
+    if rows <= size:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(seed).choice(rows, size, replace=False, shuffle=False))
+
+
+def concatenate(blocks: Sequence[Block]) -> Block:
+    return Block(
+        np.concatenate([block.dose for block in blocks]),
+        np.concatenate([block.confounders for block in blocks]),
+        {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0].columns},
+    )
+
+
+def _readable(block: Block) -> Block:
+    """With float64 confounders whose rows, or else whose columns, are contiguous."""
+    values = block.confounders
+    if values.dtype == np.float64 and (values.flags.c_contiguous or values.strides[0] == values.itemsize):
+        return block
+    return Block(block.dose, values.astype(float), block.columns)

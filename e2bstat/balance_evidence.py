@@ -1,0 +1,109 @@
+"""What a balance result knows: worked out from the rows when first asked for, or read from a record."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from e2bstat.balance_table import BalanceTable, tabulate
+from e2bstat.balancing import Balanced
+from e2bstat.core.profile import Profile, describe_doses, dose_range
+from e2bstat.core.rows import Array, Rows
+from e2bstat.core.theorem2 import multiplier_covariance, weight_errors
+from e2bstat.study import Study
+
+
+@dataclass(frozen=True)
+class About:
+    dose: str
+    rows: int
+    rows_dropped: int
+    missing: dict[str, int]
+    clusters: int | None
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Multipliers:
+    names: tuple[str, ...]
+    values: Array
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Holds no confounders. The parts on multipliers are None when the weights did not come from balancing."""
+
+    about: About
+    ess: float
+    table: BalanceTable
+    profile: Profile
+    multipliers: Multipliers | None
+    covariance: Array | None
+    weights: Array | None
+    weights_se: Array | None
+
+
+class Computed:
+    """The parts of `Stored`, from rows that have "weights"."""
+
+    def __init__(self, study: Study, rows: Rows, balanced: Balanced | None) -> None:
+        self.study, self.rows, self.balanced = study, rows, balanced
+
+    @cached_property
+    def about(self) -> About:
+        study = self.study
+        notes = (*study.notes, *(() if self.balanced is None else self.balanced.notes))
+        return About(
+            study.labels.dose, len(self.rows), study.rows_dropped, dict(study.missing), study.clusters, notes
+        )
+
+    @cached_property
+    def ess(self) -> float:
+        total, squares = self.rows.sum(
+            lambda block: (block["weights"].sum(), block["weights"] @ block["weights"])
+        )
+        return float(total**2 / squares)
+
+    @cached_property
+    def table(self) -> BalanceTable:
+        self.study.require_unchanged()
+        return tabulate(self.study, self.rows, self.balanced)
+
+    @cached_property
+    def profile(self) -> Profile:
+        spike = None if self.balanced is None else self.balanced.constraints.grid.expansion.spike
+        return describe_doses(self.rows, dose_range(self.rows), spike, None)
+
+    @cached_property
+    def multipliers(self) -> Multipliers | None:
+        if self.balanced is None:
+            return None
+        return Multipliers(tuple(self.balanced.problem.constraint_names()), self.balanced.multipliers)
+
+    @cached_property
+    def covariance(self) -> Array | None:
+        if (balanced := self.balanced) is None:
+            return None
+        self.study.require_unchanged()
+        return multiplier_covariance(
+            balanced.rows, balanced.equations, balanced.multipliers, self.study.clusters
+        )
+
+    @property
+    def weights(self) -> Any:
+        return self.rows.column("weights")
+
+    @cached_property
+    def weights_se(self) -> Any:
+        if (balanced := self.balanced) is None:
+            return None
+        self.study.require_unchanged()
+        return weight_errors(balanced.rows, balanced.equations, self.study.clusters).column("weights_se")
+
+    def stored(self) -> Stored:
+        """Columns that are not in memory stay out."""
+        columns = (self.weights, self.weights_se) if isinstance(self.weights, np.ndarray) else (None, None)
+        return Stored(
+            self.about, self.ess, self.table, self.profile, self.multipliers, self.covariance, *columns
+        )

@@ -1,0 +1,209 @@
+"""Weights, their diagnostics, and the multipliers that gave them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
+
+from e2bstat import saving
+from e2bstat.balance_evidence import Computed, Stored
+from e2bstat.balance_summary import summarise
+from e2bstat.balancing import Balanced
+from e2bstat.coefficients import ModelNames
+from e2bstat.fit import Weighting
+from e2bstat.plain import from_plain, to_plain
+from e2bstat.plain_index import index_from_plain, index_to_plain
+from e2bstat.prediction import check_alpha
+from e2bstat.study import Study
+from e2bstat.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class BalanceResults:
+    """What `Balance.fit` returns, and the `balance` of a dose-response fit.
+
+    Everything but the weights is worked out on first use.
+
+    Attributes
+    ----------
+    weights, weights_se : shape (rows,)
+        The final weights, of mean one, and their standard errors. Series when the data was a frame.
+    params, bse, tvalues, pvalues : Series of shape (m,)
+        The multipliers λ of the standardised constraints g, where the weights are the base weights times
+        exp(−g λ). Like `weights_se`, they exist only for weights that came from balancing.
+    ess : float
+        Kish's effective sample size.
+    nobs : int
+
+    Examples
+    --------
+    >>> import e2bstat
+    >>> balance = e2bstat.Balance.from_formula("dose ~ age", e2bstat.datasets.simulate()).fit()
+    >>> list(balance.params.index)
+    ['age', 'dose', 'dose:age']
+    >>> print(round(abs(balance.table().loc["age", "after"]), 6))
+    0.0
+    """
+
+    df_resid = np.inf
+    use_t = False
+
+    def __init__(self, evidence: Computed | Stored, index: pd.Index | None) -> None:
+        self._evidence, self._index = evidence, index
+
+    @property
+    def balanced(self) -> Balanced | None:
+        """The solver's own record; None under other methods, and once loaded."""
+        return self._evidence.balanced if isinstance(self._evidence, Computed) else None
+
+    @property
+    def nobs(self) -> int:
+        return self._evidence.about.rows
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was dropped or relaxed."""
+        return self._evidence.about.notes
+
+    @property
+    def ess(self) -> float:
+        return self._evidence.ess
+
+    @cached_property
+    def weights(self) -> Any:
+        return self._by_row(self._evidence.weights, "weights")
+
+    @cached_property
+    def weights_se(self) -> Any:
+        self._names()
+        return self._by_row(self._evidence.weights_se, "weights_se")
+
+    @property
+    def model(self) -> ModelNames:
+        return ModelNames(self._evidence.about.dose, self._names())
+
+    @property
+    def params(self) -> pd.Series:
+        names, multipliers = self._names(), self._evidence.multipliers
+        assert multipliers is not None
+        return pd.Series(multipliers.values, names, copy=True)
+
+    @property
+    def bse(self) -> pd.Series:
+        return pd.Series(np.sqrt(np.diag(self.cov_params())), self._names())
+
+    @property
+    def tvalues(self) -> pd.Series:
+        return self.params / self.bse
+
+    @property
+    def pvalues(self) -> pd.Series:
+        return 2 * ndtr(-self.tvalues.abs())
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of `params`, (m, m). It is zero for a constraint strictly inside its tolerance."""
+        names = self._names()
+        return pd.DataFrame(self._evidence.covariance, names, names, copy=True)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Intervals for `params`, of shape (m, 2)."""
+        check_alpha(alpha)
+        margin = ndtri(1 - alpha / 2) * self.bse
+        return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
+
+    def t_test(self, r_matrix: Any, **options: Any) -> Any:
+        """statsmodels' `t_test` of linear combinations of `params`."""
+        return self._as_statsmodels().t_test(r_matrix, **options)
+
+    def wald_test(self, r_matrix: Any, **options: Any) -> Any:
+        """statsmodels' joint `wald_test` on `params`."""
+        return self._as_statsmodels().wald_test(r_matrix, **{"scalar": True, **options})
+
+    def table(self) -> pd.DataFrame:
+        """Balance by term, including terms that were not constrained.
+
+        Returns
+        -------
+        DataFrame
+            `before` and `after` are correlations with the dose: the weighted covariance, over the standard
+            deviations before weighting. `kind` is "confounder", "product" (a power or an interaction),
+            "dose squared" (the correlation with the squared dose), or "spike gap" (the standardised
+            difference between the rows at a much-shared dose and the rest). `constrained` is a bool.
+        """
+        return self._evidence.table.frame()
+
+    def ess_near(self, doses: ArrayLike | None = None) -> pd.Series:
+        """The effective number of rows within a twentieth of the range of each dose; by default, five quantiles."""
+        profile = self._evidence.profile
+        at = profile.landmarks if doses is None else np.ravel(np.asarray(doses, float))
+        return pd.Series(profile.ess_near(at), pd.Index(at, name=self._evidence.about.dose), name="ess")
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The weights' spread, the balance reached, and the multipliers with 1 − `alpha` intervals."""
+        return summarise(self, self._evidence, alpha)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the balance table as a Love plot, on `ax` or new axes."""
+        from e2bstat import plots
+
+        return plots.love(self.table(), ax=ax, dose=self._evidence.about.dose)
+
+    def plot_weights(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the spread of the weights, on `ax` or new axes."""
+        from e2bstat import plots
+
+        return plots.weight_spread(self.weights, ax=ax)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the result, without the confounders, for `e2bstat.load`."""
+        saving.save(self.to_record(), path)
+
+    def to_record(self) -> dict[str, Any]:
+        """The result as nested dicts and lists of text, numbers and arrays."""
+        stored = self._evidence.stored() if isinstance(self._evidence, Computed) else self._evidence
+        index = None if self._index is None else index_to_plain(self._index)
+        return {"kind": "balance", "index": index, **to_plain(stored)}
+
+    def __repr__(self) -> str:
+        return f"<BalanceResults: {self.nobs:,} rows, effective sample size {self.ess:,.1f}>"
+
+    def _names(self) -> list[str]:
+        if self._evidence.multipliers is None:
+            raise AttributeError(
+                "These weights did not come from balancing, so they have no multipliers or standard errors. "
+                'Use method="e2b" or "entropy".'
+            )
+        return list(self._evidence.multipliers.names)
+
+    def _by_row(self, values: Any, name: str) -> Any:
+        if values is None:
+            raise ValueError(f"{name} was not saved, because the rows were not in memory. Fit again.")
+        # A copy, so that a change to it cannot reach the figures that are still to be worked out.
+        return values.copy() if self._index is None else pd.Series(values, self._index, name=name, copy=True)
+
+    def _as_statsmodels(self) -> Any:
+        from statsmodels.base.model import LikelihoodModelResults
+
+        return LikelihoodModelResults(
+            self.model, self.params.to_numpy(), self.cov_params().to_numpy(), use_t=False
+        )
+
+
+def describe_weights(study: Study, weighting: Weighting) -> BalanceResults:
+    """The diagnostics of any method's weights."""
+    return BalanceResults(Computed(study, weighting.rows, weighting.balanced), study.index)
+
+
+def from_record(record: Mapping[str, Any]) -> BalanceResults:
+    """The inverse of `BalanceResults.to_record`."""
+    stored = from_plain(
+        Stored, {name: part for name, part in record.items() if name not in ("kind", "index")}
+    )
+    return BalanceResults(stored, None if record["index"] is None else index_from_plain(record["index"]))

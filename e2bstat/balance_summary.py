@@ -1,0 +1,72 @@
+"""The summary of a set of weights."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from e2bstat.balance_evidence import Computed, Stored
+from e2bstat.summary import Summary, number
+
+if TYPE_CHECKING:
+    from e2bstat.balance_results import BalanceResults
+
+MOST_LINES = 20
+LEFT_CORRELATION = 0.1
+FEW_ROWS = 30
+
+
+def summarise(results: "BalanceResults", evidence: Computed | Stored, alpha: float) -> Summary:
+    """Facts, the balance of each confounder, and the multipliers with their standard errors."""
+    about, table = evidence.about, results.table()
+    rows = f"{about.rows:,}"
+    if about.rows_dropped:
+        columns = ", ".join(f"{name}: {count:,}" for name, count in about.missing.items())
+        rows += f"; {about.rows_dropped:,} dropped for missing values ({columns})"
+    facts = {
+        "Rows": rows,
+        "Effective sample size": f"{results.ess:,.1f}",
+        "Largest weight": f"{number(evidence.profile.largest_weight)} (the mean is 1)",
+    }
+    tables = {}
+    shown = table[table["constrained"] | (table["kind"] == "confounder")]
+    if len(shown):
+        before, after = shown["before"].abs(), shown["after"].abs()
+        facts["Worst correlation"] = (
+            f"{before.max():.3f} before weighting ({before.idxmax()}), {after.max():.3f} after"
+        )
+        caption = f"Correlation with {about.dose}"
+        tables |= _shortened(
+            caption, shown.drop(columns="kind").round(4), np.maximum(before, after), "table()"
+        )
+    if evidence.multipliers is not None:
+        facts["Constraints"] = f"{len(results.params):,}"
+        lower, upper = results.conf_int(alpha).to_numpy().T
+        multipliers = pd.DataFrame(
+            {"coef": results.params, "std err": results.bse, "lower": lower, "upper": upper}
+        )
+        caption = f"Multipliers, with {100 * (1 - alpha):g}% intervals"
+        caption += "" if about.clusters is None else f" from {about.clusters:,} clusters"
+        tables |= _shortened(caption, multipliers, results.params.abs(), "params")
+    return Summary(f"Balance of {about.dose}", facts, tables, [*_cautions(results, table), *about.notes])
+
+
+def _shortened(caption: str, table: pd.DataFrame, size: pd.Series, whole: str) -> dict[str, pd.DataFrame]:
+    if len(table) <= MOST_LINES:
+        return {caption: table}
+    largest = np.sort(np.argsort(-size.to_numpy())[:MOST_LINES])
+    return {f"{caption} (the largest {MOST_LINES} of {len(table):,}; see {whole})": table.iloc[largest]}
+
+
+def _cautions(results: "BalanceResults", table: pd.DataFrame) -> list[str]:
+    found = []
+    if results.ess < min(FEW_ROWS, results.nobs / 2):
+        found.append(f"Caution: the {results.nobs:,} rows count as only {results.ess:.1f} after weighting.")
+    left = table.loc[~table["constrained"], "after"].abs()
+    # Chance alone leaves correlations of about one over the root of the effective sample size.
+    if len(left) and left.max() > max(LEFT_CORRELATION, 2 / np.sqrt(results.ess)):
+        found.append(
+            f"Of the terms that were not constrained, {left.idxmax()} is the least balanced, at "
+            f"{left.max():.2f}. See table()."
+        )
+    return found

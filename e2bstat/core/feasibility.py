@@ -1,0 +1,69 @@
+"""The smallest tolerance that some weights can meet, by bisection on a working set of rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from e2bstat.core.constraints import Constraints
+from e2bstat.core.dual import solve
+from e2bstat.core.rows import Array, Block, MemoryRows, Rows, concatenate
+
+# Every number of two significant digits from 1e-6 to 1.
+TOLERANCES = [float(f"{digits}e{power}") for power in range(-7, -1) for digits in range(10, 100)] + [1.0]
+MAX_ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class Threshold:
+    tolerance: float | None  # None if even a tolerance of one fails
+    blame: Array | None  # (m,): the direction in which the dual fell without end, just below that tolerance
+
+
+def smallest_tolerance(rows: Rows, unit: Constraints) -> Threshold:
+    """`unit` holds the constraints at a tolerance of one."""
+    working = rows.sample(max(1500, 10 * len(unit.slack)))
+    # A subset's answer is not a trial on all the rows, so it keeps some room from the edge.
+    margin = 1.0 if len(working) == len(rows) else 0.98
+    low, high, blame = -1, len(TOLERANCES), None
+    while high - low > 1:
+        # Thresholds near the top are the most common, and the cheapest to test.
+        middle = (low + high + 1) // 2 if low >= 0 else max(high - 135, 0)
+        constraints = replace(unit, slack=unit.slack * (margin * TOLERANCES[middle]))
+        direction, working = _test(rows, working, constraints)
+        if direction is None:
+            high = middle
+        else:
+            low, blame = middle, direction
+    return Threshold(TOLERANCES[high] if high < len(TOLERANCES) else None, blame)
+
+
+def _test(rows: Rows, working: Block, constraints: Constraints) -> tuple[Array | None, Block]:
+    """None if the constraints can be met, or else multipliers that show why not; and the grown working set."""
+    for _ in range(MAX_ROUNDS):
+        solution = solve(MemoryRows(working), constraints, None)
+        if solution.converged:
+            return None, working
+        direction = solution.point.multipliers
+        objections = [] if len(working) == len(rows) else _objections(rows, working, constraints, direction)
+        if not objections:
+            break
+        working = concatenate([working, *objections])
+    return direction, working
+
+
+def _objections(rows: Rows, working: Block, constraints: Constraints, direction: Array) -> list[Block]:
+    """The rows that most contradict the working set's proof that balance is impossible."""
+    grid, coefficients = constraints.grid, constraints.spread(-direction)
+    count = 50 + 2 * len(direction)
+
+    def scores(block: Block) -> Array:
+        return np.where(block.sample_weights > 0, grid.scores(*grid.read(block), coefficients), -np.inf)
+
+    def best(block: Block) -> Block:
+        values = scores(block)
+        beyond = np.flatnonzero(values > limit)
+        return block.take(beyond[np.argsort(-values[beyond])[:count]])
+
+    limit = max(scores(working).max() + 1e-9, -constraints.slack @ np.abs(direction))
+    found = best(concatenate(rows.map(best)))
+    return [found] if len(found) else []

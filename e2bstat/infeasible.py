@@ -1,0 +1,97 @@
+"""Say why a study cannot be balanced, and what would work."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from e2bstat.core.errors import BalanceError
+from e2bstat.core.feasibility import smallest_tolerance
+from e2bstat.core.levels import Level
+from e2bstat.core.rows import Array
+from e2bstat.options import BalanceOptions
+from e2bstat.problem import Problem, set_up
+from e2bstat.study import Term
+from e2bstat.wording import listing
+
+BLAME_SHARE = 0.1  # of the largest multiplier
+
+
+def refuse_cluster_dose(problem: Problem, factors: tuple[Term, ...]) -> None:
+    """A dose that is constant within each level of a factor cannot be told apart from that factor."""
+    dose, place = problem.study.labels.dose, problem.grid.width
+    if place in problem.constraints.chosen:
+        return
+    for term in factors:
+        if problem.implied(np.array([place]), np.array(term.columns)).any():
+            raise BalanceError(
+                f"Cannot balance {term.name}: the dose {dose} is constant within each of its "
+                f"{len(term.columns) + 1} levels, as when a dose is set per cluster. Remove {term.name} from the "
+                "confounders and use it as the clusters of the standard errors.",
+                [term.name],
+            )
+
+
+def explain(problem: Problem, options: BalanceOptions, levels: list[Level], lenient: bool) -> BalanceError:
+    """The error for a problem that has failed."""
+    loose = set_up(problem.study, replace(options, tolerance=1.0), problem.grid.expansion.spike)
+    if lenient:
+        loose = loose.with_tolerances(np.vstack([loose.tolerances[:1], loose.tolerances[1:] * np.inf]))
+    threshold = smallest_tolerance(problem.study.rows, loose.constraints)
+    stuck = one_sided(problem, [level for level in levels if not (lenient and level.rare)])
+    terms = [problem.names[level.feature] for level in stuck]
+    if threshold.tolerance is None:
+        advice = "No tolerance helps. Check for rows whose base weight is zero, or use fewer terms."
+    else:
+        remedy = "Merge or remove the level" if stuck else "Use fewer terms or a narrower range of doses"
+        advice = (
+            f"{remedy}, or pass tolerance={threshold.tolerance:g}, the smallest that works; a larger one "
+            "keeps more of the effective sample."
+        )
+    if stuck:
+        others = f" The same kind of fault is in {listing(terms[1:])}." if len(terms) > 1 else ""
+        cause = f"{level_name(problem, stuck[0])}: {describe_side(stuck[0])}.{others}"
+    else:
+        terms = _blamed(loose, threshold.blame) if threshold.blame is not None else []
+        terms = terms or _blamed(problem, problem.solve().point.multipliers)
+        cause = f"{listing(terms) or 'the confounders'}: {_general_cause(problem, len(terms))}."
+    return BalanceError(f"Cannot balance {cause} {advice}", terms, threshold.tolerance)
+
+
+def one_sided(problem: Problem, levels: list[Level]) -> list[Level]:
+    """The smallest such level of each feature that must be balanced exactly; the largest of those first."""
+    found = [level for level in levels if level.one_sided and problem.tolerances[0, level.feature] == 0]
+    smallest = {level.feature: level for level in sorted(found, key=lambda level: -level.rows)}
+    return sorted(smallest.values(), key=lambda level: (-level.rows, level.value != 1))
+
+
+def level_name(problem: Problem, level: Level) -> str:
+    name = problem.names[level.feature]
+    return name if level.value == 1 else f"{name} = {level.value:g}"
+
+
+def describe_side(level: Level) -> str:
+    rows = "its one row has" if level.rows == 1 else f"all {level.rows:,} of its rows have"
+    at = "at or " if level.above + level.below < level.rows else ""
+    return f"{rows} a dose {at}{'above' if level.above else 'below'} the mean"
+
+
+def _blamed(problem: Problem, direction: Array) -> list[str]:
+    crossed = problem.constraints.crossed
+    _, features = problem.grid.factors(problem.constraints.chosen[crossed])
+    pull = np.abs(direction[crossed])
+    order = np.argsort(-pull, kind="stable")[: np.count_nonzero(pull > BLAME_SHARE * pull.max(initial=0.0))]
+    return list(dict.fromkeys(problem.names[feature] for feature in features[order]))
+
+
+def _general_cause(problem: Problem, terms: int) -> str:
+    rows, constraints, dose = (
+        len(problem.study.rows),
+        len(problem.constraints.slack),
+        problem.study.labels.dose,
+    )
+    if rows <= 2 * constraints:
+        return f"{rows:,} rows are too few for {constraints:,} constraints"
+    if problem.grid.width not in problem.constraints.chosen:
+        return f"the dose {dose} is an exact linear function of the confounders"
+    whose = "its correlation" if terms == 1 else "their correlations"
+    return f"high and low values of {dose} overlap too little for any weights on these {rows:,} rows to remove {whose} with it"
