@@ -1,96 +1,159 @@
 """The one door where input is validated."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from e2bstat.core.rows import Block, MemoryRows
+from e2bstat.inputs import memory, table
+from e2bstat.inputs.containers import is_dask
+from e2bstat.inputs.formula import Design, Formula
+from e2bstat.inputs.messages import choices, listed_gaps, shown, warn_user
 from e2bstat.options import CurveOptions
-from e2bstat.study import Labels, Study, Term
+from e2bstat.study import Study
+
+_MISSING = ("raise", "drop")
 
 
 @dataclass(frozen=True)
 class Source:
-    """The user's data, ready to become a `Study`."""
+    """The user's data, checked and ready to become a `Study`.
 
-    outcome: pd.Series | None
-    dose: pd.Series
-    confounders: pd.DataFrame
-    extras: dict[str, Any]
-    data: Any = None
-    curve: CurveOptions | None = None
+    The cluster column is known only when fitting, and `.` must leave it out. So a formula with `.` is
+    evaluated by `study`, and any other input when the source is made.
+    """
+
+    pieces: Mapping[str, Any]  # the arguments that were given, by name
+    request: Formula | Design
+    missing: str
+    on_dask: bool
+    ready: Study | None = None  # the study without clusters
 
     @classmethod
     def from_arrays(
-        cls, outcome: Any, treatment: Any, confounders: Any, *, missing: str = "raise", **extras: Any
+        cls,
+        outcome: Any,
+        treatment: Any,
+        confounders: Any,
+        *,
+        sample_weights: Any = None,
+        base_weights: Any = None,
+        weights: Any = None,
+        by: Any = None,
+        missing: str = "raise",
     ) -> "Source":
-        frame = pd.DataFrame(confounders).rename(columns=lambda c: f"x{c + 1}" if isinstance(c, int) else c)
-        response = None if outcome is None else pd.Series(np.asarray(outcome, float), name="outcome")
-        return cls(response, pd.Series(np.asarray(treatment, float), name="dose"), frame, extras)
+        """From an outcome (or None) and a treatment of shape (n,), and confounders of shape (n, p)."""
+        given = {"treatment": treatment, "confounders": confounders} | _given(
+            outcome=outcome, sample_weights=sample_weights, base_weights=base_weights, weights=weights, by=by
+        )
+        if any(map(is_dask, given.values())):
+            from e2bstat.inputs import dask_input
+
+            design = table.array_design(given, dask_input.confounder_names(given))
+            return cls(given, design, missing, on_dask=True)._checked()
+        pieces = table.hold_pieces(given)
+        table.check_namesakes(pieces)
+        design = table.array_design(given, pieces["confounders"].names)
+        return cls(pieces, design, missing, on_dask=False)._checked()
 
     @classmethod
     def from_formula(
-        cls, formula: str, data: Any, *, has_outcome: bool, missing: str = "drop", **extras: Any
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        has_outcome: bool,
+        sample_weights: Any = None,
+        base_weights: Any = None,
+        weights: Any = None,
+        by: Any = None,
+        missing: str = "drop",
     ) -> "Source":
-        left, right = (side.strip() for side in formula.split("~"))
-        outcome, curve, dose = None, None, left
-        if has_outcome:
-            outcome = data[left]
-            dose, right = (side.strip() for side in right.split("|"))
-            call = re.fullmatch(r"(s|poly|piecewise|local)\((\w+)(?:, *(\d))?\)", dose)
-            curve = CurveOptions("linear")
-            if call:
-                kind = {"s": "spline", "poly": "polynomial"}.get(call[1], call[1])
-                dose, curve = call[2], CurveOptions(kind, int(call[3] or 2))
-        return cls(outcome, data[dose], data[[n.strip() for n in right.split("+")]], extras, data, curve)
+        """From `y ~ s(a) | x1 + x2`, or `a ~ x1 + x2` without an outcome. Options may name columns."""
+        parsed = Formula.parse(formula, has_outcome=has_outcome)
+        given = {"data": data} | _given(
+            sample_weights=sample_weights, base_weights=base_weights, weights=weights, by=by
+        )
+        on_dask = any(map(is_dask, given.values()))
+        if on_dask:
+            from e2bstat.inputs import dask_input
+
+            dask_input.check_pieces(given)
+        pieces = given | {"data": data.copy()} if on_dask else table.hold_pieces(given)
+        table.check_names(parsed, pieces)
+        return cls(pieces, parsed, missing, on_dask)._checked()
+
+    @property
+    def curve(self) -> CurveOptions | None:
+        """The curve that a formula asks for."""
+        return self.request.curve if isinstance(self.request, Formula) else None
 
     @property
     def has_subgroups(self) -> bool:
-        return self.extras.get("by") is not None
+        return "by" in self.pieces
 
-    def _values(self, given: Any) -> Any:
-        return np.asarray(self.data[given] if isinstance(given, str) else given)
+    @property
+    def by_name(self) -> str:
+        """What to call the variable that makes the subgroups."""
+        by = self.pieces.get("by")
+        name = by if isinstance(by, str) else getattr(by, "name", None)
+        return name if isinstance(name, str) else "subgroup"
 
     def study(self, groups: Any = None) -> Study:
-        return self._study(slice(None), groups)
+        """The complete rows. `groups` is a column's name, or a cluster label for each row of the input."""
+        pieces = self._pieces(groups)
+        if groups is None and self.ready is not None:
+            return self.ready
+        if self.on_dask:
+            from e2bstat.inputs import dask_input
+
+            study = dask_input.whole_study(self._design(pieces), pieces, self.missing)
+        else:
+            study = memory.whole_study(self._design(pieces), pieces, self.missing)
+        self._warn_dropped(study, len(study.rows))
+        return study
 
     def subgroups(self, groups: Any = None) -> dict[Any, Study]:
-        by = self._values(self.extras["by"])
-        return {label: self._study(by == label, groups) for label in np.unique(by).tolist()}
+        """A study for each value of `by`, with its own factor levels and weights of mean one."""
+        pieces = self._pieces(groups)
+        studies = memory.subgroup_studies(self._design(pieces), pieces, self.missing)
+        self._warn_dropped(next(iter(studies.values())), sum(len(study.rows) for study in studies.values()))
+        return studies
 
-    def _study(self, rows: Any, groups: Any) -> Study:
-        matrix: list[Any] = []
-        names: list[str] = []
-        terms = []
-        for name, column in self.confounders.items():
-            values, start, reference = column.to_numpy()[rows], len(names), None
-            if pd.api.types.is_numeric_dtype(column):
-                matrix.append(values)
-                names.append(name)
-            else:
-                first, *others = pd.Series(values).value_counts().index
-                reference = f"{name}[{first}]"
-                matrix += [values == level for level in sorted(others)]
-                names += [f"{name}[{level}]" for level in sorted(others)]
-            terms.append(Term(name, tuple(range(start, len(names))), reference))
-        columns = {}
-        if self.outcome is not None:
-            columns["outcome"] = self.outcome.to_numpy(float)[rows]
-        for name in ("sample_weights", "weights", "base_weights"):
-            if self.extras.get(name) is not None:
-                values = self._values(self.extras[name]).astype(float)[rows]
-                columns[name] = values / values.mean()
-        if "base_weights" in columns:
-            columns["log_base_weights"] = np.log(columns.pop("base_weights"))
-        clusters = None
-        if groups is not None:
-            columns["groups"], levels = pd.factorize(self._values(groups)[rows], sort=True)
-            clusters = len(levels)
-        block = Block(self.dose.to_numpy(float)[rows], np.column_stack(matrix).astype(float), columns)
-        outcome = None if self.outcome is None else self.outcome.name
-        labels = Labels(outcome, self.dose.name, tuple(names), tuple(terms))
-        index = None if self.data is None else self.data.index[rows]
-        return Study(MemoryRows(block), labels, index, clusters=clusters)
+    def subgroups_share_clusters(self, groups: Any) -> bool:
+        """Whether any cluster has rows in two subgroups, which makes their curves dependent."""
+        pieces = self._pieces(groups)
+        return groups is not None and memory.clusters_span_subgroups(self._design(pieces), pieces)
+
+    def _checked(self) -> "Source":
+        if not isinstance(self.missing, str) or self.missing not in _MISSING:
+            raise ValueError(
+                f"missing cannot be {shown(self.missing)}. {choices(str(self.missing), _MISSING)}"
+            )
+        if isinstance(self.request, Formula) and self.request.has_dot:
+            return self
+        return replace(self, ready=self.study())
+
+    def _design(self, pieces: Mapping[str, Any]) -> Design:
+        return (
+            self.request if isinstance(self.request, Design) else table.formula_design(self.request, pieces)
+        )
+
+    def _pieces(self, groups: Any) -> Mapping[str, Any]:
+        if self.ready is not None and "confounders" in self.pieces and not self.on_dask:
+            self.pieces["confounders"].spot_check()
+        if groups is None:
+            return self.pieces
+        if self.on_dask or (isinstance(groups, str) and "data" in self.pieces):
+            return {**self.pieces, "groups": groups}
+        return {**self.pieces, **table.hold_pieces({"groups": groups})}
+
+    def _warn_dropped(self, study: Study, kept: int) -> None:
+        if study.rows_dropped > (0 if self.ready is None else self.ready.rows_dropped):
+            warn_user(
+                f"Dropped {study.rows_dropped:,} of {kept + study.rows_dropped:,} rows that have missing "
+                f"values ({listed_gaps(study.missing)})."
+            )
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

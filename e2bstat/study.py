@@ -1,11 +1,13 @@
 """The validated data of one analysis, with the names that messages and tables use."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from e2bstat.core.rows import Rows
+from e2bstat.core.rows import Array, Rows
+from e2bstat.inputs.matrix import Matrix
+from e2bstat.inputs.messages import choices, shown
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Term:
     name: str
     columns: tuple[int, ...]
     reference: str | None = None  # a factor's most frequent level, such as "region[east]", has no column
+    uses: tuple[str, ...] = ()  # the columns of the data that it is computed from
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,36 @@ class Labels:
 class Study:
     rows: Rows
     labels: Labels
-    index: pd.Index | None = None  # the input's labels for the rows kept, when it came from a frame
+    index: pd.Index | None = (
+        None  # the input's labels for the rows kept; positions, if unlabelled rows were left out
+    )
     missing: Mapping[str, int] = field(default_factory=dict)  # missing values by column
     rows_dropped: int = 0
     clusters: int | None = None  # how many codes the column "groups" holds
+    positions: Array | None = None  # of the rows in the input; None if they are all of it, or on Dask
+    notes: tuple[str, ...] = ()  # sentences on what was dropped while reading
+    matrix: Matrix | None = None  # the confounders, when they may be the user's own array
+    in_memory: bool = True  # False on Dask
+
+    def require_unchanged(self) -> None:
+        """Refuse to go on if the user has written to a large array that the rows borrow."""
+        if self.matrix is not None:
+            self.matrix.require_unchanged()
+
+    def without(self, term_name: str) -> "Study":
+        """The same rows without one term. Without `age`, the terms `I(age^2)` and `age:female` go too."""
+        self.require_unchanged()
+        names = [term.name for term in self.labels.terms]
+        if term_name not in names:
+            raise ValueError(f"{shown(term_name)} is not a confounder. {choices(term_name, names)}")
+        columns: list[int] = []
+        terms = []
+        for term in self.labels.terms:
+            if term_name != term.name and term_name not in term.uses:
+                terms.append(
+                    replace(term, columns=tuple(range(len(columns), len(columns) + len(term.columns))))
+                )
+                columns += term.columns
+        kept = tuple(self.labels.columns[column] for column in columns)
+        labels = replace(self.labels, columns=kept, terms=tuple(terms))
+        return replace(self, rows=self.rows.select(columns), labels=labels, matrix=None)

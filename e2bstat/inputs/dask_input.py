@@ -1,0 +1,172 @@
+"""Studies of Dask frames and arrays. Each partition is read as in-memory data is, under one coding."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from dask.delayed import Delayed
+
+from e2bstat.core.rows import Array, Block
+from e2bstat.inputs import containers, table
+from e2bstat.inputs.coding import Coding
+from e2bstat.inputs.dask_rows import DaskRows, Step, each
+from e2bstat.inputs.expressions import WHOLE_COLUMN
+from e2bstat.inputs.formula import Design
+from e2bstat.inputs.messages import shown
+from e2bstat.inputs.reading import Reading, read
+from e2bstat.inputs.survey import Survey
+from e2bstat.study import Study
+
+
+def check_pieces(pieces: Mapping[str, Any]) -> None:
+    """Refuse arguments that cannot be read one partition at a time."""
+    if "by" in pieces:
+        raise ValueError("by cannot run on Dask. Filter the data, and fit each subgroup in turn.")
+    lazy = next(option for option, value in pieces.items() if containers.is_dask(value))
+    for option, value in pieces.items():
+        if isinstance(value, str) and "data" in pieces and option != "data":
+            continue
+        if not isinstance(value, dd.DataFrame if option == "data" else dd.DataFrame | dd.Series | da.Array):
+            raise ValueError(
+                f"{lazy} is on Dask, but {option} is of type {type(value).__name__}. Pass Dask frames, "
+                "Series or arrays with the same partitions throughout, or use a formula on a Dask frame."
+            )
+
+
+def confounder_names(pieces: Mapping[str, Any]) -> list[str]:
+    """Check the arguments of the array interface, and name the confounders."""
+    check_pieces(pieces)
+    confounders = pieces["confounders"]
+    if isinstance(confounders, da.Array):
+        if confounders.ndim not in (1, 2) or np.isnan(confounders.shape[1:]).any():
+            raise ValueError(f"confounders must have shape (rows, columns), not {confounders.shape}.")
+        return table.confounder_names(range(confounders.shape[1] if confounders.ndim == 2 else 1))
+    frame = confounders.to_frame() if isinstance(confounders, dd.Series) else confounders
+    names = table.confounder_names(frame.columns)
+    for option in ("outcome", "treatment"):
+        if isinstance(pieces.get(option), dd.Series) and pieces[option].name in names:
+            raise ValueError(f"The {option} {shown(pieces[option].name)} is among the confounders. Drop it.")
+    return names
+
+
+def whole_study(design: Design, pieces: Mapping[str, Any], missing: str) -> Study:
+    """All the complete rows, after one pass that counts them and finds the levels of the factors."""
+    check_pieces(pieces)
+    _check_rowwise(design)
+    collections = {option: value for option, value in pieces.items() if not isinstance(value, str)}
+    if "data" in collections:
+        collections["data"] = containers.select(pieces["data"], table.needed_columns(design, pieces))
+    reader = _Reader(design, tuple(collections), {k: v for k, v in pieces.items() if k not in collections})
+    partitions = _partitions(collections)
+    surveys = dask.compute(*each(reader.survey, *partitions))
+    survey = Survey.merge(surveys)
+    survey.check(design, missing)
+    survey.check_spread(design)
+    coding = Coding.plan(design, survey)
+    lengths = tuple(part.rows for part in surveys)
+    blocks = each(functools.partial(reader.block, coding), *partitions)
+    deliver: functools.partial[Any]
+    if any(isinstance(value, da.Array) for value in collections.values()):
+        deliver = functools.partial(_deliver_array, reader, coding, partitions, lengths)
+    else:
+        deliver = functools.partial(_deliver_series, reader, coding, tuple(collections.values()))
+    parts = tuple(block for block, length in zip(blocks, lengths, strict=True) if length)
+    rows = DaskRows(parts, tuple(filter(None, lengths)), coding.names, deliver)
+    return coding.study(rows, survey, in_memory=False)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """What a worker does with one partition of each argument."""
+
+    design: Design
+    options: tuple[str, ...]
+    column_names: Mapping[str, str]
+
+    def read(self, *parts: Any) -> Reading:
+        pieces = table.hold_pieces({**dict(zip(self.options, parts, strict=True)), **self.column_names})
+        return read(self.design, table.tabulate(self.design, pieces))
+
+    def survey(self, *parts: Any) -> Survey:
+        return Survey.of(self.design, self.read(*parts))
+
+    def block(self, coding: Coding, *parts: Any) -> Block:
+        return coding.block(self.read(*parts))
+
+    def series(self, coding: Coding, steps: tuple[Step, ...], name: str, *parts: Any) -> pd.Series:
+        reading = self.read(*parts)
+        values = np.empty(0)
+        if len(reading.dose):
+            values = functools.reduce(lambda block, step: step(block), steps, coding.block(reading))[name]
+        return pd.Series(values, reading.index, name=name)
+
+    def array(self, coding: Coding, steps: tuple[Step, ...], name: str, *parts: Any) -> Array:
+        return self.series(coding, steps, name, *parts).to_numpy(copy=True)
+
+
+def _check_rowwise(design: Design) -> None:
+    for variable in (*design.responses, *design.variables):
+        for node in variable.walk():
+            if node.kind == "call" and node.value in WHOLE_COLUMN:
+                raise ValueError(
+                    f"{shown(node.text)} cannot run on Dask, because {node.value}() needs the whole column. "
+                    "Write powers as I(x^2), or compute the columns first. Scaling is never needed."
+                )
+
+
+def _partitions(collections: Mapping[str, Any]) -> list[list[Delayed]]:
+    """For each argument, its partitions of whole rows."""
+    leader = "data" if "data" in collections else "confounders"
+    lead = collections[leader]
+    partitions = {}
+    for option, value in collections.items():
+        if isinstance(value, da.Array):
+            if value.ndim == 0:
+                raise ValueError(f"{option} needs one value a row, but is a single number.")
+            chunks: dict[int, Any] = dict.fromkeys(range(1, value.ndim), -1)
+            if isinstance(lead, da.Array) and value.shape[0] == lead.shape[0]:
+                chunks[0] = lead.chunks[0]
+            partitions[option] = value.rechunk(chunks).to_delayed().ravel().tolist()
+        else:
+            # Tuning would merge the files of a narrow selection, and so put the arguments out of step.
+            with dask.config.set({"optimization.tune.active": False}):
+                partitions[option] = value.to_delayed()
+    for option, parts in partitions.items():
+        if len(parts) != len(partitions[leader]):
+            raise ValueError(
+                f"{option} has {len(parts):,} partitions, but {leader} has {len(partitions[leader]):,}. "
+                "Take them from one Dask frame, or give them the same rows and partitions."
+            )
+    return list(partitions.values())
+
+
+def _deliver_array(
+    reader: _Reader,
+    coding: Coding,
+    partitions: list[list[Delayed]],
+    lengths: tuple[int, ...],
+    steps: tuple[Step, ...],
+    name: str,
+) -> da.Array:
+    parts = each(functools.partial(reader.array, coding, steps, name), *partitions)
+    chunks = [da.from_delayed(part, (length,), float) for part, length in zip(parts, lengths, strict=True)]
+    return da.concatenate(chunks)
+
+
+def _deliver_series(
+    reader: _Reader, coding: Coding, collections: tuple[Any, ...], steps: tuple[Step, ...], name: str
+) -> dd.Series:
+    # Only a Series derived from the input itself is matched to it row for row by `data.assign`.
+    return dd.map_partitions(
+        functools.partial(reader.series, coding, steps, name),
+        *collections,
+        meta=(name, float),
+        align_dataframes=False,
+        enforce_metadata=False,
+    )

@@ -1,0 +1,49 @@
+"""A matrix of confounders that needs no coding: copied if it is small, otherwise borrowed and watched."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from e2bstat.core.rows import Array
+from e2bstat.inputs.columns import is_tame
+from e2bstat.inputs.limits import LARGEST
+
+COPY_BYTES = 8 * 2**20
+_CHUNK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Finite real values. `checksums`, (chunks, columns), is set when the user can still write to them."""
+
+    values: Array
+    checksums: Array | None = None
+
+    @classmethod
+    def hold(cls, values: Array, *, owned: bool = False) -> "Matrix | None":
+        """None if some value may be missing, infinite or huge. Large input is read just once."""
+        if owned or 8 * values.size <= COPY_BYTES:
+            values = values.astype(np.float64, copy=not owned)
+            return cls(values) if is_tame(values.ravel(order="K")) else None
+        checksums = _checksums(values, 1)
+        return cls(values, checksums) if (np.abs(checksums) < LARGEST).all() else None
+
+    def require_unchanged(self, every: int = 1) -> None:
+        """Refuse if the values were written to. Looks at one chunk of rows in `every`."""
+        if self.checksums is None:
+            return
+        # The same sums can differ in their last digits when the number of threads changes.
+        rounding = 1e-12 * np.abs(self.checksums).max(axis=0)
+        if not (np.abs(_checksums(self.values, every) - self.checksums[::every]) <= rounding).all():
+            raise ValueError(
+                "The confounders were changed after the model was made. A large array is not copied, so "
+                "make the model again, or pass confounders.copy()."
+            )
+
+
+def _checksums(values: Array, every: int) -> Array:
+    """Column sums by chunk, weighted by position so that reordered rows show."""
+    ramp = np.linspace(1.0, 2.0, _CHUNK_ROWS)
+    chunks = (values[start : start + _CHUNK_ROWS] for start in range(0, len(values), every * _CHUNK_ROWS))
+    with np.errstate(all="ignore"):
+        return np.array([ramp[: len(chunk)] @ chunk for chunk in chunks])

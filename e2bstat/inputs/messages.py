@@ -1,0 +1,44 @@
+"""Pieces of the messages that refuse input."""
+
+import difflib
+import inspect
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def shown(value: object) -> str:
+    """A value in quotes, cut short if it is long."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def choices(wrong: str, names: Iterable[str], most: int = 30) -> str:
+    """The nearest name, if one is near, and then the names."""
+    names = list(names)
+    folded = {name.strip().casefold(): name for name in names}
+    near = difflib.get_close_matches(wrong.casefold(), folded, n=1)
+    guess = f"Did you mean {shown(folded[near[0]])}? " if near else ""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return f"{guess}The choices are {', '.join(map(shown, names[:most]))}{more}."
+
+
+def listed_gaps(missing: Mapping[str, int], most: int = 10) -> str:
+    """Missing values by column, the emptiest first."""
+    worst = sorted(missing.items(), key=lambda item: -item[1])
+    listed = ", ".join(f"{count:,} in {shown(name)}" for name, count in worst[:most])
+    return listed + (f", and some in {len(worst) - most} more" if len(worst) > most else "")
+
+
+def warn_user(message: str) -> None:
+    """Warn at the first caller outside the package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and Path(frame.f_code.co_filename).is_relative_to(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
