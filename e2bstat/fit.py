@@ -29,6 +29,7 @@ class Weighting:
     equations: WeightEquations | None = None  # None when the covariance holds the weights fixed
     balanced: Any = None  # the solver's Balanced, for the methods that solve for balance
     trained: Trained | None = None
+    adjustment: Any = None  # the Adjustment, from a method that fitted the pilot for its own ends
 
 
 @dataclass(frozen=True)

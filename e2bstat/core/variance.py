@@ -27,20 +27,21 @@ def score_covariance(
     scores: Callable[[Block], Array],
     equations: WeightEquations | None = None,
     clusters: int | None = None,
+    direct: Callable[[Block], Array] | None = None,
 ) -> Array:
     """Covariance of the sum of `scores`, (n, k), each row of which is proportional to its weight.
 
     With `equations` it allows for the weights having been estimated. With a number of `clusters`, rows
-    that share a code in the column "groups" are summed first.
+    that share a code in the column "groups" are summed first. `direct`, (n, k), is any further influence
+    that a row has other than through its weight.
     """
-    if equations is None:
-        influence = scores
-    else:
+    if equations is not None:
         (slope,) = rows.sum(lambda block: (equations.log_weight_gradient(block).T @ scores(block),))
         carried = np.linalg.solve(equations.jacobian.T, slope)
 
-        def influence(block: Block) -> Array:
-            return scores(block) - equations.scores(block) @ carried
+    def influence(block: Block) -> Array:
+        total = scores(block) if equations is None else scores(block) - equations.scores(block) @ carried
+        return total if direct is None else total + direct(block)
 
     if clusters is None:
         return rows.sum(lambda block: (_gram(influence(block)),))[0]
