@@ -74,9 +74,10 @@ def weight_facts(results: "CurveResults") -> dict[str, str]:
         "Largest weight": number(max(part.profile.largest_weight for part in parts)) + " (the mean is 1)",
         "Worst correlation": f"{before:.3f} before weighting ({term_before}), {after:.3f} after{left}",
     }
-    others = _left_after(results, "product", "dose squared")
+    table = balance_table(results)
+    others = table.loc[~table["constrained"] & (table["kind"] != "confounder"), "after"].abs().dropna()
     if len(others):
-        facts["Worst nonlinear term"] = f"{others.max():.3f} after weighting ({others.idxmax()})"
+        facts["Worst other term"] = f"{others.max():.3f} after ({others.idxmax()}), not constrained"
     return facts
 
 
@@ -101,9 +102,13 @@ def balance_table(results: "CurveResults") -> pd.DataFrame:
 
 
 def worst_correlations(results: "CurveResults") -> list[tuple[float, str]]:
-    """The confounder most correlated with the dose, and by how much, before and after weighting."""
+    """The confounder or constrained term most correlated with the dose, before and after weighting."""
     table = balance_table(results)
-    sizes = table.loc[table["kind"] == "confounder", ["before", "after"]].abs().fillna(0.0)
+    sizes = (
+        table.loc[table["constrained"] | (table["kind"] == "confounder"), ["before", "after"]]
+        .abs()
+        .fillna(0.0)
+    )
     return [(column.max(), column.idxmax()) if len(column) else (0.0, "none") for _, column in sizes.items()]
 
 
@@ -148,20 +153,15 @@ def _cautions(results: "CurveResults") -> list[str]:
         found.append(
             "Caution: many bootstrap replicates failed and were left out, so the intervals may be too narrow."
         )
-    left = _left_after(results)
+    left = balance_table(results)["after"].abs().fillna(0.0)
     if about.method == "none" and not about.doubly_robust:
         found.append("Caution: nothing here adjusts for the confounders.")
-    elif left.max() > LEFT_CORRELATION + 2 / np.sqrt(ess) and not about.doubly_robust:
+    elif left.max() > max(LEFT_CORRELATION, 3 / np.sqrt(ess)) and not about.doubly_robust:
         found.append(
             f"The weights leave an imbalance of {left.max():.2f} in {left.idxmax()}, which may bias the "
             "curve. See the balance table."
         )
     return found
-
-
-def _left_after(results: "CurveResults", *kinds: str) -> pd.Series:
-    table = balance_table(results)
-    return table.loc[table["kind"].isin(kinds or table["kind"]), "after"].abs().fillna(0.0)
 
 
 def _thin_support(results: "CurveResults") -> list[str]:

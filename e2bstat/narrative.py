@@ -140,7 +140,7 @@ def _diagnostics(results: "CurveResults") -> str:
     least = "at least " if len(results.parts) > 1 else ""
     return (
         f"The effective sample size was {least}{min(part.ess for part in results.parts):,.0f}, and the "
-        f"largest absolute correlation of a confounder with the dose was {before:.2f} before weighting and "
+        f"largest absolute correlation of these terms with the dose was {before:.2f} before weighting and "
         f"{after:.2f} after."
     )
 

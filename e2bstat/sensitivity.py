@@ -156,7 +156,8 @@ def leave_each_out(fit: Fit) -> LeftOut:
 
     from e2bstat.estimation import estimate
 
-    refits, failures = {}, {}
+    refits: dict[str, tuple[Refit, ...]] = {}
+    failures = {}
     terms = [term.name for term in fit.study.labels.terms]
     for term in tqdm(terms, desc="Leaving out confounders", delay=3, leave=False):
         study = fit.study.without(term)
@@ -171,10 +172,10 @@ def leave_each_out(fit: Fit) -> LeftOut:
 
 def e_value(results: "CurveResults", dose: float | None, reference: float | None) -> EValue:
     """The E-value of one contrast."""
-    if np.size(dose) != 1 or np.size(reference) != 1:
-        raise ValueError("An E-value is for one contrast: pass a single dose and a single reference.")
     low, high = results.profile.typical
     dose, reference = high if dose is None else dose, low if reference is None else reference
+    if np.size(dose) != 1 or np.size(reference) != 1:
+        raise ValueError("An E-value is for one contrast: pass a single dose and a single reference.")
     continuous = results.analysis.family == "gaussian"
     contrast = results.contrast(dose, reference, "difference" if continuous else "ratio")
     ratios = np.r_[contrast.predicted_mean, contrast.conf_int()[0]]
@@ -182,8 +183,10 @@ def e_value(results: "CurveResults", dose: float | None, reference: float | None
         with np.errstate(over="ignore"):
             ratios = np.exp(e_values.LOG_RISK_RATIO_PER_SD * ratios / (results.profile.outcome_sd or np.inf))
     ratio, lower, upper = ratios.tolist()
-    pair = (float(np.ravel(value)[0]) for value in (dose, reference))
-    return EValue(*pair, ratio, lower, upper, e_values.of_ratio(ratio), e_values.of_interval(lower, upper))
+    at, against = (float(np.ravel(value)[0]) for value in (dose, reference))
+    return EValue(
+        at, against, ratio, lower, upper, e_values.of_ratio(ratio), e_values.of_interval(lower, upper)
+    )
 
 
 def e_value_facts(results: "CurveResults", value: EValue) -> dict[str, str]:

@@ -27,7 +27,9 @@ def shared_summaries(
     high = min(high, *(profile.edges[-1] for profile in profiles))
     grid = low + (high - low) * (np.arange(100) + 0.5) / 100
     support = np.min([profile.ess_near(grid) for profile in profiles], axis=0) * (low < high)
-    count = min(COMPONENTS, np.count_nonzero(support), *(curve.basis.transform.shape[1] for curve in curves))
+    count = min(
+        COMPONENTS, int(np.count_nonzero(support)), *(curve.basis.transform.shape[1] for curve in curves)
+    )
     if count == 0:
         return points, np.eye(len(points))
     shares = support / support.sum()

@@ -68,7 +68,7 @@ def count_weights(weights: Any) -> Array:
 def describe_doses(
     rows: Rows, ends: tuple[float, float], spike: float | None, support: Array | None
 ) -> Profile:
-    """Profile rows that have "weights" and "outcome". Quantiles come from a sample; tallies are exact."""
+    """Profile rows that have "weights". Quantiles come from a sample; tallies are exact."""
     sample = rows.sample(SAMPLE_ROWS)
     doses = sample.dose[sample.sample_weights > 0]
     points = np.array([] if spike is None else [spike]) if support is None else np.sort(support)
@@ -82,11 +82,11 @@ def describe_doses(
         landmarks, typical = points, np.quantile(doses, [0.25, 0.75], method="nearest")
     if typical[0] == typical[1]:
         typical = np.array(ends) if len(landmarks) < 2 else landmarks[[0, -1]]
-    shift = sample["outcome"].mean()  # keeps the digits of a variance far from zero
+    shift = _outcome(sample).mean()  # keeps the digits of a variance far from zero
     slots = len(edges) + 1
 
     def tally(block: Block) -> tuple[Array, ...]:
-        weights, survey, outcome = block["weights"], block.sample_weights, block["outcome"] - shift
+        weights, survey, outcome = block["weights"], block.sample_weights, _outcome(block) - shift
         slot = np.searchsorted(edges, block.dose, side="right") - (block.dose == edges[-1])
         for place, point in enumerate(points):
             slot[block.dose == point] = slots + place
@@ -106,6 +106,10 @@ def describe_doses(
         largest_weight=float(max(rows.map(lambda block: block["weights"].max()))),
         outcome_sd=float(np.sqrt(max(second / total - (first / total) ** 2, 0.0))),
     )
+
+
+def _outcome(block: Block) -> Array:
+    return block["outcome"] if "outcome" in block.columns else np.zeros(len(block))
 
 
 def _ends(block: Block) -> tuple[float, float]:

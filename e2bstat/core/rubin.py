@@ -45,7 +45,7 @@ def barnard_rubin(share: Array, imputations: int, complete_df: float) -> Array:
 
 
 def pool_contrasts(parts: Sequence[Contrasts], complete: WaldTest) -> WaldTest:
-    """Li, Raghunathan and Rubin's D1, for contrasts that mean the same in each data set.
+    """Li, Raghunathan and Rubin's D1, for contrasts that correspond across the data sets.
 
     `complete` is the test on the first data set, which stands if the others add nothing.
     """

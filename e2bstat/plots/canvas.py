@@ -39,8 +39,8 @@ def add_legend(
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=shorten(label), **LITERAL)
     if title:
-        legend.set_title(shorten(title), prop={"size": "small"})
-        legend.get_title().set(**LITERAL)
+        legend.set_title(shorten(title))
+        legend.get_title().set(fontsize="small", **LITERAL)
 
 
 def shorten(name: str, most: int = 48) -> str:

@@ -43,7 +43,7 @@ class _Trace:
         grid = np.linspace(low, high, 200 if curve.support is None else 0)
         if curve.basis.spike is not None and len(grid):
             # The line starts where the other doses do, not at the spike.
-            grid = np.linspace(*np.clip(curve.basis.knots[[0, -1]], low, high), 200)
+            grid = np.linspace(max(curve.basis.knots[0], low), min(curve.basis.knots[-1], high), 200)
             grid = grid[grid != curve.basis.spike]
         table = results.get_prediction(np.r_[grid, points]).summary_frame(alpha, simultaneous)
         return cls(table.iloc[: len(grid)], table.iloc[len(grid) :], (table.index.min(), table.index.max()))

@@ -14,6 +14,12 @@ from e2bstat.plots.canvas import COLOURS, LITERAL, SIZE, add_legend, label_axes,
 
 MOST_TERMS = 60
 MOST_DOTS = 2000
+_ABOVE: dict[str, Any] = {
+    "loc": "lower right",
+    "bbox_to_anchor": (1, 1),
+    "borderaxespad": 0,
+    "columnspacing": 1,
+}
 
 
 def love(table: pd.DataFrame, ax: Axes | None = None, *, dose: str = "the dose") -> Axes:
@@ -54,7 +60,7 @@ def love(table: pd.DataFrame, ax: Axes | None = None, *, dose: str = "the dose")
 
     ax.hlines(rows, before, after, color="0.85", linewidth=1, zorder=1)
     ax.axvline(0.1, color="0.5", linewidth=0.8, linestyle=":")
-    series = [
+    series: list[tuple[str, Array, Array, dict[str, Any]]] = [
         ("Before", before, rows, {"marker": "o", "color": "0.35", "markerfacecolor": "white"}),
         ("After", after[constrained], rows[constrained], {"marker": "o", "color": COLOURS[0]}),
         (
@@ -77,8 +83,7 @@ def love(table: pd.DataFrame, ax: Axes | None = None, *, dose: str = "the dose")
         f" (the {len(shown)} least balanced of {len(table):,} terms)" if len(shown) < len(table) else ""
     )
     label_axes(ax, f"Absolute correlation with {dose}{left_out}", "")
-    above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0, "columnspacing": 1}
-    add_legend(ax, list(drawn.values()), list(drawn), ncols=3, handletextpad=0, **above)
+    add_legend(ax, list(drawn.values()), list(drawn), ncols=3, handletextpad=0, **_ABOVE)
     return ax
 
 
@@ -168,5 +173,5 @@ def draw_base_weights(trained: Trained, dose: str, ax: Axes | None) -> Axes:
         f"Log density of {dose}" + (f" ({beyond} points lie further left)" if beyond else ""),
         "Learned log base weight",
     )
-    add_legend(ax, handles, list(densities), ncols=2, loc="lower right", bbox_to_anchor=(1, 1), markerscale=2)
+    add_legend(ax, handles, list(densities), ncols=2, markerscale=2, **_ABOVE)
     return ax
