@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from e2bstat.core.constraints import Constraints
-from e2bstat.core.dual import RowsDual, draw_pilot, solve
+from e2bstat.core.dual import draw_pilot, solve, with_weights
 from e2bstat.core.errors import BalanceError
 from e2bstat.core.levels import find_levels
 from e2bstat.core.rows import Array, Block, Rows
@@ -62,12 +62,13 @@ class Balanced:
 
     def resolve(self, rows: Rows) -> "Balanced":
         """The same constraints on the same rows, under their new "log_base_weights"."""
-        solution = solve(rows, self.constraints, draw_pilot(rows, len(self.slack)), self.multipliers)
+        pilot = draw_pilot(rows, len(self.slack))
+        solution = solve(rows, self.constraints, self.problem.gram, pilot, self.multipliers)
         if not solution.converged:
             raise BalanceError(
                 "The base weights are too uneven to balance. Use base weights closer to equal."
             )
-        weighted = RowsDual(rows, self.constraints).weighted(solution.point)
+        weighted = with_weights(rows, self.constraints, solution.point)
         return replace(self, rows=weighted, multipliers=solution.point.multipliers)
 
 
@@ -92,5 +93,5 @@ def solve_balance(
         if relaxed is None:
             raise explain(problem, options, levels, lenient)
         problem, solution, notes = relaxed.problem, relaxed.solution, relaxed.notes
-    rows = RowsDual(study.rows, problem.constraints).weighted(solution.point)
+    rows = with_weights(study.rows, problem.constraints, solution.point)
     return Balanced(rows, solution.point.multipliers, problem, options, notes)

@@ -36,7 +36,7 @@ def explain(problem: Problem, options: BalanceOptions, levels: list[Level], leni
     loose = set_up(problem.study, replace(options, tolerance=1.0), problem.grid.expansion.spike)
     if lenient:
         loose = loose.with_tolerances(np.vstack([loose.tolerances[:1], loose.tolerances[1:] * np.inf]))
-    threshold = smallest_tolerance(problem.study.rows, loose.constraints)
+    threshold = smallest_tolerance(problem.study.rows, loose.constraints, loose.gram)
     stuck = one_sided(problem, [level for level in levels if not (lenient and level.rare)])
     terms = [problem.names[level.feature] for level in stuck]
     if threshold.tolerance is None:

@@ -46,14 +46,14 @@ class Problem:
         return [names[place] for place in self.constraints.chosen]
 
     def solve(self) -> Solution:
-        return solve(self.study.rows, self.constraints, self.pilot)
+        return solve(self.study.rows, self.constraints, self.gram, self.pilot)
 
     def implied(self, targets: Array, given: Array) -> Array:
         """(given, targets): which of `given` make up each target that is a linear function of them."""
         if not len(targets) or not len(given):
             return np.zeros((len(given), len(targets)), bool)
         shared = self.gram[np.ix_(given, targets)]
-        coefficients = solve_positive(self.gram[np.ix_(given, given)], shared)
+        coefficients = solve_positive(self.gram[np.ix_(given, given)] + 1e-11 * np.eye(len(given)), shared)
         left = self.gram[targets, targets] - (shared * coefficients).sum(axis=0)
         return (np.abs(coefficients) > 1e-3) & (left < 1e-8)
 
@@ -193,7 +193,7 @@ def _by_name(
 
 def _gram(grid: Grid, rows: Rows, pilot: Block | None) -> Array:
     """Correlations that show which features are redundant. If none is on a few rows, none is on all."""
-    few = max(1024, 8 * grid.marginals)
+    few = max(1024, 30 * grid.marginals)
     if len(rows) > 2 * few:
         gram = grid.gram(MemoryRows((rows if pilot is None else MemoryRows(pilot)).sample(few)))
         if kernels.independent(gram, 1e-6).all() and gram.diagonal().min() > 1e-3:

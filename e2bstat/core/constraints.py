@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from e2bstat.core import kernels
 from e2bstat.core.moments import Expansion, Scaling
@@ -114,6 +115,13 @@ class Constraints:
         """(n, m)."""
         tile = self.grid.tile(*self.grid.read(block), np.ones(len(block)), float)
         return tile if len(self.chosen) == self.grid.size else tile[:, self.chosen]
+
+    def independence_hessian(self, gram: Array) -> Array:
+        """The constraints' covariance if the dose were independent of the features, as balance aims at."""
+        width, crossed = self.grid.width, slice(self.grid.width, self.grid.width + self.grid.crossings)
+        features = gram[:width, :width]
+        hessian = block_diag(features, gram[width:, width:], np.kron(gram[crossed, crossed], features))
+        return hessian.take(self.chosen, 0).take(self.chosen, 1) + 1e-6 * np.eye(len(self.chosen))
 
     def spread(self, values: Array) -> Array:
         """One value for each constraint, laid out on the grid with zeros between."""

@@ -1,35 +1,46 @@
 """The dual for constraints held as a matrix, and the implicit derivative of its solution."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from e2bstat.core.newton import Point, covariance
+from e2bstat.core.compiling import compiled
+from e2bstat.core.newton import LIFT, Point, covariance
 from e2bstat.core.rows import Array
 from e2bstat.core.step import solve_positive
 
+FEW_CONSTRAINTS = 24  # up to here, a plain loop makes the Hessian faster than BLAS does
 
-@dataclass(frozen=True)
-class DenseDual:
-    columns: Array  # (m, n): one constraint in each row
-    single: Array | None  # the same in float32, when rough Hessians are worth having
+
+class DenseDual(NamedTuple):
+    columns: Array  # (m, n), C-contiguous: one constraint in each row
     log_base_weights: Array
     floor: float
+    single: Array | None = None  # the columns in float32, when rough Hessians will do
+
+    @property
+    def hessian_cost(self) -> float:
+        return 1.0 if len(self.columns) <= FEW_CONSTRAINTS else len(self.columns) / 20
 
     def evaluate(self, multipliers: Array) -> Point:
-        weights = self.log_base_weights - multipliers @ self.columns
-        shift = weights.max()  # so that exp cannot overflow
-        weights -= shift
-        total = np.exp(weights, out=weights).sum()
-        weights /= total
-        return Point(multipliers, shift + math.log(total), -(self.columns @ weights), self.floor, weights)
+        weights, gradient = self.log_base_weights.copy(), np.empty(len(multipliers))
+        shift = compiled(_scores, "matrix vector out_vector")(self.columns, multipliers, weights)
+        np.exp(weights, weights)
+        total = compiled(_means, "matrix out_vector out_vector")(self.columns, weights, gradient)
+        return Point(multipliers, shift + math.log(total), gradient, self.floor, weights)
 
     def hessian(self, point: Point, precise: bool) -> Array:
         assert point.weights is not None
+        if len(self.columns) <= FEW_CONSTRAINTS:
+            hessian = np.empty((len(self.columns), len(self.columns)))
+            kernel = compiled(_covariance, "matrix vector vector float out_matrix")
+            kernel(self.columns, point.weights, point.gradient, LIFT[True], hessian)
+            return hessian
         source = self.columns if precise or self.single is None else self.single
         # The least weight keeps products clear of subnormal numbers, which are slow.
-        scaled = source * np.sqrt(point.weights + 1e-30).astype(source.dtype)
+        roots = np.sqrt(point.weights + (1e-90 if source is self.columns else 1e-26))
+        scaled = source * roots.astype(source.dtype)
         return covariance(scaled @ scaled.T, point.gradient, source is self.columns)
 
     def pull_back(
@@ -50,3 +61,43 @@ class DenseDual:
         else:
             adjoint = solve_positive(hessian, right)
         return on_scores + point.weights * (adjoint @ self.columns + adjoint @ point.gradient), adjoint
+
+
+def _scores(columns: Array, multipliers: Array, out: Array) -> float:
+    """Take the columns times their multipliers off `out`, and then its maximum, so that exp cannot overflow."""
+    for j in range(len(columns)):
+        column, multiplier = columns[j], multipliers[j]
+        for i in range(len(out)):
+            out[i] -= multiplier * column[i]
+    shift = out[0]
+    for i in range(len(out)):
+        if out[i] > shift:
+            shift = out[i]
+    for i in range(len(out)):
+        out[i] -= shift
+    return shift
+
+
+def _means(columns: Array, weights: Array, gradient: Array) -> float:
+    """Divide the weights by their total, which is returned, and write minus the weighted means."""
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i]
+    for i in range(len(weights)):
+        weights[i] *= 1 / total
+    for j in range(len(columns)):
+        column, mean = columns[j], 0.0
+        for i in range(len(weights)):
+            mean += weights[i] * column[i]
+        gradient[j] = -mean
+    return total
+
+
+def _covariance(columns: Array, weights: Array, gradient: Array, lift: float, out: Array) -> None:
+    for j in range(len(columns)):
+        for k in range(j + 1):
+            first, second, moment = columns[j], columns[k], 0.0
+            for i in range(len(weights)):
+                moment += weights[i] * first[i] * second[i]
+            out[j, k] = out[k, j] = moment - gradient[j] * gradient[k]
+        out[j, j] += lift * moment + 1e-30

@@ -6,14 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.core.constraints import Constraints
-from e2bstat.core.newton import Point, Solution, covariance, minimise, objective
+from e2bstat.core.dense import DenseDual
+from e2bstat.core.newton import Dual, Point, Solution, covariance, minimise, objective
 from e2bstat.core.rows import Array, Block, MemoryRows, Rows
+
+TILE_ENTRIES = 2**16  # rows times constraints that are formed once and kept in the processor's cache
 
 
 @dataclass(frozen=True)
 class RowsDual:
     rows: Rows
     constraints: Constraints
+
+    @property
+    def hessian_cost(self) -> float:
+        return 1.5 + self.constraints.grid.size / 20
 
     def evaluate(self, multipliers: Array) -> Point:
         grid, coefficients = self.constraints.grid, self.constraints.spread(-multipliers)
@@ -23,7 +30,7 @@ class RowsDual:
             weights, floor = grid.scores(features, doses, coefficients), 0.0
             if (offset := _log_base(block)) is not None:
                 weights += offset
-                floor = offset.min(where=offset > -np.inf, initial=np.inf)
+                floor = _floor(offset)
             shift = max(weights.max(), -1e300)  # so that exp cannot overflow; a block may have no weight
             weights -= shift
             np.exp(weights, out=weights)
@@ -52,15 +59,19 @@ class RowsDual:
             second if len(chosen) == grid.size else second[np.ix_(chosen, chosen)], point.gradient, precise
         )
 
-    def weighted(self, point: Point) -> Rows:
-        """The rows with the column "weights", of mean one."""
-        grid, coefficients = self.constraints.grid, self.constraints.spread(-point.multipliers)
-        shift = point.value - math.log(len(self.rows))
 
-        def weights(block: Block) -> dict[str, Array]:
-            return {"weights": np.exp(_add_base(grid.scores(*grid.read(block), coefficients), block) - shift)}
+def with_weights(rows: Rows, constraints: Constraints, point: Point) -> Rows:
+    """The rows with the column "weights", of mean one."""
+    if (held := point.weights) is not None:
+        assert isinstance(rows, MemoryRows)
+        return MemoryRows(rows.whole.with_columns(weights=held * len(held)))
+    grid, coefficients = constraints.grid, constraints.spread(-point.multipliers)
+    shift = point.value - math.log(len(rows))
 
-        return self.rows.assign(weights)
+    def weights(block: Block) -> dict[str, Array]:
+        return {"weights": np.exp(_add_base(grid.scores(*grid.read(block), coefficients), block) - shift)}
+
+    return rows.assign(weights)
 
 
 def draw_pilot(rows: Rows, constraints: int) -> Block | None:
@@ -69,21 +80,40 @@ def draw_pilot(rows: Rows, constraints: int) -> Block | None:
     return rows.sample(size) if len(rows) >= 5 * size else None
 
 
-def solve(rows: Rows, constraints: Constraints, pilot: Block | None, start: Array | None = None) -> Solution:
+def solve(
+    rows: Rows, constraints: Constraints, gram: Array, pilot: Block | None = None, start: Array | None = None
+) -> Solution:
     """Minimise the dual from `start` or zero, by way of the pilot's solution when that is a better start."""
-    dual, slack, zero = RowsDual(rows, constraints), constraints.slack, np.zeros(len(constraints.slack))
+    slack, zero = constraints.slack, np.zeros(len(constraints.slack))
+    dual, guess = _dual(rows, constraints, gram)
     if pilot is not None and pilot.sample_weights.any():
         small = RowsDual(MemoryRows(pilot), constraints)
-        rough = minimise(small, small.evaluate(zero if start is None else start), slack, accuracy=1e-3)
+        first = small.evaluate(zero if start is None else start)
+        rough = minimise(small, first, slack, hessian=guess, accuracy=0.5 / math.sqrt(len(pilot)))
         if rough.converged:
             point = dual.evaluate(rough.point.multipliers)
             # A row that the pilot missed can take most of the weight.
             expected = objective(rough.point, slack) + math.log(len(rows) / len(pilot))
             if objective(point, slack) < expected + 0.5:
                 return minimise(dual, point, slack, hessian=small.hessian(rough.point, precise=False))
-    if start is not None and (warm := minimise(dual, dual.evaluate(start), slack)).converged:
+    if start is not None and (warm := minimise(dual, dual.evaluate(start), slack, hessian=guess)).converged:
         return warm
-    return minimise(dual, dual.evaluate(zero), slack)
+    return minimise(dual, dual.evaluate(zero), slack, hessian=guess)
+
+
+def _dual(rows: Rows, constraints: Constraints, gram: Array) -> tuple[Dual, Array | None]:
+    """The dual, and a first guess at its Hessian where the true one is dear."""
+    if isinstance(rows, MemoryRows) and len(rows) * len(constraints.slack) <= TILE_ENTRIES:
+        block = rows.sample(len(rows))
+        columns = constraints.matrix(Block(block.dose, np.asfortranarray(block.confounders))).T
+        offset = _log_base(block)
+        base, floor = (np.zeros(len(block)), 0.0) if offset is None else (offset, _floor(offset))
+        return DenseDual(np.ascontiguousarray(columns), base, floor), None
+    return RowsDual(rows, constraints), constraints.independence_hessian(gram)
+
+
+def _floor(log_base: Array) -> float:
+    return log_base.min(where=log_base > -np.inf, initial=np.inf)
 
 
 def _log_base(block: Block) -> Array | None:

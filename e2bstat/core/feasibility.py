@@ -19,7 +19,7 @@ class Threshold:
     blame: Array | None  # (m,): the direction in which the dual fell without end, just below that tolerance
 
 
-def smallest_tolerance(rows: Rows, unit: Constraints) -> Threshold:
+def smallest_tolerance(rows: Rows, unit: Constraints, gram: Array) -> Threshold:
     """`unit` holds the constraints at a tolerance of one."""
     working = rows.sample(max(1500, 10 * len(unit.slack)))
     # A subset's answer is not a trial on all the rows, so it keeps some room from the edge.
@@ -29,7 +29,7 @@ def smallest_tolerance(rows: Rows, unit: Constraints) -> Threshold:
         # Thresholds near the top are the most common, and the cheapest to test.
         middle = (low + high + 1) // 2 if low >= 0 else max(high - 135, 0)
         constraints = replace(unit, slack=unit.slack * (margin * TOLERANCES[middle]))
-        direction, working = _test(rows, working, constraints)
+        direction, working = _test(rows, working, constraints, gram)
         if direction is None:
             high = middle
         else:
@@ -37,10 +37,10 @@ def smallest_tolerance(rows: Rows, unit: Constraints) -> Threshold:
     return Threshold(TOLERANCES[high] if high < len(TOLERANCES) else None, blame)
 
 
-def _test(rows: Rows, working: Block, constraints: Constraints) -> tuple[Array | None, Block]:
+def _test(rows: Rows, working: Block, constraints: Constraints, gram: Array) -> tuple[Array | None, Block]:
     """None if the constraints can be met, or else multipliers that show why not; and the grown working set."""
     for _ in range(MAX_ROUNDS):
-        solution = solve(MemoryRows(working), constraints, None)
+        solution = solve(MemoryRows(working), constraints, gram)
         if solution.converged:
             return None, working
         direction = solution.point.multipliers

@@ -3,40 +3,31 @@
 They centre as they read, so a column far from zero keeps its digits and is never copied.
 """
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
-from numba import types
 
+from e2bstat.core.compiling import compiled
 from e2bstat.core.rows import Array
-
-# Read-only types accept writable arrays too, so that each kernel compiles once.
-VECTOR = types.Array(types.float64, 1, "C", readonly=True)
-BY_ROW = types.Array(types.float64, 2, "C", readonly=True)
-STRIDED = types.Array(types.float64, 2, "A", readonly=True)
-OUT_VECTOR, OUT_MATRIX = types.float64[::1], types.float64[:, ::1]
-OUT_TILES = {"d": OUT_MATRIX, "f": types.float32[:, ::1]}
 
 
 def add_scores(x: Array, center: Array, plain: Array, crossed: Array, dose: Array, out: Array) -> None:
     """Add (x − center) @ plain + dose * ((x − center) @ crossed) to `out`."""
-    _kernel("scores", _by_row(x))(x, center, plain, crossed, dose, out)
+    kernel = _form(x, _scores_by_row, _scores_by_column, "vector vector vector vector out_vector")
+    kernel(x, center, plain, crossed, dose, out)
 
 
 def weighted_sums(x: Array, center: Array, weights: Array, dose: Array) -> Array:
     """(2, p): the sums of x − center under `weights`, and under `weights * dose`."""
     out = np.zeros((2, x.shape[1]))
-    _kernel("sums", _by_row(x))(x, center, weights, dose, out)
+    _form(x, _sums_by_row, _sums_by_column, "vector vector vector out_matrix")(x, center, weights, dose, out)
     return out
 
 
 def power_sums(x: Array, center: Array, weights: Array) -> Array:
     """(2, p): the weighted sums of x − center and of its square."""
     out = np.zeros((2, x.shape[1]))
-    _kernel("powers", _by_row(x))(x, np.ascontiguousarray(center), np.ascontiguousarray(weights), out)
+    _form(x, _powers_by_row, _powers_by_column, "vector vector out_matrix")(x, center, weights, out)
     return out
 
 
@@ -47,14 +38,14 @@ def empty_like(x: Array, width: int, dtype: Any) -> Array:
 
 def fill(x: Array, center: Array, factor: Array, row_factor: Array, out: Array, start: int) -> None:
     """Write (x − center) * factor * row_factor[:, None] to the columns of `out` from `start` on."""
-    by_row = _by_row(x)
-    _kernel("fill", by_row, out.dtype.char)(x, center, factor, row_factor, out if by_row else out.T, start)
+    rest = "vector vector vector out_matrix int" if out.itemsize == 8 else "vector vector vector out_single int"
+    _form(x, _fill_by_row, _fill_by_column, rest)(x, center, factor, row_factor, out if _by_row(x) else out.T, start)
 
 
 def independent(gram: Array, threshold: float) -> Array:
     """Which columns keep more than `threshold` of their square after projection on the earlier ones."""
-    factor = np.array(gram, order="C")
-    _compile(_cholesky_skipping, (OUT_MATRIX, types.float64))(factor, threshold)
+    factor = gram.copy()
+    compiled(_cholesky_skipping, "out_matrix float")(factor, threshold)
     return factor.diagonal() > 0
 
 
@@ -62,24 +53,8 @@ def _by_row(x: Array) -> bool:
     return x.flags.c_contiguous and x.shape[1] > 1
 
 
-@cache
-def _kernel(name: str, by_row: bool, tile: str = "d") -> Any:
-    row_form, column_form, rest = {
-        "scores": (_scores_by_row, _scores_by_column, (VECTOR,) * 4 + (OUT_VECTOR,)),
-        "sums": (_sums_by_row, _sums_by_column, (VECTOR,) * 3 + (OUT_MATRIX,)),
-        "powers": (_powers_by_row, _powers_by_column, (VECTOR,) * 2 + (OUT_MATRIX,)),
-        "fill": (_fill_by_row, _fill_by_column, (VECTOR,) * 3 + (OUT_TILES[tile], types.int64)),
-    }[name]
-    return _compile(row_form, (BY_ROW, *rest)) if by_row else _compile(column_form, (STRIDED, *rest))
-
-
-@cache
-def _compile(function: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
-    options: Any = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-    try:
-        return numba.njit(types.void(*arguments), cache=True, **options)(function)
-    except (RuntimeError, OSError):  # no folder can be written, so compile in each process
-        return numba.njit(types.void(*arguments), **options)(function)
+def _form(x: Array, by_row: Any, by_column: Any, rest: str) -> Any:
+    return compiled(by_row, "matrix " + rest) if _by_row(x) else compiled(by_column, "strided " + rest)
 
 
 def _scores_by_row(x: Array, center: Array, plain: Array, crossed: Array, dose: Array, out: Array) -> None:

@@ -140,9 +140,9 @@ def weighted_rows(block: Block) -> Block:
 def _scaling(rows: Rows, matrices: Callable[[Block], Sequence[Array]]) -> Scaling:
     def sums(block: Block) -> tuple[float, Array, Array]:
         # Sums about an actual row keep the digits of a column far from zero, and are zero for a constant.
-        weights, parts = block.sample_weights, matrices(block)
+        weights, parts = np.ascontiguousarray(block.sample_weights), matrices(block)
         row = weights.argmax()
-        powers = [kernels.power_sums(part, part[row], weights) for part in parts]
+        powers = [kernels.power_sums(part, part[row].copy(), weights) for part in parts]
         return weights.sum(), np.concatenate([part[row] for part in parts]), np.concatenate(powers, axis=1)
 
     totals, pivots, powers = map(

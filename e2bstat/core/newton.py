@@ -1,25 +1,24 @@
-"""Damped Newton on the dual of entropy balancing, with BFGS updates between Hessians.
+"""Damped Newton on the dual of entropy balancing, with BFGS updates where Hessians are dear.
 
 The dual is log Σ exp(ℓ − Gλ) + slack·|λ|. Its minimum gives the weights w ∝ exp(ℓ − Gλ).
 """
 
 import math
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.linalg.blas import dger
+from scipy.linalg.blas import dasum, dger, idamax
 
 from e2bstat.core.rows import Array
 from e2bstat.core.step import lasso_step, solve_positive
 
 ACCURACY = 1e-8  # of the weighted means of standardised constraints
 MAX_STEPS = 300
-ROUGH_HESSIANS = 6  # a problem that needs more is ill-conditioned, and gets double precision
+ROUGH_HESSIANS = 4  # a problem that needs more is ill-conditioned, and gets double precision
+LIFT = {True: 1e-13, False: 1e-6}  # of a precise or rough Hessian's diagonal, to above its rounding error
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     """The smooth part of the dual at some multipliers."""
 
     multipliers: Array
@@ -30,14 +29,17 @@ class Point:
 
 
 class Dual(Protocol):
+    @property
+    def hessian_cost(self) -> float:
+        """About how many evaluations a Hessian takes as long as."""
+
     def evaluate(self, multipliers: Array) -> Point: ...
 
     def hessian(self, point: Point, precise: bool) -> Array:
-        """The weighted covariance of the constraints; in single precision unless `precise`."""
+        """The weighted covariance of the constraints; in single precision will do unless `precise`."""
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     point: Point
     hessian: Array | None  # the last approximation, to start a similar problem
     converged: bool
@@ -47,64 +49,79 @@ def minimise(
     dual: Dual, point: Point, slack: Array, *, hessian: Array | None = None, accuracy: float = ACCURACY
 ) -> Solution:
     """Descend from `point` until every constraint is within `accuracy` of its allowed range."""
-    relaxed = bool(slack.any())
-    patience = 1 + len(slack) // 50  # a Hessian costs more passes' worth of time as it grows
-    hessians, age = 0, 0
-    error = _error(point, slack, relaxed)
+    if not len(slack):
+        return Solution(point, None, converged=True)
+    penalty = slack if dasum(slack) else None
+    cost, hessians, fresh = dual.hessian_cost, 0, False
+    errors = [_error(point, penalty)]  # since the last Hessian
     for _ in range(MAX_STEPS):
         if hessian is None:
             hessian = dual.hessian(point, precise=hessians >= ROUGH_HESSIANS)
-            hessians, age = hessians + 1, 0
-        if relaxed:
-            step = lasso_step(hessian, point.gradient, point.multipliers, slack)
-            penalty = slack @ (np.abs(point.multipliers + step) - np.abs(point.multipliers))
+            hessians, fresh, errors = hessians + 1, True, errors[-1:]
+        if penalty is None:
+            step = solve_positive(hessian, -point.gradient)
         else:
-            step, penalty = solve_positive(hessian, -point.gradient), 0.0
-        descent = -float(point.gradient @ step + penalty)
+            step = lasso_step(hessian, point.gradient, point.multipliers, penalty)
         # Nearly collinear constraints can all be close to zero while the weights still have far to move.
-        if error <= accuracy and step @ hessian @ step <= 100 * accuracy**2:
+        if errors[-1] <= accuracy and step.dot(hessian.dot(step)) <= 100 * accuracy**2:
             break
-        trial, length = _search(dual, point, step, descent, slack)
+        trial, length = _search(dual, point, step, penalty)
         if trial is None:
-            if age == 0 and hessians > ROUGH_HESSIANS:
+            if fresh and hessians > ROUGH_HESSIANS:
                 break
-            hessian, hessians = None, max(hessians, ROUGH_HESSIANS * (age == 0 and hessians > 0))
+            hessian, hessians = None, ROUGH_HESSIANS if fresh else hessians
             continue
-        if objective(trial, slack) < trial.floor - 1e-6:
+        if objective(trial, penalty) < trial.floor - 1e-6:
             return Solution(trial, None, converged=False)
-        previous, error, age = error, _error(trial, slack, relaxed), age + 1
-        slow = error > accuracy and age >= patience and error > 0.3 * previous
-        stale = slow or length < 0.3 or age > 8 * patience
-        hessian = None if stale else _bfgs(hessian, length * step, trial.gradient - point.gradient)
-        point = trial
-    return Solution(point, hessian, converged=bool(error <= accuracy))
+        errors.append(_error(trial, penalty))
+        if errors[-1] > accuracy or errors[-2] <= accuracy:
+            stale = cost <= 1 or length < 0.1 or _steps_left(errors, accuracy) > cost + 7
+            hessian = None if stale else _bfgs(hessian, length * step, trial.gradient - point.gradient)
+        point, fresh = trial, False
+    return Solution(point, hessian, converged=errors[-1] <= accuracy)
 
 
-def objective(point: Point, slack: Array) -> float:
-    return point.value + float(slack @ np.abs(point.multipliers))
+def objective(point: Point, slack: Array | None) -> float:
+    return point.value if slack is None else point.value + float(slack.dot(np.abs(point.multipliers)))
 
 
-def _error(point: Point, slack: Array, relaxed: bool) -> float:
+def covariance(second_moments: Array, gradient: Array, precise: bool) -> Array:
+    """Centre the constraints' second moments, and keep the result positive definite."""
+    hessian = second_moments - gradient[:, None] * gradient
+    hessian.ravel()[:: len(hessian) + 1] += LIFT[precise] * second_moments.diagonal() + 1e-30
+    return hessian
+
+
+def _error(point: Point, slack: Array | None) -> float:
     """The largest violation of the conditions for a minimum."""
-    if not relaxed:
-        return float(np.abs(point.gradient).max(initial=0.0))
+    if slack is None:
+        return abs(point.gradient.item(idamax(point.gradient)))
     at_bound = np.abs(point.gradient + slack * np.sign(point.multipliers))
     return float((at_bound - slack * (point.multipliers == 0)).max(initial=0.0))
 
 
-def _search(
-    dual: Dual, point: Point, step: Array, descent: float, slack: Array
-) -> tuple[Point | None, float]:
+def _steps_left(errors: list[float], accuracy: float) -> float:
+    """At the rate of the last three steps; zero until there are three."""
+    if len(errors) < 4:
+        return 0.0
+    if not accuracy < errors[-1] < errors[-4]:
+        return math.inf
+    return 3 * math.log(accuracy / errors[-1]) / math.log(errors[-1] / errors[-4])
+
+
+def _search(dual: Dual, point: Point, step: Array, slack: Array | None) -> tuple[Point | None, float]:
     """Shorten the step until the dual falls enough."""
-    start = objective(point, slack)
-    size = float(np.abs(point.multipliers).sum())
-    rounding = 1e-14 * (1 + abs(start) + size)
-    # A step along a flat direction can be of any size, and the scores must keep their digits.
-    length = min(1.0, 1e3 * (1 + size) / (float(np.abs(step).sum()) + 1e-300))
+    start, size = objective(point, slack), 1 + dasum(point.multipliers)
+    descent = -float(point.gradient.dot(step))
+    if slack is not None:
+        descent -= slack.dot(np.abs(point.multipliers + step) - np.abs(point.multipliers))
     if not math.isfinite(descent):
         return None, 0.0
+    rounding = 1e-14 * (abs(start) + size)
+    # A step along a flat direction can be of any size, and the scores must keep their digits.
+    length = 1e3 * size / max(dasum(step), 1e3 * size)
     for _ in range(30):
-        trial = dual.evaluate(point.multipliers + length * step)
+        trial = dual.evaluate(point.multipliers + (step if length == 1 else length * step))
         rise = objective(trial, slack) - start
         if rise <= rounding - 1e-4 * length * descent:
             return trial, length
@@ -115,16 +132,9 @@ def _search(
 
 def _bfgs(hessian: Array, step: Array, change: Array) -> Array | None:
     """The Hessian, corrected to agree with the change in the gradient over the last step."""
-    expected = hessian @ step
-    seen, assumed = float(change @ step), float(expected @ step)
+    expected = hessian.dot(step)
+    seen, assumed = float(change.dot(step)), float(expected.dot(step))
     if seen <= 0 or assumed <= 0:
         return None
     updated = dger(1 / seen, change, change, a=hessian.T)
     return dger(-1 / assumed, expected, expected, a=updated, overwrite_a=True).T
-
-
-def covariance(second_moments: Array, gradient: Array, precise: bool) -> Array:
-    """Centre the constraints' second moments, and lift the diagonal above their rounding error."""
-    hessian = second_moments - gradient[:, None] * gradient
-    hessian.ravel()[:: len(hessian) + 1] += (1e-15 if precise else 1e-6) * second_moments.diagonal()
-    return hessian

@@ -9,17 +9,15 @@ RIDGES = (1e-12, 1e-9, 1e-6, 1e-3, 1.0)
 
 
 def solve_positive(matrix: Array, right: Array) -> Array:
-    """Solve a positive semi-definite system, with the least ridge that lets Cholesky through."""
+    """Solve a symmetric system that is positive definite but for rounding, with a ridge if need be."""
     if not len(right):
         return right
-    diagonal = np.abs(matrix.diagonal()) + 1e-30
+    _, solution, failed = dposv(matrix.T, right, True)
     for ridge in RIDGES:
-        damped = matrix.copy()
-        damped.ravel()[:: len(matrix) + 1] += ridge * diagonal
-        _, solution, failed = dposv(damped.T, right, lower=True, overwrite_a=True)
         if not failed:
             return solution
-    return right / diagonal
+        _, solution, failed = dposv((matrix + np.diag(ridge * np.abs(matrix.diagonal()) + 1e-30)).T, right, True)
+    return np.zeros_like(right) if failed else solution
 
 
 def lasso_step(hessian: Array, gradient: Array, multipliers: Array, slack: Array) -> Array:
@@ -40,7 +38,7 @@ def lasso_step(hessian: Array, gradient: Array, multipliers: Array, slack: Array
             signs[entering] = -np.sign(slope[entering])
         free = np.flatnonzero(exact | (signs != 0))
         move = np.zeros_like(point)
-        move[free] = -solve_positive(hessian[free][:, free], (slope + slack * signs)[free])
+        move[free] = -solve_positive(hessian.take(free, 0).take(free, 1), (slope + slack * signs)[free])
         crossing = ~exact & ((point + move) * signs < 0)
         settled = not crossing.any()
         if settled:

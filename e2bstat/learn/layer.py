@@ -90,7 +90,7 @@ class BalancingLayer:
         if not np.isfinite(log_base_weights.max()):
             raise ValueError("log_base_weights must have no NaN or +inf, and at least one finite value.")
         floor = log_base_weights.min(where=log_base_weights > -np.inf, initial=np.inf)
-        dual = DenseDual(self._columns, self._single, log_base_weights, floor)
+        dual = DenseDual(self._columns, log_base_weights, floor, self._single)
         solution = minimise(
             dual, dual.evaluate(self._start), self._slack, hessian=self._hessian, accuracy=self._accuracy
         )

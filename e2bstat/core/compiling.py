@@ -1,0 +1,31 @@
+"""Compile a Numba kernel on first use, once, for one signature."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+from numba import types
+
+# Read-only types accept writable arrays too, so that one signature serves both.
+TYPES = {
+    "vector": types.Array(types.float64, 1, "C", readonly=True),
+    "matrix": types.Array(types.float64, 2, "C", readonly=True),
+    "strided": types.Array(types.float64, 2, "A", readonly=True),
+    "out_vector": types.float64[::1],
+    "out_matrix": types.float64[:, ::1],
+    "out_single": types.float32[:, ::1],
+    "float": types.float64,
+    "int": types.int64,
+}
+OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+
+@cache
+def compiled(function: Callable[..., Any], arguments: str) -> Any:
+    """`arguments` holds keys of TYPES, separated by spaces."""
+    signature = tuple(TYPES[name] for name in arguments.split())
+    try:
+        return numba.njit(signature, cache=True, **OPTIONS)(function)
+    except (RuntimeError, OSError):  # no folder can be written, so compile in each process
+        return numba.njit(signature, **OPTIONS)(function)
