@@ -1,5 +1,11 @@
 """Dose-response curves from observational data, by End-to-End Balancing."""
 
-from e2bstat import learn as learn
-from e2bstat.balance import Balance as Balance
-from e2bstat.core.errors import BalanceError as BalanceError
+from e2bstat import datasets, learn
+from e2bstat.balance import Balance
+from e2bstat.core.errors import BalanceError
+from e2bstat.core.training import Training
+from e2bstat.dose_response import DoseResponse
+from e2bstat.pooling import pool
+from e2bstat.record import load
+
+__all__ = ["Balance", "BalanceError", "DoseResponse", "Training", "datasets", "learn", "load", "pool"]

@@ -39,3 +39,14 @@ class Basis:
         """Plain B-splines on increasing `breaks`, which include both ends."""
         knots = np.r_[[breaks[0]] * degree, breaks, [breaks[-1]] * degree]
         return cls(knots, degree, np.eye(len(knots) - degree - 1), spike)
+
+    @property
+    def centres(self) -> Array:
+        """One dose for each B-spline: the coefficients that give the line f(a) = a."""
+        return np.convolve(self.knots[1:-1], np.full(self.degree, 1 / self.degree), "valid")
+
+    def through(self, values: Array) -> Array:
+        """Coefficients of the curves that take the rows of `values` at `centres`, and zero at the spike."""
+        collocation = BSpline.construct_fast(self.knots, self.transform, self.degree)(self.centres)
+        coefficients = np.linalg.solve(collocation, values)
+        return coefficients if self.spike is None else np.vstack([coefficients, np.zeros(values.shape[1])])

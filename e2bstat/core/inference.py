@@ -1,0 +1,75 @@
+"""From a fitted curve to its covariance, and to the contrasts that test its shape."""
+
+import numpy as np
+
+from e2bstat.core.adjustment import Adjustment
+from e2bstat.core.basis import Basis
+from e2bstat.core.curves.interface import Curve
+from e2bstat.core.doses import Doses
+from e2bstat.core.family import Family
+from e2bstat.core.pilot.terms import waves
+from e2bstat.core.regression import Regression, adjusted_outcome
+from e2bstat.core.rows import Array, Block, Rows
+from e2bstat.core.tune import T
+from e2bstat.core.variance import WeightEquations, score_covariance
+
+_TESTED_WAVES = 4
+
+
+def moment_covariance(
+    rows: Rows,
+    curve: Curve,
+    family: Family,
+    fitted: Regression,
+    adjustment: Adjustment | None,
+    equations: WeightEquations | None,
+    clusters: int | None,
+    corrected: bool,
+) -> Array:
+    """The sampling covariance of the curve's moment. `corrected` restores what fitting took from residuals."""
+    basis, coefficients, bread = curve.basis, fitted.coefficients, fitted.smoother.bread(fitted.gram)
+    inflation = 1.0
+    if corrected and adjustment is not None:
+        inflation = max(1 - T("infl", 1.0) * adjustment.freedom / len(rows), 0.2) ** -0.5
+
+    def scores(block: Block) -> Array:
+        design, weights = basis(block.dose), block["weights"]
+        linked = design @ coefficients
+        residuals = inflation * (adjusted_outcome(block, adjustment) - family.mean(linked))
+        if corrected:
+            leverage = weights * family.slope(linked) * np.einsum("ij,ij->i", design @ bread, design)
+            residuals /= np.clip(1 - leverage, 0.1, 1) ** T("hc", 1.0)
+        design *= (weights * residuals)[:, None]
+        return design
+
+    if adjustment is None:
+        return score_covariance(rows, scores, equations, clusters)
+    factors = adjustment.dose_factors
+    (overlap,) = rows.sum(lambda b: ((factors(b.dose).T * b["weights"]) @ basis(b.dose) / len(rows),))
+
+    def averaging(block: Block) -> Array:
+        """The curve is an average of the rows' own curves, and other rows would have given another."""
+        return (block["profiles"] * block.sample_weights[:, None]) @ overlap
+
+    return score_covariance(rows, scores, equations, clusters, direct=averaging)
+
+
+def departures(basis: Basis, doses: Doses, gram: Array, degree: int) -> Array:
+    """(k, q): a few smooth directions in which a curve can differ from a polynomial of this degree.
+
+    They are orthogonal to that polynomial under `gram`, so their products with the moment have mean zero
+    under the hypothesis. Testing every coefficient would spend the power on wiggles.
+    """
+    places = basis.centres if basis.spike is None else np.r_[basis.centres, basis.spike]
+    null = ((places - doses.sample.mean()) / doses.sample.std())[:, None] ** np.arange(degree + 1)
+    candidates, least = np.eye(basis.size), 1e-9
+    if basis.size > _TESTED_WAVES + 3:
+        spike = candidates[:, len(basis.centres) :]
+        candidates = np.hstack([basis.through(waves(doses.warp(basis.centres), 1, _TESTED_WAVES).T), spike])
+        least = 0.05  # what is nearly straight differs only in the tails, where few rows are
+    found = null
+    for candidate in candidates.T:
+        rest = candidate - found @ np.linalg.solve(found.T @ gram @ found, found.T @ gram @ candidate)
+        if rest @ gram @ rest > least * (candidate @ gram @ candidate):
+            found = np.column_stack([found, rest / np.sqrt(rest @ gram @ rest)])
+    return found[:, degree + 1 :]

@@ -1,0 +1,53 @@
+"""A fitted sum of terms, which holds no rows and can be evaluated on any."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from e2bstat.core.pilot.design import Design, Inputs
+from e2bstat.core.pilot.evidence import Posterior
+from e2bstat.core.pilot.terms import Term
+from e2bstat.core.rows import Array
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Only the terms with confounders: what a row's own curve has beyond the average curve."""
+
+    terms: tuple[Term, ...]
+    centres: tuple[Array, ...]
+    coefficients: tuple[Array, ...]
+    root: Array  # R, where R'R is the posterior covariance of the coefficients
+    freedom: float  # the degrees of freedom that they used
+
+    @classmethod
+    def of(cls, posterior: Posterior, design: Design) -> "Expansion":
+        positions = [position for position, entry in enumerate(posterior.entries) if entry.term.features]
+        terms = tuple(posterior.entries[position].term for position in positions)
+        columns = posterior.columns(positions)
+        factor = (posterior.root * posterior.scales)[:, columns] * np.sqrt(posterior.noise)
+        return cls(
+            terms,
+            tuple((design.inputs.joint(term.features) @ design.shares)[:, None] for term in terms),
+            tuple(posterior.mean[posterior.part(position)] for position in positions),
+            np.linalg.qr(factor, mode="r"),
+            posterior.freedom[columns].sum(),
+        )
+
+    @property
+    def doses(self) -> tuple[str, ...]:
+        return tuple(sorted({"one", *(term.dose for term in self.terms)}))
+
+    def profiles(self, inputs: Inputs) -> Array:
+        """Each row's coefficients on the dose's factors, stacked in the order of `doses`."""
+        totals = {dose: np.zeros_like(inputs.factors[dose]) for dose in self.doses}
+        for term, centre, coefficients in zip(self.terms, self.centres, self.coefficients, strict=True):
+            loadings = coefficients.reshape(len(centre), -1).T
+            totals[term.dose] += loadings @ inputs.joint(term.features) - loadings @ centre
+        return np.vstack(list(totals.values()))
+
+    def doubt(self, inputs: Inputs) -> Array:
+        """Functions whose sum with independent standard normal multiples is a draw of the fit's error."""
+        pairs = zip(self.terms, self.centres, strict=True)
+        columns = [inputs.times(inputs.joint(term.features) - centre, term.dose) for term, centre in pairs]
+        return self.root @ np.vstack([np.empty((0, inputs.z.shape[1])), *columns])

@@ -1,0 +1,122 @@
+"""The pilot's vocabulary: a term is a product of features of the confounders and one factor of the dose.
+
+Matrices in this package hold one variable in each row, so that products run along memory.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from e2bstat.core.doses import Doses
+from e2bstat.core.rows import Array
+from e2bstat.core.warp import Warp
+
+_WAVES = {"waves": (1, 4), "ripples": (5, 12), "link": (1, 8)}
+WIDTHS = {"line": 1, "step": 1, "bend": 2, "waves": 4, "ripples": 8, "link": 11}
+
+
+@dataclass(frozen=True, order=True)
+class Feature:
+    """Functions of an index, a weighted sum of some confounders; or, as "block", each confounder itself."""
+
+    kind: str
+    columns: tuple[int, ...]
+    coefficients: tuple[float, ...] = (1.0,)
+    threshold: float = 0.0
+    warp: Warp | None = field(default=None, compare=False)
+
+    @property
+    def width(self) -> int:
+        return WIDTHS.get(self.kind, len(self.columns))
+
+    @property
+    def direction(self) -> tuple[tuple[int, ...], tuple[float, ...]]:
+        return self.columns, self.coefficients
+
+    def index(self, z: Array) -> Array:
+        if len(self.columns) == 1:
+            return z[self.columns[0]]
+        return np.array(self.coefficients) @ z[list(self.columns)]
+
+    def __call__(self, z: Array) -> Array:
+        if self.kind == "block":
+            return z[list(self.columns)]
+        if self.kind == "squares":
+            return z[list(self.columns)] ** 2
+        return self.at(self.index(z))
+
+    def at(self, index: Array) -> Array:
+        if self.kind == "line":
+            return index[None]
+        if self.kind == "step":
+            return (index > self.threshold)[None].astype(float)
+        if self.kind == "below":
+            return (index <= self.threshold)[None].astype(float)
+        if self.kind == "bend":
+            return bend(index)
+        assert self.warp is not None
+        wavy = waves(self.warp(index), *_WAVES[self.kind])
+        return np.vstack([index, bend(index), wavy]) if self.kind == "link" else wavy
+
+    def shaped(self, kind: str, threshold: float = 0.0) -> "Feature":
+        return replace(self, kind=kind, threshold=threshold)
+
+
+WIDTHS["below"] = 1
+
+
+class Term(NamedTuple):
+    features: tuple[Feature, ...]
+    dose: str = "one"
+
+    @classmethod
+    def of(cls, *features: Feature, dose: str = "one") -> "Term":
+        return cls(tuple(sorted(features)), dose)
+
+
+def bend(values: Array) -> Array:
+    square = values * values
+    return np.array([0.5 * (square - 1), 0.15 * values * (square - 3)])
+
+
+def waves(place: Array, first: int, last: int) -> Array:
+    """Cosines on [0, 1], fading with frequency so that a prior with equal variances favours smooth sums."""
+    cosines = np.empty((last + 1, len(place)))
+    cosines[0] = 1.0
+    np.cos(np.pi * place, out=cosines[1])
+    twice = 2 * cosines[1]
+    for order in range(2, last + 1):
+        cosines[order] = twice * cosines[order - 1] - cosines[order - 2]
+    orders = np.arange(first, last + 1)
+    return cosines[first:] * (max(first, 2) / np.maximum(orders, 2))[:, None] ** 1.5
+
+
+def product(left: Array, right: Array) -> Array:
+    """Every row of `left` times every row of `right`."""
+    return (left[:, None] * right).reshape(-1, left.shape[1])
+
+
+@dataclass(frozen=True)
+class DoseFactors:
+    """The functions of the dose that terms may be multiplied by."""
+
+    doses: Doses
+    centre: float
+    scale: float
+
+    @classmethod
+    def of(cls, doses: Doses) -> "DoseFactors":
+        return cls(doses, doses.sample.mean(), doses.sample.std())
+
+    def __call__(self, dose: Array) -> Mapping[str, Array]:
+        line = (dose - self.centre) / self.scale
+        factors = {"one": np.ones((1, len(dose))), "line": line[None]}
+        support = self.doses.support
+        if support is None or len(support) > 2:
+            place = self.doses.warp(dose)
+            factors |= {"bend": bend(line), "waves": waves(place, 1, 4), "ripples": waves(place, 5, 12)}
+        if self.doses.spike is not None:
+            factors["spike"] = (dose == self.doses.spike)[None] - 0.5
+        return factors

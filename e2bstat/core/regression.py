@@ -1,0 +1,112 @@
+"""Fitting a curve to weighted rows, by Fisher scoring on its normal equations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from e2bstat.core.adjustment import Adjustment
+from e2bstat.core.basis import Basis
+from e2bstat.core.curves.interface import Curve, LeastSquares, NormalEquations, Smoother
+from e2bstat.core.family import FAMILIES, Family
+from e2bstat.core.pilot.noise import shared_variance
+from e2bstat.core.rows import Array, Block, Rows
+from e2bstat.core.tune import T
+from e2bstat.core.variance import sum_by_group
+
+_SAMPLE_ROWS = 30_000
+_TUNING_STEPS = 5
+_MOST_STEPS = 100
+_LONGEST_STEP = 3.0  # on the link's scale
+_BORROWED_ROWS = 30  # how many rows' worth of the overall noise level each stretch of doses starts with
+
+
+class DivergenceError(ValueError):
+    """The curve runs off to infinity on the link's scale."""
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A fitted curve. At the solution, `coefficients` is `smoother.bread(gram) @ (moment + leftover)`."""
+
+    coefficients: Array
+    smoother: Smoother
+    gram: Array
+    moment: Array  # of the outcome without the confounding that is known
+    leftover: Array  # of the known confounding that was neither subtracted nor balanced
+    doubt: Array  # (k, k): the covariance that unknown confounding adds to the moment
+
+
+def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | None) -> Regression:
+    """Fit the curve to the outcome, less the column "subtracted" when there is an `adjustment`."""
+    basis, linear = curve.basis, family is FAMILIES["gaussian"]
+    sample = rows.sample(_SAMPLE_ROWS)
+    at_sample, scale = basis(sample.dose), len(rows) / len(sample)
+    doubt = np.zeros((basis.size, basis.size))
+    if adjustment is not None:
+        reach = adjustment.doubt(sample) @ (at_sample * (scale * sample["weights"])[:, None])
+        doubt = T("doubt", 1.0) * reach.T @ reach
+
+    level = np.average(sample["outcome"], weights=sample["weights"])
+    coefficients = np.full(basis.size, family.link(np.clip(level, family.lower + 1e-9, family.upper - 1e-9)))
+    smoother: Smoother = LeastSquares()
+    for step in range(_MOST_STEPS):
+        gram, moment, leftover = _sums(rows, basis, family, coefficients, adjustment)
+        if curve.tune is not None and step < _TUNING_STEPS:
+            rough = np.linalg.lstsq(gram, moment, rcond=1e-12)[0] if linear else coefficients
+            noise = scale * _noise(sample, at_sample, at_sample @ rough, family, adjustment)
+            smoother = curve.tune(NormalEquations(gram, moment, noise + doubt))
+        # The level is taken out first, or an outcome far from zero would lose digits.
+        offset = np.full(basis.size, np.median(coefficients))
+        change = offset + smoother.bread(gram) @ (moment + leftover - gram @ offset) - coefficients
+        longest = np.abs(at_sample @ change).max()
+        if linear or longest < 1e-9:
+            return Regression(coefficients + change, smoother, gram, moment, leftover, doubt)
+        coefficients = coefficients + change * min(1.0, _LONGEST_STEP / longest)
+    raise DivergenceError(
+        f"The curve has no finite {family.link_name} at some doses: the outcome is at its limit on all the "
+        'rows there. Use curve="spline" or a simpler curve, or family="gaussian".'
+    )
+
+
+def adjusted_outcome(block: Block, adjustment: Adjustment | None) -> Array:
+    return block["outcome"] if adjustment is None else adjustment.adjusted(block)
+
+
+def _sums(
+    rows: Rows, basis: Basis, family: Family, coefficients: Array, adjustment: Adjustment | None
+) -> tuple[Array, Array, Array]:
+    def sums(block: Block) -> tuple[Array, Array, Array]:
+        design, weights = basis(block.dose), block["weights"]
+        linked = design @ coefficients
+        rooted = design * np.sqrt(weights * family.slope(linked))[:, None]
+        adjusted = adjusted_outcome(block, adjustment)
+        left = block["outcome"] - block.columns.get("subtracted", 0.0) - adjusted
+        return (
+            rooted.T @ rooted,
+            (weights * (adjusted - family.mean(linked))) @ design,
+            (weights * left) @ design,
+        )
+
+    gram, score, leftover = rows.sum(sums)
+    return gram, score + gram @ coefficients, leftover
+
+
+def _noise(
+    sample: Block, design: Array, linked: Array, family: Family, adjustment: Adjustment | None
+) -> Array:
+    """A steadier covariance of the moment than the sandwich's: its noise level changes smoothly with the dose."""
+    weights, slope = sample["weights"], family.slope(linked)
+    residuals = adjusted_outcome(sample, adjustment) - family.mean(linked)
+    used = design.shape[1] + (0 if adjustment is None else adjustment.freedom)
+    squares = residuals**2 / max(1 - used / len(sample), 0.2)
+    overall = max(weights @ squares / (weights @ slope), 1e-24 * np.mean(sample["outcome"] ** 2))
+    borrowed = _BORROWED_ROWS * np.mean(weights * slope)
+    levels = ((weights * squares) @ design + borrowed * overall) / ((weights * slope) @ design + borrowed)
+    variance = slope * (design @ levels)
+    noise = (design.T * (weights**2 * variance)) @ design
+    if "groups" not in sample.columns:
+        return noise
+    _, groups = np.unique(sample["groups"], return_inverse=True)
+    share = min(shared_variance(residuals / np.sqrt(variance), weights, groups), 0.99)
+    _, totals = sum_by_group(design * (weights * np.sqrt(variance))[:, None], groups)
+    return (1 - share) * noise + share * totals.T @ totals

@@ -1,0 +1,57 @@
+"""Turning log base weights into balancing weights during training: on all the rows, or across a split."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from e2bstat.core.errors import BalanceError
+from e2bstat.core.rows import Array, Block
+from e2bstat.learn.layer import BalancingLayer, balancing_multipliers
+
+Weigher = Callable[[torch.Tensor], torch.Tensor]
+_ACCURACY = 1e-4
+
+
+def on_all_rows(sample: Block, matrix: Array, slack: Array, multipliers: Array, whole: bool) -> Weigher:
+    """`whole` says that the sample is all the data."""
+    matrix = matrix if whole else _attainable(matrix, sample["weights"])
+    return BalancingLayer(matrix, slack, multipliers, _ACCURACY)
+
+
+def across_split(
+    sample: Block, matrix: Array, slack: Array, share: float, rng: np.random.Generator
+) -> Weigher:
+    """λ comes from a share of the rows and weighs the rest. The first part gets weights of zero."""
+    first = _stratified(sample, share, rng)
+    solved, scored = torch.from_numpy(np.flatnonzero(first)), torch.from_numpy(np.flatnonzero(~first))
+    moments, others = torch.from_numpy(matrix[first]), torch.from_numpy(matrix[~first])
+    try:
+        balancing_multipliers(torch.zeros(len(moments), dtype=torch.float64), moments, tolerance=slack)
+    except BalanceError:
+        moments = torch.from_numpy(_attainable(matrix[first], sample["weights"][first]))
+
+    def weigh(log_base_weights: torch.Tensor) -> torch.Tensor:
+        multipliers = balancing_multipliers(log_base_weights[solved], moments, tolerance=slack)
+        weights = len(sample) * torch.softmax(log_base_weights[scored] - others @ multipliers, dim=0)
+        return weights.new_zeros(len(sample)).index_copy(0, scored, weights)
+
+    return weigh
+
+
+def _attainable(matrix: Array, weights: Array) -> Array:
+    """Part of the rows may be unable to balance. They can always match what the full solution gives them."""
+    return matrix - np.average(matrix, axis=0, weights=weights)
+
+
+def _stratified(sample: Block, share: float, rng: np.random.Generator) -> Array:
+    """A random part that takes its share of each rare level, on each side of the mean dose."""
+    odd = sample.confounders != np.median(sample.confounders, axis=0)
+    counts = odd.sum(axis=0)
+    rarest = np.where(odd, counts * odd.shape[1] + np.arange(odd.shape[1]), np.inf).min(
+        axis=1, initial=np.inf
+    )
+    order = np.lexsort((rng.random(len(sample)), sample.dose > sample.dose.mean(), rarest))
+    first = np.empty(len(sample), bool)
+    first[order] = np.diff(np.floor(rng.random() + share * np.arange(len(sample) + 1))) > 0
+    return first

@@ -1,0 +1,94 @@
+"""End-to-end training: gradient steps on the curve's error, through the solver, to the network."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from e2bstat.core.errors import BalanceError
+from e2bstat.core.rows import Array, Block
+from e2bstat.core.training import Training
+from e2bstat.core.tune import T
+from e2bstat.learn.loss import CurveError
+from e2bstat.learn.network import Features, Network
+from e2bstat.learn.split import Weigher
+
+
+@dataclass(frozen=True)
+class LogBaseWeights:
+    """The trained function of a row."""
+
+    features: Features
+    network: torch.nn.Module
+
+    def __call__(self, block: Block) -> Array:
+        with torch.no_grad():
+            return _output(self.network, self.features(block)).numpy()
+
+
+def train(
+    training: Training,
+    sample: Block,
+    features: Features,
+    weigh: Weigher,
+    error: CurveError,
+    rng: np.random.Generator,
+) -> tuple[LogBaseWeights, Array]:
+    """The trained network, and the loss before each step and after the last."""
+    inputs = features(sample).contiguous()
+    given = torch.from_numpy(np.log(sample.sample_weights) + sample.columns.get("log_base_weights", 0.0))
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.default_generator.manual_seed(int(rng.integers(2**63)))
+        network = Network(inputs.shape[1]) if training.network is None else copy.deepcopy(training.network)
+
+        def loss() -> torch.Tensor:
+            weights = weigh(given + _output(network, inputs))
+            return (
+                error.expected(weights)
+                if training.batch is None
+                else error.sampled(weights, training.batch, rng)
+            )
+
+        losses = _descend(network.train(), loss, training)
+    return LogBaseWeights(features, network.eval()), losses
+
+
+def _descend(network: torch.nn.Module, loss: Callable[[], torch.Tensor], training: Training) -> Array:
+    """Leaves the network at its best step; at its last if the loss is too noisy to tell."""
+    losses: list[float] = [float((value := loss()).detach())]
+    parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.Adam(
+        parameters, training.learning_rate, betas=(T("b1", 0.8), T("b2", 0.95)), fused=True
+    )
+    best = [parameter.detach().clone() for parameter in parameters]
+    for _ in tqdm(range(training.steps), "Training", delay=2, leave=False):
+        optimiser.zero_grad()
+        # The log makes an exact loss free of units. It would bias a sampled one, which is scaled instead.
+        (value.log() if training.batch is None else value / losses[0]).backward()
+        optimiser.step()
+        try:
+            value = loss()
+        except BalanceError:
+            break  # The step went too far for the solver; an earlier one is kept.
+        if not torch.isfinite(value):
+            break
+        losses.append(float(value.detach()))
+        if training.batch is not None or losses[-1] == min(losses):
+            best = [parameter.detach().clone() for parameter in parameters]
+    with torch.no_grad():
+        for parameter, kept in zip(parameters, best, strict=True):
+            parameter.copy_(kept)
+    return np.array(losses)
+
+
+def _output(network: torch.nn.Module, inputs: torch.Tensor) -> torch.Tensor:
+    output = network(inputs.to(next(network.parameters()).dtype))
+    if output.shape not in ((len(inputs),), (len(inputs), 1)):
+        raise ValueError(
+            f"network must map features of shape {tuple(inputs.shape)} to one value a row, not to shape "
+            f"{tuple(output.shape)}."
+        )
+    return output.reshape(-1).double()

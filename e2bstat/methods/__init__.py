@@ -1,0 +1,13 @@
+"""The weighting methods. Each is a function from a study and the options to a `Weighting`."""
+
+from e2bstat.methods import e2b, entropy, entropy_sw, given, ipw, none, permutation
+
+METHODS = {
+    "e2b": e2b.weigh,
+    "entropy": entropy.weigh,
+    "entropy-sw": entropy_sw.weigh,
+    "ipw": ipw.weigh,
+    "permutation": permutation.weigh,
+    "none": none.weigh,
+    "given": given.weigh,
+}
