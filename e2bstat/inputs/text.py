@@ -39,7 +39,7 @@ def refuse_text(name: str, levels: Iterable[Any]) -> NoReturn:
 
 
 def check_levels(name: str, counts: Mapping[Any, int], origin: str, levels: int, rows: int) -> None:
-    """Refuse what cannot be meant as a factor. `counts` has the rows of each level, or of the first few."""
+    """Refuse what cannot be meant as a factor. `counts` gives rows by level, or by the first levels."""
     if origin != "formula":
         _check_not_numbers(name, counts, origin)
     if levels > MAX_LEVELS or levels > max(10, rows / 2):

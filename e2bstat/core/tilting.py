@@ -1,0 +1,66 @@
+"""Weights from their logarithms, and the estimating equations of weights that are built in two steps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from e2bstat.core.rows import Array, Block, Rows
+from e2bstat.core.variance import WeightEquations
+
+
+def tilt(rows: Rows, log_ratios: Callable[[Block], Array]) -> Rows:
+    """The rows with "weights" of mean one, in proportion to the sample weights times exp(log_ratios)."""
+
+    def logs(block: Block) -> Array:
+        with np.errstate(divide="ignore"):
+            return log_ratios(block) + np.log(block.sample_weights)
+
+    log_mean = logsumexp(rows.map(lambda block: logsumexp(logs(block)))) - np.log(len(rows))
+    return rows.assign(lambda block: {"weights": np.exp(logs(block) - log_mean)})
+
+
+@dataclass(frozen=True)
+class MeanOne:
+    """The equation of `tilt`: its one parameter is subtracted from each log weight."""
+
+    total: int
+
+    @property
+    def jacobian(self) -> Array:
+        return np.array([[-float(self.total)]])
+
+    def scores(self, block: Block) -> Array:
+        return (block["weights"] - block.sample_weights)[:, None]
+
+    def log_weight_gradient(self, block: Block) -> Array:
+        return np.full((len(block), 1), -1.0)
+
+
+@dataclass(frozen=True)
+class Stacked:
+    """A model of the log weights, and then a second step that adjusts the weights."""
+
+    first: WeightEquations
+    second: WeightEquations
+    jacobian: Array
+
+    @classmethod
+    def at(cls, rows: Rows, first: WeightEquations, second: WeightEquations) -> "Stacked":
+        """From rows with the final "weights", in which the scores of `second` must be linear."""
+
+        def coupling(block: Block) -> tuple[Array]:
+            weightless = block.with_columns(weights=np.zeros(len(block)))
+            return ((second.scores(block) - second.scores(weightless)).T @ first.log_weight_gradient(block),)
+
+        (lower,) = rows.sum(coupling)
+        return cls(
+            first, second, np.block([[first.jacobian, np.zeros(lower.T.shape)], [lower, second.jacobian]])
+        )
+
+    def scores(self, block: Block) -> Array:
+        return np.hstack([self.first.scores(block), self.second.scores(block)])
+
+    def log_weight_gradient(self, block: Block) -> Array:
+        return np.hstack([self.first.log_weight_gradient(block), self.second.log_weight_gradient(block)])

@@ -1,0 +1,38 @@
+"""Stabilised inverse probability weights, f(a) / f(a | x), from normal linear models."""
+
+from e2bstat.core.normal_dose import NormalDose
+from e2bstat.core.tilting import MeanOne, Stacked, tilt
+from e2bstat.fit import Weighting
+from e2bstat.options import FitOptions
+from e2bstat.study import Study
+
+
+def weigh(study: Study, options: FitOptions) -> Weighting:
+    refuse_base_weights(study, "ipw")
+    model = fit_dose_model(study, "ipw")
+    rows = tilt(study.rows, model.log_weights)
+    return Weighting(rows, Stacked.at(rows, model, MeanOne(len(rows))))
+
+
+def fit_dose_model(study: Study, method: str) -> NormalDose:
+    """The normal linear model, if it leaves the dose some variance."""
+    model = NormalDose.fit(study.rows)
+    if model.residual_df < 1:
+        raise ValueError(
+            f"method={method!r} fits {len(model.coefficients) + 1} coefficients to the dose, and has only "
+            f"{model.count} rows. Use fewer confounders."
+        )
+    if model.unexplained < 1e-10:
+        raise ValueError(
+            f"The confounders determine the dose {study.labels.dose!r} exactly, so method={method!r} has no "
+            "rows to compare. Leave out the confounders that the dose was computed from."
+        )
+    return model
+
+
+def refuse_base_weights(study: Study, method: str) -> None:
+    if "log_base_weights" in study.rows.names:
+        raise ValueError(
+            f"base_weights are a starting point for balancing, which method={method!r} does not do. "
+            "Pass survey weights as sample_weights, or use method='entropy-sw'."
+        )
