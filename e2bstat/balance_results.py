@@ -191,9 +191,10 @@ class BalanceResults:
     def _as_statsmodels(self) -> Any:
         from statsmodels.base.model import LikelihoodModelResults
 
-        return LikelihoodModelResults(
-            self.model, self.params.to_numpy(), self.cov_params().to_numpy(), use_t=False
-        )
+        params, covariance = self.params.to_numpy(), self.cov_params().to_numpy()
+        results = LikelihoodModelResults(self.model, params, covariance, use_t=self.use_t)
+        results.df_resid = self.df_resid
+        return results
 
 
 def describe_weights(study: Study, weighting: Weighting) -> BalanceResults:

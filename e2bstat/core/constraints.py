@@ -44,15 +44,15 @@ class Grid:
 
     def read(self, block: Block) -> tuple[Array, Array]:
         """The raw features, (n, P), and the standardised dose functions, (K, n)."""
-        doses = self.expansion.doses(block)
-        doses -= self.scaling.center[self.width :, None]
+        doses = self.expansion.doses(block) - self.scaling.center[self.width :, None]
         doses *= self.scaling.factor[self.width :, None]
         return self.expansion.features(block), doses
 
     def scores(self, features: Array, doses: Array, coefficients: Array) -> Array:
         """(n,): the grid times `coefficients`."""
         center, factor = self.scaling.center, self.scaling.factor[: self.width]
-        scores = coefficients[self.width : self.marginals].dot(doses)
+        on_doses = coefficients[self.width : self.marginals]
+        scores = on_doses[0] * doses[0] if len(doses) == 1 else on_doses.dot(doses)
         plain = coefficients[: self.width] * factor
         for index in range(self.crossings):
             crossed = coefficients[self._start(index) : self._start(index + 1)] * factor

@@ -31,9 +31,12 @@ class RowsDual:
             if (offset := _log_base(block)) is not None:
                 weights += offset
                 floor = _floor(offset)
-            shift = max(weights.max(), -1e300)  # so that exp cannot overflow; a block may have no weight
-            weights -= shift
-            np.exp(weights, out=weights)
+            shift = max(weights.max(), -1e300)  # a block may have no weight
+            if abs(shift) > 100:  # or exp could overflow
+                weights -= shift
+            else:
+                shift = 0.0
+            np.exp(weights, weights)
             return shift, floor, weights.sum(), grid.sums(features, doses, weights)
 
         shifts, floors, totals, parts = zip(*self.rows.map(sums), strict=True)
@@ -76,7 +79,10 @@ def with_weights(rows: Rows, constraints: Constraints, point: Point) -> Rows:
 
 def draw_pilot(rows: Rows, constraints: int) -> Block | None:
     """A subsample whose solution is a good start, when the rows are many enough to repay solving it."""
-    size = min(max(len(rows) // 16, 4096, 50 * constraints), max(65536, 2**23 // constraints))
+    size = min(
+        max(len(rows) // 16, min(len(rows) // 6, 16384), 4096, 50 * constraints),
+        max(65536, 2**23 // constraints),
+    )
     return rows.sample(size) if len(rows) >= 5 * size else None
 
 

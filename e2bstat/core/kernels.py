@@ -38,8 +38,12 @@ def empty_like(x: Array, width: int, dtype: Any) -> Array:
 
 def fill(x: Array, center: Array, factor: Array, row_factor: Array, out: Array, start: int) -> None:
     """Write (x − center) * factor * row_factor[:, None] to the columns of `out` from `start` on."""
-    rest = "vector vector vector out_matrix int" if out.itemsize == 8 else "vector vector vector out_single int"
-    _form(x, _fill_by_row, _fill_by_column, rest)(x, center, factor, row_factor, out if _by_row(x) else out.T, start)
+    rest = (
+        "vector vector vector out_matrix int" if out.itemsize == 8 else "vector vector vector out_single int"
+    )
+    _form(x, _fill_by_row, _fill_by_column, rest)(
+        x, center, factor, row_factor, out if _by_row(x) else out.T, start
+    )
 
 
 def independent(gram: Array, threshold: float) -> Array:

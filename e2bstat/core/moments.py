@@ -64,7 +64,7 @@ class Expansion:
             for _ in range(1, self.dose_power):
                 power = power * scaled
                 functions.append(power)
-        return np.array(functions)
+        return np.array(functions) if len(functions) > 1 else block.dose[None]
 
     def scaling(self, rows: Rows) -> Scaling:
         """Of the features and then the dose functions, under the sampling weights."""

@@ -113,7 +113,7 @@ class MemoryRows:
 
     def _results(self, function: Callable[[Block], Any]) -> Iterator[Any]:
         """In row order, from the same blocks on any number of threads, so that sums agree to the last bit."""
-        if len(self) <= BLOCK_ROWS:
+        if len(self) <= BLOCK_ROWS * 3 // 2:
             return iter([function(_readable(self.whole))])
 
         def result(start: int) -> Any:

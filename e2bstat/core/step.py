@@ -16,7 +16,9 @@ def solve_positive(matrix: Array, right: Array) -> Array:
     for ridge in RIDGES:
         if not failed:
             return solution
-        _, solution, failed = dposv((matrix + np.diag(ridge * np.abs(matrix.diagonal()) + 1e-30)).T, right, True)
+        _, solution, failed = dposv(
+            (matrix + np.diag(ridge * np.abs(matrix.diagonal()) + 1e-30)).T, right, True
+        )
     return np.zeros_like(right) if failed else solution
 
 

@@ -63,7 +63,7 @@ class BalanceEquations:
             spread = (
                 np.where(dose == grid.width, squares[:, dose], 2 * squares[:, dose] - 1) + squares[:, feature]
             )
-            scores[:, 1 + bound] -= self.bounds[bound] * (weights + sampling * (spread / 2 - 1))
+            scores[:, 1 + bound] -= self.bounds[bound] * sampling * spread / 2
         return scores
 
 
@@ -90,7 +90,9 @@ def multiplier_covariance(
 ) -> Array:
     """(m, m): of λ as reported, which is relative to each sample's own means and standard deviations."""
     through_solve = -np.linalg.inv(equations.jacobian)[:, 1:]
-    through_means, through_scales = _restandardising(equations.constraints, multipliers[equations.active])
+    through_means, through_scales = _restandardising(
+        rows, equations.constraints, multipliers[equations.active]
+    )
     count = len(rows)
 
     def influence(block: Block) -> Array:
@@ -109,7 +111,7 @@ def _standardised(constraints: Constraints, block: Block) -> Array:
     return constraints.grid.tile(*constraints.grid.read(block), np.ones(len(block)), float, crossed=False)
 
 
-def _restandardising(constraints: Constraints, multipliers: Array) -> tuple[Array, Array]:
+def _restandardising(rows: Rows, constraints: Constraints, multipliers: Array) -> tuple[Array, Array]:
     """How λ changes, for the same weights, with each standardised mean and each log scale: (P + K, m) each."""
     grid, values = constraints.grid, constraints.spread(multipliers)
     means, scales = np.zeros((2, grid.marginals, grid.size))
@@ -118,7 +120,10 @@ def _restandardising(constraints: Constraints, multipliers: Array) -> tuple[Arra
     scales[marginal, marginal] = values[marginal]
     scales[dose, crossed] = scales[feature, crossed] = values[crossed]
     means[dose, feature] = means[feature, dose] = values[crossed]
-    for column, upper, lower, rate in grid.expansion.shifts(grid.scaling):
+    shifts = list(grid.expansion.shifts(grid.scaling))
+    gram = grid.gram(rows) if shifts else np.empty((0, 0))
+    for column, upper, lower, rate in shifts:
+        means[column] -= rate * gram[upper, lower] * scales[upper]
         for start in [0, *range(grid.marginals, grid.size, grid.width)] if upper < grid.width else [0]:
             means[column, start + lower] += rate * values[start + upper]
     return means[:, constraints.chosen], scales[:, constraints.chosen]

@@ -9,6 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from e2bstat.core.dense import DenseDual
 from e2bstat.core.errors import BalanceError
+from e2bstat.core.kernels import independent
 from e2bstat.core.newton import Point, minimise
 from e2bstat.core.rows import Array
 
@@ -159,11 +160,18 @@ def _solve_once(
     slack = _to_numpy(torch.as_tensor(0.0 if tolerance is None else tolerance, dtype=torch.float64))
     if slack.shape not in ((), moments.shape[1:]) or not (np.isfinite(slack) & (slack >= 0)).all():
         raise ValueError(f"tolerance must be one finite number of at least zero, or {moments.shape[1]} such.")
-    # Columns that are redundant up to their own rounding must not be balanced beyond it.
-    accuracy = EXACT if moments.dtype == torch.float64 else 1e-7
-    return _Implicit.apply(
-        log_base_weights, moments, BalancingLayer(_to_numpy(moments), slack, None, accuracy)
-    )
+    if moments.is_floating_point() and moments.dtype != torch.float64:
+        moments = moments * _beyond_rounding(moments, slack)
+    return _Implicit.apply(log_base_weights, moments, BalancingLayer(_to_numpy(moments), slack, None, EXACT))
+
+
+def _beyond_rounding(moments: torch.Tensor, slack: Array) -> torch.Tensor:
+    """False for a column that earlier exact ones imply but for rounding, which must not be balanced itself."""
+    exact, keep = np.broadcast_to(slack == 0, moments.shape[1:]), np.ones(moments.shape[1], bool)
+    matrix = _to_numpy(moments)[:, exact]
+    with np.errstate(invalid="ignore"):  # the layer refuses values that are not finite
+        keep[exact] = independent(matrix.T @ matrix, (2 * torch.finfo(moments.dtype).eps) ** 2)
+    return torch.from_numpy(keep).to(moments.device)
 
 
 def _to_numpy(tensor: torch.Tensor) -> Array:
