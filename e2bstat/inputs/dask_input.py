@@ -1,6 +1,7 @@
 """Studies of Dask frames and arrays. Each partition is read as in-memory data is, under one coding."""
 
 import functools
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from dask.delayed import Delayed
 from e2bstat.core.rows import Array, Block
 from e2bstat.inputs import containers, table
 from e2bstat.inputs.coding import Coding
-from e2bstat.inputs.dask_rows import DaskRows, Step, each
+from e2bstat.inputs.dask_rows import DaskRows, Parcel, Step, compute, each
 from e2bstat.inputs.expressions import WHOLE_COLUMN
 from e2bstat.inputs.formula import Design
 from e2bstat.inputs.messages import shown
@@ -64,20 +65,21 @@ def whole_study(design: Design, pieces: Mapping[str, Any], missing: str) -> Stud
         collections["data"] = containers.select(pieces["data"], table.needed_columns(design, pieces))
     reader = _Reader(design, tuple(collections), {k: v for k, v in pieces.items() if k not in collections})
     partitions = _partitions(collections)
-    surveys = dask.compute(*each(reader.survey, *partitions))
+    surveys = compute(reader.survey, partitions)
     survey = Survey.merge(surveys)
     survey.check(design, missing)
     survey.check_spread(design)
     coding = Coding.plan(design, survey)
     lengths = tuple(part.rows for part in surveys)
-    blocks = each(functools.partial(reader.block, coding), *partitions)
     deliver: functools.partial[Any]
     if any(isinstance(value, da.Array) for value in collections.values()):
         deliver = functools.partial(_deliver_array, reader, coding, partitions, lengths)
     else:
         deliver = functools.partial(_deliver_series, reader, coding, tuple(collections.values()))
-    parts = tuple(block for block, length in zip(blocks, lengths, strict=True) if length)
-    rows = DaskRows(parts, tuple(filter(None, lengths)), coding.names, deliver)
+    filled = tuple(itertools.compress(partitions, lengths))
+    rows = DaskRows(
+        filled, functools.partial(reader.block, coding), tuple(filter(None, lengths)), coding.names, deliver
+    )
     return coding.study(rows, survey, in_memory=False)
 
 
@@ -120,8 +122,8 @@ def _check_rowwise(design: Design) -> None:
                 )
 
 
-def _partitions(collections: Mapping[str, Any]) -> list[list[Delayed]]:
-    """For each argument, its partitions of whole rows."""
+def _partitions(collections: Mapping[str, Any]) -> list[tuple[Delayed, ...]]:
+    """For each partition of the rows, the part of each argument."""
     leader = "data" if "data" in collections else "confounders"
     lead = collections[leader]
     partitions = {}
@@ -143,18 +145,18 @@ def _partitions(collections: Mapping[str, Any]) -> list[list[Delayed]]:
                 f"{option} has {len(parts):,} partitions, but {leader} has {len(partitions[leader]):,}. "
                 "Take them from one Dask frame, or give them the same rows and partitions."
             )
-    return list(partitions.values())
+    return list(zip(*partitions.values(), strict=True))
 
 
 def _deliver_array(
     reader: _Reader,
     coding: Coding,
-    partitions: list[list[Delayed]],
+    partitions: list[tuple[Delayed, ...]],
     lengths: tuple[int, ...],
     steps: tuple[Step, ...],
     name: str,
 ) -> da.Array:
-    parts = each(functools.partial(reader.array, coding, steps, name), *partitions)
+    parts = each(functools.partial(reader.array, coding, steps, name), partitions)
     chunks = [da.from_delayed(part, (length,), float) for part, length in zip(parts, lengths, strict=True)]
     return da.concatenate(chunks)
 
@@ -164,7 +166,7 @@ def _deliver_series(
 ) -> dd.Series:
     # Only a Series derived from the input itself is matched to it row for row by `data.assign`.
     return dd.map_partitions(
-        functools.partial(reader.series, coding, steps, name),
+        Parcel(functools.partial(reader.series, coding, steps, name)),
         *collections,
         meta=(name, float),
         align_dataframes=False,

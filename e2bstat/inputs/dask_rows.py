@@ -1,10 +1,12 @@
 """Rows held in Dask partitions: each pass runs the in-memory code on one partition at a time."""
 
+import copy
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cloudpickle
 import dask
 import numpy as np
 from dask.delayed import Delayed
@@ -12,13 +14,16 @@ from dask.delayed import Delayed
 from e2bstat.core.rows import Array, Block, MemoryRows, concatenate, sample_positions
 
 Step = Callable[[Block], Block]
+Build = Callable[..., Block]
+Added = tuple[Array, dict[str, Array]]  # a partition's landmarks, and the columns assigned to it
 
 
 @dataclass(frozen=True)
 class DaskRows:
     """The input is read afresh in each pass, so it need not fit in memory. Assigned columns are persisted."""
 
-    parts: tuple[Delayed, ...]  # a Block for each partition that has rows
+    partitions: tuple[tuple[Delayed, ...], ...]  # the arguments of `build`, for each partition that has rows
+    build: Build
     lengths: tuple[int, ...]
     names: frozenset[str]
     deliver: Callable[[tuple[Step, ...], str], Any]  # a column after some steps, partitioned as the input
@@ -28,21 +33,22 @@ class DaskRows:
         return sum(self.lengths)
 
     def map(self, function: Callable[[Block], Any]) -> list[Any]:
-        parts = dask.compute(*each(functools.partial(_map, function), self.parts))
+        parts = compute(functools.partial(_map, self.build, function), self.partitions)
         return [result for results in parts for result in results]
 
     def sum(self, function: Callable[[Block], tuple[Any, ...]]) -> tuple[Any, ...]:
         # Added in row order, so that the sum does not depend on which worker did what.
-        parts = dask.compute(*each(functools.partial(_sum, function), self.parts))
+        parts = compute(functools.partial(_sum, self.build, function), self.partitions)
         return tuple(sum(addends[1:], addends[0]) for addends in zip(*parts, strict=True))
 
     def assign(self, function: Callable[[Block], Mapping[str, Array]]) -> "DaskRows":
-        added = dask.persist(*each(functools.partial(_new_columns, function), self.parts))
+        added = dask.persist(*each(functools.partial(_new_columns, self.build, function), self.partitions))
         # Waiting for all of them brings out any error here, and not in some later pass.
-        names = dask.compute(*each(_names, added))[0]
+        names = compute(_names, [(columns,) for columns in added])[0]
         return replace(
             self,
-            parts=each(_attach, self.parts, added),
+            partitions=tuple((new, *parts) for new, parts in zip(added, self.partitions, strict=True)),
+            build=functools.partial(_attach, self.build),
             names=self.names | names,
             steps=(*self.steps, functools.partial(_assign, function)),
         )
@@ -51,42 +57,67 @@ class DaskRows:
         starts = np.cumsum([0, *self.lengths])
         positions = sample_positions(len(self), size, seed)
         shares = np.split(positions, np.searchsorted(positions, starts[1:-1]))
-        taken = [
-            dask.delayed(Block.take)(part, share - start)
-            for part, share, start in zip(self.parts, shares, starts[:-1], strict=True)
+        arguments = [
+            (share - start, *parts)
+            for share, start, parts in zip(shares, starts[:-1], self.partitions, strict=True)
             if len(share)
         ]
-        return MemoryRows(concatenate(dask.compute(*taken))).sample(size)
+        return MemoryRows(concatenate(compute(functools.partial(_take, self.build), arguments))).sample(size)
 
     def column(self, name: str) -> Any:
         return self.deliver(self.steps, name)
 
     def select(self, columns: Sequence[int]) -> "DaskRows":
         step = functools.partial(_select, list(columns))
-        return replace(self, parts=each(step, self.parts), steps=(*self.steps, step))
+        return replace(self, build=functools.partial(_then, self.build, step), steps=(*self.steps, step))
 
 
-def each(function: Callable[..., Any], *arguments: Iterable[Delayed]) -> tuple[Delayed, ...]:
+class Parcel:
+    """A function that travels as plain bytes.
+
+    Arrays that Dask ships itself can arrive read-only and unaligned, which compiled code refuses. For the
+    same reason, a block is built in the task that uses it, and results are copied when they arrive.
+    """
+
+    def __init__(self, function: Callable[..., Any] | bytes) -> None:
+        self.function = cloudpickle.loads(function) if isinstance(function, bytes) else function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (cloudpickle.dumps(self.function, protocol=4),)
+
+
+def each(function: Callable[..., Any], partitions: Iterable[Sequence[Any]]) -> list[Delayed]:
     """One task a partition. The function is one node of the graph, so each worker receives it once."""
-    shared = dask.delayed(functools.partial(function), traverse=False)
-    call = dask.delayed(_call)
+    shared = dask.delayed(Parcel(function), traverse=False)
+    call = dask.delayed(Parcel.__call__)
     name = getattr(function, "func", function).__name__.strip("_")
-    return tuple(
+    return [
         call(shared, *parts, dask_key_name=(f"{name}-{shared.key}", position))
-        for position, parts in enumerate(zip(*arguments, strict=True))
-    )
+        for position, parts in enumerate(partitions)
+    ]
 
 
-def _call(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
+def compute(function: Callable[..., Any], partitions: Iterable[Sequence[Any]]) -> tuple[Any, ...]:
+    return copy.deepcopy(dask.compute(*each(function, partitions)))
 
 
-def _map(function: Callable[[Block], Any], block: Block) -> list[Any]:
-    return MemoryRows(block).map(function)
+def _map(build: Build, function: Callable[[Block], Any], *parts: Any) -> list[Any]:
+    return MemoryRows(build(*parts)).map(function)
 
 
-def _sum(function: Callable[[Block], tuple[Any, ...]], block: Block) -> tuple[Any, ...]:
-    return MemoryRows(block).sum(function)
+def _sum(build: Build, function: Callable[[Block], tuple[Any, ...]], *parts: Any) -> tuple[Any, ...]:
+    return MemoryRows(build(*parts)).sum(function)
+
+
+def _take(build: Build, rows: Array, *parts: Any) -> Block:
+    return build(*parts).take(rows)
+
+
+def _then(build: Build, step: Step, *parts: Any) -> Block:
+    return step(build(*parts))
 
 
 def _assign(function: Callable[[Block], Mapping[str, Array]], block: Block) -> Block:
@@ -97,29 +128,29 @@ def _select(columns: list[int], block: Block) -> Block:
     return MemoryRows(block).select(columns).whole
 
 
-def _landmarks(block: Block) -> Array:
-    """A few doses, which tell whether a partition was read in the same order again."""
-    return np.append(block.dose[:: max(1, len(block) // 64)], len(block))
-
-
-def _new_columns(
-    function: Callable[[Block], Mapping[str, Array]], block: Block
-) -> tuple[Array, dict[str, Array]]:
+def _new_columns(build: Build, function: Callable[[Block], Mapping[str, Array]], *parts: Any) -> Added:
+    block = build(*parts)
     columns = _assign(function, block).columns
     return _landmarks(block), {
         name: new for name, new in columns.items() if new is not block.columns.get(name)
     }
 
 
-def _names(added: tuple[Array, dict[str, Array]]) -> frozenset[str]:
+def _names(added: Added) -> frozenset[str]:
     return frozenset(added[1])
 
 
-def _attach(block: Block, added: tuple[Array, dict[str, Array]]) -> Block:
+def _landmarks(block: Block) -> Array:
+    """A few doses, which tell whether a partition was read in the same order again."""
+    return np.append(block.dose[:: max(1, len(block) // 64)], len(block))
+
+
+def _attach(build: Build, added: Added, *parts: Any) -> Block:
+    block = build(*parts)
     before, now = added[0], _landmarks(block)
     if before.shape != now.shape or not np.allclose(before, now, rtol=1e-12, atol=0):
         raise ValueError(
             "The Dask data came in another order, or with other values, when it was read again, as can "
             "happen after a shuffle or a merge. Write it to Parquet first, or pass data.persist()."
         )
-    return block.with_columns(**added[1])
+    return block.with_columns(**{name: np.require(new, requirements="AW") for name, new in added[1].items()})

@@ -22,7 +22,7 @@ class Matrix:
     @classmethod
     def hold(cls, values: Array, *, owned: bool = False) -> "Matrix | None":
         """None if some value may be missing, infinite or huge. Large input is read just once."""
-        if owned or 8 * values.size <= COPY_BYTES:
+        if owned or 8 * values.size <= COPY_BYTES or not values.flags.aligned:
             values = values.astype(np.float64, copy=not owned)
             return cls(values) if is_tame(values.ravel(order="K")) else None
         checksums = _checksums(values, 1)

@@ -1,0 +1,166 @@
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import e2bstat
+from e2bstat.source import Source
+
+TERMS = "age + log(income) + female + region"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local,
+        Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def distributed(cluster):
+    with dask.config.set(scheduler=cluster):
+        yield cluster
+
+
+@pytest.fixture(autouse=True)
+def in_this_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+@pytest.fixture(scope="module")
+def data():
+    data = e2bstat.datasets.simulate(1500)
+    data.loc[1400:, "region"] = "islands"
+    return data
+
+
+@pytest.fixture(scope="module")
+def lazy(data, tmp_path_factory):
+    """Unequal files, each indexed from zero. One is empty, and only the last has the islands."""
+    folder = tmp_path_factory.mktemp("parquet")
+    for number, (start, stop) in enumerate([(0, 0), (0, 300), (300, 1100), (1100, 1100), (1100, 1500)]):
+        data[start:stop].to_parquet(folder / f"{number}.parquet", index=False)
+    return dd.read_parquet(folder)
+
+
+def assert_close(ours, expected):
+    np.testing.assert_allclose(np.asarray(ours), np.asarray(expected), rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("options", "fitting"),
+    [
+        ({}, {}),
+        (
+            {"sample_weights": "survey_weight", "moments": 2},
+            {"cov_type": "cluster", "cov_kwds": {"groups": "clinic"}},
+        ),
+    ],
+)
+def test_balance_on_two_workers_equals_that_in_memory(distributed, data, lazy, options, fitting):
+    ours, expected = (
+        e2bstat.Balance.from_formula(f"dose ~ {TERMS}", frame, **options).fit(**fitting)
+        for frame in (lazy, data)
+    )
+    assert isinstance(ours.weights, dd.Series)
+    assert_close(ours.weights.compute(), expected.weights)
+    assert_close(ours.weights_se.compute(), expected.weights_se)
+    assert_close(ours.bse, expected.bse)
+    assert_close(ours.table()[["before", "after"]], expected.table()[["before", "after"]])
+    assert "region[islands]" in ours.table().index
+
+
+@pytest.mark.parametrize("method", ["entropy", "ipw", "permutation", "e2b"])
+def test_curves_on_two_workers_equal_those_in_memory(distributed, data, lazy, method):
+    ours, expected = (
+        e2bstat.DoseResponse.from_formula(f"outcome ~ s(dose) | {TERMS}", frame, method=method).fit()
+        for frame in (lazy, data)
+    )
+    frames = [fit.get_prediction([3, 5, 7]).summary_frame() for fit in (ours, expected)]
+    np.testing.assert_allclose(*frames, rtol=1e-6 if method in ("entropy", "ipw") else 1e-2)
+
+
+def test_weights_line_up_with_the_input_despite_its_repeated_index(data, lazy):
+    weights = e2bstat.Balance.from_formula("dose ~ age", lazy).fit().weights
+    joined = lazy.assign(weight=weights)[["dose", "weight"]].compute()
+    assert_close(joined.dose, data.dose)
+    assert_close(joined.weight, e2bstat.Balance.from_formula("dose ~ age", data).fit().weights)
+
+
+def test_arrays_and_series_work_without_a_formula(data, lazy):
+    x = data[["age", "income"]].to_numpy()
+    expected = e2bstat.Balance(data.dose, x).fit().weights
+    weights = (
+        e2bstat.Balance(da.from_array(data.dose.to_numpy(), 700), da.from_array(x, (400, 1))).fit().weights
+    )
+    assert isinstance(weights, da.Array) and weights.chunks == ((400, 400, 400, 300),)
+    assert_close(weights, expected)
+    assert_close(e2bstat.Balance(lazy.dose, lazy[["age", "income"]]).fit().weights.compute(), expected)
+    assert_close(e2bstat.Balance(lazy.dose.values, lazy[["age", "income"]].values).fit().weights, expected)
+
+
+def test_missing_rows_are_dropped_even_a_whole_partition(data):
+    gappy = data.assign(age=data.age.mask((data.index < 300) | (data.index == 777)))
+    with pytest.warns(UserWarning, match="Dropped 301 of 1,500"):
+        fit = e2bstat.Balance.from_formula(f"dose ~ {TERMS}", dd.from_pandas(gappy, npartitions=5)).fit()
+    expected = e2bstat.Balance.from_formula(f"dose ~ {TERMS}", gappy.dropna()).fit().weights
+    pd.testing.assert_series_equal(fit.weights.compute(), expected, rtol=1e-6)
+
+
+def test_rows_behave_as_they_do_in_memory(data, lazy):
+    def rows(frame):
+        study = Source.from_formula(f"dose ~ {TERMS}", frame, has_outcome=False, base_weights="age").study(
+            "clinic"
+        )
+        first = study.without("female").rows.assign(lambda block: {"twice": 2 * block.dose})
+        return first.assign(lambda block: {"twice": block["twice"] + block.confounders[:, 2]})
+
+    ours, expected = rows(lazy), rows(data)
+    assert (len(ours), ours.names) == (len(expected), expected.names)
+    assert_close(ours.column("twice").compute(), expected.column("twice"))
+    assert_close(np.hstack(ours.map(lambda block: block["groups"])), expected.column("groups"))
+    for size in (3, 200, 5000):
+        assert_close(ours.sample(size, seed=4).confounders, expected.sample(size, seed=4).confounders)
+        assert_close(ours.sample(size, seed=4)["twice"], expected.sample(size, seed=4)["twice"])
+
+
+def test_partitions_that_change_order_between_passes_are_refused(lazy):
+    shuffled = lazy.map_partitions(lambda part: part.sample(frac=1))
+    rows = Source.from_formula("dose ~ age", shuffled, has_outcome=False).study().rows
+    with pytest.raises(ValueError, match="another order"):
+        rows.assign(lambda block: {"copy": block.dose + 0}).sample(10)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (
+            lambda d: e2bstat.Balance.from_formula("dose ~ poly(age, 2)", d),
+            r"'poly\(age, 2\)' cannot run on Dask",
+        ),
+        (
+            lambda d: e2bstat.DoseResponse.from_formula("outcome ~ dose | age", d, by="female"),
+            "by cannot run",
+        ),
+        (lambda d: e2bstat.Balance(d.dose, d[["age"]], sample_weights=np.ones(1500)), "sample_weights is of"),
+        (
+            lambda d: e2bstat.Balance(d.dose.repartition(npartitions=2), d[["age"]]),
+            "treatment has 2 partitions",
+        ),
+        (lambda d: e2bstat.Balance(d.dose, d[["age", "dose"]]), "'dose' is among the confounders"),
+        (lambda d: e2bstat.Balance.from_formula("dose ~ log(female)", d), r"in 7\d\d rows"),
+        (
+            lambda d: e2bstat.Balance.from_formula("dose ~ age", d.astype({"age": str})),
+            "'age' looks like numbers",
+        ),
+    ],
+)
+def test_what_cannot_run_is_refused_by_name(lazy, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(lazy)
