@@ -102,6 +102,13 @@ class Analysis:
         return CURVE_NAMES.get(self.curve, self.curve).format(degree=self.degree)
 
     @property
+    def interval_extras(self) -> list[str]:
+        """What the covariance holds besides sampling error."""
+        piloted = self.cov_type in ("default", "cluster") and (self.method == "e2b" or self.doubly_robust)
+        smoothed = self.cov_type != "HC0" and self.curve in ("spline", "local")
+        return ["the pilot model's uncertainty"] * piloted + ["the smoother's bias"] * smoothed
+
+    @property
     def adjusts(self) -> bool:
         """Whether the curve depends on the confounders at all."""
         return self.doubly_robust or self.method not in ("none", "given")

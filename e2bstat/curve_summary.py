@@ -89,7 +89,7 @@ def weight_figures(results: "CurveResults") -> dict[str, float]:
         "ESS": min(part.ess for part in results.parts),
         "largest weight": max(part.profile.largest_weight for part in results.parts),
         "worst corr. before": before,
-        "after": round(after, 10),
+        "after": round(after, 6),
     }
 
 
@@ -104,11 +104,8 @@ def balance_table(results: "CurveResults") -> pd.DataFrame:
 def worst_correlations(results: "CurveResults") -> list[tuple[float, str]]:
     """The confounder or constrained term most correlated with the dose, before and after weighting."""
     table = balance_table(results)
-    sizes = (
-        table.loc[table["constrained"] | (table["kind"] == "confounder"), ["before", "after"]]
-        .abs()
-        .fillna(0.0)
-    )
+    counted = (table["kind"] == "confounder") | (table["constrained"] & (table["kind"] != "spike gap"))
+    sizes = table.loc[counted, ["before", "after"]].abs().fillna(0.0)
     return [(column.max(), column.idxmax()) if len(column) else (0.0, "none") for _, column in sizes.items()]
 
 
@@ -177,7 +174,7 @@ def _thin_support(results: "CurveResults") -> list[str]:
     grid = np.clip(np.linspace(profile.edges[0], profile.edges[-1], 121), low, high)
     grid = grid[~np.isin(grid, profile.points)]
     thin = profile.ess_near(grid) < THIN_ROWS
-    # Rows beyond the bins are at most 1% of all, over more than a third of the range.
+    # Rows beyond the bins are at most 1% of all, spread over a long stretch.
     grid, thin = (
         np.r_[low, grid, high],
         np.r_[thin[0] | (profile.binned[0, 0] > 0), thin, thin[-1] | (profile.binned[0, -1] > 0)],
@@ -195,8 +192,7 @@ def _thin_support(results: "CurveResults") -> list[str]:
     ]
     if spans:
         found.append(
-            f"Thin support for {dose} from {' and from '.join(spans)}: with so few rows, the curve there "
-            "rests on its form more than on data."
+            f"Thin support for {dose} from {' and from '.join(spans)}: few rows inform the curve there."
         )
     return found
 
@@ -226,10 +222,12 @@ def _intervals(results: "CurveResults") -> str:
         text = (
             f"bootstrap, {about.bootstrap_replicates:,} replicates, {about.bootstrap_failures:,} more failed"
         )
-    elif about.cov_type != "HC0" and about.weights_estimated:
-        text = "sandwich, allowing for the estimated weights"
+    elif about.cov_type == "HC0":
+        text = "sandwich (HC0), weights held fixed"
     else:
-        text = "sandwich" + (" (HC0)" if about.cov_type == "HC0" else "") + ", weights held fixed"
+        text = "sandwich" + (" for estimated weights" if about.weights_estimated else "")
+    if about.interval_extras:
+        text += ", plus " + " and ".join(about.interval_extras)
     if about.clusters is not None:
         text += f"; {about.clusters:,} clusters"
     return text + ("; Rubin's rules" if len(results.parts) > 1 else "")

@@ -103,27 +103,26 @@ def _curve(results: "CurveResults") -> list[str]:
             f"The curve was a {about.curve_name}{scale}, with {curve.effective_df:.1f} effective parameters."
         )
     if curve.basis.spike is not None:
-        found.append(f"The dose {number(curve.basis.spike, 7)}, which many rows share, had its own estimate.")
+        found.append(
+            f"The dose {number(curve.basis.spike, 7)}, which many rows share, had its own estimate "
+            "and its own constraints."
+        )
     return found
 
 
 def _intervals(about: Analysis) -> list[str]:
     clusters = "" if about.clusters is None else f" over {about.clusters:,} clusters"
     if about.cov_type == "bootstrap":
-        return [
-            f"Standard errors came from {about.bootstrap_replicates:,} replicates of a bootstrap with "
-            f"positive random weights{clusters}; {about.bootstrap_failures:,} more failed and were left out."
-        ]
-    if about.cov_type != "HC0" and about.weights_estimated:
-        found = [
-            f"Standard errors came from a sandwich{clusters} that stacks the estimating equations "
-            "of the weights and the curve."
-        ]
+        source = (
+            f"{about.bootstrap_replicates:,} replicates of a bootstrap with positive random weights"
+            f"{clusters} ({about.bootstrap_failures:,} more failed and were left out)"
+        )
+    elif about.cov_type != "HC0" and about.weights_estimated:
+        source = f"a sandwich{clusters} that stacks the estimating equations of the weights and the curve"
     else:
-        found = [f"Standard errors came from a sandwich{clusters} that holds the weights fixed."]
-    if about.cov_type != "HC0" and (about.method == "e2b" or about.doubly_robust):
-        found.append("They also carry the pilot model's uncertainty and the smoother's bias.")
-    return found
+        source = f"a sandwich{clusters}" + ("" if about.method == "none" else " that holds the weights fixed")
+    extras = about.interval_extras
+    return [f"Standard errors came from {source}" + (f", plus {_listed(extras)}." if extras else ".")]
 
 
 def _imputations(results: "CurveResults") -> list[str]:
@@ -140,7 +139,8 @@ def _diagnostics(results: "CurveResults") -> str:
     least = "at least " if len(results.parts) > 1 else ""
     return (
         f"The effective sample size was {least}{min(part.ess for part in results.parts):,.0f}, and the "
-        f"largest absolute correlation of these terms with the dose was {before:.2f} before weighting and "
+        f"largest absolute correlation of a confounder or constrained term with the dose "
+        f"was {before:.2f} before weighting and "
         f"{after:.2f} after."
     )
 

@@ -56,7 +56,7 @@ class Prediction:
         check_alpha(alpha)
         if simultaneous:
             in_order = self._loadings[np.argsort(self.doses.to_numpy(), kind="stable")]
-            critical: Any = simultaneous_critical(alpha, float(np.min(self.df, initial=np.inf)), in_order)
+            critical: Any = simultaneous_critical(alpha, float(np.append(self.df, np.inf).min()), in_order)
         else:
             critical = pointwise_critical(alpha, self.df)
         margin = critical * np.linalg.norm(self._loadings, axis=1)

@@ -114,6 +114,12 @@ class DoseResponseResults(CurveResults):
         }
         return {**to_plain(parts), "balance": self.balance.to_record()}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Rows on Dask belong to a cluster, so such a result travels as its record.
+        if isinstance(self._evidence, _Fitted) and not self._evidence.fit.study.in_memory:
+            return type(self).from_record, (self.to_record(),)
+        return type(self), (self.curve, self.analysis, self._evidence)
+
     @property
     def dose_range(self) -> tuple[float, float]:
         return self._evidence.dose_range

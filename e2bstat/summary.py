@@ -118,16 +118,17 @@ def html_table(table: pd.DataFrame, caption: str = "") -> str:
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     """The header and the rows of a table as text, with the index first."""
     labels = [
-        " ".join(_text(part, 7) for part in (label if isinstance(label, tuple) else [label]))
+        " ".join(_label(part) for part in (label if isinstance(label, tuple) else [label]))
         for label in table.index
     ]
     columns = [[" ".join(str(name) for name in table.index.names if name is not None), *labels]]
-    columns += [[str(name), *_column(values)] for name, values in table.items()]
+    error = table["std err"].median() if "std err" in table else np.nan
+    columns += [[str(name), *_column(values, error)] for name, values in table.items()]
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def _column(values: pd.Series) -> list[str]:
-    """One column as text. Numbers of like size share their decimals, so that the points line up."""
+def _column(values: pd.Series, error: float) -> list[str]:
+    """One column as text. Numbers of like size share their decimals, enough to show a typical `error`."""
     if values.dtype.kind != "f":
         return [_text(value) for value in values]
     sizes = np.abs(values.to_numpy(float))
@@ -140,7 +141,14 @@ def _column(values: pd.Series) -> list[str]:
     decimals = max(3 - math.floor(math.log10(largest)), 0)
     if largest > 1:
         decimals = max(decimals, 1 - math.floor(math.log10(smallest)))
+    if error > 1e-10 * largest:
+        decimals = max(decimals, 1 - math.floor(math.log10(error)))
     return ["" if math.isnan(value) else f"{value:z.{decimals}f}" for value in values]
+
+
+def _label(value: Any) -> str:
+    """A dose that was typed or rounded keeps all its digits."""
+    return _text(value, 12 if isinstance(value, float) and float(f"{value:.12g}") == value else 7)
 
 
 def _text(value: Any, digits: int = 4) -> str:

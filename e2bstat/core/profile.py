@@ -118,15 +118,14 @@ def _ends(block: Block) -> tuple[float, float]:
 
 
 def _edges(doses: Array, ends: tuple[float, float]) -> Array:
-    """Even bins over the range, less a last 1% of the rows that would stretch it by over a half."""
+    """Even bins over the range. If the last 1% of rows would stretch it by half, the farthest stay out."""
     low, high = np.quantile(doses, 0.01, method="higher"), np.quantile(doses, 0.99, method="lower")
     bulk = high - low
     if bulk <= 0:
         return np.linspace(*ends, BINS + 1)
-    if low - ends[0] <= bulk / 2:
-        low = ends[0]
-    if ends[1] - high <= bulk / 2:
-        high = ends[1]
+    near = doses[(low - bulk / 5 <= doses) & (doses <= high + bulk / 5)]
+    low = ends[0] if low - ends[0] <= bulk / 2 else near.min()
+    high = ends[1] if ends[1] - high <= bulk / 2 else near.max()
     if np.all(doses == np.round(doses)) and high - low < 4 * BINS:
         # Each bin takes as many whole numbers as the next, or the histogram would show a false comb.
         width = np.ceil((high - low + 1) / BINS)

@@ -41,7 +41,7 @@ class WaldTest:
         else:
             reference = f"F({self.df_num}, {self.df_denom:.0f})"
         pvalue = "p < 0.0001" if self.pvalue < 1e-4 else f"p = {self.pvalue:.3g}"
-        return f"{reference} = {self.statistic:.2f}, {pvalue}"
+        return f"{reference} = {self.statistic:{'.2f' if self.statistic < 1e6 else '.3g'}}, {pvalue}"
 
 
 def wald_test(contrasts: Contrasts, df: float) -> WaldTest:

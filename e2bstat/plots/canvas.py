@@ -31,6 +31,13 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
     ax.set_ylabel(textwrap.fill(y, 45), **LITERAL)
 
 
+def add_footnote(ax: Axes, note: str) -> None:
+    """Small print under the x label, which outlasts a caller's own label."""
+    if note:
+        place: dict[str, Any] = {"xycoords": ("axes fraction", ax.xaxis.label), "textcoords": "offset points"}
+        ax.annotate(note, (1, 0), (0, -3), ha="right", va="top", fontsize="x-small", color="0.35", **place)
+
+
 def add_legend(
     ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str = "", **options: Any
 ) -> None:

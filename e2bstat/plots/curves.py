@@ -8,10 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from e2bstat.core.basis import Basis
 from e2bstat.core.family import FAMILIES
 from e2bstat.core.profile import Profile, effective_size
 from e2bstat.core.rows import Array
-from e2bstat.plots.canvas import COLOURS, DASHES, LITERAL, add_legend, label_axes, prepare
+from e2bstat.plots.canvas import COLOURS, DASHES, LITERAL, add_footnote, add_legend, label_axes, prepare
 from e2bstat.summary import number
 
 if TYPE_CHECKING:
@@ -40,11 +41,7 @@ class _Trace:
         low, high = limits or np.clip(profile.edges[[0, -1]], *results.dose_range)
         points = profile.points if curve.support is None else curve.support
         points = points if limits is None else points[(low <= points) & (points <= high)]
-        grid = np.linspace(low, high, 200 if curve.support is None else 0)
-        if curve.basis.spike is not None and len(grid):
-            # The line starts where the other doses do, not at the spike.
-            grid = np.linspace(max(curve.basis.knots[0], low), min(curve.basis.knots[-1], high), 200)
-            grid = grid[grid != curve.basis.spike]
+        grid = _grid(curve.basis, low, high) if curve.support is None else np.zeros(0)
         table = results.get_prediction(np.r_[grid, points]).summary_frame(alpha, simultaneous)
         return cls(table.iloc[: len(grid)], table.iloc[len(grid) :], (table.index.min(), table.index.max()))
 
@@ -92,10 +89,13 @@ def draw_curve(
         handles.append(strip.stairs(size(tallies), edges, fill=True, color=colour))
         strip.bar(results.profile.points, size(results.profile.at_points), width, color=colour)
     tallest = tallies[0].max() or results.profile.at_points[0].max()
-    for point, rows in zip(results.profile.points, results.profile.at_points[0], strict=True):
-        if rows > 1.15 * tallest:
+    for point, tally in zip(results.profile.points, results.profile.at_points.T, strict=True):
+        if tally[0] > 1.15 * tallest:
             strip.annotate(
-                f" {rows:,.0f} rows", (point + width / 2, 1.15 * tallest), fontsize="x-small", va="center"
+                f" {tally[0]:,.0f} rows, {effective_size(tally):,.0f} effective",
+                (point + width / 2, 1.15 * tallest),
+                fontsize="x-small",
+                va="center",
             )
     _finish_strip(strip, tallest, "Rows")
     add_legend(
@@ -138,23 +138,35 @@ def draw_sensitivity(sensitivity: "Sensitivity", ax: Axes | None) -> Axes:
     trace = _Trace.of(results, None, 0.05, False)
     ax = prepare(ax)
     lines, points = (sensitivity.curves(table.index) for table in (trace.line, trace.points))
+    named = NAMED_CURVES + (len(terms) == NAMED_CURVES + 1)
     legend = [(trace.draw(ax, "black", opacity=0.12), "none (95% band)")]
     for place, term in enumerate(terms):
         style: dict[str, Any] = {"color": "0.6", "linewidth": 0.6, "zorder": 1.5}
-        if place < NAMED_CURVES:
+        if place < named:
             style = {"color": COLOURS[place], "linewidth": 1.2, "linestyle": DASHES[1 + place % 3]}
         (line,) = ax.plot(lines.index, lines[term], **style)
         (dots,) = ax.plot(points.index, points[term], "_", color=style["color"], markersize=12)
-        if place <= NAMED_CURVES:
+        if place <= named:
             legend.append(
-                (line if len(lines) else dots, term if place < NAMED_CURVES else f"{len(terms) - place} more")
+                (line if len(lines) else dots, term if place < named else f"{len(terms) - place} more")
             )
     moved = np.r_[lines.to_numpy().ravel(), points.to_numpy().ravel()]
     ax.set_ylim(*_padded(np.r_[trace.heights, moved]))
-    label_axes(ax, results.analysis.dose + _tails([results], trace.limits), _outcome_label(results))
+    label_axes(ax, results.analysis.dose, _outcome_label(results))
+    _note_tails(ax, [results], trace.limits)
     handles, labels = zip(*legend, strict=True)
     add_legend(ax, handles, labels, "Left out", **_beside(len(legend)))
     return ax
+
+
+def _grid(basis: Basis, low: float, high: float) -> Array:
+    """Doses for a smooth line: even steps, and more where the knots crowd together."""
+    if basis.spike is not None:
+        # The line starts where the other doses do, not at the spike.
+        low, high = max(basis.knots[0], low), min(basis.knots[-1], high)
+    breaks = np.unique(np.clip(basis.knots, low, high))
+    grid = np.union1d(np.linspace(low, high, 150), np.linspace(breaks[:-1], breaks[1:], 4, endpoint=False))
+    return grid[grid != basis.spike]
 
 
 def _frame(
@@ -165,7 +177,7 @@ def _frame(
     low, high = _padded(np.hstack([trace.heights for trace in traces]))
     floor = low - (high - low) * (STRIP + 0.05) / (0.95 - STRIP)
     family = FAMILIES[results.analysis.family]
-    ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
+    ticks = np.asarray(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
     ax.set_yticks(ticks[(max(low, family.lower) <= ticks) & (ticks <= min(high, family.upper))])
     discrete = results.curve.support is not None
     ax.set(xlim=_padded(ends, 0.12 if discrete else 0.025), ylim=(floor, high))
@@ -173,8 +185,8 @@ def _frame(
         doses = np.unique(np.hstack([trace.points.index for trace in traces]))
         if np.diff(doses).min(initial=np.inf) > 0.06 * np.ptp(doses):
             ax.set_xticks(doses, [number(dose) for dose in doses])
-    tails = _tails(cut, (ends.min(), ends.max()))
-    label_axes(ax, results.analysis.dose + tails, f"{_outcome_label(results)}, with {band}")
+    _note_tails(ax, cut, (ends.min(), ends.max()))
+    label_axes(ax, results.analysis.dose, f"{_outcome_label(results)}, with {band}")
     strip = ax.twinx()
     strip.spines[["top", "left", "bottom"]].set_visible(False)
     strip.grid(False)
@@ -206,15 +218,15 @@ def _bars(profile: Profile) -> tuple[Array, Array]:
     )
 
 
-def _tails(members: list["CurveResults"], limits: tuple[float, float]) -> str:
+def _note_tails(ax: Axes, members: list["CurveResults"], limits: tuple[float, float]) -> None:
     """Say how many rows lie beyond the drawn curves, and how far they reach."""
     rows = sum(results.profile.binned[0, [0, -1]].sum() for results in members)
     if not rows:
-        return ""
+        return
     ends = np.array([results.dose_range for results in members])
     far = [number(end) for end in (ends.min(), ends.max()) if not limits[0] <= end <= limits[1]]
     reach = f", out to {' and '.join(far)}," if far else ""
-    return f" ({rows:,.0f} outlying {'row' if rows == 1 else 'rows'}{reach} not drawn)"
+    add_footnote(ax, f"{rows:,.0f} outlying {'row' if rows == 1 else 'rows'}{reach} not drawn")
 
 
 def _padded(values: Array, share: float = 0.05) -> tuple[float, float]:

@@ -10,7 +10,16 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from e2bstat.core.profile import WEIGHT_EDGES, count_weights
 from e2bstat.core.rows import Array
 from e2bstat.fit import Trained
-from e2bstat.plots.canvas import COLOURS, LITERAL, SIZE, add_legend, label_axes, prepare, shorten
+from e2bstat.plots.canvas import (
+    COLOURS,
+    LITERAL,
+    SIZE,
+    add_footnote,
+    add_legend,
+    label_axes,
+    prepare,
+    shorten,
+)
 
 MOST_TERMS = 60
 MOST_DOTS = 2000
@@ -29,7 +38,7 @@ def love(table: pd.DataFrame, ax: Axes | None = None, *, dose: str = "the dose")
     ----------
     table : DataFrame
         Indexed by term, with the columns ``before``, ``after`` and ``constrained``. Of more than 60 terms,
-        or more than `ax` has room to name, the least balanced are drawn and the axis says so.
+        or more than `ax` has room to name, the least balanced are drawn and a note says so.
     ax : matplotlib Axes, optional
     dose : str
         The dose's name.
@@ -48,14 +57,9 @@ def love(table: pd.DataFrame, ax: Axes | None = None, *, dose: str = "the dose")
     """
     ax = prepare(ax, love_size(table))
     points_high = ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi * 72
-    sizes = table[["before", "after"]].abs().reset_index(drop=True)
-    # What is left after weighting counts double: it is what the reader came to see.
-    worst = np.fmax(sizes["before"], 2 * sizes["after"]).nlargest(
-        min(MOST_TERMS, max(int(points_high / 6), 5))
-    )
-    shown = sizes.loc[worst.index].sort_values("before", kind="stable")
-    constrained = table["constrained"].to_numpy(bool)[shown.index]
-    rows, before, after = np.arange(len(shown)), shown["before"].to_numpy(), shown["after"].to_numpy()
+    shown = _terms_to_draw(table, min(MOST_TERMS, max(int(points_high / 6), 6)))
+    constrained, rows = shown["constrained"].to_numpy(bool), np.arange(len(shown))
+    before, after = shown["before"].to_numpy(), shown["after"].to_numpy()
     font = float(np.clip(points_high / max(len(shown), 1), 6, 9))
 
     ax.hlines(rows, before, after, color="0.85", linewidth=1, zorder=1)
@@ -75,16 +79,31 @@ def love(table: pd.DataFrame, ax: Axes | None = None, *, dose: str = "the dose")
         for name, values, places, style in series
         if len(values)
     }
-    ax.set_yticks(rows, [shorten(str(term)) for term in table.index[shown.index]], fontsize=font, **LITERAL)
+    ax.set_yticks(rows, [shorten(str(term)) for term in shown.index], fontsize=font, **LITERAL)
     ax.set_ylim(-0.7, len(shown) - 0.3)
-    widest = max(np.nanmax(shown.to_numpy(), initial=0.0), 0.1)
+    widest = max(np.nanmax(np.r_[before, after], initial=0.0), 0.1)
     ax.set_xlim(-0.03 * widest, 1.08 * widest)
-    left_out = (
-        f" (the {len(shown)} least balanced of {len(table):,} terms)" if len(shown) < len(table) else ""
-    )
-    label_axes(ax, f"Absolute correlation with {dose}{left_out}", "")
+    label_axes(ax, f"Absolute correlation with {dose}", "")
+    notes = [f"The {len(shown)} least balanced of {len(table):,} terms."] * (len(shown) < len(table))
+    notes += ["Gaps are in standard deviations."] * bool((shown["kind"] == "spike gap").any())
+    add_footnote(ax, " ".join(notes))
     add_legend(ax, list(drawn.values()), list(drawn), ncols=3, handletextpad=0, **_ABOVE)
     return ax
+
+
+def _terms_to_draw(table: pd.DataFrame, room: int) -> pd.DataFrame:
+    """From the bottom up: derived terms, then the confounders themselves, which have first call on room."""
+    sizes = table.assign(
+        before=table["before"].abs(), after=table["after"].abs(), kind=table.get("kind", "confounder")
+    )
+    # What is left after weighting counts double: it is what the reader came to see.
+    worst_first = sizes.iloc[
+        np.argsort(-np.fmax(sizes["before"], 2 * sizes["after"]).to_numpy(), kind="stable")
+    ]
+    plain = worst_first["kind"] == "confounder"
+    derived = worst_first[~plain].head(max(room - plain.sum(), room // 6))
+    parts = (derived, worst_first[plain].head(room - len(derived)))
+    return pd.concat([part.sort_values("before", kind="stable") for part in parts])
 
 
 def love_size(table: pd.DataFrame) -> tuple[float, float]:
@@ -136,9 +155,8 @@ def draw_weight_counts(counts: Array, ax: Axes | None) -> Axes:
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
         axis.set_minor_formatter(NullFormatter())
-    label_axes(
-        ax, "Weight (the mean is 1" + ("; the first bar holds all below it)" if first == 0 else ")"), "Rows"
-    )
+    label_axes(ax, "Weight (the mean is 1)", "Rows")
+    add_footnote(ax, "The first bar includes all smaller weights" if first == 0 else "")
     return ax
 
 
@@ -168,10 +186,7 @@ def draw_base_weights(trained: Trained, dose: str, ax: Axes | None) -> Axes:
     if beyond:
         ax.set_xlim(low - 0.03 * (high - low), high + 0.03 * (high - low))
     ax.yaxis.set_major_locator(MaxNLocator(6))
-    label_axes(
-        ax,
-        f"Log density of {dose}" + (f" ({beyond} points lie further left)" if beyond else ""),
-        "Learned log base weight",
-    )
+    label_axes(ax, f"Log density of {dose}", "Learned log base weight")
+    add_footnote(ax, f"{beyond} points lie further left" if beyond else "")
     add_legend(ax, handles, list(densities), ncols=2, markerscale=2, **_ABOVE)
     return ax

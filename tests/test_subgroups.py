@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import e2bstat
+from e2bstat import DoseResponse, datasets
+
+DATA = datasets.simulate(900)
+FORMULA = "outcome ~ s(dose) | age + income"
+
+
+def fit_by(data, by="female", formula=FORMULA, method="entropy", **fit_options):
+    return DoseResponse.from_formula(formula, data, method=method, by=by).fit(**fit_options)
+
+
+def test_each_subgroup_is_its_own_fit():
+    data = DATA.set_axis(np.arange(900) % 7)
+    fits = fit_by(data)
+    alone = DoseResponse.from_formula(FORMULA, data[data["female"] == 1], method="entropy").fit()
+    assert list(fits) == [0, 1]
+    np.testing.assert_allclose(fits.predict([4, 6])[1], alone.predict([4, 6]))
+    pd.testing.assert_frame_equal(
+        fits.contrast(6, 4).summary_frame().loc[1], alone.contrast(6, 4).summary_frame()
+    )
+    assert fits.weights.index.equals(data.index)
+    np.testing.assert_allclose(fits.weights[data["female"].to_numpy() == 1], alone.weights)
+    assert "Test of equal curves" in fits.summary().facts
+
+
+@pytest.mark.parametrize("data", [DATA, DATA.assign(dose=(DATA["dose"] > 5).astype(float))])
+def test_lines_are_compared_as_interactions_are(data):
+    fits = fit_by(data, "region", "outcome ~ dose | age", "none", cov_type="HC0")
+    joint = smf.ols("outcome ~ region * dose", data).fit(cov_type="HC0")
+    names = joint.params.index
+    for ours, part in ((fits.test_equal(), "region"), (fits.test_parallel(), ":dose")):
+        theirs = joint.wald_test(np.eye(len(names))[names.str.contains(part)], scalar=True)
+        assert (ours.statistic, ours.pvalue) == pytest.approx((theirs.statistic, theirs.pvalue))
+
+
+def test_the_comparison_keeps_its_size_when_doses_and_sizes_differ():
+    pvalues = []
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        group = rng.random(600) < 0.25
+        confounder = rng.normal(size=600)
+        dose = 0.7 * group + 0.4 * confounder + rng.normal(size=600)
+        outcome = np.sin(1.5 * dose) + confounder + rng.normal(size=600)
+        pvalues.append(
+            DoseResponse(outcome, dose, confounder, method="entropy", by=group).fit().test_equal().pvalue
+        )
+    assert np.mean(np.array(pvalues) < 0.05) <= 0.09
+
+
+def test_a_shift_is_unequal_but_parallel():
+    twins = pd.concat([DATA.assign(arm="a"), DATA.assign(arm="b", outcome=DATA["outcome"] + 1)])
+    fits = fit_by(twins, "arm")
+    assert fits.test_equal().pvalue < 1e-4
+    assert fits.test_parallel().pvalue > 0.999
+
+
+def test_only_shared_clusters_make_the_comparison_conservative():
+    nested = DATA.assign(clinic=DATA["clinic"] + 100 * DATA["female"])
+    shared, apart = (
+        fit_by(data, cov_type="cluster", cov_kwds={"groups": "clinic"}) for data in (DATA, nested)
+    )
+    assert shared.test_equal().statistic == pytest.approx(apart.test_equal().statistic / 2)
+    assert "conservative" in str(shared.summary())
+    assert "conservative" not in str(apart.summary())
+
+
+def test_subgroups_with_no_dose_in_common_are_not_compared():
+    fits = fit_by(DATA.assign(dose=DATA["dose"] + 100 * DATA["female"]))
+    with pytest.raises(ValueError, match="share too few doses"):
+        fits.test_equal()
+    with pytest.raises(ValueError, match="subgroup female = 1: dose = 5 lies outside"):
+        fits.predict(5)
+    assert "share too few doses" in str(fits.summary())
+
+
+def test_subgroups_pool_one_by_one():
+    fits = [fit_by(datasets.simulate(500, seed)) for seed in range(3)]
+    pooled = e2bstat.pool(fits)
+    np.testing.assert_allclose(pooled.predict([4, 6]), sum(fit.predict([4, 6]) for fit in fits) / 3)
+    assert "Test of equal curves" in pooled.summary().facts

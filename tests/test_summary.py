@@ -1,0 +1,94 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from e2bstat import DoseResponse, datasets
+from e2bstat.summary import Summary, number
+
+DATA = datasets.simulate(600)
+FORMULA = "outcome ~ s(dose) | age + income + region"
+
+
+def fit_to(data, formula=FORMULA, **options):
+    return DoseResponse.from_formula(formula, data, **{"method": "entropy", **options}).fit()
+
+
+def test_the_summary_fits_one_screen_and_its_figures_are_right():
+    fit = fit_to(DATA)
+    summary, weights = fit.summary(), fit.weights
+    lines = str(summary).splitlines()
+    assert len(lines) <= 30
+    assert max(map(len, lines)) <= 88
+    assert summary.facts["Effective sample size"] == f"{weights.sum() ** 2 / (weights**2).sum():,.1f}"
+    assert summary.facts["Largest weight"].startswith(number(weights.max()))
+    worst = DATA[["age", "income"]].corrwith(DATA["dose"]).abs().max()
+    assert summary.facts["Worst correlation"].startswith(f"{worst:.3f} before")
+    assert "0.000 after" in summary.facts["Worst correlation"]
+    (table,) = summary.tables.values()
+    np.testing.assert_allclose(table.iloc[:, :4], fit.get_prediction(table.index).summary_frame())
+    assert "Caution" not in str(summary)
+
+
+def test_effective_rows_nearby_match_a_direct_count():
+    fit = fit_to(DATA)
+    dose = fit.profile.edges[60]
+    near = fit.weights[(DATA["dose"] - dose).abs() <= fit.profile.radius]
+    assert fit.profile.ess_near(np.array([dose]))[0] == pytest.approx(near.sum() ** 2 / (near**2).sum())
+
+
+def test_dropped_rows_and_columns_are_named():
+    data = DATA.assign(age=DATA["age"].mask(DATA.index < 7), copy=DATA["income"])
+    with pytest.warns(UserWarning):
+        fit = fit_to(data, FORMULA + " + copy")
+    assert "7 dropped for missing values (age: 7)" in fit.summary().facts["Rows"]
+    assert any("copy" in note for note in fit.summary().notes)
+    assert fit.weights.index.equals(data.index[7:])
+
+
+def test_a_far_dose_shows_as_thin_support():
+    fit = fit_to(DATA.assign(dose=DATA["dose"].mask(DATA.index == 0, 80.0)))
+    assert any(note.startswith("Thin support") and "to 80" in note for note in fit.summary().notes)
+
+
+def test_weights_on_a_few_rows_draw_a_caution():
+    fit = fit_to(DATA, method=np.where(DATA.index < 10, 200.0, 1.0))
+    assert fit.summary().notes[0].startswith("Caution: the data barely support this curve")
+
+
+def test_few_distinct_doses_are_tabulated_as_they_are():
+    data = DATA.assign(dose=DATA["dose"].round().clip(3, 7) / 3)
+    (table,) = fit_to(data).summary().tables.values()
+    assert table.index.tolist() == sorted(set(data["dose"]))
+
+
+def test_a_spike_is_tabulated_apart():
+    data = DATA.assign(dose=(DATA["dose"] - 5).clip(lower=0))
+    summary = fit_to(data, method="e2b").summary()
+    assert next(iter(summary.tables.values())).index[0] == 0
+    assert any("have dose = 0 exactly" in note for note in summary.notes)
+
+
+def test_the_bootstrap_is_counted():
+    model = DoseResponse.from_formula(FORMULA, DATA, method="entropy")
+    fit = model.fit(cov_type="bootstrap", cov_kwds={"replicates": 50})
+    assert fit.summary().facts["Intervals"].startswith("bootstrap, 50 replicates, 0 more failed")
+
+
+def test_text_stays_text_in_html_and_latex():
+    name = r"<script>50% a_b & $x^2$ \input{f}"
+    table = pd.DataFrame({name: [1.0]}, pd.Index([name], name=name))
+    summary = Summary(name, {name: name}, {name: table}, [name])
+    assert "<script>" not in summary._repr_html_()
+    assert summary.as_html().count("&lt;script&gt;") == 8
+    escaped = (
+        r"\textless{}script\textgreater{}50\% a\_b \& \$x\textasciicircum{}2\$ \textbackslash{}input\{f\}"
+    )
+    assert summary.as_latex().count(escaped) == 8
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.floats(-1e300, 1e300))
+def test_numbers_keep_four_digits(value):
+    assert float(number(value)) == pytest.approx(value, rel=5.01e-4, abs=0)
