@@ -82,6 +82,7 @@ def test_curves_on_two_workers_equal_those_in_memory(distributed, data, lazy, me
         e2bstat.DoseResponse.from_formula(f"outcome ~ s(dose) | {TERMS}", frame, method=method).fit()
         for frame in (lazy, data)
     )
+    assert ours.weights.mean().compute() == pytest.approx(1)
     frames = [fit.get_prediction([3, 5, 7]).summary_frame() for fit in (ours, expected)]
     np.testing.assert_allclose(*frames, rtol=1e-6 if method in ("entropy", "ipw") else 1e-2)
 

@@ -214,6 +214,14 @@ MISREAD = {
     "word in the outcome": (lambda d: with_cell(d, "y", "lost"), "'y'.*'lost'"),
     "placeholder level": (lambda d: with_cell(d, "region", "?"), r"'region'.*'\?'"),
     "stray space": (lambda d: with_cell(d, "region", "east "), "'region'.*'east' and 'east '"),
+    "stray full stop": (lambda d: with_cell(d, "region", "east."), r"'region'.*'east' and 'east\.'"),
+    "invisible character": (lambda d: with_cell(d, "region", "east\u200b"), r"'region'.*'east\\u200b'"),
+    "one field too many": (
+        lambda d: pd.read_csv(
+            io.StringIO(",".join(d) + "\n" + d.to_csv(index=False, header=False, lineterminator=",\n"))
+        ),
+        "'event', is empty.*index_col=False",
+    ),
     "stray case": (lambda d: with_cell(d, "region", "East"), "'region'.*'east' and 'East'"),
     "title row": (lambda d: reread(d, before="Study" + "," * 9 + "\n"), "'y'.*skiprows"),
     "wrong separator": (lambda d: reread(d, {"sep": ";"}), "'y'.*sep="),

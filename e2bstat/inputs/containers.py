@@ -14,7 +14,7 @@ Vector: TypeAlias = Array | pd.Series
 
 
 def is_dask(values: Any) -> bool:
-    return hasattr(values, "__dask_graph__")
+    return type(values).__module__.startswith("dask")
 
 
 def is_frame(values: Any) -> bool:
@@ -66,6 +66,7 @@ def hold_vector(option: str, values: Any) -> Vector:
 def hold_frame(option: str, data: Any) -> Any:
     """A pandas or polars frame that keeps today's values, without copying more than it must."""
     if isinstance(data, pd.DataFrame):
+        _check_not_shifted(data)
         return data.copy(deep=False)
     if isinstance(data, np.ndarray) and data.dtype.names is not None:
         data = {name: data[name] for name in data.dtype.names}
@@ -89,19 +90,35 @@ def column_names(frame: Any) -> list[str]:
     return [str(name) for name in frame.columns]
 
 
-def select(frame: Any, names: list[str]) -> Any:
-    """These columns, named by text. A Dask frame stays one, and any other becomes a pandas frame."""
+def labels_of(frame: Any, names: list[str]) -> list[Any]:
+    """The frame's own labels, which need not be text, for these names."""
     available = column_names(frame)
-    counts = Counter(available)
-    if repeated := [name for name in names if counts[name] > 1]:
+    counts, labels = Counter(available), dict(zip(available, frame.columns, strict=True))
+    for name in names:
+        if counts[name] > 1:
+            raise ValueError(f"{counts[name]} columns are named {shown(name)}. Rename or drop all but one.")
+    return [labels[name] for name in names]
+
+
+def columns_of(frame: Any, names: list[str]) -> dict[str, Vector]:
+    """These columns of a frame that `hold_frame` returned."""
+    found = {name: frame[label] for name, label in zip(names, labels_of(frame, names), strict=True)}
+    if isinstance(frame, pd.DataFrame):
+        return found
+    return {name: hold_vector(shown(name), values) for name, values in found.items()}
+
+
+def _check_not_shifted(frame: pd.DataFrame) -> None:
+    """When the rows of a file have one field more than its header, pandas moves every column by one."""
+    index = frame.index
+    if frame.empty or index.nlevels > 1 or index.name is not None or index.dtype.kind not in "fO":
+        return
+    if not str(frame.columns[-1]).startswith("Unnamed: ") and frame.iloc[:, -1].isna().all():
         raise ValueError(
-            f"{counts[repeated[0]]} columns are named {shown(repeated[0])}. Rename or drop all but one."
+            f"The last column, {shown(frame.columns[-1])}, is empty and the index holds values such as "
+            f"{shown(index[0])}, so the columns seem to be shifted by one. Read the file with "
+            "index_col=False, or drop the empty column if they are not."
         )
-    if not isinstance(frame, pd.DataFrame) and not is_dask(frame):
-        return pd.DataFrame({name: hold_vector(shown(name), frame[name]) for name in names}, copy=False)
-    if list(frame.columns) != available:
-        frame = frame.rename(columns=str) if is_dask(frame) else frame.set_axis(available, axis=1)
-    return frame if names == available else frame[names]
 
 
 def shared_index(parts: Mapping[str, Any]) -> pd.Index | None:

@@ -62,7 +62,8 @@ def whole_study(design: Design, pieces: Mapping[str, Any], missing: str) -> Stud
     _check_rowwise(design)
     collections = {option: value for option, value in pieces.items() if not isinstance(value, str)}
     if "data" in collections:
-        collections["data"] = containers.select(pieces["data"], table.needed_columns(design, pieces))
+        needed = set(containers.labels_of(pieces["data"], table.needed_columns(design, pieces)))
+        collections["data"] = pieces["data"][[label for label in pieces["data"].columns if label in needed]]
     reader = _Reader(design, tuple(collections), {k: v for k, v in pieces.items() if k not in collections})
     partitions = _partitions(collections)
     surveys = compute(reader.survey, partitions)

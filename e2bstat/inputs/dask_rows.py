@@ -153,4 +153,6 @@ def _attach(build: Build, added: Added, *parts: Any) -> Block:
             "The Dask data came in another order, or with other values, when it was read again, as can "
             "happen after a shuffle or a merge. Write it to Parquet first, or pass data.persist()."
         )
-    return block.with_columns(**{name: np.require(new, requirements="AW") for name, new in added[1].items()})
+    return block.with_columns(
+        **{name: np.require(new, requirements=("A", "W")) for name, new in added[1].items()}
+    )

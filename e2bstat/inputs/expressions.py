@@ -52,6 +52,11 @@ def evaluate(variable: Node, columns: Mapping[str, Column], rows: int) -> Column
     return value if isinstance(value, Factor) else np.broadcast_to(value, rows)
 
 
+def width(variable: Node) -> int:
+    """How many columns a variable has, as far as its text tells: a factor counts as one."""
+    return _basis_arguments(variable)[0] if variable.kind == "call" and variable.value in _BASES else 1
+
+
 def _numbers(node: Node, columns: Mapping[str, Column], rows: int) -> Array:
     return as_numbers(node.text, _value(node, columns, rows))
 

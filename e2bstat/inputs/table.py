@@ -3,6 +3,7 @@
 `pieces` maps each argument's name ("data", "treatment", "sample_weights" and so on) to its value.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ import pandas as pd
 
 from e2bstat.inputs import containers
 from e2bstat.inputs.containers import Vector
+from e2bstat.inputs.expressions import width
 from e2bstat.inputs.formula import Design, Formula
 from e2bstat.inputs.limits import check_columns
 from e2bstat.inputs.matrix import Matrix
@@ -55,7 +57,11 @@ class Confounders:
             return cls(names, matrix or pd.DataFrame(array, columns=names, copy=True), None)
         frame = containers.hold_frame("confounders", given)
         names = confounder_names(frame.columns)
-        frame = containers.select(frame, containers.column_names(frame)).set_axis(names, axis=1)
+        columns = containers.column_names(frame)
+        containers.labels_of(frame, columns)
+        if not isinstance(frame, pd.DataFrame):
+            frame = pd.DataFrame(containers.columns_of(frame, columns), copy=False)
+        frame = frame.set_axis(names, axis=1)
         matrix = Matrix.hold(frame.to_numpy(np.float64)) if containers.is_plain(frame.dtypes) else None
         return cls(names, matrix or frame, frame.index if isinstance(given, pd.DataFrame) else None)
 
@@ -113,6 +119,7 @@ def formula_design(formula: Formula, pieces: Mapping[str, Any]) -> Design:
     check_names(formula, pieces)
     reserved = {value for value in pieces.values() if isinstance(value, str)}
     design = formula.design([name for name in available if name not in reserved])
+    check_columns(sum(math.prod(map(width, term)) for term in design.terms), "The terms of the formula")
     for variable in design.variables:
         if variable.text.startswith("Unnamed: ") and variable.text not in formula.tree.uses:
             raise ValueError(
@@ -165,19 +172,25 @@ def _array_table(design: Design, pieces: Mapping[str, Any]) -> Table:
 
 
 def _frame_table(design: Design, pieces: Mapping[str, Any]) -> Table:
-    frame = containers.select(pieces["data"], needed_columns(design, pieces))
+    data = pieces["data"]
+    index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(data))
+    columns = containers.columns_of(data, needed_columns(design, pieces))
     role_columns = {role: value for role, value in pieces.items() if isinstance(value, str)}
     roles = {role: pieces[role] for role in WEIGHTS + GROUPINGS if role in pieces}
     vectors = {role: value for role, value in roles.items() if role != "weights" and role not in role_columns}
-    containers.shared_index({"data": frame, **vectors})
-    roles |= {role: frame[name] for role, name in role_columns.items()}
-    matrix, needed = None, (*design.responses, *design.variables)
+    containers.shared_index(
+        {"data": index if isinstance(data, pd.DataFrame) else range(len(data)), **vectors}
+    )
+    roles |= {role: columns[name] for role, name in role_columns.items()}
+    matrix = None
     if all(len(term) == 1 and term[0].kind == "name" for term in design.terms):
-        confounders = frame[[variable.text for variable in design.variables]]
-        if containers.is_plain(confounders.dtypes):
-            matrix = Matrix.hold(confounders.to_numpy(np.float64, copy=True), owned=True)
-    names = dict.fromkeys(name for node in (design.responses if matrix else needed) for name in node.uses)
-    return Table({name: frame[name] for name in names}, matrix, roles, role_columns, frame.index)
+        plain = [columns[variable.text] for variable in design.variables]
+        if containers.is_plain(values.dtype for values in plain):
+            matrix = Matrix.hold(np.stack(plain, dtype=np.float64).T, owned=True)
+    needed = design.responses if matrix else (*design.responses, *design.variables)
+    return Table(
+        {name: columns[name] for node in needed for name in node.uses}, matrix, roles, role_columns, index
+    )
 
 
 def check_namesakes(pieces: Mapping[str, Any]) -> None:

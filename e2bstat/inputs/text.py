@@ -45,8 +45,8 @@ def check_levels(name: str, counts: Mapping[Any, int], origin: str, levels: int,
     if levels > MAX_LEVELS or levels > max(10, rows / 2):
         raise ValueError(
             f"{shown(name)} has {levels:,} levels in {rows:,} rows, such as "
-            f"{shown(level_name(next(iter(counts))))}. A factor may have at most {MAX_LEVELS} levels, and two "
-            "rows a level on average. Leave it out if it is an identifier, or merge its levels."
+            f"{shown(level_name(next(iter(counts))))}. A factor may have at most {MAX_LEVELS} levels, and "
+            "needs two rows a level on average. Leave it out if it is an identifier, or merge its levels."
         )
     if origin == "text":
         check_spelling(name, counts, _as_categories(name))
@@ -90,7 +90,7 @@ def check_spelling(name: str, counts: Mapping[Any, int], way_out: str) -> None:
     """Refuse levels that stand for a missing value, or for another level."""
     seen: dict[str, Any] = {}
     for level in counts:
-        plain = " ".join(unicodedata.normalize("NFKC", str(level)).casefold().split())
+        plain = _plain(level)
         if plain in _PLACEHOLDERS:
             raise ValueError(
                 f"{shown(name)} has the value {shown(level)}, which looks like a missing one. Pass it in "
@@ -99,6 +99,14 @@ def check_spelling(name: str, counts: Mapping[Any, int], way_out: str) -> None:
         if plain in seen:
             raise ValueError(
                 f"{shown(name)} has the values {shown(seen[plain])} and {shown(level)}, which differ only in "
-                f"spaces, case or type. Make them the same, as with .str.strip().str.lower(). {way_out}"
+                "spaces, case, encoding or a stray mark. Make them the same, as with "
+                f".str.strip().str.lower(). {way_out}"
             )
         seen[plain] = level
+
+
+def _plain(level: Any) -> str:
+    """A level's name without what people and spreadsheets add by accident."""
+    words = " ".join(unicodedata.normalize("NFKC", str(level)).casefold().split())
+    visible = "".join(filter(str.isprintable, words))
+    return visible.strip(" .,;'\"") or visible

@@ -61,7 +61,9 @@ def _examples(model: NormalDose, block: Block, rng: np.random.Generator) -> Exam
     weights = block.sample_weights
     orders = [rng.permutation(len(block)) for _ in range(_SHUFFLES)]
     paired = np.concatenate([weights * weights[order] for order in orders])
-    features = np.vstack([_features(model, dose[order], confounders) for order in [slice(None), *orders]])
+    features = np.vstack(
+        [_features(model, dose[order], confounders) for order in [np.arange(len(block)), *orders]]
+    )
     shuffled = np.arange(len(features)) >= len(block)
     return features, shuffled, np.concatenate([weights, paired * weights.sum() / paired.sum()])
 
