@@ -102,6 +102,11 @@ class Analysis:
         return CURVE_NAMES.get(self.curve, self.curve).format(degree=self.degree)
 
     @property
+    def parametric(self) -> bool:
+        """Whether the curve's parameters can be read on their own."""
+        return self.curve in ("linear", "polynomial")
+
+    @property
     def interval_extras(self) -> list[str]:
         """What the covariance holds besides sampling error."""
         piloted = self.cov_type in ("default", "cluster") and (self.method == "e2b" or self.doubly_robust)

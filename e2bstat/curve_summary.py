@@ -26,7 +26,7 @@ def summarise(results: "CurveResults", doses: Array, alpha: float) -> Summary:
     """Facts, the curve at `doses`, the parameters where they can be read, and notes."""
     about = results.analysis
     tables = {curve_caption(about, alpha): curve_table(results, doses, alpha)}
-    if about.curve in ("linear", "polynomial") and about.param_names[0] == "Intercept":
+    if about.parametric and about.param_names[0] == "Intercept":
         link = FAMILIES[about.family].link_name
         lower, upper = results.conf_int(alpha).to_numpy().T
         columns = {"coef": results.params, "std err": results.bse, "lower": lower, "upper": upper}
@@ -199,7 +199,7 @@ def _thin_support(results: "CurveResults") -> list[str]:
 
 def _curve(results: "CurveResults") -> str:
     about, curve = results.analysis, results.curve
-    if about.curve in ("linear", "polynomial"):
+    if about.parametric:
         return about.curve_name
     if curve.support is not None:
         return f"estimates at the {len(curve.support)} observed doses"

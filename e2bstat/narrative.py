@@ -91,7 +91,7 @@ def _curve(results: "CurveResults") -> list[str]:
         )
     link = FAMILIES[about.family].link_name
     scale = "" if link == "identity" else f" on the {link} scale ({about.family} family)"
-    if about.curve in ("linear", "polynomial"):
+    if about.parametric:
         found.append(f"The curve was a {about.curve_name}{scale}.")
     elif curve.support is not None:
         found.append(

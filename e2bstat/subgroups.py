@@ -271,9 +271,11 @@ class SubgroupResults(Mapping[Hashable, Any]):
         if self.shared_clusters:
             # However G estimates are correlated, their covariance is at most G times that if independent.
             contrasts = replace(contrasts, covariance=len(self) * contrasts.covariance)
-        return wald_test(
-            contrasts, min(float(np.min(each.get_prediction(doses).df)) for each in self.values())
-        )
+        df = min(float(np.min(each.get_prediction(doses).df)) for each in self.values())
+        if not next(iter(self.values())).analysis.parametric:
+            # Each bend's variance rests on part of the rows. Chi-squared rejects too often in small groups.
+            df = min(df, *(each.profile.ess / 2 for each in self.values()))
+        return wald_test(contrasts, df)
 
 
 def _stacked(parts: Mapping[Hashable, Any], by: str) -> Any:

@@ -58,6 +58,15 @@ def test_the_line_and_band_are_the_predictions():
     )
 
 
+def test_a_second_fit_joins_the_first_on_its_axes():
+    ax, _ = drawn(fit_to(DATA).plot)
+    fit_to(DATA.assign(outcome=DATA["outcome"] + 50), method="none").plot(ax)
+    first, second = ax.lines
+    assert first.get_color() != second.get_color()
+    assert ax.get_ylim()[0] < first.get_ydata().min() < second.get_ydata().max() < ax.get_ylim()[1]
+    assert len(ax.figure.axes) == 2
+
+
 def test_a_far_dose_is_named_and_does_not_squeeze_the_rest():
     ax, text = drawn(fit_to(DATA.assign(dose=DATA["dose"].mask(DATA.index == 0, 80.0))).plot)
     assert ax.get_xlim()[1] < 12
@@ -82,7 +91,7 @@ def test_a_crowded_love_plot_keeps_the_worst_terms_apart():
     ax, text = drawn(lambda ax: plots.love(table.rename(index="x{}".format), ax))
     labels = ax.get_yticklabels()
     assert labels[-1].get_text() == "x299"
-    assert f"{len(labels)} least balanced of 300" in text
+    assert f"{len(labels)} of 300 terms" in text
     assert ax.get_position().height * ax.figure.get_figheight() * 72 >= len(labels) * labels[0].get_fontsize()
 
 

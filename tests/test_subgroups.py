@@ -83,3 +83,8 @@ def test_subgroups_pool_one_by_one():
     pooled = e2bstat.pool(fits)
     np.testing.assert_allclose(pooled.predict([4, 6]), sum(fit.predict([4, 6]) for fit in fits) / 3)
     assert "Test of equal curves" in pooled.summary().facts
+
+
+def test_a_dose_that_is_discrete_in_one_subgroup_only_is_compared_at_its_values():
+    dose = DATA["dose"].round().clip(3, 7).where(DATA["female"] == 1, DATA["dose"])
+    assert fit_by(DATA.assign(dose=dose)).test_equal().df_num == 5

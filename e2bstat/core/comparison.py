@@ -20,8 +20,14 @@ def shared_summaries(
     """Doses (n,) and a matrix (q, n) that sums a curve at them up. Its first row is a level, if q > 0.
 
     The rows are the level, slope and first bends of the curve, weighted by the effective rows of the
-    sparsest group, and its height at each spike or discrete dose that all groups have.
+    sparsest group, and its height at a spike that all have. For a discrete dose they are its heights.
     """
+    discrete = [curve.support for curve in curves if curve.support is not None]
+    if discrete:
+        points = reduce(np.intersect1d, discrete)
+        covered = np.all([profile.ess_near(points) > 0 for profile in profiles], axis=0)
+        points = points[covered & (low <= points) & (points <= high)]
+        return points, np.eye(len(points))
     points = reduce(np.intersect1d, [profile.points for profile in profiles])
     low = max(low, *(profile.edges[0] for profile in profiles))
     high = min(high, *(profile.edges[-1] for profile in profiles))

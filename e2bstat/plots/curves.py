@@ -45,8 +45,17 @@ class _Trace:
         table = results.get_prediction(np.r_[grid, points]).summary_frame(alpha, simultaneous)
         return cls(table.iloc[: len(grid)], table.iloc[len(grid) :], (table.index.min(), table.index.max()))
 
-    def draw(self, ax: Axes, colour: str, dashes: Any = "-", nudge: float = 0.0, opacity: float = 0.2) -> Any:
-        """Draw the band and the points, and return the artist that stands for them in a legend."""
+    def draw(
+        self,
+        ax: Axes,
+        colour: str,
+        dashes: Any = "-",
+        *,
+        floor: float = -np.inf,
+        nudge: float = 0.0,
+        opacity: float = 0.2,
+    ) -> Any:
+        """Draw the band, down to `floor`, and the points. Return the artist for a legend."""
         handle: Any = None
         if len(self.points):
             mean, _, lower, upper = self.points.to_numpy().T
@@ -55,7 +64,9 @@ class _Trace:
             (handle,) = ax.plot(doses, mean, "o", color=colour, markersize=5)
         if len(self.line):
             mean, _, lower, upper = self.line.to_numpy().T
-            ax.fill_between(self.line.index, lower, upper, color=colour, alpha=opacity, linewidth=0)
+            ax.fill_between(
+                self.line.index, np.maximum(lower, floor), upper, color=colour, alpha=opacity, linewidth=0
+            )
             (handle,) = ax.plot(self.line.index, mean, color=colour, linestyle=dashes, linewidth=1.8)
         return handle
 
@@ -80,34 +91,13 @@ def draw_curve(
         raise ValueError(f"limits must be a low and a high dose, not {limits!r}.")
     trace = _Trace.of(results, None if limits is None else (limits[0], limits[1]), alpha, simultaneous)
     ax = prepare(ax)
-    trace.draw(ax, COLOURS[0])
-    strip = _frame(ax, results, [trace], _band_name(alpha, simultaneous), [results] if limits is None else [])
-    edges, tallies = _bars(results.profile)
-    width = 0.015 * np.ptp(trace.limits) if len(trace.line) else 0.3 * np.diff(results.profile.points).min()
-    handles = []
-    for colour, size in (("0.82", lambda tally: tally[0]), ("0.45", effective_size)):
-        handles.append(strip.stairs(size(tallies), edges, fill=True, color=colour))
-        strip.bar(results.profile.points, size(results.profile.at_points), width, color=colour)
-    tallest = tallies[0].max() or results.profile.at_points[0].max()
-    for point, tally in zip(results.profile.points, results.profile.at_points.T, strict=True):
-        if tally[0] > 1.15 * tallest:
-            strip.annotate(
-                f" {tally[0]:,.0f} rows, {effective_size(tally):,.0f} effective",
-                (point + width / 2, 1.15 * tallest),
-                fontsize="x-small",
-                va="center",
-            )
-    _finish_strip(strip, tallest, "Rows")
-    add_legend(
-        strip,
-        handles,
-        ["Rows", "Effective rows"],
-        ncols=2,
-        fontsize="x-small",
-        loc="lower right",
-        bbox_to_anchor=(1, STRIP - 0.015),
-        borderpad=0,
-    )
+    earlier = sum(line.get_gid() == "curve" for line in ax.lines)
+    cut = [results] if limits is None and not earlier else []
+    floor = _frame(ax, results, [trace], _band_name(alpha, simultaneous), cut)
+    handle = trace.draw(ax, COLOURS[earlier % len(COLOURS)], DASHES[earlier % len(DASHES)], floor=floor)
+    handle.set(gid="curve", label=results.analysis.method_name)
+    if not earlier:
+        _draw_rows(_strip(ax), results.profile, trace)
     return ax
 
 
@@ -116,13 +106,15 @@ def draw_subgroups(subgroups: "SubgroupResults", ax: Axes | None, alpha: float, 
     members = list(subgroups.values())
     traces = [_Trace.of(results, None, alpha, simultaneous) for results in members]
     ax = prepare(ax)
-    strip = _frame(ax, members[0], traces, _band_name(alpha, simultaneous), members)
+    floor, strip = _frame(ax, members[0], traces, _band_name(alpha, simultaneous), members), _strip(ax)
     step = 0.06 * np.ptp(ax.get_xlim()) / max(len(members), 4)
     handles, tallest = [], 1.0
     for place, (results, trace) in enumerate(zip(members, traces, strict=True)):
         colour, dashes = COLOURS[place % len(COLOURS)], DASHES[place % len(DASHES)]
         nudge = step * (place - (len(members) - 1) / 2)
-        handles.append(trace.draw(ax, colour, dashes, nudge, min(0.18, 0.5 / len(members))))
+        handles.append(
+            trace.draw(ax, colour, dashes, floor=floor, nudge=nudge, opacity=min(0.18, 0.5 / len(members)))
+        )
         near, at = (results.profile.ess_near(table.index.to_numpy()) for table in (trace.line, trace.points))
         strip.plot(trace.line.index, near, color=colour, linestyle=dashes, linewidth=0.9)
         strip.bar(trace.points.index + nudge, at, step, color=colour, alpha=0.6)
@@ -171,30 +163,64 @@ def _grid(basis: Basis, low: float, high: float) -> Array:
 
 def _frame(
     ax: Axes, results: "CurveResults", traces: list[_Trace], band: str, cut: list["CurveResults"]
-) -> Axes:
-    """Set the limits and labels, and return twin axes whose foot lies free under the curves."""
+) -> float:
+    """Set limits that keep what the axes already show, and labels. Return where the strip's room ends."""
     ends = np.array([trace.limits for trace in traces])
-    low, high = _padded(np.hstack([trace.heights for trace in traces]))
+    low, high = _padded(np.hstack([ax.dataLim.intervaly, *(trace.heights for trace in traces)]))
     floor = low - (high - low) * (STRIP + 0.05) / (0.95 - STRIP)
     family = FAMILIES[results.analysis.family]
     ticks = np.asarray(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
     ax.set_yticks(ticks[(max(low, family.lower) <= ticks) & (ticks <= min(high, family.upper))])
     discrete = results.curve.support is not None
-    ax.set(xlim=_padded(ends, 0.12 if discrete else 0.025), ylim=(floor, high))
+    ax.set(
+        xlim=_padded(np.append(ends, ax.dataLim.intervalx), 0.12 if discrete else 0.025), ylim=(floor, high)
+    )
     if discrete:
         doses = np.unique(np.hstack([trace.points.index for trace in traces]))
         if np.diff(doses).min(initial=np.inf) > 0.06 * np.ptp(doses):
             ax.set_xticks(doses, [number(dose) for dose in doses])
     _note_tails(ax, cut, (ends.min(), ends.max()))
     label_axes(ax, results.analysis.dose, f"{_outcome_label(results)}, with {band}")
+    return low
+
+
+def _strip(ax: Axes) -> Axes:
+    """Twin axes, of which only the foot is used."""
     strip = ax.twinx()
     strip.spines[["top", "left", "bottom"]].set_visible(False)
     strip.grid(False)
-    # Hide whatever of a band reaches down into the strip.
-    ax.axhspan(floor, low, color=ax.get_facecolor(), zorder=2.2, linewidth=0)
     # Later calls such as plt.title() must reach the curve's axes, not the twin.
     ax.figure.sca(ax)
     return strip
+
+
+def _draw_rows(strip: Axes, profile: Profile, trace: _Trace) -> None:
+    edges, tallies = _bars(profile)
+    width = 0.015 * np.ptp(trace.limits) if len(trace.line) else 0.3 * np.diff(profile.points).min()
+    handles = []
+    for colour, size in (("0.82", lambda tally: tally[0]), ("0.45", effective_size)):
+        handles.append(strip.stairs(size(tallies), edges, fill=True, color=colour))
+        strip.bar(profile.points, size(profile.at_points), width, color=colour)
+    tallest = tallies[0].max() or profile.at_points[0].max()
+    for point, tally in zip(profile.points, profile.at_points.T, strict=True):
+        if tally[0] > 1.15 * tallest:
+            strip.annotate(
+                f" {tally[0]:,.0f} rows, {effective_size(tally):,.0f} effective",
+                (point + width / 2, 1.15 * tallest),
+                fontsize="x-small",
+                va="center",
+            )
+    _finish_strip(strip, tallest, "Rows")
+    add_legend(
+        strip,
+        handles,
+        ["Rows", "Effective rows"],
+        ncols=2,
+        fontsize="x-small",
+        loc="lower right",
+        bbox_to_anchor=(1, STRIP - 0.015),
+        borderpad=0,
+    )
 
 
 def _finish_strip(strip: Axes, tallest: float, label: str) -> None:
