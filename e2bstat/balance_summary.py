@@ -28,7 +28,10 @@ def summarise(results: "BalanceResults", evidence: Computed | Stored, alpha: flo
         "Effective sample size": f"{results.ess:,.1f}",
         "Largest weight": f"{number(evidence.profile.largest_weight)} (the mean is 1)",
     }
-    tables = {}
+    if isinstance(evidence.weights, np.ndarray):
+        low, middle, high = (number(value, 3) for value in np.quantile(evidence.weights, [0.05, 0.5, 0.95]))
+        facts["Middle 90% of weights"] = f"{low} to {high}, with median {middle}"
+    tables: dict[str, pd.DataFrame] = {}
     shown = table[table["constrained"] | (table["kind"] == "confounder")]
     if len(shown):
         before, after = shown["before"].abs(), shown["after"].abs()

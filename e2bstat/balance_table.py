@@ -66,10 +66,8 @@ def tabulate(study: Study, rows: Rows, balanced: Balanced | None) -> BalanceTabl
                 entries.setdefault(
                     names[place] + suffix, (kind, before, after, (function, names[place]) in held)
                 )
-    kinds, before, after, constrained = (
-        tuple(entry[field] for entry in entries.values()) for field in range(4)
-    )
-    return BalanceTable(tuple(entries), kinds, np.array(before), np.array(after), constrained)  # type: ignore[arg-type]
+    kinds, before, after, constrained = zip(*entries.values(), strict=True) if entries else ((), (), (), ())
+    return BalanceTable(tuple(entries), kinds, np.array(before), np.array(after), constrained)
 
 
 def _held(balanced: Balanced | None) -> set[tuple[int, str]]:

@@ -25,8 +25,9 @@ class Relaxed:
 def relax(problem: Problem, levels: list[Level]) -> Relaxed | None:
     """None when the fault lies elsewhere."""
     stuck, crossings = one_sided(problem, levels), range(problem.grid.crossings)
-    rare = {level.feature: level for level in levels if level.rare}
-    if problem.grid.width not in problem.constraints.chosen or not all(level.rare for level in stuck):
+    determined = problem.grid.width not in problem.constraints.chosen  # the confounders give the dose exactly
+    rare = {level.feature: level for level in levels if level.rare and not determined}
+    if not all(level.rare and not determined for level in stuck):
         return None
     needed = {(DOSE, level.feature) for level in stuck}
     if SPIKE in crossings:

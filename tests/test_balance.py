@@ -1,9 +1,12 @@
 """Balance: reference values, invariances and the result's interface."""
 
+import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +14,7 @@ import pytest
 from statsmodels.iolib.summary2 import summary_col
 from threadpoolctl import threadpool_limits
 
+import e2bstat
 from benchmarks.timing import confounded
 from e2bstat import Balance, balance_results
 from e2bstat.core.rows import sample_positions
@@ -249,3 +253,18 @@ def test_a_summary_does_not_import_torch():
         "e2bstat.learn; assert not {'torch', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_installation_with_nowhere_to_cache_works(tmp_path):
+    ignored = shutil.ignore_patterns("__pycache__")
+    package = shutil.copytree(Path(e2bstat.__file__).parent, tmp_path / "e2bstat", ignore=ignored)
+    # Files where the cache folders would go stop even a user whom permissions do not.
+    blocked = tmp_path / "blocked"
+    for path in [blocked, *(module.parent / "__pycache__" for module in package.rglob("__init__.py"))]:
+        path.touch()
+    environment = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    code = "import e2bstat; e2bstat.Balance([1, 2, 3, 4, 6], [2, 1, 5, 1, 2]).fit(); print(e2bstat.__file__)"
+    run = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert (run.stdout.strip(), run.stderr) == (str(package / "__init__.py"), "")

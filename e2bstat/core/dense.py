@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from e2bstat.core import kernels
 from e2bstat.core.compiling import compiled
 from e2bstat.core.newton import LIFT, Point, covariance
 from e2bstat.core.rows import Array
@@ -16,8 +17,7 @@ FEW_CONSTRAINTS = 24  # up to here, a plain loop makes the Hessian faster than B
 class DenseDual(NamedTuple):
     columns: Array  # (m, n), C-contiguous: one constraint in each row
     log_base_weights: Array
-    floor: float
-    single: Array | None = None  # the columns in float32, when rough Hessians will do
+    floor: float  # their least finite value
 
     @property
     def hessian_cost(self) -> float:
@@ -28,7 +28,7 @@ class DenseDual(NamedTuple):
         shift = compiled(_scores, "matrix vector out_vector")(self.columns, multipliers, weights)
         np.exp(weights, weights)
         total = compiled(_means, "matrix out_vector out_vector")(self.columns, weights, gradient)
-        return Point(multipliers, shift + math.log(total), gradient, self.floor, weights)
+        return Point(multipliers, shift + math.log(total), gradient, shift - self.floor, weights)
 
     def hessian(self, point: Point, precise: bool) -> Array:
         assert point.weights is not None
@@ -37,11 +37,12 @@ class DenseDual(NamedTuple):
             kernel = compiled(_covariance, "matrix vector vector float out_matrix")
             kernel(self.columns, point.weights, point.gradient, LIFT[True], hessian)
             return hessian
-        source = self.columns if precise or self.single is None else self.single
         # The least weight keeps products clear of subnormal numbers, which are slow.
-        roots = np.sqrt(point.weights + (1e-90 if source is self.columns else 1e-26))
-        scaled = source * roots.astype(source.dtype)
-        return covariance(scaled @ scaled.T, point.gradient, source is self.columns)
+        roots = np.sqrt(point.weights + (1e-90 if precise else 1e-26))
+        matrix, ones = self.columns.T, np.ones(len(self.columns))
+        scaled = kernels.empty_like(matrix, len(ones), np.float64 if precise else np.float32)
+        kernels.fill(matrix, 0 * ones, ones, roots, scaled, 0)
+        return covariance(scaled.T @ scaled, point.gradient, precise)
 
     def pull_back(
         self, point: Point, hessian: Array, slack: Array, on_weights: Array, on_multipliers: Array

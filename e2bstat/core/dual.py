@@ -31,19 +31,16 @@ class RowsDual:
             if (offset := _log_base(block)) is not None:
                 weights += offset
                 floor = _floor(offset)
-            shift = max(weights.max(), -1e300)  # a block may have no weight
-            if abs(shift) > 100:  # or exp could overflow
-                weights -= shift
-            else:
-                shift = 0.0
-            np.exp(weights, weights)
-            return shift, floor, weights.sum(), grid.sums(features, doses, weights)
+            peak = max(weights.max(), -1e300)  # a block may have no weight
+            shift = peak if abs(peak) > 100 else 0.0  # so that exp cannot overflow
+            np.exp(weights - shift if shift else weights, weights)
+            return shift, peak - floor, weights.sum(), grid.sums(features, doses, weights)
 
-        shifts, floors, totals, parts = zip(*self.rows.map(sums), strict=True)
+        shifts, peaks, totals, parts = zip(*self.rows.map(sums), strict=True)
         shares = np.exp(np.subtract(shifts, max(shifts)))
         total = shares.dot(totals)
         gradient = shares.dot(parts)[self.constraints.chosen] / -total
-        return Point(multipliers, max(shifts) + math.log(total), gradient, min(floors))
+        return Point(multipliers, max(shifts) + math.log(total), gradient, max(peaks))
 
     def hessian(self, point: Point, precise: bool) -> Array:
         grid, chosen = self.constraints.grid, self.constraints.chosen
@@ -101,7 +98,10 @@ def solve(
             # A row that the pilot missed can take most of the weight.
             expected = objective(rough.point, slack) + math.log(len(rows) / len(pilot))
             if objective(point, slack) < expected + 0.5:
-                return minimise(dual, point, slack, hessian=small.hessian(rough.point, precise=False))
+                hessian = small.hessian(rough.point, precise=False)
+                unseen = np.flatnonzero(hessian.diagonal() < 0.1)  # rare levels, whose variance is really one
+                hessian[unseen, unseen] = 1.0
+                return minimise(dual, point, slack, hessian=hessian)
     if start is not None and (warm := minimise(dual, dual.evaluate(start), slack, hessian=guess)).converged:
         return warm
     return minimise(dual, dual.evaluate(zero), slack, hessian=guess)

@@ -24,7 +24,7 @@ class Point(NamedTuple):
     multipliers: Array
     value: float  # log Σ exp(ℓ − Gλ)
     gradient: Array  # minus the weighted means of the constraints
-    floor: float  # the least finite ℓ: the dual goes below it only if no weights meet the constraints
+    peak: float  # at least the largest −gλ of any row; below −slack·|λ|, it proves that no weights balance
     weights: Array | None = None  # summing to one, from a dual that holds its rows
 
 
@@ -52,16 +52,17 @@ def minimise(
     if not len(slack):
         return Solution(point, None, converged=True)
     penalty = slack if dasum(slack) else None
-    cost, hessians, fresh = dual.hessian_cost, 0, False
+    cost, hessians, fresh, damping = dual.hessian_cost, 0, False, 0.0
     errors = [_error(point, penalty)]  # since the last Hessian
     for _ in range(MAX_STEPS):
         if hessian is None:
             hessian = dual.hessian(point, precise=hessians >= ROUGH_HESSIANS)
             hessians, fresh, errors = hessians + 1, True, errors[-1:]
+        model = hessian + damping * np.eye(len(slack)) if damping else hessian
         if penalty is None:
-            step = solve_positive(hessian, -point.gradient)
+            step = solve_positive(model, -point.gradient)
         else:
-            step = lasso_step(hessian, point.gradient, point.multipliers, penalty)
+            step = lasso_step(model, point.gradient, point.multipliers, penalty)
         # Nearly collinear constraints can all be close to zero while the weights still have far to move.
         if errors[-1] <= accuracy and step.dot(hessian.dot(step)) <= 100 * accuracy**2:
             break
@@ -71,13 +72,18 @@ def minimise(
                 break
             hessian, hessians = None, ROUGH_HESSIANS if fresh else hessians
             continue
-        if objective(trial, penalty) < trial.floor - 1e-6:
+        if trial.peak + objective(trial, penalty) - trial.value < -1e-6:
             return Solution(trial, None, converged=False)
         errors.append(_error(trial, penalty))
         if errors[-1] > accuracy or errors[-2] <= accuracy:
             stale = cost <= 1 or length < 0.1 or _steps_left(errors, accuracy) > cost + 7
             hessian = None if stale else _bfgs(hessian, length * step, trial.gradient - point.gradient)
         point, fresh = trial, False
+        # A step that was cut short ran along a flat direction. Damping reins in that direction alone.
+        if length < 0.3:
+            damping += (1 / length - 1) * float(step.dot(model.dot(step)) / step.dot(step))
+        elif damping:
+            damping *= 0.25 if errors[-1] > accuracy else 0.0
     return Solution(point, hessian, converged=errors[-1] <= accuracy)
 
 

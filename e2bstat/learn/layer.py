@@ -72,8 +72,7 @@ class BalancingLayer:
         if not np.isfinite(scale).all():
             raise ValueError("moments has values that are NaN, infinite or too large to square.")
         self._scale = np.where(scale > 0, scale, 1.0)
-        self._columns /= self._scale[:, None]
-        self._single = self._columns.astype(np.float32) if accuracy >= 1e-6 else None
+        self._columns *= 1 / self._scale[:, None]
         self._slack = np.zeros_like(scale) if slack is None else slack / self._scale
         self._start = np.zeros_like(scale) if start is None else start * self._scale
         self._hessian: Array | None = None
@@ -91,7 +90,7 @@ class BalancingLayer:
         if not np.isfinite(log_base_weights.max()):
             raise ValueError("log_base_weights must have no NaN or +inf, and at least one finite value.")
         floor = log_base_weights.min(where=log_base_weights > -np.inf, initial=np.inf)
-        dual = DenseDual(self._columns, log_base_weights, floor, self._single)
+        dual = DenseDual(self._columns, log_base_weights, floor)
         solution = minimise(
             dual, dual.evaluate(self._start), self._slack, hessian=self._hessian, accuracy=self._accuracy
         )
@@ -112,7 +111,7 @@ class BalancingLayer:
     def _pull_back(
         self, dual: DenseDual, point: Point, on_weights: Array, on_multipliers: Array
     ) -> tuple[Array, Array]:
-        self._hessian = dual.hessian(point, precise=False)
+        self._hessian = dual.hessian(point, precise=self._accuracy < 1e-6)
         on_log, adjoint = dual.pull_back(
             point, self._hessian, self._slack, on_weights * len(on_weights), on_multipliers / self._scale
         )
