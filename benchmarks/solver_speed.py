@@ -32,10 +32,8 @@ def our_weights(dose, x, **options):
 
 
 def report(name, ours, theirs, target, remark=""):
-    print(
-        f"{name:44} {ours * 1e3:9.2f} ms {theirs * 1e3:9.1f} ms {theirs / ours:6.1f}x (target {target}) {remark}",
-        flush=True,
-    )
+    times = f"{ours * 1e3:9.2f} ms {theirs * 1e3:9.1f} ms {theirs / ours:6.1f}x"
+    print(f"{name:44} {times} (target {target}) {remark}", flush=True)
 
 
 def against_peer(name, ours, theirs, target, same=True):
@@ -57,6 +55,7 @@ def weights():
 
 
 def options():
+    """With interactions the peer stops short of balance, so its weights are not compared."""
     dose, x = confounded(100_000, 10)
     products = np.column_stack([x[:, i] * x[:, j] for i, j in combinations(range(10), 2)])
     cases = {
@@ -66,7 +65,7 @@ def options():
     }
     for name, (value, features) in cases.items():
         jobs = partial(our_weights, dose, x, **{name: value}), partial(peer_weights, dose, features)
-        against_peer(f"{name}={value}, 100,000 x 10", *jobs, 4, same=name != "tolerance")
+        against_peer(f"{name}={value}, 100,000 x 10", *jobs, 4, same=name == "moments")
     dose, x = confounded(1_000_000, 20)
     data = pd.DataFrame(x).add_prefix("x").assign(dose=dose)
     against_peer(
@@ -129,10 +128,9 @@ def memory():
         our_weights(dose, x)
         tracemalloc.start()
         our_weights(dose, x)
-        print(
-            f"{kind}, 1,000,000 x 20: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB beyond the input (target 100)"
-        )
+        peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
+        print(f"{kind}, 1,000,000 x 20: {peak / 1e6:.0f} MB beyond the input (target 100)")
 
 
 def threads():

@@ -32,7 +32,7 @@ class Multipliers:
 
 @dataclass(frozen=True)
 class Stored:
-    """Holds no confounders. The parts on multipliers are None when the weights did not come from balancing."""
+    """Holds no confounders. The parts on multipliers are None unless the weights came from balancing."""
 
     about: About
     ess: float

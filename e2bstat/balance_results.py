@@ -140,7 +140,7 @@ class BalanceResults:
         return self._evidence.table.frame()
 
     def ess_near(self, doses: ArrayLike | None = None) -> pd.Series:
-        """The effective number of rows within a twentieth of the range of each dose; by default, five quantiles."""
+        """The effective rows within a twentieth of the range of each dose; by default, of five quantiles."""
         profile = self._evidence.profile
         at = profile.landmarks if doses is None else np.ravel(np.asarray(doses, float))
         return pd.Series(profile.ess_near(at), pd.Index(at, name=self._evidence.about.dose), name="ess")

@@ -25,8 +25,8 @@ def refuse_cluster_dose(problem: Problem, factors: tuple[Term, ...]) -> None:
         if problem.implied(np.array([place]), np.array(term.columns)).any():
             raise BalanceError(
                 f"Cannot balance {term.name}: the dose {dose} is constant within each of its "
-                f"{len(term.columns) + 1} levels, as when a dose is set per cluster. Remove {term.name} from the "
-                "confounders and use it as the clusters of the standard errors.",
+                f"{len(term.columns) + 1} levels, as when a dose is set per cluster. Remove {term.name} from "
+                "the confounders and use it as the clusters of the standard errors.",
                 [term.name],
             )
 
@@ -43,10 +43,11 @@ def explain(problem: Problem, options: BalanceOptions, levels: list[Level], leni
         advice = "No tolerance helps. Check for rows whose base weight is zero, or use fewer terms."
     else:
         remedy = "Merge or remove the level" if stuck else "Use fewer terms or a narrower range of doses"
-        advice = (
-            f"{remedy}, or pass tolerance={threshold.tolerance:g}, the smallest that works; a larger one "
-            "keeps more of the effective sample."
+        smallest = "the smallest that works; a larger one keeps more of the effective sample"
+        rank = (
+            smallest if threshold.smallest else "which works; there are too many terms to find the smallest"
         )
+        advice = f"{remedy}, or pass tolerance={threshold.tolerance:g}, {rank}."
     if stuck:
         others = f" The same kind of fault is in {listing(terms[1:])}." if len(terms) > 1 else ""
         cause = f"{level_name(problem, stuck[0])}: {describe_side(stuck[0])}.{others}"
@@ -94,4 +95,4 @@ def _general_cause(problem: Problem, terms: int) -> str:
     if problem.grid.width not in problem.constraints.chosen:
         return f"the dose {dose} is an exact linear function of the confounders"
     whose = "its correlation" if terms == 1 else "their correlations"
-    return f"high and low values of {dose} overlap too little for any weights on these {rows:,} rows to remove {whose} with it"
+    return f"no weights on these {rows:,} rows can remove {whose} with {dose}"

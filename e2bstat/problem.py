@@ -64,7 +64,7 @@ class Problem:
 def set_up(
     study: Study, options: BalanceOptions, spike: float | None, factors: tuple[Term, ...] | None = None
 ) -> Problem:
-    """Reference levels are implied by exact balance, so by default they are features only under a tolerance."""
+    """Exact balance implies the reference levels', so by default only a tolerance makes them features."""
     if factors is None:
         factors = factors_of(study.labels) if options.tolerance else ()
     expansion = expand(study, options, spike, factors, MAX_CONSTRAINTS)

@@ -107,7 +107,7 @@ def _notes(problem: Problem, given_up: list[Level], freed: Freed) -> tuple[str, 
     if gaps := [problem.names[feature] for crossing, feature in sorted(freed) if crossing == SPIKE]:
         terms = "the confounders" if len(gaps) == problem.grid.width else listing(gaps, 20)
         notes.append(
-            f"Relaxed the balance of {terms} between the rows at {dose} = {problem.grid.expansion.spike:g} and "
-            "the rest, which no weights could reach. The balance table shows the gap."
+            f"Relaxed the balance of {terms} between the rows at {dose} = {problem.grid.expansion.spike:g} "
+            "and the rest, which no weights could reach. The balance table shows the gap."
         )
     return tuple(notes)

@@ -109,6 +109,13 @@ def test_the_error_gives_the_smallest_tolerance(kind):
     assert (str(copy), copy.terms, copy.tolerance) == (str(error), error.terms, error.tolerance)
 
 
+def test_a_search_cut_short_still_gives_a_tolerance_that_works(sample, monkeypatch):
+    monkeypatch.setattr("e2bstat.core.feasibility.EFFORT", 0)
+    error = refusal(Balance.from_formula(FORMULA, with_level(sample, 3)))
+    assert "too many terms to find the smallest" in str(error)
+    assert Balance.from_formula(FORMULA, with_level(sample, 3), tolerance=error.tolerance).fit().ess > 390
+
+
 def test_a_one_sided_level_is_named(sample):
     error = refusal(Balance.from_formula(FORMULA, with_level(sample, 3)))
     assert "region[isle]: all 3 of its rows have a dose above the mean" in str(error)

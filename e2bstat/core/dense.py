@@ -65,7 +65,7 @@ class DenseDual(NamedTuple):
 
 
 def _scores(columns: Array, multipliers: Array, out: Array) -> float:
-    """Take the columns times their multipliers off `out`, and then its maximum, so that exp cannot overflow."""
+    """Take G λ off `out`, and then its maximum, so that exp cannot overflow."""
     for j in range(len(columns)):
         column, multiplier = columns[j], multipliers[j]
         for i in range(len(out)):

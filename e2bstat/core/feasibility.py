@@ -1,5 +1,6 @@
 """The smallest tolerance that some weights can meet, by bisection on a working set of rows."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +12,14 @@ from e2bstat.core.rows import Array, Block, MemoryRows, Rows, concatenate
 # Every number of two significant digits from 1e-6 to 1.
 TOLERANCES = [float(f"{digits}e{power}") for power in range(-7, -1) for digits in range(10, 100)] + [1.0]
 MAX_ROUNDS = 30
+EFFORT = 4e11  # the trials, times the arithmetic in one Newton step of each
 
 
 @dataclass(frozen=True)
 class Threshold:
     tolerance: float | None  # None if even a tolerance of one fails
     blame: Array | None  # (m,): the direction in which the dual fell without end, just below that tolerance
+    smallest: bool = True  # False when the problem was too large to search to the end
 
 
 def smallest_tolerance(rows: Rows, unit: Constraints, gram: Array) -> Threshold:
@@ -25,7 +28,10 @@ def smallest_tolerance(rows: Rows, unit: Constraints, gram: Array) -> Threshold:
     # A subset's answer is not a trial on all the rows, so it keeps some room from the edge.
     margin = 1.0 if len(working) == len(rows) else 0.98
     low, high, blame = -1, len(TOLERANCES), None
+    trials = EFFORT / (len(unit.slack) ** 2 * (len(working) + len(unit.slack)))
     while high - low > 1:
+        if (trials := trials - 1) < 0:
+            return Threshold(TOLERANCES[min(high, _met_already(rows, unit))], blame, smallest=False)
         # Thresholds near the top are the most common, and the cheapest to test.
         middle = (low + high + 1) // 2 if low >= 0 else max(high - 135, 0)
         constraints = replace(unit, slack=unit.slack * (margin * TOLERANCES[middle]))
@@ -37,8 +43,16 @@ def smallest_tolerance(rows: Rows, unit: Constraints, gram: Array) -> Threshold:
     return Threshold(TOLERANCES[high] if high < len(TOLERANCES) else None, blame)
 
 
+def _met_already(rows: Rows, unit: Constraints) -> int:
+    """The place of a tolerance that the sampling weights themselves meet."""
+    grid, crossed = unit.grid, unit.crossed
+    (sums,) = rows.sum(lambda block: (grid.sums(*grid.read(block), np.array(block.sample_weights)),))
+    worst = (np.abs(sums[unit.chosen[crossed]]) / unit.slack[crossed]).max(initial=0.0) / len(rows)
+    return min(bisect_right(TOLERANCES, worst), len(TOLERANCES) - 1)
+
+
 def _test(rows: Rows, working: Block, constraints: Constraints, gram: Array) -> tuple[Array | None, Block]:
-    """None if the constraints can be met, or else multipliers that show why not; and the grown working set."""
+    """Multipliers that show the constraints to be impossible, or None; and the grown working set."""
     for _ in range(MAX_ROUNDS):
         solution = solve(MemoryRows(working), constraints, gram)
         if solution.converged:

@@ -79,7 +79,7 @@ class Expansion:
             return
         count = len(self.inner.center) - 1
         dose = count + len(self.products) + len(self.references)
-        places = {(column,): column for column in [*range(count), dose]}
+        places: dict[Columns, int] = {(column,): column for column in [*range(count), dose]}
         places |= {product: count + index for index, product in enumerate(self.products)}
         first_power = dose + (self.spike is not None) - 1
         places |= {(dose,) * power: first_power + power for power in range(2, self.dose_power + 1)}
@@ -120,7 +120,7 @@ def ranges(rows: Rows, columns: Callable[[Block], Array]) -> Ranges:
 
 
 def inner_scaling(rows: Rows) -> tuple[Scaling, Array]:
-    """Standardise the confounders and the dose, but send binary confounders to 0 and 1; and which those are."""
+    """Standardise the confounders and the dose, but send binary confounders to 0 and 1; and which are."""
     plain, span = Expansion().scaling(rows), ranges(rows, lambda block: block.confounders)
     center, scale = plain.center.copy(), plain.scale.copy()
     center[:-1][span.binary], scale[:-1][span.binary] = (

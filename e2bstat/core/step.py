@@ -6,6 +6,7 @@ from scipy.linalg.lapack import dposv
 from e2bstat.core.rows import Array
 
 RIDGES = (1e-12, 1e-9, 1e-6, 1e-3, 1.0)
+MAX_EXCHANGES = 50  # each one descends, and the next Newton step goes on from the last
 
 
 def solve_positive(matrix: Array, right: Array) -> Array:
@@ -23,8 +24,21 @@ def solve_positive(matrix: Array, right: Array) -> Array:
 
 
 def lasso_step(hessian: Array, gradient: Array, multipliers: Array, slack: Array) -> Array:
-    """The d that minimises gradient·d + d·hessian·d / 2 + slack·|multipliers + d|, by active sets."""
-    exact = slack == 0
+    """The d that minimises gradient·d + d·hessian·d / 2 + slack·|multipliers + d|."""
+    exact, loose = np.flatnonzero(slack == 0), np.flatnonzero(slack)
+    # The exact constraints' step is linear in the others', so one solve takes them out of the search.
+    shared, own = hessian.take(exact, 0).take(loose, 1), hessian.take(loose, 0).take(loose, 1)
+    follow = solve_positive(hessian.take(exact, 0).take(exact, 1), np.column_stack([gradient[exact], shared]))
+    reduced = own - shared.T @ follow[:, 1:]
+    reduced.ravel()[:: len(loose) + 1] += 1e-13 * own.diagonal()
+    step = np.empty_like(gradient)
+    step[loose] = _lasso(reduced, gradient[loose] - follow[:, 0] @ shared, multipliers[loose], slack[loose])
+    step[exact] = -follow[:, 0] - follow[:, 1:] @ step[loose]
+    return step
+
+
+def _lasso(hessian: Array, gradient: Array, multipliers: Array, slack: Array) -> Array:
+    """The same where all have slack, by exchanges in the set of non-zero multipliers."""
     point, signs = multipliers.copy(), np.sign(multipliers)
     slope, settled = gradient, False
 
@@ -32,16 +46,16 @@ def lasso_step(hessian: Array, gradient: Array, multipliers: Array, slack: Array
         step = candidate - multipliers
         return step @ (gradient + hessian @ step / 2) + slack @ np.abs(candidate)
 
-    for _ in range(20 + 4 * len(slack)):
+    for _ in range(MAX_EXCHANGES):
         if settled:
-            entering = ~exact & (signs == 0) & (np.abs(slope) > slack * (1 + 1e-9) + 1e-13)
+            entering = (signs == 0) & (np.abs(slope) > slack * (1 + 1e-9) + 1e-13)
             if not entering.any():
                 break
             signs[entering] = -np.sign(slope[entering])
-        free = np.flatnonzero(exact | (signs != 0))
+        free = np.flatnonzero(signs)
         move = np.zeros_like(point)
         move[free] = -solve_positive(hessian.take(free, 0).take(free, 1), (slope + slack * signs)[free])
-        crossing = ~exact & ((point + move) * signs < 0)
+        crossing = (point + move) * signs < 0
         settled = not crossing.any()
         if settled:
             point = point + move

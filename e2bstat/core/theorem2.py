@@ -112,7 +112,7 @@ def _standardised(constraints: Constraints, block: Block) -> Array:
 
 
 def _restandardising(rows: Rows, constraints: Constraints, multipliers: Array) -> tuple[Array, Array]:
-    """How λ changes, for the same weights, with each standardised mean and each log scale: (P + K, m) each."""
+    """How λ moves, for the same weights, with each standardised mean and log scale: (P + K, m) each."""
     grid, values = constraints.grid, constraints.spread(multipliers)
     means, scales = np.zeros((2, grid.marginals, grid.size))
     marginal, crossed = np.arange(grid.marginals), np.arange(grid.marginals, grid.size)

@@ -165,7 +165,7 @@ def _solve_once(
 
 
 def _beyond_rounding(moments: torch.Tensor, slack: Array) -> torch.Tensor:
-    """False for a column that earlier exact ones imply but for rounding, which must not be balanced itself."""
+    """False for a column that earlier exact ones imply but for rounding, which is not to be balanced."""
     exact, keep = np.broadcast_to(slack == 0, moments.shape[1:]), np.ones(moments.shape[1], bool)
     matrix = _to_numpy(moments)[:, exact]
     with np.errstate(invalid="ignore"):  # the layer refuses values that are not finite
