@@ -63,7 +63,7 @@ def test_lalonde_matches_weightit(real_data):
 def test_awkward_designs_balance(kind, rows):
     dose, x = confounded(rows, 6, kind)
     x.flags.writeable = False
-    assert imbalance(dose, x, Balance(dose, x).fit().weights) < 2e-8
+    assert imbalance(dose, x, Balance(dose, x).fit().weights) < 1e-7
 
 
 @pytest.mark.parametrize("copies", [1, 60])
@@ -98,7 +98,7 @@ def test_a_level_too_rare_for_the_pilot_is_balanced():
     rare = np.zeros(len(dose))
     rare[[np.argmin(np.abs(dose - value)) for value in (-1, 0.5, 2)]] = 1
     x = np.c_[x, rare]
-    assert imbalance(dose, x, Balance(dose, x).fit().weights) < 2e-8
+    assert imbalance(dose, x, Balance(dose, x).fit().weights) < 1e-7
 
 
 def test_rows_follow_the_index_in_any_order(sample, reference_weights):

@@ -61,7 +61,7 @@ def test_the_table_respects_a_tolerance(sample, copies, options):
     data = pd.concat([sample.assign(total=sample.age / 15 + sample.income / 2e4)] * copies)
     table = Balance.from_formula(FORMULA + " + total", data, tolerance=0.03, **options).fit().table()
     assert table.loc[["total", "region[east]"], "constrained"].all()
-    assert table.loc[table.constrained, "after"].abs().max() == pytest.approx(0.03, abs=2e-8)
+    assert table.loc[table.constrained, "after"].abs().max() == pytest.approx(0.03, abs=1e-7)
 
 
 def test_a_tolerance_gives_the_primal_optimum(sample):
@@ -104,7 +104,7 @@ def test_the_error_gives_the_smallest_tolerance(kind):
     assert f"tolerance={error.tolerance:g}" in str(error)
     assert error.terms == ("x2",) or (kind == "few rows" and error.terms)
     table = Balance(dose, x, tolerance=error.tolerance).fit().table()
-    assert table.loc[table.constrained, "after"].abs().max() <= error.tolerance + 2e-8
+    assert table.loc[table.constrained, "after"].abs().max() <= error.tolerance + 1e-7
     copy = pickle.loads(pickle.dumps(error))
     assert (str(copy), copy.terms, copy.tolerance) == (str(error), error.terms, error.tolerance)
 
@@ -130,7 +130,7 @@ def test_lenient_relaxes_only_a_rare_level(sample, rows, copies):
     assert "region[isle]" in balance.notes[0]
     assert (
         after[["age", "income", "female", "region[north]", "region[south]", "region[west]"]].abs().max()
-        < 2e-8
+        < 1e-7
     )
     assert not balance.table().loc["region[isle]", "constrained"]
     assert balance.weights[data.region == "isle"].sum() == pytest.approx(rows * copies, rel=1e-5)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from e2bstat.core.dense import DenseDual
 from e2bstat.core.newton import Dual, Point, Solution, covariance, minimise, objective
 from e2bstat.core.rows import Array, Block, MemoryRows, Rows
 
+ACCURACY = 1e-7  # of the weighted means of standardised constraints
 TILE_ENTRIES = 2**16  # rows times constraints that are formed once and kept in the processor's cache
 
 
@@ -89,6 +91,8 @@ def solve(
     """Minimise the dual from `start` or zero, by way of the pilot's solution when that is a better start."""
     slack, zero = constraints.slack, np.zeros(len(constraints.slack))
     dual, guess = _dual(rows, constraints, gram)
+    # The last step, which is never evaluated, gains a digit; a dense dual has to evaluate it.
+    descend = partial(minimise, dual, slack=slack, accuracy=ACCURACY / (10 if guess is None else 1))
     if pilot is not None and pilot.sample_weights.any():
         small = RowsDual(MemoryRows(pilot), constraints)
         first = small.evaluate(zero if start is None else start)
@@ -101,10 +105,10 @@ def solve(
                 hessian = small.hessian(rough.point, precise=False)
                 unseen = np.flatnonzero(hessian.diagonal() < 0.1)  # rare levels, whose variance is really one
                 hessian[unseen, unseen] = 1.0
-                return minimise(dual, point, slack, hessian=hessian)
-    if start is not None and (warm := minimise(dual, dual.evaluate(start), slack, hessian=guess)).converged:
+                return descend(point, hessian=hessian)
+    if start is not None and (warm := descend(dual.evaluate(start), hessian=guess)).converged:
         return warm
-    return minimise(dual, dual.evaluate(zero), slack, hessian=guess)
+    return descend(dual.evaluate(zero), hessian=guess)
 
 
 def _dual(rows: Rows, constraints: Constraints, gram: Array) -> tuple[Dual, Array | None]:

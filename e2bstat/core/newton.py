@@ -12,7 +12,6 @@ from scipy.linalg.blas import dasum, dger, idamax
 from e2bstat.core.rows import Array
 from e2bstat.core.step import lasso_step, solve_positive
 
-ACCURACY = 1e-8  # of the weighted means of standardised constraints
 MAX_STEPS = 300
 ROUGH_HESSIANS = 4  # a problem that needs more is ill-conditioned, and gets double precision
 LIFT = {True: 1e-13, False: 1e-6}  # of a precise or rough Hessian's diagonal, to above its rounding error
@@ -46,7 +45,7 @@ class Solution(NamedTuple):
 
 
 def minimise(
-    dual: Dual, point: Point, slack: Array, *, hessian: Array | None = None, accuracy: float = ACCURACY
+    dual: Dual, point: Point, slack: Array, *, hessian: Array | None = None, accuracy: float
 ) -> Solution:
     """Descend from `point` until every constraint is within `accuracy` of its allowed range."""
     if not len(slack):
@@ -65,6 +64,10 @@ def minimise(
             step = lasso_step(model, point.gradient, point.multipliers, penalty)
         # Nearly collinear constraints can all be close to zero while the weights still have far to move.
         if errors[-1] <= accuracy and step.dot(hessian.dot(step)) <= 100 * accuracy**2:
+            # Weights that are still to be made get the step in hand free, if it is too small to do harm.
+            if point.weights is None and dasum(step) <= 100 * accuracy:
+                value = point.value + float(point.gradient.dot(step))
+                point = point._replace(multipliers=point.multipliers + step, value=value)
             break
         trial, length = _search(dual, point, step, penalty)
         if trial is None:
