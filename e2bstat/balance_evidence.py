@@ -43,6 +43,9 @@ class Stored:
     weights: Array | None
     weights_se: Array | None
 
+    def copy_weights(self) -> Array | None:
+        return None if self.weights is None else self.weights.copy()
+
 
 class Computed:
     """The parts of `Stored`, from rows that have "weights"."""
@@ -93,6 +96,12 @@ class Computed:
     @property
     def weights(self) -> Any:
         return self.rows.column("weights")
+
+    def copy_weights(self) -> Any:
+        """By a pass, which threads share."""
+        if not self.study.in_memory:
+            return self.weights
+        return self.rows.assign(lambda block: {"weights": block["weights"]}).column("weights")
 
     @cached_property
     def weights_se(self) -> Any:

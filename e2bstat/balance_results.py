@@ -1,6 +1,7 @@
 """Weights, their diagnostics, and the multipliers that gave them."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -78,12 +79,13 @@ class BalanceResults:
 
     @cached_property
     def weights(self) -> Any:
-        return self._by_row(self._evidence.weights, "weights")
+        # A copy, so that a change to it cannot reach the figures that are still to be worked out.
+        return self._by_row(self._evidence.copy_weights(), "weights")
 
     @cached_property
     def weights_se(self) -> Any:
         self._names()
-        return self._by_row(self._evidence.weights_se, "weights_se")
+        return self._by_row(copy(self._evidence.weights_se), "weights_se")
 
     @property
     def model(self) -> ModelNames:
@@ -185,8 +187,7 @@ class BalanceResults:
     def _by_row(self, values: Any, name: str) -> Any:
         if values is None:
             raise ValueError(f"{name} was not saved, because the rows were not in memory. Fit again.")
-        # A copy, so that a change to it cannot reach the figures that are still to be worked out.
-        return values.copy() if self._index is None else pd.Series(values, self._index, name=name, copy=True)
+        return values if self._index is None else pd.Series(values, self._index, name=name, copy=False)
 
     def _as_statsmodels(self) -> Any:
         from statsmodels.base.model import LikelihoodModelResults

@@ -12,6 +12,7 @@ from e2bstat.core.threads import map_in_threads
 Array = NDArray[Any]
 BLOCK_ROWS = 8192
 THREADED_ROWS = 200_000
+LONG_ROWS = 2_000_000  # from here, narrow data gets longer blocks, so that threads seldom wait for each other
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,15 @@ class MemoryRows:
         return totals
 
     def assign(self, function: Callable[[Block], Mapping[str, Array]]) -> "MemoryRows":
-        parts = self.map(function)
-        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        starts = self._starts()
+        first = function(self._block(0, starts.step))
+        columns = {name: np.empty((len(self), *part.shape[1:]), part.dtype) for name, part in first.items()}
+
+        def store(start: int) -> None:
+            for name, part in (function(self._block(start, starts.step)) if start else first).items():
+                np.copyto(columns[name][start : start + starts.step], part)
+
+        list(self._run(store, starts))
         return MemoryRows(self.whole.with_columns(**columns))
 
     def sample(self, size: int, seed: int = 0) -> Block:
@@ -112,15 +120,23 @@ class MemoryRows:
         return MemoryRows(replace(self.whole, confounders=self.whole.confounders[:, list(columns)]))
 
     def _results(self, function: Callable[[Block], Any]) -> Iterator[Any]:
-        """In row order, from the same blocks on any number of threads, so that sums agree to the last bit."""
-        if len(self) <= BLOCK_ROWS * 3 // 2:
-            return iter([function(_readable(self.whole))])
+        starts = self._starts()
+        return self._run(lambda start: function(self._block(start, starts.step)), starts)
 
-        def result(start: int) -> Any:
-            return function(_readable(self.whole.take(slice(start, start + BLOCK_ROWS))))
+    def _starts(self) -> range:
+        """The same on any number of threads, so that sums agree to the last bit."""
+        count = len(self)
+        if count <= BLOCK_ROWS * 3 // 2:
+            return range(0, 1, max(count, 1))
+        return range(
+            0, count, BLOCK_ROWS * (4 if count >= LONG_ROWS and self.whole.confounders.shape[1] <= 32 else 1)
+        )
 
-        starts = range(0, len(self), BLOCK_ROWS)
-        return map(result, starts) if len(self) < THREADED_ROWS else map_in_threads(result, starts)
+    def _block(self, start: int, size: int) -> Block:
+        return _readable(self.whole if size >= len(self) else self.whole.take(slice(start, start + size)))
+
+    def _run(self, task: Callable[[int], Any], starts: range) -> Iterator[Any]:
+        return map(task, starts) if len(self) < THREADED_ROWS else map_in_threads(task, starts)
 
 
 def sample_positions(rows: int, size: int, seed: int = 0) -> Array:
