@@ -1,0 +1,76 @@
+# Needs Python 3.11 or later, and make. All that it installs goes into .venv and .renv.
+
+PYTHON ?= python3
+# To use an R of your own, name the folder that holds its Rscript.
+R_BIN ?= $(CURDIR)/.renv/bin
+PYTEST_FLAGS ?=
+
+VENV := $(CURDIR)/.venv/bin
+R_WORK := $(CURDIR)/build/r
+R_HOME_DIR = $(shell "$(R_BIN)/R" RHOME)
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+WITH_R := PATH="$(R_BIN):$$PATH" R_LIBS="$(R_WORK)/library" RETICULATE_PYTHON="$(VENV)/python" \
+	LANG=C.UTF-8 $(ONE_THREAD)
+ifeq ($(R_BIN),$(CURDIR)/.renv/bin)
+R_READY := .renv/.ready
+endif
+
+.PHONY: setup demo test test-python test-r r-package check-r lint docs-r vignettes-r
+
+setup: .venv/.ready
+
+demo: .venv/.ready
+	"$(VENV)/python" examples/nhefs.py
+
+test: test-python test-r
+
+test-python: .venv/.ready
+	$(ONE_THREAD) "$(VENV)/python" -m pytest $(PYTEST_FLAGS)
+
+# R inside Python must find its own C++ library before the system's, which may be older.
+test-r: check-r .venv/.ready-r
+	$(WITH_R) LD_LIBRARY_PATH="$(R_HOME_DIR)/lib:$(R_BIN)/../lib" "$(VENV)/python" -m pytest tests/r e2bstat/r
+
+lint: .venv/.ready
+	"$(VENV)/ruff" check .
+	"$(VENV)/ruff" format --check .
+	"$(VENV)/mypy"
+
+# The check runs the examples and r_bridge/tests. It installs the package where R_LIBS points.
+check-r: .venv/.ready $(R_READY)
+	rm -rf "$(R_WORK)"
+	mkdir -p "$(R_WORK)"
+	cd "$(R_WORK)" && $(WITH_R) R CMD build "$(CURDIR)/r_bridge"
+	cd "$(R_WORK)" && mkdir library && $(WITH_R) E2BSTAT_REFERENCE="$(CURDIR)/tests/reference" \
+		_R_CHECK_TESTS_NLINES_=0 R CMD check --no-manual --library=library e2bstat_*.tar.gz
+	tail -n 8 "$(R_WORK)/e2bstat.Rcheck/tests/testthat.Rout"
+	! grep -E '^Status:.*(ERROR|WARNING)' "$(R_WORK)/e2bstat.Rcheck/00check.log"
+
+r-package: .venv/.ready $(R_READY)
+	mkdir -p "$(R_WORK)/library"
+	$(WITH_R) R CMD INSTALL r_bridge
+
+docs-r: $(R_READY)
+	$(WITH_R) Rscript -e 'roxygen2::roxygenise("r_bridge")'
+
+vignettes-r: r-package
+	cd vignettes && $(WITH_R) Rscript -e 'knitr::knit("first_analysis_r.Rmd")'
+
+.venv/bin/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "e2bstat needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+# torch is pinned here alone, so that the package's users are free to choose theirs.
+.venv/.ready: pyproject.toml | .venv/bin/python
+	"$(VENV)/python" -m pip install --quiet "torch==2.13.0" --editable ".[dev]"
+	touch $@
+
+# In ABI mode rpy2 needs no compiler.
+.venv/.ready-r: .venv/.ready | $(R_READY)
+	$(WITH_R) RPY2_CFFI_MODE=ABI "$(VENV)/python" -m pip install --quiet --editable ".[r]"
+	touch $@
+
+.renv/.ready: tools/install_r.py | .venv/.ready
+	"$(VENV)/python" tools/install_r.py .renv
+	touch $@
