@@ -21,7 +21,6 @@ from distributed import Client, LocalCluster
 import e2bstat
 
 CONFOUNDERS = [f"x{number}" for number in range(10)]
-FILE_ROWS = 500_000
 DOSES = np.linspace(-1.5, 1.5, 7)
 
 
@@ -75,6 +74,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--rows", type=int, default=50_000_000)
+    parser.add_argument("--file-rows", type=int, default=500_000, help="rows in each partition")
     parser.add_argument("--model", choices=["balance", "curve"], default="balance")
     arguments = parser.parse_args()
     fit = {"balance": balance, "curve": curve}[arguments.model]
@@ -89,8 +89,12 @@ def main():
         LocalCluster(n_workers=2, **settings) as cluster,
         Client(cluster) as client,
     ):
-        for number, start in enumerate(range(0, arguments.rows, FILE_ROWS)):
-            write_file(Path(folder) / f"{number:05}.parquet", min(FILE_ROWS, arguments.rows - start), number)
+        for number, start in enumerate(range(0, arguments.rows, arguments.file_rows)):
+            write_file(
+                Path(folder) / f"{number:05}.parquet",
+                min(arguments.file_rows, arguments.rows - start),
+                number,
+            )
         workers = set(client.nthreads())
         first, seconds = timed(
             f"{arguments.rows:,} x {len(CONFOUNDERS)}, {arguments.model}", fit, folder, client
