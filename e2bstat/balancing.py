@@ -1,5 +1,6 @@
 """Solve a study's balance constraints, or say why they cannot be met."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,8 +10,9 @@ from e2bstat.core.constraints import Constraints
 from e2bstat.core.dual import draw_pilot, solve, with_weights
 from e2bstat.core.errors import BalanceError
 from e2bstat.core.levels import find_levels
-from e2bstat.core.rows import Array, Block, Rows
+from e2bstat.core.rows import THREADED_ROWS, Array, Block, Rows
 from e2bstat.core.theorem2 import BalanceEquations
+from e2bstat.core.threads import threads_for_passes
 from e2bstat.infeasible import explain, refuse_cluster_dose
 from e2bstat.options import BalanceOptions
 from e2bstat.problem import Problem, dummy_sets, factors_of, set_up
@@ -80,6 +82,11 @@ def solve_balance(
     Rows at the dose `spike` keep their share and get the confounders' overall means. `lenient` gives up
     those constraints, and those of rare levels, where they cannot be met.
     """
+    with threads_for_passes() if len(study.rows) >= THREADED_ROWS else nullcontext():
+        return _balance(study, options, spike, lenient)
+
+
+def _balance(study: Study, options: BalanceOptions, spike: float | None, lenient: bool) -> Balanced:
     problem = set_up(study, options, spike)
     refuse_cluster_dose(problem, factors_of(study.labels))
     solution = problem.solve()
