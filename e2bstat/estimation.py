@@ -9,13 +9,12 @@ import numpy as np
 from e2bstat.bootstrap import resample
 from e2bstat.core.adjustment import Adjustment
 from e2bstat.core.curves.interface import Curve
-from e2bstat.core.doses import Doses
 from e2bstat.core.estimate import Contrasts, CurveEstimate
 from e2bstat.core.family import FAMILIES
 from e2bstat.core.inference import departures, moment_covariance
 from e2bstat.core.regression import Regression, regress
 from e2bstat.core.rows import Array
-from e2bstat.fit import Bootstrap, Fit, Weighting
+from e2bstat.fit import Bootstrap, Fit, Plan, Weighting
 from e2bstat.methods import METHODS
 from e2bstat.options import FitOptions
 from e2bstat.preparation import check_outcome, choose_curve, model_outcome
@@ -31,10 +30,11 @@ class _Covariance:
 
 def estimate(study: Study, options: FitOptions) -> Fit:
     check_outcome(study, options)
-    doses, curve = choose_curve(study, options)
-    weighting, adjustment, fitted = _fit(study, options, doses, curve)
+    plan = choose_curve(study, options)
+    doses, curve = plan.doses, plan.curve
+    weighting, adjustment, fitted = _fit(study, options, plan)
     if options.cov_type == "bootstrap":
-        covariance = _bootstrapped(study, options, doses, curve, fitted)
+        covariance = _bootstrapped(study, options, plan, fitted)
     else:
         covariance = _sandwiched(study, options, curve, weighting, adjustment, fitted)
 
@@ -70,15 +70,13 @@ def estimate_subgroups(studies: Mapping[Any, Study], options: FitOptions, by: st
     return fits
 
 
-def _fit(
-    study: Study, options: FitOptions, doses: Doses, curve: Curve
-) -> tuple[Weighting, Adjustment | None, Regression]:
-    weighting = METHODS[options.method](study, options)
+def _fit(study: Study, options: FitOptions, plan: Plan) -> tuple[Weighting, Adjustment | None, Regression]:
+    weighting = METHODS[options.method](study, options, plan)
     adjustment = weighting.adjustment
     if adjustment is None and options.doubly_robust:
-        rows, adjustment = model_outcome(weighting.rows, doses, options)
+        rows, adjustment, _ = model_outcome(weighting.rows, plan.doses, options)
         weighting = replace(weighting, rows=rows)
-    return weighting, adjustment, regress(weighting.rows, curve, FAMILIES[options.family], adjustment)
+    return weighting, adjustment, regress(weighting.rows, plan.curve, FAMILIES[options.family], adjustment)
 
 
 def _sandwiched(
@@ -103,16 +101,14 @@ def _sandwiched(
     return _Covariance(bread @ moment @ bread.T + fitted.smoother.bias(fitted.gram), moment)
 
 
-def _bootstrapped(
-    study: Study, options: FitOptions, doses: Doses, curve: Curve, fitted: Regression
-) -> _Covariance:
+def _bootstrapped(study: Study, options: FitOptions, plan: Plan, fitted: Regression) -> _Covariance:
     def replicate(resampled: Study) -> Array:
-        again = _fit(resampled, options, doses, curve)[2]
+        again = _fit(resampled, options, plan)[2]
         return np.array(
             [again.coefficients, again.moment + again.leftover - again.gram @ fitted.coefficients]
         )
 
     replicates, failures = resample(study, replicate, seed=options.seed, **options.cov_kwds)
     coefficients, moments = replicates.transpose(1, 2, 0)
-    record = Bootstrap((curve.parameters.matrix @ coefficients).T, failures)
+    record = Bootstrap((plan.curve.parameters.matrix @ coefficients).T, failures)
     return _Covariance(np.cov(coefficients) + fitted.smoother.bias(fitted.gram), np.cov(moments), record)

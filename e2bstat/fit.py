@@ -3,11 +3,22 @@
 from dataclasses import dataclass
 from typing import Any
 
+from e2bstat.core.adjustment import Adjustment
+from e2bstat.core.curves.interface import Curve
+from e2bstat.core.doses import Doses
 from e2bstat.core.estimate import CurveEstimate
 from e2bstat.core.rows import Array, Rows
 from e2bstat.core.variance import WeightEquations
 from e2bstat.options import FitOptions
 from e2bstat.study import Study
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is settled before any weights are found."""
+
+    doses: Doses
+    curve: Curve
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,7 @@ class Weighting:
     equations: WeightEquations | None = None  # None when the covariance holds the weights fixed
     balanced: Any = None  # the solver's Balanced, for the methods that solve for balance
     trained: Trained | None = None
-    adjustment: Any = None  # the Adjustment, from a method that fitted the pilot for its own ends
+    adjustment: Adjustment | None = None  # from a method that fitted the pilot for its own ends
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import numpy as np
 from e2bstat.core.adjustment import Adjustment, adjust
 from e2bstat.core.cross_fit import subtract_model
 from e2bstat.core.curves import CURVES
-from e2bstat.core.curves.interface import Curve
 from e2bstat.core.doses import Doses
 from e2bstat.core.family import FAMILIES
-from e2bstat.core.rows import Block, Rows
+from e2bstat.core.rows import Block, MemoryRows, Rows
 from e2bstat.core.spike import find_spike
+from e2bstat.fit import Plan
 from e2bstat.options import FitOptions
 from e2bstat.study import Study
 
@@ -34,7 +34,7 @@ def check_outcome(study: Study, options: FitOptions) -> None:
         )
 
 
-def choose_curve(study: Study, options: FitOptions) -> tuple[Doses, Curve]:
+def choose_curve(study: Study, options: FitOptions) -> Plan:
     doses = Doses.of(study.rows)
     if options.method == "e2b":
         doses = replace(doses, spike=find_spike(doses.sample))
@@ -44,11 +44,15 @@ def choose_curve(study: Study, options: FitOptions) -> tuple[Doses, Curve]:
             f"{name} has {len(doses.support)} distinct values, too few for a polynomial of degree {degree}. "
             'Lower the degree, or use curve="spline".'
         )
-    return doses, CURVES[kind](doses, name, degree)
+    return Plan(doses, CURVES[kind](doses, name, degree))
 
 
-def model_outcome(rows: Rows, doses: Doses, options: FitOptions) -> tuple[Rows, Adjustment]:
-    rows, adjustment = adjust(rows, doses, subtract=options.doubly_robust, seed=options.seed)
+def model_outcome(rows: Rows, doses: Doses, options: FitOptions) -> tuple[Rows, Adjustment, Block]:
+    """The rows with their confounding, the model behind it, and the sample that the pilot searched."""
+    if options.outcome_model is not None:
+        rows = MemoryRows(rows.sample(len(rows)).with_columns(position=np.arange(len(rows))))
+    rows, adjustment, searched = adjust(rows, doses, subtract=options.doubly_robust, seed=options.seed)
     if options.outcome_model is None:
-        return rows, adjustment
-    return subtract_model(rows, adjustment, doses, options.outcome_model, options.seed)
+        return rows, adjustment, searched
+    rows, adjustment = subtract_model(rows, adjustment, doses, options.outcome_model, options.seed)
+    return rows, adjustment, searched.with_columns(subtracted=rows.column("subtracted")[searched["position"]])

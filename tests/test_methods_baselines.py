@@ -24,7 +24,7 @@ def draw(rows, seed=0, strength=0.4):
 
 def weights_of(method, dose, x, options=None, **given):
     study = Source.from_arrays(None, dose, x, **given).study()
-    return method.weigh(study, options or FitOptions()).rows.column("weights")
+    return method.weigh(study, options or FitOptions(), None).rows.column("weights")
 
 
 def line(y, dose, weights):
@@ -38,7 +38,7 @@ def test_ipw_reproduces_the_textbook_nhefs_coefficients():
         " + I(age^2) + smokeintensity + I(smokeintensity^2) + smokeyrs + I(smokeyrs^2) + wt71 + I(wt71^2)"
     )
     study = Source.from_formula(formula, data, has_outcome=True).study()
-    weights = ipw.weigh(study, FitOptions()).rows.column("weights")
+    weights = ipw.weigh(study, FitOptions(), None).rows.column("weights")
     design = np.vander(data.smkintensity82_71.to_numpy(float), 3, increasing=True)
     fit = sm.WLS(data.wt82_71.to_numpy(float), design, weights).fit()
     assert fit.params.round(5).tolist() == [2.00452, -0.10899, 0.00269]
@@ -71,7 +71,7 @@ def test_the_sandwich_is_the_infinitesimal_jackknife(method, tolerance):
 
     influence = np.array([(nudged(row, 1e-3) - nudged(row, -1e-3)) / 2e-3 for row in range(80)])
 
-    weighting = method.weigh(Source.from_arrays(y, dose, x, sample_weights=sampling).study(), options)
+    weighting = method.weigh(Source.from_arrays(y, dose, x, sample_weights=sampling).study(), options, None)
     weights, design = weighting.rows.column("weights"), sm.add_constant(dose)
     scores = design * (weights * (y - design @ line(y, dose, weights)))[:, None]
     bread = np.linalg.inv(design.T * weights @ design)

@@ -1,13 +1,18 @@
 """Confounding, as an outcome model sees it: how far each row's own curve lies from the average curve."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from e2bstat.core.doses import Doses
 from e2bstat.core.pilot import Pilot, fit_pilot
 from e2bstat.core.rows import Array, Block, Rows
+from e2bstat.core.tune import T
+
+_REMAINDER = T(
+    "rem", 3.0
+)  # a searched model's squared error, in multiples of its parameters' share of the noise
 
 
 @dataclass(frozen=True)
@@ -20,26 +25,31 @@ class Adjustment:
 
     pilot: Pilot
     dose_factors: Callable[[Array], Array]
-    searched: Block  # the pilot's sample, with the same columns
     freedom: float  # the degrees of freedom lost to the residuals
     trusted: str = "confounding"  # the column that best separates confounding from noise
 
     def adjusted(self, block: Block) -> Array:
         return block["outcome"] - block[self.trusted]
 
-    def doubt(self, block: Block) -> Array:
-        """(r, n): with standard normal multiples, these sum to a draw of the error in "confounding"."""
-        return self.pilot.expansion.doubt(self.pilot.inputs(block))
+    def doubt(self, sample: Block, multipliers: Array) -> Array:
+        """(k, k): the mean square of the error in "confounding" @ `multipliers`, which are (n, k)."""
+        doubtful, propensity = self.pilot.doubtful, self.pilot.read.propensity
+        unsure = doubtful.root @ (doubtful.columns(self.pilot.read(sample)) @ multipliers)
+        # What both models miss still confounds: a slope of the order of the product of their errors.
+        errors = np.sqrt(self.pilot.expansion.searched * propensity.expansion.searched * self.pilot.noise)
+        slope = _REMAINDER * errors / self.pilot.rows / propensity.noise
+        missed = slope * propensity.score(sample.dose) @ multipliers
+        return unsure.T @ unsure + np.outer(missed, missed)
 
 
-def adjust(rows: Rows, doses: Doses, *, subtract: bool, seed: int) -> tuple[Rows, Adjustment]:
-    """Fit the pilot, and give the rows its columns."""
-    pilot = fit_pilot(rows, doses, seed)
-    light = replace(pilot, sample=pilot.sample.take(slice(0)))
+def adjust(rows: Rows, doses: Doses, *, subtract: bool, seed: int) -> tuple[Rows, Adjustment, Block]:
+    """Fit the pilot, and give its columns to the rows and to the sample that it searched."""
+    pilot, searched = fit_pilot(rows, doses, seed)
 
     def profiles(block: Block) -> dict[str, Array]:
-        inputs = light.inputs(block)
-        return {"profiles": light.expansion.profiles(inputs).T, "propensity": inputs.z[-1].copy()}
+        inputs = pilot.read(block)
+        found = pilot.expansion.profiles(inputs).T
+        return {"profiles": found, "propensity": inputs.z[-1].copy()}
 
     rows = rows.assign(profiles)
     (totals,) = rows.sum(lambda block: (block.sample_weights @ block["profiles"],))
@@ -47,9 +57,9 @@ def adjust(rows: Rows, doses: Doses, *, subtract: bool, seed: int) -> tuple[Rows
 
     def confounding(block: Block) -> dict[str, Array]:
         centred = block["profiles"] - average
-        found = np.einsum("ij,ij->i", centred, light.dose_factors(block.dose))
+        found = np.einsum("ij,ij->i", centred, pilot.dose_factors(block.dose))
         return {"profiles": centred, "confounding": found, "subtracted": found * subtract}
 
-    searched = pilot.sample.with_columns(**profiles(pilot.sample))
+    searched = searched.with_columns(**profiles(searched))
     searched = searched.with_columns(**confounding(searched))
-    return rows.assign(confounding), Adjustment(light, light.dose_factors, searched, pilot.expansion.freedom)
+    return rows.assign(confounding), Adjustment(pilot, pilot.dose_factors, pilot.expansion.freedom), searched

@@ -45,6 +45,11 @@ class Basis:
         """One dose for each B-spline: the coefficients that give the line f(a) = a."""
         return np.convolve(self.knots[1:-1], np.full(self.degree, 1 / self.degree), "valid")
 
+    @property
+    def places(self) -> Array:
+        """The centres and the spike: one dose for each column."""
+        return self.centres if self.spike is None else np.r_[self.centres, self.spike]
+
     def through(self, values: Array) -> Array:
         """Coefficients of the curves that take the rows of `values` at `centres`, and zero at the spike."""
         collocation = BSpline.construct_fast(self.knots, self.transform, self.degree)(self.centres)

@@ -7,6 +7,7 @@ import numpy as np
 
 from e2bstat.core.adjustment import Adjustment
 from e2bstat.core.doses import Doses
+from e2bstat.core.pilot.noise import group_codes
 from e2bstat.core.rows import Array, Block, MemoryRows, Rows
 
 FOLDS = 5
@@ -18,7 +19,7 @@ def subtract_model(
     """Put the model's confounding in place of the pilot's. The rows must be in memory."""
     whole = rows.sample(len(rows))
     basis = doses.splines(6, 3)
-    places = basis.centres if basis.spike is None else np.r_[basis.centres, basis.spike]
+    places = basis.places
     folds = _folds(whole, seed)
     curves = np.empty((len(whole), len(places)))
     for fold in np.unique(folds):
@@ -40,7 +41,8 @@ def subtract_model(
 
 def _folds(block: Block, seed: int) -> Array:
     """Rows of one cluster share a fold."""
-    _, units = np.unique(block.columns.get("groups", np.arange(len(block))), return_inverse=True)
+    units = group_codes(block)
+    units = np.arange(len(block)) if units is None else units
     return (np.random.default_rng(seed).permutation(units.max() + 1) % FOLDS)[units]
 
 

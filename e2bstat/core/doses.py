@@ -7,6 +7,7 @@ import numpy as np
 
 from e2bstat.core.basis import Basis
 from e2bstat.core.rows import Array, Block, Rows
+from e2bstat.core.shapes import Shapes
 from e2bstat.core.warp import Warp, quantiles
 
 FEW_DOSES = 7
@@ -68,6 +69,11 @@ class Doses:
         apart = np.diff(breaks) > 1e-9 * np.median(np.diff(breaks))
         return Basis.splines(np.r_[breaks[:-1][apart], breaks[-1]], degree, self.spike)
 
+    @cached_property
     def cubic_splines(self) -> Basis:
         """A basis rich enough for any curve that this many rows can show."""
         return self.splines(int(np.clip(3.2 * self.count**0.22, 6, 40)), 3)
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes.of(self.cubic_splines, self.continuous, self.warp)

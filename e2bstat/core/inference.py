@@ -60,8 +60,7 @@ def departures(basis: Basis, doses: Doses, gram: Array, degree: int) -> Array:
     They are orthogonal to that polynomial under `gram`, so their products with the moment have mean zero
     under the hypothesis. Testing every coefficient would spend the power on wiggles.
     """
-    places = basis.centres if basis.spike is None else np.r_[basis.centres, basis.spike]
-    null = ((places - doses.sample.mean()) / doses.sample.std())[:, None] ** np.arange(degree + 1)
+    null = ((basis.places - doses.sample.mean()) / doses.sample.std())[:, None] ** np.arange(degree + 1)
     candidates, least = np.eye(basis.size), 1e-9
     if basis.size > _TESTED_WAVES + 3:
         spike = candidates[:, len(basis.centres) :]

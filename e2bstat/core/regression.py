@@ -8,9 +8,8 @@ from e2bstat.core.adjustment import Adjustment
 from e2bstat.core.basis import Basis
 from e2bstat.core.curves.interface import Curve, LeastSquares, NormalEquations, Smoother
 from e2bstat.core.family import FAMILIES, Family
-from e2bstat.core.pilot.noise import shared_variance
+from e2bstat.core.pilot.noise import group_codes, shared_variance
 from e2bstat.core.rows import Array, Block, Rows
-from e2bstat.core.tune import T
 from e2bstat.core.variance import sum_by_group
 
 _SAMPLE_ROWS = 30_000
@@ -43,8 +42,7 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
     at_sample, scale = basis(sample.dose), len(rows) / len(sample)
     doubt = np.zeros((basis.size, basis.size))
     if adjustment is not None:
-        reach = adjustment.doubt(sample) @ (at_sample * (scale * sample["weights"])[:, None])
-        doubt = T("doubt", 1.0) * reach.T @ reach
+        doubt = adjustment.doubt(sample, at_sample * (scale * sample["weights"])[:, None])
 
     level = np.average(sample["outcome"], weights=sample["weights"])
     coefficients = np.full(basis.size, family.link(np.clip(level, family.lower + 1e-9, family.upper - 1e-9)))
@@ -54,7 +52,7 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
         if curve.tune is not None and step < _TUNING_STEPS:
             rough = np.linalg.lstsq(gram, moment, rcond=1e-12)[0] if linear else coefficients
             noise = scale * _noise(sample, at_sample, at_sample @ rough, family, adjustment)
-            smoother = curve.tune(NormalEquations(gram, moment, noise + doubt))
+            smoother = curve.tune(NormalEquations(gram, moment, noise))
         # The level is taken out first, or an outcome far from zero would lose digits.
         offset = np.full(basis.size, np.median(coefficients))
         change = offset + smoother.bread(gram) @ (moment + leftover - gram @ offset) - coefficients
@@ -104,9 +102,9 @@ def _noise(
     levels = ((weights * squares) @ design + borrowed * overall) / ((weights * slope) @ design + borrowed)
     variance = slope * (design @ levels)
     noise = (design.T * (weights**2 * variance)) @ design
-    if "groups" not in sample.columns:
+    groups = group_codes(sample)
+    if groups is None:
         return noise
-    _, groups = np.unique(sample["groups"], return_inverse=True)
     share = min(shared_variance(residuals / np.sqrt(variance), weights, groups), 0.99)
     _, totals = sum_by_group(design * (weights * np.sqrt(variance))[:, None], groups)
     return (1 - share) * noise + share * totals.T @ totals

@@ -4,49 +4,44 @@ import numpy as np
 import torch
 
 from e2bstat.core.curves.interface import Curve, Smoother
+from e2bstat.core.pilot import Pilot
+from e2bstat.core.pilot.noise import group_codes
 from e2bstat.core.rows import Array, Block
 from e2bstat.learn.responses import Responses
 
 
 class CurveError:
-    """The curve is linear in the outcome, so its expected error over responses and noise has a closed form."""
+    """The curve is S(w) y, so responses F with true curves T have an expected error of ‖SF − T‖² + σ²‖S‖²."""
 
     def __init__(
-        self,
-        sample: Block,
-        curve: Curve,
-        smoother: Smoother,
-        grid: Array,
-        responses: Responses,
-        shared: float,
+        self, sample: Block, curve: Curve, smoother: Smoother, grid: Array, responses: Responses, pilot: Pilot
     ) -> None:
         design = curve.basis(sample.dose)
         weighted = design.T * sample.sample_weights
         # A curve that the basis cannot follow is judged by its closest fit over the population's doses.
         truth = np.linalg.lstsq(weighted @ design, weighted @ responses.curves.T, rcond=1e-12)[0]
-        misfit = (responses.confounding + responses.curves).T - design @ truth
-        # Taking the truth out first lets the sums over rows run in single precision.
-        self._unit = np.sqrt(responses.variance.mean())
-        self._design = torch.from_numpy(design.astype(np.float32))
-        self._misfit = torch.from_numpy(np.ascontiguousarray(misfit / self._unit, dtype=np.float32))
-        self._exact = torch.from_numpy(design)
-        self._truth = torch.from_numpy(truth / self._unit)
-        self._noise = torch.from_numpy((responses.variance / self._unit**2).astype(np.float32))
-        self._on_grid = torch.from_numpy(curve.basis(grid) / np.sqrt(len(grid)))
+        on_grid = np.linalg.qr(curve.basis(grid), mode="r") / np.sqrt(
+            len(grid)
+        )  # the same norm in fewer rows
+        self._design, self._on_grid = torch.from_numpy(design), torch.from_numpy(on_grid)
+        self._responses = torch.from_numpy(responses.confounding + responses.curves).T
+        self._truth = torch.from_numpy(on_grid @ truth)
         self._smoother, self._mixed = smoother, responses.mixed
-        self._residuals = sample["residual"] / self._unit
-        self._shared, self._groups = shared / self._unit**2, None
-        if shared:
-            self._groups = torch.from_numpy(np.unique(sample["groups"], return_inverse=True)[1])
+        self._noise, self._shared, self._groups = pilot.noise, pilot.shared, group_codes(sample)
+        self._residuals = sample["residual"]
 
     def expected(self, weights: torch.Tensor) -> torch.Tensor:
-        reach, gram, weighted = self._fit(weights)
-        squared_bias = self._miss(reach, gram, weighted.T @ self._misfit, self._truth).square().sum()
-        noise = (weighted.T * self._noise) @ weighted
-        if self._groups is not None:
-            totals = self._by_group(weighted)
-            noise = noise + self._shared * totals.T @ totals
-        return self._unit**2 * (squared_bias + (reach @ noise.double() * reach).sum())
+        smoother = self._matrix(weights)
+        error = (
+            smoother @ self._responses - self._truth
+        ).square().sum() + self._noise * smoother.square().sum()
+        if self._groups is None:
+            return error
+        totals = smoother.new_zeros(len(smoother), self._groups.max() + 1)
+        return (
+            error
+            + self._shared * totals.index_add(1, torch.from_numpy(self._groups), smoother).square().sum()
+        )
 
     def sampled(self, weights: torch.Tensor, batch: int, rng: np.random.Generator) -> torch.Tensor:
         """The error on `batch` data sets, whose noise is drawn from the pilot's residuals."""
@@ -57,31 +52,12 @@ class CurveError:
             mix = torch.from_numpy(np.sqrt(count) * np.eye(count)[:, rng.integers(count, size=batch)])
         noise = rng.choice(self._residuals, (len(weights), batch))
         if self._groups is not None:
-            shocks = rng.normal(size=(int(self._groups.max()) + 1, batch))[self._groups.numpy()]
-            noise = (noise + np.sqrt(self._shared) * noise.std() * shocks) / np.sqrt(1 + self._shared)
-        outcomes = self._misfit @ mix.float() + torch.from_numpy(noise).float()
-        reach, gram, weighted = self._fit(weights)
-        return (
-            self._unit**2
-            * self._miss(reach, gram, weighted.T @ outcomes, self._truth @ mix).square().sum()
-            / batch
-        )
+            shocks = rng.normal(0, np.sqrt(self._shared), (self._groups.max() + 1, batch))
+            noise = noise * np.sqrt(self._noise / (self._noise + self._shared)) + shocks[self._groups]
+        outcomes = self._responses @ mix + torch.from_numpy(noise)
+        return (self._matrix(weights) @ outcomes - self._truth @ mix).square().sum() / batch
 
-    def _fit(self, weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        gram = (self._exact.T * weights) @ self._exact
-        return (
-            self._on_grid @ self._smoother.bread(gram, torch),
-            gram,
-            self._design * weights.float()[:, None],
-        )
-
-    def _miss(
-        self, reach: torch.Tensor, gram: torch.Tensor, moments: torch.Tensor, truth: torch.Tensor
-    ) -> torch.Tensor:
-        return reach @ moments.double() + (reach @ gram - self._on_grid) @ truth
-
-    def _by_group(self, values: torch.Tensor) -> torch.Tensor:
-        assert self._groups is not None
-        return values.new_zeros(int(self._groups.max()) + 1, values.shape[1]).index_add(
-            0, self._groups, values
-        )
+    def _matrix(self, weights: torch.Tensor) -> torch.Tensor:
+        """S(w)."""
+        weighted = self._design.T * weights
+        return self._on_grid @ self._smoother.bread(weighted @ self._design, torch) @ weighted

@@ -1,21 +1,22 @@
 """The log-base-weight network, and the features that it takes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 
 from e2bstat.core.density import DoseDensity
-from e2bstat.core.pilot import Pilot
+from e2bstat.core.pilot.fit import Reader
 from e2bstat.core.pilot.terms import product, waves
 from e2bstat.core.rows import Array, Block
 from e2bstat.core.training import Training
-from e2bstat.core.tune import T
 
-_WIDTH = int(T("width", 32))
+_WIDTH = 32
+_GAIN = 3.0  # lets the hidden layers move as far in a few steps as the linear path does
 _BOUND = 5.0
-_MOST_CONFOUNDERS = int(T("mostx", 20))
+_MOST_CONFOUNDERS = 20
 
 
 class Network(torch.nn.Module):
@@ -30,10 +31,8 @@ class Network(torch.nn.Module):
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         hidden = torch.relu(self.second(torch.relu(self.first(features))))
-        # Bounded, so that no row is lost to the solver.
-        return _BOUND * torch.tanh(
-            (T("hid", 1.0) * hidden @ self.last + T("dir", 1.0) * features @ self.direct) / _BOUND
-        )
+        output = torch.addmv(features @ self.direct, hidden, self.last, alpha=_GAIN)
+        return _BOUND * torch.tanh(output / _BOUND)  # bounded, so that no row is lost to the solver
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,14 @@ class Features:
     scales: Array
 
     @classmethod
-    def fit(cls, training: Training, sample: Block, pilot: Pilot, density: DoseDensity) -> "Features":
-        raw = _chosen(training, replace(pilot, sample=sample.take(slice(0))), density, sample)
+    def fit(cls, training: Training, sample: Block, read: Reader, density: DoseDensity) -> "Features":
+        if callable(training.features):
+            raw = partial(_users, training.features)
+        elif training.features == "log-density":
+            raw = partial(_log_density, density)
+        else:
+            spread = np.std(_unsubtracted(sample)) if training.responses == "pilot" else 0.0
+            raw = partial(_full, read, density, spread)
         values = raw(sample)
         scales = values.std(axis=1, keepdims=True)
         varies = scales > 1e-12 * np.abs(values).max(axis=1, keepdims=True)
@@ -57,41 +62,36 @@ class Features:
         return torch.from_numpy(np.clip(standard, -_BOUND, _BOUND, out=standard).T)
 
 
-def _chosen(
-    training: Training, pilot: Pilot, density: DoseDensity, sample: Block
-) -> Callable[[Block], Array]:
-    given, informed = training.features, training.responses == "pilot"
-    spread = sample["confounding"].std() + 1e-300
+def _log_density(density: DoseDensity, block: Block) -> Array:
+    return density.log_density(block.dose)[None]
 
-    def own(block: Block) -> Array:
-        assert callable(given)
-        values = np.asarray(given(block.dose.copy(), block.confounders.copy()), dtype=float)
-        if values.ndim not in (1, 2) or len(values) != len(block) or not np.isfinite(values).all():
-            raise ValueError(
-                f"features must return finite values of shape ({len(block)}, k), one row for each dose; it "
-                f"returned shape {values.shape} with {np.sum(~np.isfinite(values))} values not finite."
-            )
-        return values.reshape(len(block), -1).T
 
-    def full(block: Block) -> Array:
-        dose, propensity = block.dose, block["propensity"]
-        surprise = pilot.propensity.surprise(dose, propensity)
-        along = waves(pilot.factors.doses.warp(dose), 1, int(T("along", 4)))
-        ratio = pilot.propensity.log_density_ratio(dose, propensity)
-        scores = (
-            [propensity, np.clip(block["confounding"] / spread, -4, 4)]
-            if informed and T("score", 1)
-            else [propensity]
+def _full(read: Reader, density: DoseDensity, spread: float, block: Block) -> Array:
+    """`spread` is that of the confounding which the weights must remove; zero keeps the outcome out."""
+    dose, propensity, doses = block.dose, block["propensity"], read.factors.doses
+    along = waves(doses.warp(dose), 1, 4)
+    scores = np.array([propensity, np.clip(_unsubtracted(block) / spread, -4, 4)] if spread else [propensity])
+    rows = [
+        _log_density(density, block),
+        read.propensity.log_density_ratio(dose, propensity),
+        read.propensity.surprise(dose, propensity),
+        along,
+        scores,
+        product(along, scores),
+        read.scaling(block)[:_MOST_CONFOUNDERS],
+    ]
+    return np.vstack(rows if doses.spike is None else [*rows, dose == doses.spike])
+
+
+def _unsubtracted(block: Block) -> Array:
+    return block["confounding"] - block["subtracted"]
+
+
+def _users(function: Callable[[Array, Array], Array], block: Block) -> Array:
+    values = np.asarray(function(block.dose.copy(), block.confounders.copy()), dtype=float)
+    if values.ndim not in (1, 2) or len(values) != len(block) or not np.isfinite(values).all():
+        raise ValueError(
+            f"features must return finite values of shape ({len(block)}, k), one row for each dose; it "
+            f"returned shape {values.shape} with {np.sum(~np.isfinite(values))} values not finite."
         )
-        rows = [density.log_density(dose), along, surprise, ratio, *scores]
-        if T("usex", 1):
-            rows.append(pilot.scaling(block)[:_MOST_CONFOUNDERS])
-        if T("cross", 1):
-            rows.append(product(along, np.array(scores)))
-        if pilot.factors.doses.spike is not None:
-            rows.append(dose == pilot.factors.doses.spike)
-        return np.vstack(rows)
-
-    if callable(given):
-        return own
-    return full if given == "full" else lambda block: density.log_density(block.dose)[None]
+    return values.reshape(len(block), -1).T

@@ -1,4 +1,4 @@
-"""Random response functions on the training rows, each with the true curve that the weights should recover."""
+"""Random response functions on the training rows, each with the true curve that weights should recover."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,78 +7,75 @@ import numpy as np
 
 from e2bstat.core.adjustment import Adjustment
 from e2bstat.core.curves.interface import Curve, LeastSquares, NormalEquations, Smoother
-from e2bstat.core.curves.shapes import Shapes
 from e2bstat.core.curves.spline import average
 from e2bstat.core.doses import Doses
+from e2bstat.core.pilot import Pilot
 from e2bstat.core.pilot.terms import bend, product, waves
 from e2bstat.core.rows import Array, Block
 from e2bstat.core.training import Response
 from e2bstat.core.tune import T
 
 _MOST_RESPONSES = 256
+_USER_RESPONSES = 128
 _CURVE_DIRECTIONS = 8
+_CURVE_EMPHASIS = 2.0  # discourages saving variance by thinning out some doses, which only smooths more
+_RIDGES = 48
 
 
 @dataclass(frozen=True)
 class Responses:
-    """A response is a mix of the rows of `confounding + curves`, and its true curve that mix of `curves`."""
+    """A response is a mix of the rows of `confounding + curves`; its true curve is that mix of `curves`."""
 
     confounding: Array  # (r, n): zero on average over the confounders, at every dose
     curves: Array  # (r, n): functions of the dose alone
-    variance: Array  # (n,): of each row's noise
     typical: Array  # (n,): a curve to set the smoothing by
     mixed: bool = True  # the multiples are independent standard normals; otherwise one row is picked
 
     @classmethod
-    def apart(cls, confounding: Array, curves: Array, variance: Array, typical: Array) -> "Responses":
+    def apart(cls, confounding: Array, curves: Array, typical: Array) -> "Responses":
         """Confounding and curves that vary independently."""
         padded = np.vstack([confounding, np.zeros_like(curves)])
-        return cls(padded, np.vstack([np.zeros_like(confounding), curves]), variance, typical)
+        return cls(padded, np.vstack([np.zeros_like(confounding), curves]), typical)
 
 
-def from_pilot(sample: Block, adjustment: Adjustment, doses: Doses, rows: int) -> Responses:
-    """The pilot's posterior: the confounding that it found and is not subtracted, and what it is unsure of."""
-    basis = doses.cubic_splines()
+def from_pilot(sample: Block, adjustment: Adjustment, doses: Doses) -> Responses:
+    """The pilot's posterior: confounding that it found and that is not subtracted, and what it is unsure of."""
+    pilot, basis = adjustment.pilot, doses.cubic_splines
     design, adjusted = basis(sample.dose), adjustment.adjusted(sample)
     adjusted = adjusted - adjusted.mean()
-    curves = average(
-        Shapes.of(basis, doses), normal_equations(design, sample, adjusted, sample["variance"])
-    ).curves
+    curves = average(doses.shapes, _equations(design, sample, adjusted, pilot.noise)).curves
     sizes, directions = np.linalg.eigh(curves)
     draws = design @ (directions * np.sqrt(np.maximum(sizes, 0)))[:, -_CURVE_DIRECTIONS:]
-    # Fewer rows train than the pilot saw, so its doubt grows to keep its proportion to the noise.
-    enlarged = np.sqrt(rows / len(sample))
-    found = T("found", 1.0) * (sample["confounding"] - sample["subtracted"])
-    confounding = enlarged * np.vstack([found, T("tdoubt", 1.0) * adjustment.doubt(sample)])
-    return Responses.apart(confounding, draws.T, sample["variance"], adjusted)
+    unsure = np.linalg.qr(pilot.expansion.root, mode="r") @ pilot.expansion.columns(pilot.read(sample))
+    confounding = np.vstack([sample["confounding"] - sample["subtracted"], T("tdoubt", 1.0) * unsure])
+    # Fewer rows may train than the pilot saw, so the confounding grows to keep its proportion to the noise.
+    enlarged = np.sqrt(max(pilot.rows / len(sample), 1.0))
+    return Responses.apart(enlarged * confounding, _CURVE_EMPHASIS * draws.T, adjusted)
 
 
-def from_prior(sample: Block, adjustment: Adjustment, doses: Doses, rng: np.random.Generator) -> Responses:
-    """Smooth functions of the confounders and the dose, as large in all as the outcome's variance less its noise."""
-    z, shares = adjustment.pilot.scaling(sample), sample.sample_weights / sample.sample_weights.sum()
-    noise = shares @ sample["variance"]
-    signal = max(np.cov(sample["outcome"], aweights=shares) - noise, 0.2 * noise)
-    directions = rng.normal(size=(48, len(z))) / np.sqrt(max(len(z), 1))
-    ridges = np.cos(directions @ z * rng.uniform(0.5, 1.5, (48, 1)) + rng.uniform(0, 2 * np.pi, (48, 1)))
-    propensity = sample["propensity"]
-    with_dose = np.vstack([propensity, bend(np.clip(propensity, -3, 3))])
-    kinds = [
-        (z, T("plin", 0.4)),
-        (np.clip(z, -3, 3) ** 2, T("psq", 0.15)),
-        (ridges, T("prid", 0.15)),
-        (with_dose, T("pprop", 0.1)),
-    ]
-    main = np.vstack([_sized(values, shares, share * signal) for values, share in kinds])
+def from_prior(sample: Block, pilot: Pilot, doses: Doses, rng: np.random.Generator) -> Responses:
+    """Smooth functions of confounders and dose, as large in all as the outcome's variance less its noise."""
+    z, shares = pilot.read.scaling(sample), sample.sample_weights / sample.sample_weights.sum()
+    signal = max(np.cov(sample["outcome"], aweights=shares) - pilot.noise, 0.2 * pilot.noise)
+
+    def sized(values: Array, share: float) -> Array:
+        """Centred, and scaled so that the rows' variances sum to `share`."""
+        centred = values - (values @ shares)[:, None]
+        return centred * np.sqrt(share / max(np.sum(centred**2 @ shares), 1e-12))
+
+    directions = rng.normal(size=(_RIDGES, len(z))) * rng.uniform(0.5, 1.5, (_RIDGES, 1))
+    ridges = np.cos(directions @ z / np.sqrt(max(len(z), 1)) + rng.uniform(0, 2 * np.pi, (_RIDGES, 1)))
+    with_dose = np.vstack([sample["propensity"], bend(np.clip(sample["propensity"], -3, 3))])
+    straight = np.vstack([sized(z, T("plin", 0.4)), sized(with_dose, T("pprop", 0.1))])
     along = waves(doses.warp(sample.dose), 1, 6)
-    changing = np.vstack([_sized(values, shares, share) for values, share in (kinds[0], kinds[3])])
-    modifiers = product(changing, _sized(along[:2], shares, T("pmod", 0.2) * signal))
-    confounding = np.vstack([main, modifiers])
+    curved = [sized(np.clip(z, -3, 3) ** 2, T("psq", 0.15)), sized(ridges, T("prid", 0.15))]
+    confounding = np.vstack([straight, *curved, product(straight, sized(along[:2], T("pmod", 0.2)))])
     if len(confounding) > _MOST_RESPONSES:
         confounding = (
             rng.normal(size=(_MOST_RESPONSES, len(confounding))) @ confounding / _MOST_RESPONSES**0.5
         )
-    curves = _sized(along / np.arange(1, 7)[:, None] ** T("pdecay", 1.0), shares, 0.25 * signal)
-    return Responses.apart(confounding, curves, np.full(len(sample), noise), curves.sum(axis=0))
+    curves = sized(along / np.arange(1, 7)[:, None] ** T("pdecay", 1.0), 0.25 * signal)
+    return Responses.apart(np.sqrt(signal) * confounding, T("pemph", 1.0) * curves, curves.sum(axis=0))
 
 
 def from_user(
@@ -88,9 +85,8 @@ def from_user(
     rng: np.random.Generator,
 ) -> Responses:
     """Draws from the user's generator. The true curve is the response averaged over the rows at each dose."""
-    basis = doses.cubic_splines()
-    places = basis.centres if basis.spike is None else np.r_[basis.centres, basis.spike]
-    interpolate = np.linalg.solve(basis(places).T, basis(sample.dose).T)
+    basis = doses.cubic_splines
+    interpolate = np.linalg.solve(basis(basis.places).T, basis(sample.dose).T)
 
     def evaluate(response: Response, dose: Array) -> Array:
         values = np.asarray(response(dose.copy(), sample.confounders.copy()), dtype=float)
@@ -101,32 +97,22 @@ def from_user(
             )
         return values
 
-    values, curves = [], []
-    for _ in range(_MOST_RESPONSES // 2):
+    values, curves = np.empty((2, _USER_RESPONSES, len(sample)))
+    for draw in range(_USER_RESPONSES):
         response = generator(rng)
-        at_places = [evaluate(response, np.full(len(sample), place)) for place in places]
-        curves.append(np.average(at_places, axis=1, weights=sample.sample_weights) @ interpolate)
-        values.append(evaluate(response, sample.dose))
-    scale = len(values) ** -0.5
-    confounding = scale * (np.array(values) - curves)
-    return Responses(confounding, scale * np.array(curves), sample["variance"], curves[0], mixed=False)
+        at_places = [evaluate(response, np.full(len(sample), place)) for place in basis.places]
+        curves[draw] = np.average(at_places, axis=1, weights=sample.sample_weights) @ interpolate
+        values[draw] = evaluate(response, sample.dose)
+    scale = _USER_RESPONSES**-0.5
+    return Responses(scale * (values - curves), scale * curves, curves[0], mixed=False)
 
 
-def normal_equations(design: Array, sample: Block, response: Array, variance: Array) -> NormalEquations:
-    weights = sample["weights"]
-    weighted = design.T * weights
-    return NormalEquations(weighted @ design, weighted @ response, (weighted * (weights * variance)) @ design)
-
-
-def training_smoother(curve: Curve, sample: Block, responses: Responses) -> Smoother:
+def training_smoother(curve: Curve, sample: Block, responses: Responses, noise: float) -> Smoother:
     if curve.tune is None:
         return LeastSquares()
-    return curve.tune(
-        normal_equations(curve.basis(sample.dose), sample, responses.typical, responses.variance)
-    )
+    return curve.tune(_equations(curve.basis(sample.dose), sample, responses.typical, noise))
 
 
-def _sized(values: Array, shares: Array, variance: float) -> Array:
-    """Centred, and scaled so that the rows' variances sum to `variance`."""
-    centred = values - (values @ shares)[:, None]
-    return centred * np.sqrt(variance / max(np.sum(centred**2 @ shares), 1e-12))
+def _equations(design: Array, sample: Block, response: Array, noise: float) -> NormalEquations:
+    weighted = design.T * sample["weights"]
+    return NormalEquations(weighted @ design, weighted @ response, noise * weighted @ weighted.T)

@@ -13,10 +13,8 @@ Weigher = Callable[[torch.Tensor], torch.Tensor]
 _ACCURACY = 1e-4
 
 
-def on_all_rows(sample: Block, matrix: Array, slack: Array, multipliers: Array, whole: bool) -> Weigher:
-    """`whole` says that the sample is all the data."""
-    matrix = matrix if whole else _attainable(matrix, sample["weights"])
-    return BalancingLayer(matrix, slack, multipliers, _ACCURACY)
+def on_all_rows(sample: Block, matrix: Array, slack: Array, multipliers: Array) -> Weigher:
+    return BalancingLayer(_attainable(matrix, slack, sample["weights"]), slack, multipliers, _ACCURACY)
 
 
 def across_split(
@@ -29,7 +27,7 @@ def across_split(
     try:
         balancing_multipliers(torch.zeros(len(moments), dtype=torch.float64), moments, tolerance=slack)
     except BalanceError:
-        moments = torch.from_numpy(_attainable(matrix[first], sample["weights"][first]))
+        moments = torch.from_numpy(_attainable(matrix[first], slack, sample["weights"][first]))
 
     def weigh(log_base_weights: torch.Tensor) -> torch.Tensor:
         multipliers = balancing_multipliers(log_base_weights[solved], moments, tolerance=slack)
@@ -39,9 +37,10 @@ def across_split(
     return weigh
 
 
-def _attainable(matrix: Array, weights: Array) -> Array:
+def _attainable(matrix: Array, slack: Array, weights: Array) -> Array:
     """Part of the rows may be unable to balance. They can always match what the full solution gives them."""
-    return matrix - np.average(matrix, axis=0, weights=weights)
+    means = np.average(matrix, axis=0, weights=weights)
+    return matrix - (means - np.clip(means, -slack, slack))
 
 
 def _stratified(sample: Block, share: float, rng: np.random.Generator) -> Array:

@@ -1,4 +1,4 @@
-"""The weighting methods. Each is a function from a study and the options to a `Weighting`."""
+"""The weighting methods. Each is a function from a study, the options and the plan to a `Weighting`."""
 
 from e2bstat.methods import e2b, entropy, entropy_sw, given, ipw, none, permutation
 

@@ -1,35 +1,37 @@
 """End-to-End Balancing: entropy balancing from base weights that a network learned."""
 
-import numpy as np
-
 from e2bstat.balancing import solve_balance
 from e2bstat.core.density import DoseDensity
-from e2bstat.core.rows import Array, Block
+from e2bstat.core.rows import Array, Block, MemoryRows
 from e2bstat.core.training import Training
-from e2bstat.fit import Trained, Weighting
+from e2bstat.fit import Plan, Trained, Weighting
 from e2bstat.options import FitOptions
-from e2bstat.preparation import choose_curve, model_outcome
+from e2bstat.preparation import model_outcome
 from e2bstat.study import Study
 
+TRAINING_ROWS = 5_000
+_ROWS_PER_CONSTRAINT = 20
 
-def weigh(study: Study, options: FitOptions) -> Weighting:
-    doses, curve = choose_curve(study, options)
-    balanced = solve_balance(study, options.balance, spike=doses.spike, lenient=True)
-    rows, adjustment = model_outcome(balanced.rows, doses, options)
+
+def weigh(study: Study, options: FitOptions, plan: Plan) -> Weighting:
+    balanced = solve_balance(study, options.balance, spike=plan.doses.spike, lenient=True)
+    rows, adjustment, searched = model_outcome(balanced.rows, plan.doses, options)
 
     # Only now is torch loaded, so that data that cannot be balanced are refused at once.
-    from e2bstat.learn.learning import learn_base_weights, training_rows
+    from e2bstat.learn.learning import learn_base_weights
 
-    sample = training_rows(rows, adjustment, len(balanced.slack), options.seed)
+    size = max(TRAINING_ROWS, _ROWS_PER_CONSTRAINT * len(balanced.slack))
+    sample = MemoryRows(searched).sample(size, options.seed)
     density = DoseDensity.fit(sample.dose, sample.sample_weights)
     learned, losses = learn_base_weights(
         options.training or Training(),
         sample,
-        constraints=(balanced.matrix(sample), balanced.slack, balanced.multipliers),
-        curve=curve,
+        matrix=balanced.matrix(sample),
+        slack=balanced.slack,
+        multipliers=balanced.multipliers,
+        curve=plan.curve,
         adjustment=adjustment,
         density=density,
-        rows=len(rows),
         seed=options.seed,
     )
 
@@ -38,6 +40,6 @@ def weigh(study: Study, options: FitOptions) -> Weighting:
 
     balanced = balanced.resolve(rows.assign(log_base_weights))
     marginal = density.log_density(sample.dose)
-    conditional = marginal + adjustment.pilot.propensity.log_density_ratio(sample.dose, sample["propensity"])
-    trained = Trained(learned.network, np.asarray(losses), learned(sample), marginal, conditional)
+    ratio = adjustment.pilot.read.propensity.log_density_ratio(sample.dose, sample["propensity"])
+    trained = Trained(learned.network, losses, learned(sample), marginal, marginal + ratio)
     return Weighting(balanced.rows, balanced=balanced, trained=trained, adjustment=adjustment)

@@ -5,13 +5,13 @@ from dataclasses import replace
 from e2bstat.balancing import solve_balance
 from e2bstat.core.rows import Array, Block
 from e2bstat.core.tilting import Stacked
-from e2bstat.fit import Weighting
+from e2bstat.fit import Plan, Weighting
 from e2bstat.methods.ipw import fit_dose_model
 from e2bstat.options import FitOptions
 from e2bstat.study import Study
 
 
-def weigh(study: Study, options: FitOptions) -> Weighting:
+def weigh(study: Study, options: FitOptions, plan: Plan) -> Weighting:
     model = fit_dose_model(study, "entropy-sw")
 
     def start(block: Block) -> dict[str, Array]:

@@ -7,12 +7,12 @@ import numpy as np
 
 from e2bstat.balance_results import BalanceResults
 from e2bstat.core.rows import Block
-from e2bstat.fit import Weighting
+from e2bstat.fit import Plan, Weighting
 from e2bstat.options import FitOptions
 from e2bstat.study import Study
 
 
-def weigh(study: Study, options: FitOptions) -> Weighting:
+def weigh(study: Study, options: FitOptions, plan: Plan) -> Weighting:
     return Weighting(study.rows)
 
 

@@ -2,12 +2,12 @@
 
 from e2bstat.core.normal_dose import NormalDose
 from e2bstat.core.tilting import MeanOne, Stacked, tilt
-from e2bstat.fit import Weighting
+from e2bstat.fit import Plan, Weighting
 from e2bstat.options import FitOptions
 from e2bstat.study import Study
 
 
-def weigh(study: Study, options: FitOptions) -> Weighting:
+def weigh(study: Study, options: FitOptions, plan: Plan) -> Weighting:
     refuse_base_weights(study, "ipw")
     model = fit_dose_model(study, "ipw")
     rows = tilt(study.rows, model.log_weights)

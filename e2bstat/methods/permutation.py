@@ -13,7 +13,7 @@ from scipy.special import log_expit
 from e2bstat.core.normal_dose import NormalDose
 from e2bstat.core.rows import Array, Block
 from e2bstat.core.tilting import tilt
-from e2bstat.fit import Weighting
+from e2bstat.fit import Plan, Weighting
 from e2bstat.methods.ipw import fit_dose_model, refuse_base_weights
 from e2bstat.options import FitOptions
 from e2bstat.study import Study
@@ -26,7 +26,7 @@ _INVERSE_PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 _BOUND = 4.0  # Inputs level off this many standard deviations out, so that the odds cannot explode.
 
 
-def weigh(study: Study, options: FitOptions) -> Weighting:
+def weigh(study: Study, options: FitOptions, plan: Plan) -> Weighting:
     refuse_base_weights(study, "permutation")
     model = fit_dose_model(study, "permutation")
     sample = study.rows.sample(min(_MOST_ROWS, _MOST_CELLS // (len(model.coefficients) + 1)), options.seed)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from e2bstat.core.curves.interface import Curve, NormalEquations, spline_parameters
-from e2bstat.core.curves.shapes import Shapes
 from e2bstat.core.curves.spline import average
 from e2bstat.core.doses import Doses
 from e2bstat.core.rows import Array
@@ -19,8 +18,7 @@ _BANDWIDTHS = np.geomspace(0.02, 1.0, 14)  # on the warped dose, which runs from
 
 
 def local(doses: Doses, name: str, degree: int) -> Curve:
-    basis = doses.cubic_splines()
-    shapes = Shapes.of(basis, doses)
+    basis = doses.cubic_splines
     centres = basis.centres
     interpolate = basis.through(np.eye(len(centres)))
     offsets = (centres - centres[:, None]) / doses.continuous.std()
@@ -33,7 +31,7 @@ def local(doses: Doses, name: str, degree: int) -> Curve:
 
     def tune(equations: NormalEquations) -> LocalLinear:
         """Take the bandwidth with the least expected error, for curves like those that the spline finds."""
-        curves = average(shapes, equations).curves
+        curves = average(doses.shapes, equations).curves
 
         def smoother(bandwidth: float) -> LocalLinear:
             kernel = np.exp(-((gaps / np.maximum(bandwidth, neighbour / 2 + 1e-9)) ** 2) / 2)

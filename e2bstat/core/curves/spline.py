@@ -1,22 +1,22 @@
 """A penalised cubic spline, averaged over many penalties by how well each explains the data."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from e2bstat.core.basis import Basis
 from e2bstat.core.curves.interface import Curve, NormalEquations, spline_parameters
-from e2bstat.core.curves.shapes import Shapes
 from e2bstat.core.doses import Doses
 from e2bstat.core.rows import Array
+from e2bstat.core.shapes import Shapes
 from e2bstat.core.tune import T
 
 
 def spline(doses: Doses, name: str, degree: int) -> Curve:
-    basis = doses.cubic_splines()
-    shapes = Shapes.of(basis, doses)
-    return Curve(basis, spline_parameters(basis, f"s({name})"), lambda equations: average(shapes, equations))
+    basis = doses.cubic_splines
+    return Curve(basis, spline_parameters(basis, f"s({name})"), partial(average, doses.shapes))
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,14 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     whitening = _whitening(noise, np.diag(equations.noise))
     design, observed = whitening @ gram, whitening @ moment
     # The variance of one unit of weight, as the smoothest directions have it.
-    unit = np.sum(shapes.trend * noise) / np.sum(shapes.trend * gram)
+    unit = np.sum(shapes.smoothest * noise) / np.sum(shapes.smoothest * gram)
     fitted = np.linalg.lstsq(gram + 1e-9 * np.diag(np.diag(equations.gram)), moment, rcond=None)[0]
     signal = max((fitted @ moment - unit * len(observed)) / total, 4 * unit / total)
     priors, log_odds = shapes.priors(signal, unit / total)
 
     marginal = np.eye(len(design)) + design @ priors @ design.T
     solved = np.linalg.solve(marginal, observed[:, None])[..., 0]
-    log_odds = log_odds - T("temper", 1.0) * (solved @ observed + np.linalg.slogdet(marginal)[1]) / 2
+    log_odds = log_odds - (solved @ observed + np.linalg.slogdet(marginal)[1]) / 2
     odds = np.exp(log_odds - log_odds.max())
     likely = odds > 1e-3
     priors, marginal, shares = priors[likely], marginal[likely], odds[likely] / odds[likely].sum()

@@ -33,7 +33,7 @@ class Inputs:
         found = self._values.get(feature)
         if found is None:
             found = feature(self.z)
-            if len(feature.columns) == 1 and feature.width > 1:  # the rest are cheap or soon replaced
+            if len(feature.coefficients) == 1 and feature.width > 1:  # the rest are cheap or soon replaced
                 self._values[feature] = found
         return found
 
@@ -64,18 +64,20 @@ class Design:
     def count(self) -> float:
         return 1 / (self.shares @ self.shares)
 
-    def raw(self, term: Term) -> Array:
+    def centre(self, term: Term) -> Array:
         """Centring the confounders' part leaves the average curve to the terms in the dose alone."""
-        joint = self.inputs.joint(term.features)
-        if term.features:
-            joint = joint - (joint @ self.shares)[:, None]
-        return self.inputs.times(joint, term.dose)
+        return self._centred(term)[1]
 
     def columns(self, term: Term) -> Array:
-        return self.whitener(self.raw(term))
+        joint, centre = self._centred(term)
+        return self.whitener(self.inputs.times(joint - centre, term.dose))
 
-    def fit(self, entries: Sequence[Entry], matrix: Array | None = None) -> "Model":
-        matrix = np.vstack([self.columns(entry.term) for entry in entries]) if matrix is None else matrix
+    def _centred(self, term: Term) -> tuple[Array, Array]:
+        joint = self.inputs.joint(term.features)
+        return joint, (joint @ self.shares)[:, None] * bool(term.features)
+
+    def fit(self, entries: Sequence[Entry]) -> "Model":
+        matrix = np.vstack([self.columns(entry.term) for entry in entries])
         sums = matrix @ matrix.T, matrix @ self.target, self.target @ self.target
         return Model(self, matrix, Posterior(tuple(entries), *sums, self.count))
 
@@ -116,8 +118,11 @@ class Model:
     def with_entries(self, entries: Sequence[Entry]) -> "Model":
         """Another model on the same rows, which reuses the columns and sums that this one has."""
         known = {entry.term: position for position, entry in enumerate(self.entries)}
+        entries = list({entry.term: entry for entry in reversed(entries)}.values())[
+            ::-1
+        ]  # the first of twins
         old = sorted((entry for entry in entries if entry.term in known), key=lambda entry: known[entry.term])
-        new = list({entry.term: entry for entry in entries if entry.term not in known}.values())
+        new = [entry for entry in entries if entry.term not in known]
         reused = self.posterior.columns([known[entry.term] for entry in old])
         matrix = np.vstack([self.matrix[reused], *(self.design.columns(entry.term) for entry in new)])
         size, gram = len(reused), np.empty((len(matrix), len(matrix)))

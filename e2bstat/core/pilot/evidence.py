@@ -11,6 +11,7 @@ from scipy.linalg import lapack
 from e2bstat.core.pilot.terms import Term
 from e2bstat.core.rows import Array
 
+ABSENT = 1e-14  # the prior variance of a term that has no effect
 _SIZES = np.geomspace(0.1, 1e7, 28)[:, None]
 
 
@@ -78,7 +79,7 @@ class Posterior:
             used = np.add.reduceat(posterior.freedom, self.starts[:-1])
             size = np.add.reduceat(posterior.mean**2, self.starts[:-1]) / posterior.noise
             ceilings = 1e10 / np.maximum(np.maximum.reduceat(np.diag(self.gram), self.starts[:-1]), 1e-9)
-            variances = np.clip(size / np.maximum(used, 1e-9), 1e-14, ceilings)
+            variances = np.clip(size / np.maximum(used, 1e-9), ABSENT, ceilings)
             entries = zip(self.entries, variances.tolist(), strict=True)
             tuned = tuple(Entry(e.term, e.width, max(v, e.floor), e.cost, e.floor) for e, v in entries)
             posterior = replace(self, entries=tuned)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.core.pilot.design import Design, Inputs
-from e2bstat.core.pilot.evidence import Posterior
+from e2bstat.core.pilot.evidence import ABSENT, Posterior
 from e2bstat.core.pilot.terms import Term
 from e2bstat.core.rows import Array
 
@@ -19,19 +19,24 @@ class Expansion:
     coefficients: tuple[Array, ...]
     root: Array  # R, where R'R is the posterior covariance of the coefficients
     freedom: float  # the degrees of freedom that they used
+    searched: float  # the part of those in terms that the search chose
 
     @classmethod
     def of(cls, posterior: Posterior, design: Design) -> "Expansion":
-        positions = [position for position, entry in enumerate(posterior.entries) if entry.term.features]
+        positions = [i for i, e in enumerate(posterior.entries) if e.term.features and e.variance > ABSENT]
         terms = tuple(posterior.entries[position].term for position in positions)
         columns = posterior.columns(positions)
-        factor = (posterior.root * posterior.scales)[:, columns] * np.sqrt(posterior.noise)
+        chosen = posterior.columns(
+            [position for position in positions if not posterior.entries[position].floor]
+        )
+        freedom = posterior.freedom
         return cls(
             terms,
-            tuple((design.inputs.joint(term.features) @ design.shares)[:, None] for term in terms),
+            tuple(design.centre(term) for term in terms),
             tuple(posterior.mean[posterior.part(position)] for position in positions),
-            np.linalg.qr(factor, mode="r"),
-            posterior.freedom[columns].sum(),
+            (posterior.root * posterior.scales)[:, columns] * np.sqrt(posterior.noise),
+            freedom[columns].sum(),
+            freedom[chosen].sum(),
         )
 
     @property
@@ -42,12 +47,12 @@ class Expansion:
         """Each row's coefficients on the dose's factors, stacked in the order of `doses`."""
         totals = {dose: np.zeros_like(inputs.factors[dose]) for dose in self.doses}
         for term, centre, coefficients in zip(self.terms, self.centres, self.coefficients, strict=True):
-            loadings = coefficients.reshape(len(centre), -1).T
+            loadings = coefficients.reshape(len(centre), len(totals[term.dose])).T
             totals[term.dose] += loadings @ inputs.joint(term.features) - loadings @ centre
         return np.vstack(list(totals.values()))
 
-    def doubt(self, inputs: Inputs) -> Array:
-        """Functions whose sum with independent standard normal multiples is a draw of the fit's error."""
+    def columns(self, inputs: Inputs) -> Array:
+        """What the coefficients multiply."""
         pairs = zip(self.terms, self.centres, strict=True)
         columns = [inputs.times(inputs.joint(term.features) - centre, term.dose) for term, centre in pairs]
-        return self.root @ np.vstack([np.empty((0, inputs.z.shape[1])), *columns])
+        return np.vstack([np.empty((0, inputs.z.shape[1])), *columns])

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from e2bstat.core.rows import Array
+from e2bstat.core.rows import Array, Block
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,11 @@ class Whitener:
 
     def inverse(self, vector: Array) -> Array:
         return self._mixed(vector, 0.5) / self._root
+
+
+def group_codes(block: Block) -> Array | None:
+    """The block's clusters, numbered from zero."""
+    return np.unique(block["groups"], return_inverse=True)[1] if "groups" in block.columns else None
 
 
 def shared_variance(residuals: Array, weights: Array, groups: Array) -> float:

@@ -13,7 +13,6 @@ from e2bstat.core.pilot.ridges import linear_part
 from e2bstat.core.pilot.search import grow
 from e2bstat.core.pilot.terms import Term
 from e2bstat.core.rows import Array
-from e2bstat.core.tune import T
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Propensity:
         scores -= mass @ scores
         design = Design(library.inputs, scores[which], shares, Whitener(shares / (shares @ shares)))
         model = design.fit([design.standing(term, 0.01) for term in (Term(()), Term.of(library.block))])
-        model = grow(model.tuned(2), library, int(T("doserounds", 2)))
+        model = grow(model.tuned(2), library, 2)
         expansion = Expansion.of(model.posterior, design)
         expected = expansion.profiles(library.inputs)[0]
         noise = np.sqrt(shares @ (design.response - expected) ** 2)

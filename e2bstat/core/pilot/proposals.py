@@ -8,17 +8,30 @@ from itertools import combinations
 import numpy as np
 
 from e2bstat.core.pilot.design import Inputs, Model
-from e2bstat.core.pilot.steps import STEP_KINDS, best_steps
+from e2bstat.core.pilot.steps import STEP_KINDS, best_kink, best_steps
 from e2bstat.core.pilot.terms import Feature, Term
 from e2bstat.core.rows import Array
 from e2bstat.core.tune import T
 from e2bstat.core.warp import Warp, quantiles
 
-_SCREENED = int(T("screened", 24))
+_SCREENED = int(T("screened", 16))
 _WIDEST = 40
+_WIDEST_DENSE = 64
 _DEEPEST = 3
-_KIND_COSTS = {"line": 0.0, "waves": 0.5, "bend": 0.5, "link": 1.0, "ripples": 1.5, "step": 3.5, "below": 3.5}
-_DOSE_COSTS = {"one": 0.0, "line": 0.7, "spike": 0.7, "waves": 0.7, "bend": 1.5, "ripples": 2.0}
+_MOST_PAIRED = 30  # confounders; past it, only those in the model or close to the dose start products
+_MOST_TANGLED = 10
+# In log evidence. A step's covers the search for its threshold.
+_KIND_COSTS = {
+    "line": 0,
+    "waves": 0.5,
+    "bend": 0.5,
+    "link": 1,
+    "ripples": 1.5,
+    "kink": 2,
+    "step": 3,
+    "below": 3,
+}
+_DOSE_COSTS = {"one": 0, "shape": 0, "line": 0.6, "spike": 0.6, "waves": 0.6, "bend": 1.4, "ripples": 1.8}
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,7 @@ class Library:
     inputs: Inputs
     observed: int
     lines: tuple[Feature, ...]
+    leads: tuple[Term, ...] = ()  # terms that predict the dose, and so are likelier to be confounders
 
     @classmethod
     def of(cls, inputs: Inputs, observed: int, known: Sequence[Feature] = ()) -> "Library":
@@ -42,9 +56,37 @@ class Library:
     def block(self) -> Feature:
         return Feature("block", tuple(range(self.observed)))
 
+    def propose(self, model: Model, changed: Sequence[int], dense: bool) -> dict[Term, float]:
+        """Terms to try and their costs. The more terms are like it, the more a term must gain."""
+        present = {entry.term for entry in model.entries}
+        used = {f.direction for entry in model.entries if not entry.floor for f in entry.term.features}
+        fresh = 0.9 * np.log(len(self.lines))
+        familiar = min(0.9 * np.log(len(used) + 1), fresh)
+
+        def cost(term: Term) -> float:
+            total = 1.0 + _DOSE_COSTS[term.dose]
+            for feature in term.features:
+                if feature.kind in _KIND_COSTS:
+                    total += _KIND_COSTS[feature.kind] + (familiar if feature.direction in used else fresh)
+            return total / 2 if term in self.leads else total
+
+        terms = [*self._screened(model), *_variants(model, changed), *(self._dense() if dense else ())]
+        return {term: cost(term) for term in (*terms, *self.leads) if term not in present}
+
+    def _dense(self) -> list[Term]:
+        """Terms in which every confounder has a small part."""
+        if self.observed < 2:
+            return []
+        curved = tuple(line.columns[0] for line in self.lines[: self.observed] if line.warp is not None)
+        terms = [Term.of(self.block, dose=dose) for dose in ("line", "spike", "waves", "shape")]
+        terms.append(Term.of(self.block, self.block))
+        if len(curved) > 1:
+            terms += [Term.of(Feature("squares", curved)), Term.of(Feature("tangle", curved[:_MOST_TANGLED]))]
+        return [t for t in terms if t.dose in self.inputs.factors and self.inputs.width(t) <= _WIDEST_DENSE]
+
     @cached_property
-    def _screen(self) -> tuple[list[Feature], Array, Array]:
-        """Features, their rows, and where each feature's rows start."""
+    def _screen(self) -> tuple[list[Feature], Array, Array, Array]:
+        """Features, their rows, the squares of those, and where each feature's rows start."""
         features, rows = list(self.lines), list(self.inputs.z[:, None])
         for line in self.lines:
             if line.warp is not None:
@@ -53,46 +95,16 @@ class Library:
                 rows += [self.inputs.values(features[-2])[1:], self.inputs.values(features[-1])]
         matrix = np.vstack(rows, dtype=np.float32)
         matrix -= matrix.mean(axis=1, keepdims=True)
-        return features, matrix, np.cumsum([0, *map(len, rows)])
+        return features, matrix, matrix**2, np.cumsum([0, *map(len, rows)])
 
-    def costed(self, model: Model, terms: Sequence[Term]) -> dict[Term, float]:
-        """The more terms are like it, the more a term must gain. Directions already in use are few."""
-        present = {entry.term for entry in model.entries}
-        used = {f.direction for entry in model.entries if not entry.floor for f in entry.term.features}
-        familiar, fresh = np.log(len(used) + 1), np.log(len(self.lines))
-
-        def cost(term: Term) -> float:
-            total = _DOSE_COSTS[term.dose]
-            for feature in term.features:
-                if feature.kind in _KIND_COSTS:
-                    total += _KIND_COSTS[feature.kind]
-                    total += min(familiar, fresh) if feature.direction in used else fresh
-            return T("c0", 0.5) + T("cost", 0.75) * total
-
-        return {term: cost(term) for term in terms if term not in present}
-
-    def dense(self) -> list[Term]:
-        """Terms in which every confounder has a small part."""
-        if self.observed < 2:
-            return []
-        curved = tuple(line.columns[0] for line in self.lines[: self.observed] if line.warp is not None)
-        terms = [Term.of(self.block, dose=dose) for dose in ("line", "spike", "waves")]
-        if len(curved) > 1:
-            terms.append(Term.of(Feature("squares", curved)))
-        terms.append(Term.of(self.block, self.block))
-        return [
-            t for t in terms if t.dose in self.inputs.factors and self.inputs.width(t) <= T("densemax", 64)
-        ]
-
-    def screened(self, model: Model) -> list[Term]:
+    def _screened(self, model: Model) -> list[Term]:
         """Products of one feature with a dose factor or a part of the model that match the residual best."""
         design, inputs = model.design, self.inputs
-        features, matrix, starts = self._screen
-        doses = [dose for dose in ("one", "line", "waves", "spike") if dose in inputs.factors]
+        features, matrix, squares, starts = self._screen
+        doses = [dose for dose in ("one", "shape", "line", "waves", "spike") if dose in inputs.factors]
         partners = [Term((), dose) for dose in doses]
-        partners += [Term.of(line, dose=dose) for line in self.lines for dose in doses[:2]]
-        if len(self.lines) <= 30:
-            partners += [Term.of(feature) for feature in features if feature.kind == "step"]
+        partners += [Term.of(line, dose=dose) for line in self.lines[:_MOST_PAIRED] for dose in doses[:2]]
+        partners += [Term.of(feature) for feature in features if feature.kind == "step"][:_MOST_PAIRED]
         partners += [part for part in _parts(model) if inputs.width(part) <= 4]
         partners = list(dict.fromkeys(partners))
         rows = [inputs.times(inputs.joint(term.features), term.dose) for term in partners]
@@ -100,7 +112,9 @@ class Library:
 
         pull = design.whitener.transposed(model.residual) / np.sqrt(model.posterior.noise)
         matches = (matrix @ (others * pull.astype(np.float32)).T) ** 2
-        matches /= matrix**2 @ (others**2 * design.whitener.precision.astype(np.float32)).T + 1e-3
+        others *= others
+        others *= design.whitener.precision.astype(np.float32)
+        matches /= squares @ others.T + 1e-3
         matches = np.add.reduceat(np.add.reduceat(matches, starts[:-1]), edges[:-1], axis=1)
         sizes = np.outer(np.diff(starts), np.diff(edges))
         ratio = np.maximum(matches / sizes, 1)
@@ -109,41 +123,44 @@ class Library:
 
         terms = []
         for flat in np.argsort(-gains, axis=None)[:_SCREENED]:
-            feature, partner = features[flat // len(partners)], partners[flat % len(partners)]
-            found = best_steps(design, feature, partner, pull) if feature.kind == "step" else [feature]
-            terms += [Term.of(each, *partner.features, dose=partner.dose) for each in found]
+            if gains.flat[flat] > 0:
+                feature, partner = features[flat // len(partners)], partners[flat % len(partners)]
+                found = best_steps(design, feature, partner, pull) if feature.kind == "step" else [feature]
+                terms += [Term.of(each, *partner.features, dose=partner.dose) for each in found]
         return terms
 
-    def variants(self, model: Model, positions: Sequence[int]) -> list[Term]:
-        """Terms one change away from some of the model's. These may be too like it for the screen to see."""
-        terms = []
-        for position in positions:
-            term = model.entries[position].term
-            if not term.features or any(feature.kind not in _KIND_COSTS for feature in term.features):
-                continue
-            terms += [Term(term.features, dose) for dose in self.inputs.factors if _near(term.dose, dose)]
-            for place, feature in enumerate(term.features):
-                rest = Term(term.features[:place] + term.features[place + 1 :], term.dose)
-                changed = list(_reshaped(model, position, feature, rest))
-                terms += [Term.of(other, *rest.features, dose=term.dose) for other in changed]
-                if rest.features:
-                    terms.append(rest)
-        return [term for term in terms if self.inputs.width(term) <= _WIDEST]
+
+def _variants(model: Model, positions: Sequence[int]) -> list[Term]:
+    """Terms one change away from some of the model's. These may be too like it for the screen to see."""
+    inputs, terms = model.design.inputs, []
+    for position in positions:
+        features, dose = model.entries[position].term
+        if not features or any(feature.kind not in _KIND_COSTS for feature in features):
+            continue
+        finer = {"bend": "line", "ripples": "waves"}
+        terms += [Term(features, other) for other in inputs.factors if finer.get(other, dose) == dose]
+        for place, feature in enumerate(features):
+            rest = Term(features[:place] + features[place + 1 :], dose)
+            if rest.features:
+                terms.append(rest)
+            if feature.warp is not None:
+                terms += _reshaped(model, model.partial_pull(position), feature, rest)
+    return [term for term in terms if inputs.width(term) <= _WIDEST]
 
 
-def _near(dose: str, other: str) -> bool:
-    return other not in ("bend", "ripples") or dose == {"bend": "line", "ripples": "waves"}[other]
-
-
-def _reshaped(model: Model, position: int, feature: Feature, rest: Term) -> Iterator[Feature]:
-    if feature.warp is None:
-        return
+def _reshaped(model: Model, pull: Array, feature: Feature, rest: Term) -> list[Term]:
+    """The term with another function of the same index in the feature's place."""
     kinds = ["line", "waves"] if rest.features else ["line", "waves", "bend"]
     if feature.kind in ("waves", "link") and not rest.features:
         kinds.append("ripples")
-    yield from (feature.shaped(kind) for kind in kinds)
+    others = [feature.shaped(kind) for kind in kinds]
     if feature.kind not in STEP_KINDS:
-        yield from best_steps(model.design, feature, rest, model.partial_pull(position))
+        others += best_steps(model.design, feature, rest, pull)
+    terms = [Term.of(other, *rest.features, dose=rest.dose) for other in others]
+    alone = all(other.direction == feature.direction for other in rest.features)
+    if alone and rest.dose == "one" and (rest.features or feature.kind != "line"):
+        terms.append(Term.of(best_kink(model.design, feature, pull)))
+    return terms
 
 
 def _parts(model: Model) -> Iterator[Term]:

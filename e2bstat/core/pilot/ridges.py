@@ -1,8 +1,9 @@
 """Ridges: smooth functions of a weighted sum of confounders, whose weights are found by Gauss-Newton steps."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from math import comb, log
 
 import numpy as np
 from scipy.linalg import eigh
@@ -11,39 +12,68 @@ from e2bstat.core.pilot.design import Model
 from e2bstat.core.pilot.evidence import Entry
 from e2bstat.core.pilot.terms import Feature, Term, product
 from e2bstat.core.rows import Array
-from e2bstat.core.tune import T
 from e2bstat.core.warp import Warp
 
 _MOST_COLUMNS = 40
+_PROMISING = 3.0  # the gain in log evidence that earns a first direction some steps
 _NUDGE = 0.1  # wide enough to give a step a slope
 
 
-def add_ridge(model: Model, observed: int, hints: list[Array]) -> Model:
+def add_ridge(model: Model, observed: int, hints: Sequence[Array]) -> Model:
     """The model with the best new ridge, if any pays for its weights."""
     z = model.design.inputs.z[:observed]
     tried = []
-    for coefficients in (*hints, *_directions(model, z)):
-        link = _link(z, coefficients)
+    for coefficients in (*hints, linear_part(model, observed), bending(model, observed)):
+        link = ridge_along(z, coefficients)
         if link is not None:
-            entry = Entry(Term.of(link), link.width, 1.0, _cost(link))
-            tried.append((model.with_entries([*model.entries, entry]).tuned(1), link))
+            for dose in ("one", "shape")[: 1 + ("shape" in model.design.inputs.factors)]:
+                entry = Entry(Term.of(link, dose=dose), link.width, 1.0, _cost(link, observed))
+                tried.append((model.with_entries([*model.entries, entry]).tuned(1), link))
     best = model
-    for candidate, link in sorted(tried, key=lambda pair: -pair[0].posterior.score - _cost(pair[1]))[:2]:
-        if candidate.posterior.score + _cost(link) > model.posterior.score + T("ridgegate", 3.0):
-            candidate = _turned(candidate, link, observed, steps=6).tuned(1)
+    for candidate, link in sorted(
+        tried, key=lambda pair: -pair[0].posterior.score - pair[0].entries[-1].cost
+    )[:2]:
+        if candidate.posterior.score + _cost(link, observed) > model.posterior.score + _PROMISING:
+            candidate = _turned(candidate, link, observed, steps=6).tuned(1).pruned()
             best = max(best, candidate, key=lambda each: each.posterior.score)
     return best
 
 
 def turn_ridges(model: Model, observed: int) -> Model:
-    ridges = {f.direction: f for entry in model.entries for f in entry.term.features if is_ridge(f)}
-    for feature in ridges.values():
+    for feature in _ridges(model):
         model = _turned(model, feature, observed, steps=2)
     return model
 
 
+def tangents(model: Model) -> list[Term]:
+    """Terms that turn each ridge a little, and so carry the doubt about its weights."""
+    terms = []
+    for ridge in _ridges(model):
+        index = ridge.index(model.design.inputs.z)
+        order = np.argsort(index)
+        parts = np.array_split(order, min(len(order), 64))
+        slope = _slope(model, ridge)
+        scaled = any(
+            e.term.dose == "shape" and ridge.direction in [f.direction for f in e.term.features]
+            for e in model.entries
+        )
+        dose = "shape" if scaled else "one"
+        slope = slope * model.design.inputs.factors[dose][0]
+        table = Warp(*(np.array([values[part].mean() for part in parts]) for values in (index, slope)))
+        terms.append(
+            Term.of(replace(ridge, kind="table", warp=table), Feature("block", ridge.columns), dose=dose)
+        )
+    return terms
+
+
+def _ridges(model: Model) -> list[Feature]:
+    return list(
+        {f.direction: f for entry in model.entries for f in entry.term.features if is_ridge(f)}.values()
+    )
+
+
 def is_ridge(feature: Feature) -> bool:
-    return len(feature.coefficients) > 1
+    return len(feature.coefficients) > 1 and feature.kind != "fixed"
 
 
 def linear_part(model: Model, observed: int) -> Array:
@@ -51,7 +81,7 @@ def linear_part(model: Model, observed: int) -> Array:
     coefficients = np.zeros(observed)
     for position, entry in enumerate(model.entries):
         features = entry.term.features
-        if entry.term.dose == "one" and len(features) == 1 and max(features[0].columns) < observed:
+        if entry.term.dose in ("one", "shape") and len(features) == 1 and max(features[0].columns) < observed:
             feature, mean = features[0], model.posterior.mean[model.posterior.part(position)]
             if feature.kind in ("block", "line", "link"):
                 slopes = mean if feature.kind == "block" else mean[0] * np.array(feature.coefficients)
@@ -59,25 +89,26 @@ def linear_part(model: Model, observed: int) -> Array:
     return coefficients
 
 
-def _cost(link: Feature) -> float:
-    return 2.0 + T("ridgecost", 1.2) * len(link.columns)
+def _cost(link: Feature, observed: int) -> float:
+    """For fitting the weights, and for choosing which confounders have one."""
+    return 2.0 + 1.8 * len(link.columns) + log(comb(observed, len(link.columns)))
 
 
-def _directions(model: Model, z: Array) -> Iterator[Array]:
-    """Where the fit slopes most, and where the residual bends most."""
-    yield linear_part(model, len(z))
+def bending(model: Model, observed: int) -> Array:
+    """The direction in which the residual bends most."""
+    z = model.design.inputs.z[:observed]
     pull = model.design.whitener.transposed(model.residual)
-    bending = (z * pull) @ z.T
-    strongest = np.sort(np.argsort(-np.sum(bending**2, axis=1))[:20])
+    hessian = (z * pull) @ z.T
+    strongest = np.sort(np.argsort(-np.sum(hessian**2, axis=1))[:20])
     within = np.ix_(strongest, strongest)
     spread = z[strongest] @ z[strongest].T / z.shape[1] + 0.05 * np.eye(len(strongest))
-    bends, directions = eigh(bending[within], spread)
+    bends, axes = eigh(hessian[within], spread)
     coefficients = np.zeros(len(z))
-    coefficients[strongest] = directions[:, np.abs(bends).argmax()]
-    yield coefficients
+    coefficients[strongest] = axes[:, np.abs(bends).argmax()]
+    return coefficients
 
 
-def _link(z: Array, coefficients: Array) -> Feature | None:
+def ridge_along(z: Array, coefficients: Array) -> Feature | None:
     """A ridge along the largest of the coefficients, scaled to variance one."""
     sizes = np.abs(coefficients)
     columns = np.sort(np.argsort(-sizes)[:_MOST_COLUMNS])
@@ -95,10 +126,10 @@ def _link(z: Array, coefficients: Array) -> Feature | None:
 def _turned(model: Model, ridge: Feature, observed: int, steps: int) -> Model:
     z = model.design.inputs.z[:observed]
     for _ in range(steps):
-        link = _link(z, _gauss_newton(model, ridge, z))
+        link = ridge_along(z, _gauss_newton(model, ridge, z))
         if link is None:
             break
-        extra = _cost(link) - _cost(ridge)
+        extra = _cost(link, observed) - _cost(ridge, observed)
         entries = []
         for entry in model.entries:
             if any(feature.direction == ridge.direction for feature in entry.term.features):
@@ -126,18 +157,17 @@ def _gauss_newton(model: Model, ridge: Feature, z: Array) -> Array:
     coefficients[list(ridge.columns)] = ridge.coefficients
     matches = np.abs(z @ (slope * model.design.whitener.transposed(model.residual)))
     chosen = np.union1d(ridge.columns, np.argsort(-matches)[:10])
-    tangents = model.design.whitener(z[chosen] * slope)
-    explained = posterior.root @ (posterior.scales[:, None] * (model.matrix @ tangents.T))
-    information = (tangents @ tangents.T - explained.T @ explained) / posterior.noise + 4 * np.eye(
-        len(chosen)
-    )
+    turns = model.design.whitener(z[chosen] * slope)
+    explained = posterior.root @ (posterior.scales[:, None] * (model.matrix @ turns.T))
+    information = (turns @ turns.T - explained.T @ explained) / posterior.noise + 4 * np.eye(len(chosen))
     covariance = np.linalg.inv(information)
-    moved = coefficients[chosen] + covariance @ (tangents @ model.residual) / posterior.noise
+    moved = coefficients[chosen] + covariance @ (turns @ model.residual) / posterior.noise
 
     # The index's scale is free, so the largest weight is held and the others are judged against it.
     held = np.abs(moved).argmax()
     covariance -= np.outer(covariance[held], covariance[held]) / covariance[held, held]
-    weak = np.flatnonzero(moved**2 < T("ridgez", 3.0) * np.diag(covariance))
+    hurdle = 2 + 2 * np.log(len(z) / len(ridge.columns))
+    weak = np.flatnonzero(moved**2 < hurdle * np.diag(covariance))
     weak = weak[weak != held]
     moved -= covariance[:, weak] @ np.linalg.solve(covariance[np.ix_(weak, weak)], moved[weak])
     coefficients[chosen] = moved

@@ -8,36 +8,32 @@ import numpy as np
 from e2bstat.core.pilot.design import Model
 from e2bstat.core.pilot.evidence import Entry, best_gain, inverse_root
 from e2bstat.core.pilot.proposals import Library
-from e2bstat.core.pilot.ridges import add_ridge, turn_ridges
+from e2bstat.core.pilot.ridges import add_ridge, bending, turn_ridges
 from e2bstat.core.pilot.steps import move_steps
 from e2bstat.core.pilot.terms import Term
 from e2bstat.core.rows import Array
-from e2bstat.core.tune import T
 
-MOST_COLUMNS = int(T("most", 300))
+MOST_COLUMNS = 250
+_STALLED = 2.0  # in log evidence
 
 
-def grow(
-    model: Model, library: Library, rounds: int, hints: Sequence[Array] = (), leads: Sequence[Term] = ()
-) -> Model:
-    """`hints` are directions in which to try a ridge, and `leads` are terms that there is reason to expect."""
+def grow(model: Model, library: Library, rounds: int, hints: Sequence[Array] = ()) -> Model:
+    """`hints` are directions in which to try a ridge."""
     seen: set[Term] = set()
-    ridges = library.observed > 1 and T("ridges", 1)
-    for _ in range(rounds):
+    ridges = library.observed > 1
+    # Other terms will soon have soaked up the bends that point the way to a ridge.
+    hints = [*hints, bending(model, library.observed)] if ridges else []
+    for number in range(rounds):
         before = model.posterior.score
-        if ridges:
-            model = turn_ridges(model, library.observed)
-            extended = add_ridge(model, library.observed, list(hints))
-            ridges, model, hints = extended is not model or not seen, extended, ()
-        fresh = [position for position, entry in enumerate(model.entries) if entry.term not in seen]
+        changed = [position for position, entry in enumerate(model.entries) if entry.term not in seen]
         seen.update(entry.term for entry in model.entries)
-        proposed = [*library.screened(model), *library.variants(model, fresh), *library.dense()]
-        costs = library.costed(model, proposed)
-        costs |= {term: cost / 2 for term, cost in library.costed(model, leads).items()}
+        costs = library.propose(model, changed, dense=number % 2 == 0)
         model = move_steps(select(model, costs).tuned(2).pruned()).tuned(1)
-        if not ridges:
-            model = turn_ridges(model, library.observed)
-        if model.posterior.score - before < T("stall", 2.0):
+        model = turn_ridges(model, library.observed)
+        if ridges:
+            extended = add_ridge(model, library.observed, hints)
+            ridges, model, hints = extended is not model, extended, []
+        if model.posterior.score - before < _STALLED:
             break
     return model
 

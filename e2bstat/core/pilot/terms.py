@@ -13,8 +13,22 @@ from e2bstat.core.doses import Doses
 from e2bstat.core.rows import Array
 from e2bstat.core.warp import Warp
 
+Shape = dict[str, Array]
+
 _WAVES = {"waves": (1, 4), "ripples": (5, 12), "link": (1, 8)}
-WIDTHS = {"line": 1, "step": 1, "bend": 2, "waves": 4, "ripples": 8, "link": 11}
+WIDTHS = {
+    "line": 1,
+    "step": 1,
+    "below": 1,
+    "table": 1,
+    "tangle": 64,
+    "kink": 1,
+    "fixed": 1,
+    "bend": 2,
+    "waves": 4,
+    "ripples": 8,
+    "link": 11,
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -45,26 +59,29 @@ class Feature:
             return z[list(self.columns)]
         if self.kind == "squares":
             return z[list(self.columns)] ** 2
+        if self.kind == "tangle":
+            return tangle(z[list(self.columns)])
         return self.at(self.index(z))
 
     def at(self, index: Array) -> Array:
-        if self.kind == "line":
+        if self.kind in ("line", "fixed"):
             return index[None]
         if self.kind == "step":
             return (index > self.threshold)[None].astype(float)
         if self.kind == "below":
             return (index <= self.threshold)[None].astype(float)
+        if self.kind == "kink":
+            return np.abs(index - self.threshold)[None]
         if self.kind == "bend":
             return bend(index)
         assert self.warp is not None
+        if self.kind == "table":
+            return self.warp(index)[None]
         wavy = waves(self.warp(index), *_WAVES[self.kind])
         return np.vstack([index, bend(index), wavy]) if self.kind == "link" else wavy
 
     def shaped(self, kind: str, threshold: float = 0.0) -> "Feature":
         return replace(self, kind=kind, threshold=threshold)
-
-
-WIDTHS["below"] = 1
 
 
 class Term(NamedTuple):
@@ -74,6 +91,13 @@ class Term(NamedTuple):
     @classmethod
     def of(cls, *features: Feature, dose: str = "one") -> "Term":
         return cls(tuple(sorted(features)), dose)
+
+
+def tangle(z: Array) -> Array:
+    """A random hidden layer, whose sums can follow any smooth function of a few confounders."""
+    rng = np.random.default_rng(0)  # part of the model, not of the fit's randomness
+    slopes = rng.normal(0, 1.5 / np.sqrt(len(z)), (WIDTHS["tangle"], len(z)))
+    return np.tanh(slopes @ z + rng.normal(size=(len(slopes), 1)))
 
 
 def bend(values: Array) -> Array:
@@ -98,6 +122,13 @@ def product(left: Array, right: Array) -> Array:
     return (left[:, None] * right).reshape(-1, left.shape[1])
 
 
+def shaped(factors: Mapping[str, Array], shape: Shape | None) -> Mapping[str, Array]:
+    """The factors with "shape", a mix of the others, among them."""
+    if shape is None:
+        return factors
+    return {**factors, "shape": np.sum([mix @ factors[dose] for dose, mix in shape.items()], axis=0)[None]}
+
+
 @dataclass(frozen=True)
 class DoseFactors:
     """The functions of the dose that terms may be multiplied by."""
@@ -105,6 +136,7 @@ class DoseFactors:
     doses: Doses
     centre: float
     scale: float
+    shape: Shape | None = None
 
     @classmethod
     def of(cls, doses: Doses) -> "DoseFactors":
@@ -119,4 +151,4 @@ class DoseFactors:
             factors |= {"bend": bend(line), "waves": waves(place, 1, 4), "ripples": waves(place, 5, 12)}
         if self.doses.spike is not None:
             factors["spike"] = (dose == self.doses.spike)[None] - 0.5
-        return factors
+        return shaped(factors, self.shape)
