@@ -39,10 +39,11 @@ lint: .venv/.ready
 # The check runs the examples and r_bridge/tests. It installs the package where R_LIBS points.
 check-r: .venv/.ready $(R_READY)
 	rm -rf "$(R_WORK)"
-	mkdir -p "$(R_WORK)"
+	mkdir -p "$(R_WORK)/library"
+	echo 'options(repos = character())' > "$(R_WORK)/offline.R"
 	cd "$(R_WORK)" && $(WITH_R) R CMD build "$(CURDIR)/r_bridge"
-	cd "$(R_WORK)" && mkdir library && $(WITH_R) E2BSTAT_REFERENCE="$(CURDIR)/tests/reference" \
-		_R_CHECK_TESTS_NLINES_=0 R CMD check --no-manual --library=library e2bstat_*.tar.gz
+	cd "$(R_WORK)" && $(WITH_R) E2BSTAT_REFERENCE="$(CURDIR)/tests/reference" _R_CHECK_TESTS_NLINES_=0 \
+		R_PROFILE_USER="$(R_WORK)/offline.R" R CMD check --no-manual --library=library e2bstat_*.tar.gz
 	tail -n 8 "$(R_WORK)/e2bstat.Rcheck/tests/testthat.Rout"
 	! grep -E '^Status:.*(ERROR|WARNING)' "$(R_WORK)/e2bstat.Rcheck/00check.log"
 

@@ -1,0 +1,94 @@
+#' Entropy balancing weights for a continuous treatment
+#'
+#' Finds the weights nearest to equal that leave the dose uncorrelated with the confounders. It returns
+#' balanced weights or signals an `e2bstat_balance_error`; see [e2bstat-conditions].
+#'
+#' The formula's terms are evaluated as [lm()] evaluates them. `.` leaves out the columns that other
+#' arguments use as weights, clusters or subgroups. Blank text counts as missing. A missing weight, an
+#' infinite value and the logarithm of a negative number are errors.
+#'
+#' @param formula `dose ~ confounders`.
+#' @param data A data frame. Names that are not in it are looked up where the formula was written.
+#' @param ... Must be empty. The arguments after it need their full names.
+#' @param subset The rows to use, as in [lm()].
+#' @param na.action As in [lm()]. If it is not given, dropping rows gives a warning.
+#' @param missing `"raise"` is the same as `na.action = na.fail`.
+#' @param moments Powers of each non-binary confounder, up to this one, are made uncorrelated with the dose.
+#' @param marginal_moments Powers of the dose and of each non-binary confounder, up to this one, keep their
+#'   means.
+#' @param interactions Whether products of two confounders are balanced too.
+#' @param tolerance The largest correlation with the dose to allow: one number, or a vector named by term.
+#' @param sample_weights Survey or frequency weights, which the final weights include. Like `base_weights`
+#'   and `cluster`, it may be a bare column, a one-sided formula, a column's name or a vector.
+#' @param base_weights The weights to stay near, in place of equal ones.
+#' @param cluster Each row's cluster, for the standard errors.
+#' @param cov_type `"default"`, or `"cluster"`, which giving `cluster` implies.
+#' @param cov_kwds A list. Its element `groups` is another way to give `cluster`.
+#' @return An `e2b_balance`: a list with `weights` (of mean one), `ess` (Kish's effective sample size),
+#'   and `treat` and `covs`, which cobalt reads. See [e2b-methods], [summary.e2b()], [balance_table()] and
+#'   [plot.e2b_balance()].
+#' @examples
+#' d <- simulate_study(500, seed = 0)
+#' b <- balance(dose ~ age + log(income) + female + region, d, moments = 2)
+#' summary(b)
+#' head(weights(b))
+#' @export
+balance <- function(formula, data = NULL, ..., subset = NULL, na.action = NULL, missing = "drop",
+                    moments = 1, marginal_moments = 1, interactions = FALSE, tolerance = 0,
+                    sample_weights = NULL, base_weights = NULL,
+                    cluster = NULL, cov_type = NULL, cov_kwds = NULL) {
+  refuse_dots(...)
+  check_data(data)
+  env <- parent.frame()
+  roles <- list(
+    sample_weights = read_role(substitute(sample_weights), sample_weights, data, env),
+    base_weights = read_role(substitute(base_weights), base_weights, data, env),
+    groups = read_clusters(read_role(substitute(cluster), cluster, data, env), cov_kwds, data, env)
+  )
+  subset <- read_role(substitute(subset), subset, data, env)
+  request <- list(
+    options = constraint_options(moments, marginal_moments, interactions, tolerance),
+    fit_options = covariance_options(cov_type, cov_kwds, roles$groups),
+    model = read_model(as_formula(formula, env), data, roles, subset, na_action_of(na.action, missing), FALSE)
+  )
+  fit_request(request, match.call())
+}
+
+#' Diagnostics of the weights
+#'
+#' `balance_table()` gives each term's correlation with the dose before and after weighting, for terms that
+#' were not constrained too. `weights_se()` gives each weight's standard error, by Theorem 2 of Bahadori,
+#' Tchetgen Tchetgen and Heckerman (2022). `ess_near()` gives the effective number of rows within a
+#' twentieth of the range of each dose.
+#'
+#' @param fit A result of [balance()] or [dose_response()]. For subgroups, pass one of `fit$subgroups`.
+#' @param doses By default, five quantiles.
+#' @return A data frame, or for `weights_se()` a vector like `weights(fit)`.
+#' @examples
+#' b <- balance(dose ~ age + region, simulate_study(500, seed = 0))
+#' balance_table(b)
+#' head(weights_se(b))
+#' ess_near(b, c(3, 5, 7))
+#' @export
+balance_table <- function(fit) {
+  as_frame(ask(balance_of(fit), "balance_table"))
+}
+
+#' @rdname balance_table
+#' @export
+weights_se <- function(fit) {
+  errors <- ask(balance_of(fit), "weights_se")
+  stats::napredict(fit$na.action, errors)
+}
+
+#' @rdname balance_table
+#' @export
+ess_near <- function(fit, doses = NULL) {
+  as_frame(ask(balance_of(fit), "ess_near", doses = as_doses(doses)))
+}
+
+balance_of <- function(fit) {
+  if (inherits(fit, "e2b_curve") && !inherits(fit, "e2b_pooled")) fit <- fit$balance
+  require_class(fit, "e2b_balance", "one set of weights: a balance, a curve, or one of fit$subgroups")
+  fit
+}

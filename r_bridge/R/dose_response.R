@@ -1,0 +1,196 @@
+#' Estimate a dose-response curve
+#'
+#' Estimates what the mean outcome would be if every row had the same dose, for each dose. Nothing here
+#' corrects for confounders that were not measured.
+#'
+#' @inheritParams balance
+#' @inherit balance details
+#' @param formula `outcome ~ s(dose) | confounders`. The dose is written `s(a)` for a spline, `a` for a
+#'   straight line, `poly(a, 2)`, `piecewise(a)` or `local(a)`.
+#' @param method `"e2b"` (End-to-End Balancing), `"entropy"`, `"entropy-sw"`, `"ipw"`, `"permutation"`,
+#'   `"none"`, a result of [balance()], or your own weights as a vector or a one-sided formula.
+#' @param curve `"spline"`, `"linear"`, `"polynomial"`, `"piecewise"` or `"local"`, in place of writing it in
+#'   the formula.
+#' @param family `gaussian`, `binomial` or `poisson`, with its canonical link, in any form that [glm()]
+#'   takes. Coefficients are on the link's scale, and predictions on the outcome's.
+#' @param doubly_robust Whether to subtract the confounding that a model of the outcome finds. By default,
+#'   only under `"e2b"`.
+#' @param training How `"e2b"` trains its network; see [training()].
+#' @param by Subgroups, given as `cluster` is. Each is balanced on its own and gets its own curve.
+#' @param cov_type `"default"` allows for the weights having been estimated. `"cluster"`, which giving
+#'   `cluster` implies, does so for dependent rows. `"HC0"` holds the weights fixed. `"bootstrap"` refits.
+#' @param cov_kwds A list: `replicates` (200) and `n_jobs` (1) for the bootstrap, and `groups`, which is
+#'   another way to give `cluster`.
+#' @param seed A whole number, which gives the same fit as in Python. By default it is drawn from R's
+#'   generator, so that [set.seed()] fixes the result.
+#' @return An `e2b_curve`: a list with `coefficients`, `weights`, `ess`, `balance`, `dose_range`, `seed`,
+#'   and `treat` and `covs`, which cobalt reads. With `by`, an `e2b_subgroups`, whose `subgroups` is a list
+#'   of these. See [e2b-methods], [summary.e2b()], [predict.e2b_curve()], [contrast()], [test_flat()],
+#'   [sensitivity()], [plot.e2b_curve()] and [report()].
+#' @examples
+#' d <- simulate_study(500, seed = 0)
+#' fit <- dose_response(outcome ~ s(dose) | age + income + female + region, d, seed = 0)
+#' summary(fit)
+#' plot(fit)
+#'
+#' dose_response(event ~ dose | age + region, d, method = "entropy", family = binomial, cluster = clinic)
+#' @export
+dose_response <- function(formula, data = NULL, ..., subset = NULL, na.action = NULL, missing = "drop",
+                          method = "e2b", curve = NULL, family = "gaussian", doubly_robust = NULL,
+                          training = NULL, by = NULL,
+                          moments = 1, marginal_moments = 1, interactions = FALSE, tolerance = 0,
+                          sample_weights = NULL, base_weights = NULL,
+                          cluster = NULL, cov_type = NULL, cov_kwds = NULL, seed = NULL) {
+  refuse_dots(...)
+  check_data(data)
+  env <- parent.frame()
+  roles <- list(
+    sample_weights = read_role(substitute(sample_weights), sample_weights, data, env),
+    base_weights = read_role(substitute(base_weights), base_weights, data, env),
+    groups = read_clusters(read_role(substitute(cluster), cluster, data, env), cov_kwds, data, env),
+    by = read_role(substitute(by), by, data, env)
+  )
+  if (!is.null(roles$by) && !is.character(roles$by$value)) roles$by$value <- as.factor(roles$by$value)
+  given <- if (is.numeric(method) || inherits(method, "formula")) read_role(substitute(method), method, data, env)
+  if (length(given$value) == NROW(data)) roles$weights <- given
+  subset <- read_role(substitute(subset), subset, data, env)
+  options <- c(constraint_options(moments, marginal_moments, interactions, tolerance), list(
+    method = if (is.null(given)) method, curve = curve, family = family_name(family),
+    doubly_robust = if (!is.null(doubly_robust)) flag(doubly_robust), training = training_options(training)
+  ))
+  model <- read_model(as_formula(formula, env), data, roles, subset, na_action_of(na.action, missing), TRUE)
+  if (inherits(method, "e2b_balance")) {
+    model <- with_weights(model, balance_weights(method, model))
+  } else if (!is.null(given) && is.null(roles$weights)) {
+    model <- with_weights(model, given$value)
+  }
+  if (options$family == "binomial") model <- with_binary_outcome(model)
+  if (is.null(seed)) seed <- sample.int(.Machine$integer.max, 1)
+  fit_options <- c(covariance_options(cov_type, cov_kwds, roles$groups), list(seed = seed))
+  fit_request(list(options = options, fit_options = fit_options, model = model), match.call())
+}
+
+family_name <- function(family) {
+  links <- c(gaussian = "identity", binomial = "logit", poisson = "log")
+  if (is.function(family)) family <- family()
+  # The sandwich has no dispersion, so a quasi family is the same fit.
+  name <- if (inherits(family, "family")) family$family else family
+  name <- one_of(sub("^quasi(.)", "\\1", name), names(links), "family")
+  if (inherits(family, "family") && family$link != links[[name]]) {
+    refuse("family ", name, " takes the ", links[[name]], " link only, not ", family$link, ".")
+  }
+  name
+}
+
+# As in glm(), the first of two levels is a failure.
+with_binary_outcome <- function(model) {
+  name <- label_of(model$parts$outcome)
+  outcome <- model$frame[[name]]
+  if (is.factor(outcome) && nlevels(outcome) == 2) model$frame[[name]] <- as.integer(outcome) - 1
+  model
+}
+
+# Finished weights for the rows that were kept.
+with_weights <- function(model, weights) {
+  if (length(weights) != nrow(model$frame)) {
+    refuse("method has ", length(weights), " weights, for ", nrow(model$frame), " rows kept. Give one for each row.")
+  }
+  model$roles[["weights"]] <- "(method)"
+  model$frame[["(method)"]] <- weights
+  model
+}
+
+# A balance may have rows that the curve drops, such as those without an outcome.
+balance_weights <- function(balance, model) {
+  rows <- seq_along(balance$weights)
+  if (length(rows) > nrow(model$frame) && !is.null(balance$request)) {
+    rows <- match(row.names(model$frame), row.names(balance$request$model$frame))
+  }
+  dose <- as.double(model$frame[[label_of(model$parts$dose)]])
+  steps <- diff(balance$treat[rows][order(dose)])
+  if (length(rows) != length(dose) || anyNA(rows) || (any(steps > 0) && any(steps < 0))) {
+    refuse("method is a balance for another dose, or for other rows. Fit it on the same data.")
+  }
+  balance$weights[rows]
+}
+
+#' Options of end-to-end training
+#'
+#' `training()` changes the default algorithm, and `training_as_published()` that of Bahadori, Tchetgen
+#' Tchetgen and Heckerman (2022). Pass `doubly_robust = FALSE` with the latter to estimate the curve from the
+#' weights alone, as they do. An option that is left `NULL` keeps that algorithm's value.
+#'
+#' @param ... For `training_as_published()`, the arguments of `training()`. Otherwise it must be empty.
+#' @param features The network's input: `"full"` or `"log-density"`.
+#' @param responses Where the random response functions come from: `"pilot"`, a model of the outcome, or
+#'   `"blind"`, a prior that takes only the noise level from the outcome.
+#' @param batch How many responses to draw in a step, in place of their exact expectation.
+#' @param split The share of the rows on which the weights are solved; the error is measured on the rest.
+#' @param steps,learning_rate Of the optimiser, Adam.
+#' @return The value of `training` for [dose_response()].
+#' @examples
+#' d <- simulate_study(300, seed = 0)
+#' dose_response(outcome ~ s(dose) | age + income, d, training = training(responses = "blind"), seed = 0)
+#' training_as_published(steps = 100)
+#' @export
+training <- function(..., features = NULL, responses = NULL, batch = NULL, split = NULL, steps = NULL,
+                     learning_rate = NULL) {
+  refuse_dots(...)
+  options <- list(
+    published = FALSE, features = features, responses = responses, batch = batch, split = split,
+    steps = steps, learning_rate = learning_rate
+  )
+  if (any(vapply(options, is.function, NA))) refuse("Functions as features or responses work from Python only.")
+  structure(Filter(Negate(is.null), options), class = "e2b_training")
+}
+
+#' @rdname training
+#' @export
+training_as_published <- function(...) {
+  replace(training(...), "published", TRUE)
+}
+
+training_options <- function(training) {
+  if (!is.null(training)) require_class(training, "e2b_training", "training = training(...)")
+  unclass(training)
+}
+
+#' Combine the fits to several imputed data sets
+#'
+#' Averages the curves by Rubin's rules, with Barnard and Rubin's degrees of freedom.
+#'
+#' @param fits A list of at least two results of [dose_response()] for one model, or what mice's `with()`
+#'   returns.
+#' @return A result that predicts, tests, summarises and plots as one fit does. Weights and balance stay
+#'   with each fit.
+#' @examples
+#' imputed <- lapply(1:3, function(seed) simulate_study(300, seed = seed)) # stand-ins for imputations
+#' fits <- lapply(imputed, function(d) dose_response(outcome ~ dose | age, d, method = "entropy"))
+#' tidy(pool(fits))
+#' @export
+pool <- function(fits) {
+  if (inherits(fits, "mira")) fits <- fits$analyses
+  if (inherits(fits, "e2b")) fits <- list(fits)
+  pooled <- new_result(python("pool", handles = unname(lapply(fits, handle))))
+  pooled$dose_expression <- dose_expression(fits[[1]])
+  for (label in names(pooled[["subgroups"]])) pooled$subgroups[[label]]$dose_expression <- pooled$dose_expression
+  pooled
+}
+
+#' Simulate an observational study
+#'
+#' Age, income, sex and region drive both the dose and the outcome. The true curve of `outcome` is
+#' `10 + 6 * plogis(dose - 5)`.
+#'
+#' @param rows The number of people.
+#' @param seed A whole number, which gives the same data as Python's `e2bstat.datasets.simulate`. By default
+#'   it is drawn from R's generator.
+#' @return A data frame with `outcome`, the binary outcome `event`, `dose`, the confounders `age`, `income`,
+#'   `female` and `region`, the cluster `clinic`, and `survey_weight`.
+#' @examples
+#' head(simulate_study(seed = 0))
+#' @export
+simulate_study <- function(rows = 1000, seed = NULL) {
+  if (is.null(seed)) seed <- sample.int(.Machine$integer.max, 1)
+  as_frame(python("simulate", rows = rows, seed = seed))[-1]
+}

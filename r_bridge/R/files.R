@@ -1,0 +1,54 @@
+#' Write up a fit
+#'
+#' `report()` writes one self-contained HTML page with the curve, the balance, the weights, the sensitivity
+#' analysis and a methods paragraph. `methods_paragraph()` gives that paragraph.
+#'
+#' @inheritParams get_prediction
+#' @param path The file to write. It is replaced whole or not at all.
+#' @param sensitivity Whether to include the refits, one for each confounder.
+#' @return `report()` returns `path` invisibly, and `methods_paragraph()` a string for each curve.
+#' @examples
+#' fit <- dose_response(outcome ~ s(dose) | age + region, simulate_study(500, seed = 0), method = "entropy")
+#' report(fit, tempfile(fileext = ".html"))
+#' methods_paragraph(fit)
+#' @export
+report <- function(fit, path, sensitivity = TRUE) {
+  require_curve(fit)
+  python("report", results = handle(fit, flag(sensitivity)), path = as_path(path), sensitivity = sensitivity)
+  invisible(path)
+}
+
+#' @rdname report
+#' @export
+methods_paragraph <- function(fit) {
+  unlist(each_curve(fit, function(curve) ask(curve, "methods")))
+}
+
+#' Exchange results with Python
+#'
+#' These write and read the files of Python's `save` and `e2bstat.load`. Such a file holds no outcomes or
+#' confounders. Within R, [saveRDS()] works too, and keeps the model's rows, as it does for [lm()].
+#'
+#' @param fit Any result.
+#' @param path The file.
+#' @return `save_result()` returns `path` invisibly, and `load_result()` the result.
+#' @examples
+#' fit <- dose_response(outcome ~ dose | age + region, simulate_study(500, seed = 0), method = "entropy")
+#' path <- save_result(fit, tempfile(fileext = ".e2b"))
+#' predict(load_result(path), 5)
+#' @export
+save_result <- function(fit, path) {
+  ask(fit, "save", path = as_path(path))
+  invisible(path)
+}
+
+#' @rdname save_result
+#' @export
+load_result <- function(path) {
+  new_result(python("load", path = as_path(path)))
+}
+
+as_path <- function(path) {
+  if (!is.character(path) || length(path) != 1 || is.na(path)) refuse("path must be one file name.")
+  path.expand(path)
+}

@@ -1,0 +1,127 @@
+# What a formula asks for: the outcome, the dose, the curve and the confounder terms.
+
+read_formula <- function(formula, has_outcome, columns, reserved) {
+  right <- formula[[length(formula)]]
+  if (length(formula) != 3 || is_call(right, "|") != has_outcome) {
+    example <- if (has_outcome) "outcome ~ s(dose) | x1 + x2" else "dose ~ x1 + x2"
+    refuse("The formula ", quoted(deparse1(formula)), " must have the form ", example, ".")
+  }
+  parts <- if (has_outcome) {
+    c(list(outcome = formula[[2]]), read_dose(right[[2]], environment(formula)))
+  } else {
+    list(dose = formula[[2]], curve = "linear", degree = 2)
+  }
+  others <- setdiff(columns, c(all.vars(parts$outcome), all.vars(parts$dose), reserved))
+  parts <- c(parts, read_terms(if (has_outcome) right[[3]] else right, others))
+  check_roles(parts, columns)
+  parts
+}
+
+# update.formula() would take `dose | confounders` for one term.
+updated_formula <- function(old, new) {
+  right <- new[[length(new)]]
+  if (length(new) == 3) old[[2]] <- with_dot(new[[2]], old[[2]])
+  if (!is_call(old[[3]], "|")) {
+    old[[3]] <- with_dot(right, call("(", old[[3]]))
+    return(old)
+  }
+  if (is_call(right, "|")) {
+    old[[3]][[2]] <- with_dot(right[[2]], old[[3]][[2]])
+    right <- right[[3]]
+  }
+  old[[3]][[3]] <- with_dot(right, call("(", old[[3]][[3]]))
+  old
+}
+
+with_dot <- function(expression, dot) {
+  do.call(substitute, list(expression, list(. = dot)))
+}
+
+is_call <- function(expression, names) {
+  is.call(expression) && is.name(expression[[1]]) && as.character(expression[[1]]) %in% names
+}
+
+label_of <- function(expression) {
+  enc2utf8(if (is.name(expression)) as.character(expression) else deparse1(expression))
+}
+
+read_dose <- function(term, env) {
+  curves <- c(s = "spline", piecewise = "piecewise", local = "local")
+  if (is_call(term, names(curves)) && length(term) == 2) {
+    return(list(dose = term[[2]], curve = curves[[as.character(term[[1]])]], degree = 2))
+  }
+  if (is_call(term, "poly")) {
+    given <- tryCatch(match.call(function(x, degree, raw) NULL, term), error = function(error) NULL)
+    if (!is.null(given$degree)) {
+      return(list(dose = given$x, curve = "polynomial", degree = as.double(eval(given$degree, env))))
+    }
+  }
+  if (is_call(term, c(names(curves), "poly", "+", "-", "*", "/", ":", "^", "|")) || !is.language(term)) {
+    refuse(
+      "Between ~ and | goes one dose, written a, s(a), poly(a, 2), piecewise(a) or local(a), not ",
+      quoted(deparse1(term)), "."
+    )
+  }
+  list(dose = term, curve = "linear", degree = 2)
+}
+
+# The variables that the terms use, and for each term the positions of its own among them.
+read_terms <- function(right, others) {
+  dot <- Reduce(function(left, name) call("+", left, name), lapply(others, as.name), 1)
+  right <- with_dot(right, call("(", dot))
+  # Python counts the columns exactly. This only keeps terms() from running for hours.
+  if (count_terms(right) > 20000) {
+    refuse("The formula expands past the limit of 1,000 confounder columns. Use fewer terms or interactions.")
+  }
+  terms <- stats::terms(stats::as.formula(call("~", right)), keep.order = TRUE)
+  if (!is.null(attr(terms, "offset"))) {
+    refuse("The formula has an offset(), which is not a confounder. Remove it, or divide the outcome by it.")
+  }
+  if (length(attr(terms, "term.labels")) == 0) refuse("The formula leaves no confounder. Name at least one.")
+  members <- attr(terms, "factors") > 0
+  used <- rowSums(members) > 0
+  list(
+    variables = as.list(attr(terms, "variables"))[-1][used],
+    terms = lapply(seq_len(ncol(members)), function(term) which(members[used, term]))
+  )
+}
+
+count_terms <- function(term) {
+  count <- 0
+  while (is_call(term, c("+", "-")) && length(term) == 3) { # a loop, since long sums are deep
+    count <- count + count_terms(term[[3]])
+    term <- term[[2]]
+  }
+  if (is_call(term, "|")) refuse("The formula has a second |. Join confounders with +.")
+  if (is_call(term, "^") && is.numeric(term[[3]])) {
+    base <- count_terms(term[[2]])
+    if (base == 1) {
+      refuse(quoted(deparse1(term)), " crosses a term with itself. For a power, write I(", deparse1(term), ").")
+    }
+    return(count + sum(choose(base, seq_len(min(term[[3]], base)))))
+  }
+  if (!is_call(term, c("(", ":", "*", "/"))) {
+    return(count + is.language(term))
+  }
+  sides <- vapply(as.list(term)[-1], count_terms, 0)
+  count + prod(sides) + is_call(term, c("*", "/")) * sum(sides)
+}
+
+check_roles <- function(parts, columns) {
+  uses <- function(expression) {
+    found <- intersect(all.vars(expression), columns)
+    if (length(found)) found else label_of(expression)
+  }
+  if (!is.null(parts$outcome) && setequal(uses(parts$outcome), uses(parts$dose))) {
+    refuse(quoted(label_of(parts$dose)), " is both the outcome and the dose. Name two columns.")
+  }
+  confounding <- unlist(lapply(parts$variables, uses))
+  for (role in intersect(c("dose", "outcome"), names(parts))) {
+    if (all(uses(parts[[role]]) %in% confounding)) {
+      refuse(
+        "The ", role, " ", quoted(label_of(parts[[role]])),
+        " is among the confounders. Remove the confounder terms that use it."
+      )
+    }
+  }
+}

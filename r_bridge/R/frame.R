@@ -1,0 +1,162 @@
+# From a formula and data to the complete rows of each variable, as lm() would have them.
+
+check_data <- function(data) {
+  if (!is.null(data) && !is.list(data)) {
+    refuse("data must be a data frame, not of the class ", quoted(class(data)[1]), ". Use as.data.frame().")
+  }
+}
+
+evaluate <- function(expression, data, env) {
+  twice <- intersect(all.vars(expression), names(data)[duplicated(names(data))])
+  if (length(twice)) refuse("Several columns are named ", quoted(twice[1]), ". Rename or drop all but one.")
+  value <- tryCatch(eval(expression, data, env), error = identity)
+  if (!inherits(value, "error") && !is.function(value)) {
+    return(value)
+  }
+  for (name in setdiff(all.vars(expression), names(data))) {
+    if (is.null(get0(name, env)) || is.function(get0(name, env))) refuse_column(name, data)
+  }
+  refuse("Cannot evaluate ", quoted(label_of(expression)), ": ", conditionMessage(value))
+}
+
+refuse_column <- function(name, data) {
+  refuse(quoted(name), " is not a column of the data. ", if (length(data)) choices(name, names(data)))
+}
+
+# An argument that holds a value for each row: a bare column, an expression, a one-sided formula, a
+# column's name or a vector. `value` is its promise, forced only if the expression names no column.
+read_role <- function(expression, value, data, env) {
+  if (any(all.vars(expression) %in% names(data))) {
+    value <- evaluate(expression, data, env)
+  } else {
+    value <- tryCatch(value, error = function(error) evaluate(expression, data, env))
+  }
+  if (is.character(value) && length(value) == 1) {
+    if (!value %in% names(data)) refuse_column(value, data)
+    expression <- as.name(value)
+    value <- data[[value]]
+  } else if (inherits(value, "formula")) {
+    expression <- value[[length(value)]]
+    if (length(value) != 2 || is_call(expression, c("+", "*", ":"))) {
+      refuse(quoted(deparse1(value)), " must name one variable, as ~ clinic does. Combine two with interaction().")
+    }
+    value <- evaluate(expression, data, environment(value))
+  }
+  if (is.null(value)) {
+    return(NULL)
+  }
+  list(value = value, label = if (is.language(expression)) label_of(expression), uses = all.vars(expression))
+}
+
+# `roles` are from read_role(), under Python's names for them. A NULL `na.action` is R's option.
+read_model <- function(formula, data, roles, subset, na.action, has_outcome) {
+  roles <- Filter(Negate(is.null), roles)
+  env <- environment(formula)
+  parts <- read_formula(formula, has_outcome, names(data), unlist(lapply(roles, `[[`, "uses")))
+  expressions <- c(parts$outcome, parts$dose, parts$variables)
+  labels <- vapply(expressions, label_of, "")
+  values <- stats::setNames(lapply(expressions, read_variable, data, env), labels)
+  if (is.data.frame(data) && NROW(values[[1]]) == nrow(data)) {
+    row_names <- .row_names_info(data, 0L)
+  } else {
+    row_names <- .set_row_names(NROW(values[[1]]))
+  }
+  keys <- role_keys(roles, labels)
+  groupings <- names(roles) %in% c("by", "groups")
+  frame <- as_rows(c(values, stats::setNames(lapply(roles, `[[`, "value"), keys)), row_names)
+  frame[keys[groupings]] <- lapply(frame[keys[groupings]], blank_as_missing)
+  frame[["(row)"]] <- seq_len(nrow(frame))
+  if (!is.null(subset)) frame <- take_subset(frame, subset$value)
+  # A missing weight is refused rather than dropped.
+  complete <- drop_incomplete(frame, c(labels, keys[groupings]), na.action)
+  frame <- complete$frame
+  raw <- intersect(unlist(lapply(c(parts$outcome, parts$dose), all.vars)), names(data))
+  observed <- as_rows(as.list(data)[raw], row_names)
+  if (!identical(frame[["(row)"]], seq_len(nrow(observed)))) observed <- observed[frame[["(row)"]], , drop = FALSE]
+  list(
+    formula = formula, parts = parts, frame = frame, roles = keys, observed = observed,
+    missing = complete$missing, na.action = complete$na.action, dropped = complete$dropped
+  )
+}
+
+read_variable <- function(expression, data, env) {
+  # log(-1) is refused below, so R's warning about it would only be noise.
+  value <- withCallingHandlers(evaluate(expression, data, env), warning = function(warning) {
+    if (conditionMessage(warning) == gettext("NaNs produced", domain = "R")) invokeRestart("muffleWarning")
+  })
+  if (inherits(value, "POSIXlt")) value <- as.POSIXct(value)
+  if (is.null(value) || !is.atomic(value) || is.complex(value)) {
+    refuse(quoted(label_of(expression)), " is of the type ", typeof(value), ". Make it numbers or a factor.")
+  }
+  if (is.call(expression) && is.double(value) && anyNA(value)) {
+    # na.omit() would drop log(-1) as if it were missing. As Inf, it is counted and refused.
+    inputs <- lapply(all.vars(expression), function(name) if (name %in% names(data)) data[[name]] else get0(name, env))
+    inputs <- Filter(function(input) is.atomic(input) && NROW(input) == NROW(value), inputs)
+    if (length(inputs)) value[is.nan(value) & do.call(stats::complete.cases, inputs)] <- Inf
+  }
+  blank_as_missing(value)
+}
+
+# read.csv() leaves an empty cell of text as "".
+blank_as_missing <- function(value) {
+  if (!is.factor(value) && !is.character(value)) {
+    return(value)
+  }
+  blank <- grep("^[\\s\\p{Z}]*$", if (is.factor(value)) levels(value) else unique(value), perl = TRUE, value = TRUE)
+  if (length(blank) == 0) {
+    return(value)
+  }
+  if (is.factor(value)) factor(value, setdiff(levels(value), blank), exclude = NULL) else replace(value, value %in% blank, NA)
+}
+
+# Each role's name in the frame: its label, which messages show, unless that is long or taken.
+role_keys <- function(roles, taken) {
+  keys <- vapply(names(roles), function(role) {
+    label <- roles[[role]]$label
+    if (is.null(label) || nchar(label) > 60) role else label
+  }, "")
+  while (any(clash <- keys %in% taken | duplicated(keys))) keys[clash] <- paste0(keys[clash], " ")
+  keys
+}
+
+as_rows <- function(columns, row_names) {
+  frame <- structure(columns, class = "data.frame", row.names = row_names)
+  for (name in names(columns)) {
+    if (!is.atomic(columns[[name]])) refuse(quoted(name), " must be a vector, with one value a row.")
+    if (NROW(columns[[name]]) != nrow(frame)) {
+      refuse(quoted(name), " has ", NROW(columns[[name]]), " rows, not ", nrow(frame), ". Give all the same rows.")
+    }
+  }
+  frame
+}
+
+take_subset <- function(frame, subset) {
+  if (is.logical(subset) && !length(subset) %in% c(1, nrow(frame))) {
+    refuse("subset has ", length(subset), " values for ", nrow(frame), " rows. Give one for each.")
+  }
+  taken <- frame[subset, , drop = FALSE]
+  taken[!is.na(taken[["(row)"]]), , drop = FALSE]
+}
+
+drop_incomplete <- function(frame, names, na.action) {
+  gappy <- Filter(anyNA, as.list(frame)[names])
+  if (length(gappy) == 0) {
+    return(list(frame = frame, missing = list(), dropped = 0L))
+  }
+  missing <- lapply(gappy, function(value) sum(!stats::complete.cases(value)))
+  listed <- paste(unlist(missing), "in", vapply(trimws(names(missing)), quoted, ""), collapse = ", ")
+  action <- match.fun(if (is.null(na.action)) getOption("na.action", "na.omit") else na.action)
+  frame[["(place)"]] <- seq_len(nrow(frame))
+  kept <- if (identical(action, stats::na.fail)) frame else action(frame[c(names, "(place)")])
+  if (anyNA(kept[names], recursive = TRUE)) {
+    refuse("There are missing values (", listed, "). Pass na.action = na.omit to drop those rows, or impute them.")
+  }
+  dropped <- nrow(frame) - nrow(kept)
+  if (nrow(kept) == 0) refuse("No rows are left: each has a missing value (", listed, "). Leave out the emptiest columns.")
+  if (is.null(na.action) && dropped > 0) {
+    caution("Dropped ", dropped, " of ", nrow(frame), " rows that have missing values (", listed, ").")
+  }
+  frame <- frame[kept[["(place)"]], , drop = FALSE]
+  frame[names] <- kept[names]
+  list(frame = frame, missing = missing, dropped = dropped, na.action = attr(kept, "na.action"))
+}

@@ -1,0 +1,224 @@
+#' Methods for results
+#'
+#' The parameters of a curve are on the link's scale; with a bare dose they are the intercept and the slope.
+#' Those of a balance are the multipliers of its standardised constraints, and their covariance is
+#' Theorem 2 of Bahadori, Tchetgen Tchetgen and Heckerman (2022), with the centring allowed for.
+#'
+#' @param object,x A result of [balance()], [dose_response()] or [pool()].
+#' @param parm The parameters to keep, by name or position.
+#' @param level,conf.level The confidence level.
+#' @param conf.int Whether to add intervals.
+#' @param formula. Changes to the formula. `.` stands for the old outcome, dose or confounders, as in
+#'   `. ~ s(a) | .`. Without `|`, the right side changes the confounders.
+#' @param evaluate Whether to fit the new call, or return it.
+#' @param ... For `update()`, the arguments to change. Otherwise not used.
+#' @return `tidy()` and `glance()` return data frames, with a block or row for each subgroup. The rest return
+#'   what they do for [lm()]. `weights()` are the final weights, of mean one, sample weights included.
+#' @name e2b-methods
+#' @examples
+#' fit <- dose_response(outcome ~ dose | age + region, simulate_study(500, seed = 0), method = "entropy")
+#' coef(fit)
+#' confint(fit)
+#' tidy(fit, conf.int = TRUE)
+#' glance(fit)
+#' sqrt(diag(vcov(fit$balance)))
+NULL
+
+#' @importFrom generics tidy
+#' @export
+generics::tidy
+
+#' @importFrom generics glance
+#' @export
+generics::glance
+
+#' @rdname e2b-methods
+#' @importFrom stats coef
+#' @export
+coef.e2b <- function(object, ...) {
+  if (inherits(object, "e2b_balance")) {
+    table <- tidy(object)
+    return(stats::setNames(table$estimate, table$term))
+  }
+  unlist(each_curve(object, function(curve) curve$coefficients))
+}
+
+#' @rdname e2b-methods
+#' @importFrom stats vcov
+#' @export
+vcov.e2b <- function(object, ...) {
+  if (inherits(object, "e2b_curve")) {
+    return(object$covariance)
+  }
+  names <- names(coef(object))
+  covariance <- matrix(0, length(names), length(names), dimnames = list(names, names))
+  if (inherits(object, "e2b_balance")) {
+    covariance[] <- ask(object, "covariance")
+    return(covariance)
+  }
+  owner <- rep(seq_along(object$subgroups), lengths(lapply(object$subgroups, coef)))
+  # Subgroups are independent unless they share clusters, and then their covariance is unknown.
+  if (object$shared_clusters) covariance[] <- NA
+  for (place in unique(owner)) covariance[owner == place, owner == place] <- vcov(object$subgroups[[place]])
+  covariance
+}
+
+#' @rdname e2b-methods
+#' @importFrom stats confint
+#' @export
+confint.e2b <- function(object, parm, level = 0.95, ...) {
+  refuse_dots(...)
+  limits <- as.matrix(tidy(object, conf.int = TRUE, conf.level = level)[c("conf.low", "conf.high")])
+  tails <- format(50 * c(1 - level, 1 + level), trim = TRUE, scientific = FALSE, digits = 3)
+  dimnames(limits) <- list(names(coef(object)), paste(tails, "%"))
+  if (missing(parm)) limits else limits[parm, , drop = FALSE]
+}
+
+#' @rdname e2b-methods
+#' @importFrom stats weights
+#' @export
+weights.e2b <- function(object, ...) {
+  stats::napredict(object$na.action, object[["weights"]])
+}
+
+#' @rdname e2b-methods
+#' @importFrom stats nobs
+#' @export
+nobs.e2b <- function(object, ...) {
+  object$nobs
+}
+
+#' @rdname e2b-methods
+#' @importFrom stats formula
+#' @export
+formula.e2b <- function(x, ...) {
+  x$request$model$formula
+}
+
+#' @rdname e2b-methods
+#' @importFrom stats update
+#' @export
+update.e2b <- function(object, formula., ..., evaluate = TRUE) {
+  call <- object$call
+  if (is.null(call)) refuse("This result was loaded or pooled, so it has no call to update.")
+  call$formula <- if (missing(formula.)) formula(object) else updated_formula(formula(object), stats::as.formula(formula.))
+  changes <- match.call(expand.dots = FALSE)$...
+  call <- as.call(c(as.list(call)[!names(call) %in% names(changes)], changes))
+  if (evaluate) eval(call, parent.frame()) else call
+}
+
+#' @rdname e2b-methods
+#' @export
+tidy.e2b <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
+  one <- function(result) {
+    names <- c("term", "estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high")
+    table <- as_frame(ask(result, "coefficients", alpha = alpha_of(conf.level)), names)
+    if (inherits(result, "e2b_curve")) table$term <- parameter_names(table$term)
+    if (flag(conf.int)) table else table[1:5]
+  }
+  if (inherits(x, "e2b_balance")) one(x) else stack_subgroups(x, one)
+}
+
+#' @rdname e2b-methods
+#' @export
+glance.e2b <- function(x, ...) {
+  if (inherits(x, "e2b_balance")) {
+    return(glance_weights(x))
+  }
+  stack_subgroups(x, function(curve) {
+    cbind(
+      data.frame(method = curve$method, curve = curve$curve, family = curve$family_name, cov.type = curve$cov_type),
+      if (inherits(curve, "e2b_pooled")) curve[c("nobs", "imputations")] else glance_weights(curve$balance),
+      p.value.flat = test_flat(curve)$p.value
+    )
+  })
+}
+
+glance_weights <- function(balance) {
+  table <- balance_table(balance)
+  table <- table[table$constrained | table$kind == "confounder", ]
+  data.frame(
+    nobs = balance$nobs, ess = balance$ess, max.weight = if (is.null(balance$weights)) NA else max(balance$weights),
+    max.cor.before = max(abs(table$before), 0), max.cor.after = max(abs(table$after), 0)
+  )
+}
+
+#' @rdname e2b-methods
+#' @export
+print.e2b <- function(x, ...) {
+  if (inherits(x, "e2b_balance")) {
+    cat("Weights for ", x$dose_name, "\n", size_line(x), "\n", sep = "")
+    writeLines(strwrap(x$notes, exdent = 2))
+    return(invisible(x))
+  }
+  curve <- if (inherits(x, "e2b_subgroups")) x$subgroups[[1]] else x
+  cat("Dose-response curve of ", x$outcome_name, " on ", x$dose_name, "\n", sep = "")
+  cat("  ", curve$curve_name, ", by ", curve$method_name, "\n", sep = "")
+  if (inherits(x, "e2b_subgroups")) {
+    writeLines(paste0("  ", trimws(x$by), " = ", names(x$subgroups), ":", vapply(x$subgroups, size_line, "")))
+  } else {
+    cat(size_line(x), "\n", sep = "")
+    if (x$curve %in% c("linear", "polynomial")) print(coef(x), ...)
+  }
+  invisible(x)
+}
+
+size_line <- function(x) {
+  rows <- paste0("  ", format(x$nobs, big.mark = ","), " rows")
+  if (inherits(x, "e2b_pooled")) {
+    return(paste0(rows, ", pooled over ", x$imputations, " imputations"))
+  }
+  paste0(rows, ", effective sample size ", formatC(x$ess, format = "f", digits = 1, big.mark = ","))
+}
+
+#' Summarise a result
+#'
+#' For a curve: its values at a few doses, its tests, and the state of the weights. For a balance: the
+#' weights' spread, the balance reached, and the multipliers with their standard errors (Theorem 2).
+#'
+#' @inheritParams e2b-methods
+#' @param doses The doses at which to show a curve. By default, five round quantiles.
+#' @param level The confidence level.
+#' @param format `"text"`, `"html"` or `"latex"`.
+#' @return An `e2b_summary`, with `facts`, the unrounded `tables`, `notes`, and `coefficients`, a matrix that
+#'   [coef()] extracts.
+#' @examples
+#' fit <- dose_response(outcome ~ s(dose) | age + region, simulate_study(500, seed = 0), method = "entropy")
+#' summary(fit, doses = 3:7)
+#' summary(fit$balance)
+#' cat(format(summary(fit), format = "latex"))
+#' @export
+summary.e2b <- function(object, doses = NULL, level = 0.95, ...) {
+  refuse_dots(...)
+  if (is.null(doses)) {
+    summary <- new_summary(ask(object, "summary", alpha = alpha_of(level)))
+  } else {
+    require_curve(object)
+    summary <- new_summary(ask(object, "summary", doses = as_doses(doses), alpha = alpha_of(level)))
+  }
+  if (!inherits(object, "e2b_balance") || "Constraints" %in% names(summary$facts)) {
+    summary$coefficients <- as.matrix(tidy(object)[c("estimate", "std.error", "statistic", "p.value")])
+    dimnames(summary$coefficients) <- list(names(coef(object)), c("Estimate", "Std. Error", "Statistic", "p-value"))
+  }
+  summary
+}
+
+new_summary <- function(summary) {
+  summary$facts <- unlist(summary$facts)
+  summary$tables <- lapply(summary$tables, as_frame)
+  summary$notes <- as.character(summary$notes)
+  structure(summary, class = "e2b_summary")
+}
+
+#' @rdname summary.e2b
+#' @export
+format.e2b_summary <- function(x, format = "text", ...) {
+  x[[one_of(format, c("text", "html", "latex"))]]
+}
+
+#' @rdname summary.e2b
+#' @export
+print.e2b_summary <- function(x, ...) {
+  writeLines(x$text)
+  invisible(x)
+}

@@ -1,0 +1,139 @@
+#' The curve, its contrasts and its slope, with intervals
+#'
+#' `get_prediction()` gives the mean outcome had everyone received each dose. `contrast()` compares it with
+#' that at a reference dose, and `derivative()` gives its slope. All are on the outcome's scale.
+#'
+#' @param fit A result of [dose_response()] or [pool()].
+#' @param doses Doses as the formula has them: after `s(log(a))`, values of `log(a)`. By default, those that
+#'   [summary()] shows.
+#' @param reference One dose, or one for each of `doses`.
+#' @param scale `"difference"` or `"ratio"`.
+#' @param level The confidence level.
+#' @param simultaneous Whether the intervals hold at all these doses at once.
+#' @param extrapolate Whether to allow doses outside the observed range.
+#' @return A data frame with the dose, `estimate`, `std.error`, `conf.low` and `conf.high`, after a column of
+#'   subgroups if there are any.
+#' @examples
+#' fit <- dose_response(outcome ~ s(dose) | age + region, simulate_study(500, seed = 0), method = "entropy")
+#' get_prediction(fit, 3:7, simultaneous = TRUE)
+#' contrast(fit, c(5, 6), reference = 4)
+#' derivative(fit, 5)
+#' @export
+get_prediction <- function(fit, doses = NULL, level = 0.95, simultaneous = FALSE, extrapolate = FALSE) {
+  estimates(fit, "get_prediction", doses, level, simultaneous, extrapolate)
+}
+
+#' @rdname get_prediction
+#' @export
+contrast <- function(fit, doses, reference, scale = "difference", level = 0.95, simultaneous = FALSE,
+                     extrapolate = FALSE) {
+  estimates(fit, "contrast", doses, level, simultaneous, extrapolate, reference = as_doses(reference), scale = scale)
+}
+
+#' @rdname get_prediction
+#' @export
+derivative <- function(fit, doses = NULL, level = 0.95, simultaneous = FALSE, extrapolate = FALSE) {
+  estimates(fit, "derivative", doses, level, simultaneous, extrapolate)
+}
+
+estimates <- function(fit, kind, doses, level, simultaneous, extrapolate, ...) {
+  require_curve(fit)
+  as_estimates(ask(
+    fit, "estimates",
+    kind = kind, alpha = alpha_of(level), simultaneous = flag(simultaneous), doses = as_doses(doses),
+    extrapolate = flag(extrapolate), ...
+  ))
+}
+
+as_estimates <- function(columns) {
+  as_frame(columns, c(trimws(utils::head(columns$names, -4)), "estimate", "std.error", "conf.low", "conf.high"))
+}
+
+#' Predict from a dose-response curve
+#'
+#' The mean outcome had everyone received each dose, in the shapes of [predict.lm()]. For a data frame with
+#' intervals, see [get_prediction()].
+#'
+#' @inheritParams get_prediction
+#' @param object A result of [dose_response()] or [pool()].
+#' @param newdata A data frame with the dose's column, or a vector of doses. By default, the doses observed.
+#' @param doses Doses as the formula has them, in place of `newdata`.
+#' @param type `"response"`, or `"link"` for estimates without errors.
+#' @param se.fit Whether to add standard errors.
+#' @param interval `"none"` or `"confidence"`.
+#' @param ... Must be empty.
+#' @return A vector; with `interval`, a matrix with the columns `fit`, `lwr` and `upr`; with `se.fit`, a list
+#'   of `fit` and `se.fit`. Subgroups give one of these each: as a matrix's columns if they are vectors, or
+#'   else in a list.
+#' @examples
+#' fit <- dose_response(outcome ~ s(dose) | age + region, simulate_study(500, seed = 0), method = "entropy")
+#' predict(fit, c(4, 6))
+#' predict(fit, data.frame(dose = c(4, 6)), interval = "confidence")
+#' @importFrom stats predict
+#' @export
+predict.e2b_curve <- function(object, newdata = NULL, ..., doses = NULL, type = "response", se.fit = FALSE,
+                              interval = "none", level = 0.95, simultaneous = FALSE, extrapolate = FALSE) {
+  refuse_dots(...)
+  if (!is.null(newdata) && !is.null(doses)) refuse("Both newdata and doses are given. Drop one.")
+  if (is.null(doses)) doses <- doses_in(object, newdata)
+  doses <- as.vector(as_doses(doses))
+  known <- !is.na(doses)
+  padded <- function(values) replace(rep(NA_real_, length(doses)), known, values)
+  interval <- one_of(interval, c("none", "confidence")) == "confidence"
+  if (one_of(type, c("response", "link")) == "link") {
+    if (interval || flag(se.fit)) refuse('type = "link" gives estimates alone. For intervals, use "response".')
+    return(padded(curve_with(object, doses[known], TRUE, extrapolate)))
+  }
+  table <- get_prediction(object, doses[known], level, simultaneous, extrapolate)
+  fit <- padded(table$estimate)
+  if (interval) fit <- cbind(fit, lwr = padded(table$conf.low), upr = padded(table$conf.high))
+  if (flag(se.fit)) list(fit = fit, se.fit = padded(table$std.error)) else fit
+}
+
+#' @rdname predict.e2b_curve
+#' @export
+predict.e2b_subgroups <- function(object, newdata = NULL, ..., doses = NULL) {
+  if (is.null(newdata) && is.null(doses)) refuse("Subgroups need the doses to predict at. Pass newdata.")
+  each <- lapply(object$subgroups, predict, newdata, ..., doses = doses)
+  if (is.list(each[[1]]) || is.matrix(each[[1]])) each else do.call(cbind, each)
+}
+
+curve_with <- function(fit, doses, link, extrapolate) {
+  ask(
+    fit, "curve_with",
+    params = array(fit$coefficients), doses = as_doses(doses), link = link, extrapolate = flag(extrapolate)
+  )
+}
+
+dose_expression <- function(fit) {
+  if (!is.null(fit$request)) {
+    return(fit$request$model$parts$dose)
+  }
+  if (is.null(fit$dose_expression)) as.name(fit$dose_name) else fit$dose_expression
+}
+
+doses_in <- function(fit, newdata) {
+  if (is.null(newdata)) {
+    if (is.null(fit$treat)) refuse("This result holds no rows to predict at. Pass newdata.")
+    return(stats::napredict(fit$na.action, fit$treat))
+  }
+  if (!is.list(newdata)) {
+    return(newdata)
+  }
+  if (fit$dose_name %in% names(newdata)) {
+    return(newdata[[fit$dose_name]])
+  }
+  dose <- dose_expression(fit)
+  needed <- if (is.null(fit$observed)) all.vars(dose) else intersect(all.vars(dose), names(fit$observed))
+  for (name in setdiff(if (length(needed)) needed else fit$dose_name, names(newdata))) refuse_column(name, newdata)
+  env <- if (is.null(fit$request)) baseenv() else environment(formula(fit))
+  doses <- evaluate(dose, newdata, env)
+  # scale(a) and its like would give new rows another meaning than they had in the fit.
+  if (!is.null(fit$observed) && length(doses)) {
+    joined <- Map(c, as.list(newdata)[needed], fit$observed[needed])
+    if (!isTRUE(all.equal(as.double(evaluate(dose, joined, env)), c(as.double(doses), fit$treat)))) {
+      refuse(quoted(fit$dose_name), " depends on the other rows. Pass its own values as doses.")
+    }
+  }
+  doses
+}

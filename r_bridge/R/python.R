@@ -1,0 +1,131 @@
+# The Python half travels inside this package, so the two never differ in version. Only its
+# dependencies are installed.
+
+session <- new.env()
+
+.onLoad <- function(libname, pkgname) {
+  options(marginaleffects_model_classes = union(getOption("marginaleffects_model_classes"), "e2b_curve"))
+  if (!dir.exists(python_file("e2bstat"))) {
+    stop("e2bstat was installed from a checkout without symbolic links, so its Python half is missing. ",
+         "Run `git config --global core.symlinks true`, clone it again, and reinstall.", call. = FALSE)
+  }
+  if (reticulate::py_available()) {
+    return(invisible())
+  }
+  reticulate::py_require(python_requirements(), python_version = ">=3.11")
+  if (reticulate::virtualenv_exists("r-e2bstat")) {
+    reticulate::use_virtualenv("r-e2bstat", required = FALSE)
+  }
+}
+
+#' Install the Python packages that e2bstat needs
+#'
+#' e2bstat carries its own Python code, but needs NumPy, Numba, PyTorch and a few more. By default
+#' reticulate fetches them when first needed. Where it cannot, or to keep a fixed environment, call this
+#' once, before any fit. Later sessions find the environment `"r-e2bstat"` by themselves.
+#'
+#' @param envname The name or path of a virtual environment, which is made if it does not exist.
+#' @param extra_packages More requirements for pip. On Linux the default PyTorch brings gigabytes of CUDA,
+#'   which e2bstat does not use; name a CPU build here to avoid that.
+#' @param pip_options More arguments for `pip install`.
+#' @return The path of the environment's Python, invisibly.
+#' @examples
+#' \dontrun{
+#' install_e2bstat()
+#' }
+#' @export
+install_e2bstat <- function(envname = "r-e2bstat", extra_packages = character(), pip_options = character()) {
+  if (!reticulate::virtualenv_exists(envname)) {
+    reticulate::virtualenv_create(envname, version = ">=3.11", packages = NULL)
+  }
+  python <- reticulate::virtualenv_python(envname)
+  # Not virtualenv_install(), which would upgrade what the environment already has.
+  if (system2(python, shQuote(c("-m", "pip", "install", pip_options, python_requirements(), extra_packages))) != 0) {
+    refuse("pip could not install into ", python, ". Its messages above say why.")
+  }
+  if (reticulate::py_available()) {
+    message("Python has already started. Restart R to use the new environment.")
+  } else {
+    reticulate::use_virtualenv(envname, required = FALSE)
+  }
+  invisible(python)
+}
+
+python_file <- function(...) {
+  file.path(system.file("python", package = "e2bstat"), ...)
+}
+
+python_requirements <- function() {
+  project <- paste(sub("#.*", "", readLines(python_file("pyproject.toml"))), collapse = "\n")
+  listed <- sub('(?s).*?\ndependencies = \\[((?:"[^"]*"|[^]"])*)\\].*', "\\1", project, perl = TRUE)
+  gsub('"', "", regmatches(listed, gregexpr('"[^"]+"', listed))[[1]])
+}
+
+start_python <- function() {
+  tryCatch(
+    {
+      sys <- reticulate::import("sys", convert = FALSE)
+      # Under rpy2 the host has imported its own copy.
+      if (reticulate::py_to_r(sys$modules$`__contains__`("e2bstat"))) {
+        found <- reticulate::import("importlib.metadata")$version("e2bstat")
+        if (found != getNamespaceVersion("e2bstat")) stop("it has already imported e2bstat ", found)
+      } else {
+        sys$path$insert(0L, python_file())
+      }
+      reticulate::import("e2bstat.r.entry")
+    },
+    error = function(error) {
+      refuse(
+        "Cannot start e2bstat ", getNamespaceVersion("e2bstat"), " in Python: ",
+        sub("\n.*reticulate::py_last_error.*", "", conditionMessage(error)),
+        "\nRun install_e2bstat() and restart R. If you choose your own Python, as with RETICULATE_PYTHON, ",
+        "pass its environment as envname."
+      )
+    }
+  )
+}
+
+# Call a function of the Python half. Its errors and warnings become R conditions.
+python <- function(.name, ...) {
+  if (is.null(session$entry)) session$entry <- start_python()
+  reply <- session$entry$call(.name, list(...))
+  for (message in reply$warnings) caution(message)
+  if (!is.null(reply[["terms"]])) {
+    refuse(
+      in_r_terms(reply$error), class = "e2bstat_balance_error",
+      fields = list(terms = as.character(reply$terms), tolerance = reply$tolerance)
+    )
+  }
+  if (!is.null(reply$error)) refuse(in_r_terms(reply$error))
+  without_dims(reply$value)
+}
+
+in_r_terms <- function(message) {
+  message <- gsub("(=|must be | or |not )(True|False)\\b", "\\1\\U\\2", message, perl = TRUE)
+  phrases <- c(
+    "Read the file again with the right decimal=, thousands=, na_values= or skiprows=" =
+      "Read the file again with the right dec, na.strings or skip",
+    "in na_values= when" = "in na.strings when",
+    "write C(" = "write factor(",
+    ".str.strip().str.lower()" = "tolower(trimws(x))",
+    'dict by term such as {"age": 0.05}' = "named vector such as c(age = 0.05)",
+    "cov_kwds={'groups': ...}" = "cluster = ...",
+    "an e2bstat.Training" = "made by training()"
+  )
+  for (phrase in names(phrases)) message <- gsub(phrase, phrases[[phrase]], message, fixed = TRUE)
+  message
+}
+
+# NumPy's vectors arrive as arrays of one dimension.
+without_dims <- function(value) {
+  if (is.list(value) && !is.object(value)) {
+    return(lapply(value, without_dims))
+  }
+  if (is.array(value) && length(dim(value)) == 1) dim(value) <- NULL
+  value
+}
+
+as_frame <- function(columns, names = columns$names) {
+  values <- lapply(columns$values, function(column) if (is.list(column)) as.character(column) else column)
+  list2DF(stats::setNames(values, names))
+}

@@ -1,0 +1,127 @@
+# A result is plain R data. Its `state` holds the Python object while that lives; after readRDS() the
+# pointer is null, and the object is built again from `record` or `request`.
+
+# From Python's description, which comes through reticulate or rpy2.
+new_result <- function(description) {
+  result <- Filter(Negate(is.null), description)
+  result[c("kind", "handle", "parameters", "labels")] <- NULL
+  result$state <- list2env(list(handle = description$handle, has_rows = TRUE), parent = emptyenv())
+  kind <- description$kind
+  if (kind == "balance") {
+    result$notes <- as.character(description$notes)
+  } else if (kind == "subgroups") {
+    result$subgroups <- stats::setNames(lapply(description$subgroups, new_result), description$labels)
+  } else {
+    names <- parameter_names(description$parameters)
+    names(result$coefficients) <- names
+    result$covariance <- matrix(description$covariance, length(names), dimnames = list(names, names))
+    if (kind == "curve") result$balance <- new_result(description$balance)
+  }
+  if (!is.null(result$covs)) result$covs <- as_covariates(result$covs)
+  structure(result, class = c(if (kind == "pooled") "e2b_pooled", paste0("e2b_", sub("pooled", "curve", kind)), "e2b"))
+}
+
+parameter_names <- function(names) {
+  replace(names, names == "Intercept" & seq_along(names) == 1, "(Intercept)")
+}
+
+# One vector or factor a column, as cobalt wants them.
+as_covariates <- function(variables) {
+  columns <- Map(function(value, name) {
+    if (NCOL(value) > 1) {
+      return(lapply(columns_of(value, name), as.vector))
+    }
+    if (is.character(value) || is.factor(value)) value <- factor(value, exclude = NULL)
+    if (is.object(value) && !is.factor(value) || is.matrix(value)) value <- as.double(value)
+    stats::setNames(list(value), name)
+  }, variables, names(variables))
+  list2DF(do.call(c, unname(columns)))
+}
+
+fit_request <- function(request, call) {
+  result <- with_rows(new_result(send(request)), request, call)
+  result$na.action <- request$model$na.action
+  result
+}
+
+# Add what R knows of the rows: all of them, or those of one subgroup.
+with_rows <- function(result, request, call, subgroup = NULL) {
+  model <- request$model
+  frame <- model$frame
+  observed <- model$observed
+  if (!is.null(subgroup)) {
+    rows <- as.character(frame[[model$roles[["by"]]]]) == subgroup
+    frame <- frame[rows, , drop = FALSE]
+    observed <- observed[rows, , drop = FALSE]
+  }
+  data <- list(
+    treat = as.double(frame[[label_of(model$parts$dose)]]),
+    covs = as_covariates(as.list(frame)[vapply(model$parts$variables, label_of, "")])
+  )
+  result[names(data)] <- data
+  if (!is.null(result[["balance"]])) result$balance[names(data)] <- data
+  result[c("call", "request", "observed")] <- list(call, request, observed)
+  result$label <- subgroup
+  for (label in names(result[["subgroups"]])) {
+    result$subgroups[[label]] <- with_rows(result$subgroups[[label]], request, call, label)
+  }
+  result
+}
+
+# The Python object. `with_rows` asks for one that can be refitted, where the rows are still to be had.
+handle <- function(result, with_rows = FALSE) {
+  if (!inherits(result, "e2b")) {
+    refuse("Expected a result of e2bstat, not an object of the class ", quoted(class(result)[1]), ".")
+  }
+  state <- result$state
+  alive <- !is.null(state$handle) && !reticulate::py_is_null_xptr(state$handle)
+  refit <- !is.null(result$request) && (with_rows || is.null(result$record))
+  if (refit && !(alive && state$has_rows)) {
+    state$handle <- refitted(result)$state$handle
+    state$has_rows <- TRUE
+  } else if (!alive) {
+    state$handle <- python("restore", record = result$record)
+    state$has_rows <- FALSE
+  }
+  state$handle
+}
+
+refitted <- function(result) {
+  again <- new_result(send(result$request))
+  if (!is.null(result[["label"]])) again <- again$subgroups[[result$label]]
+  figures <- function(fit) c(fit$weights, if (!inherits(fit, "e2b_balance")) stats::coef(fit))
+  if (!isTRUE(all.equal(figures(again), figures(result), tolerance = 1e-4))) {
+    refuse("This needs the rows, and a new fit to them differs from the stored one, as it can after an ",
+           "upgrade. Fit the model again.")
+  }
+  again
+}
+
+ask <- function(.result, .name, ...) {
+  python(.name, results = handle(.result), ...)
+}
+
+require_class <- function(fit, classes, what) {
+  if (!inherits(fit, classes)) {
+    refuse("This needs ", what, ", not an object of the class ", quoted(class(fit)[1]), ".")
+  }
+}
+
+require_curve <- function(fit) {
+  require_class(fit, c("e2b_curve", "e2b_subgroups"), "a result of dose_response() or pool()")
+}
+
+# The answer for one curve, or a list of them for subgroups.
+each_curve <- function(fit, answer) {
+  require_curve(fit)
+  if (inherits(fit, "e2b_subgroups")) lapply(fit$subgroups, answer) else answer(fit)
+}
+
+stack_subgroups <- function(fit, answer) {
+  parts <- each_curve(fit, answer)
+  if (!inherits(fit, "e2b_subgroups")) {
+    return(parts)
+  }
+  labels <- factor(rep(names(parts), vapply(parts, nrow, 0L)), names(parts))
+  cbind(stats::setNames(data.frame(labels), trimws(fit$by)), do.call(rbind, unname(parts)))
+}

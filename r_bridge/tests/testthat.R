@@ -1,0 +1,4 @@
+library(testthat)
+library(e2bstat)
+
+test_check("e2bstat")

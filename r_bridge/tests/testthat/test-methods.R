@@ -1,0 +1,149 @@
+spline <- entropy()
+line <- entropy(outcome ~ dose | age + region)
+by_sex <- entropy(by = female)
+
+test_that("the accessors agree with each other", {
+  for (fit in list(line, line$balance, by_sex)) {
+    table <- tidy(fit, conf.int = TRUE, conf.level = 0.9)
+    expect_equal(table$estimate, unname(coef(fit)))
+    expect_equal(table$std.error, unname(sqrt(diag(vcov(fit)))))
+    expect_equal(confint(fit, level = 0.9), confint.default(fit, level = 0.9))
+    expect_equal(coef(summary(fit))[, "Estimate"], coef(fit))
+    expect_equal(sum(glance(fit)$nobs), nobs(fit))
+    expect_output(print(fit), "effective sample size")
+  }
+  expect_equal(glance(line)$ess, sum(weights(line))^2 / sum(weights(line)^2))
+  expect_output(print(summary(balance(dose ~ age, d))), "Multipliers")
+  expect_output(print(summary(dose_response(outcome ~ dose | age, d, method = "ipw")$balance)), "Balance of dose")
+  expect_match(format(summary(line), format = "html"), "<table")
+})
+
+test_that("a straight line's predictions, contrasts and tests follow from its coefficients", {
+  x <- cbind(1, c(4, 6))
+  predicted <- predict(line, data.frame(dose = c(4, 6)), se.fit = TRUE, interval = "confidence")
+  expect_equal(predicted$fit[, "fit"], drop(x %*% coef(line)))
+  expect_equal(predicted$se.fit, sqrt(rowSums(x %*% vcov(line) * x)))
+  expect_equal(predicted$fit[, "upr"], predicted$fit[, "fit"] + qnorm(0.975) * predicted$se.fit)
+  expect_equal(predict(line, c(4L, NA)), c(predict(line, doses = 4), NA))
+  slope <- tidy(line)[2, ]
+  expect_equal(unlist(contrast(line, 6, 4)[2:3]), 2 * unlist(slope[2:3]))
+  expect_equal(derivative(line, 5)$estimate, slope$estimate)
+  expect_equal(unname(test_flat(line)$statistic), slope$statistic^2)
+  expect_s3_class(test_linear(spline), "htest")
+  expect_refused(predict(line, 100), "extrapolate=TRUE")
+  expect_equal(predict(line, 100, extrapolate = TRUE), sum(coef(line) * c(1, 100)))
+  expect_refused(predict(line, data.frame(dos = 4)), "'dose' is not a column")
+  ratio <- e_value(line, 6, 4)$ratio
+  expect_equal(e_value(line, 6, 4)$estimate, ratio + sqrt(ratio * (ratio - 1)))
+})
+
+test_that("a transformed dose is worked out from new data, if each row stands alone", {
+  fit <- entropy(event ~ log(dose + 1) | age, family = binomial)
+  expect_equal(predict(fit, data.frame(dose = 5)), predict(fit, doses = log(6)))
+  expect_equal(predict(fit, doses = log(6), type = "link"), qlogis(predict(fit, doses = log(6))))
+  expect_refused(predict(entropy(outcome ~ scale(dose) | age), data.frame(dose = 4:6)), "depends on the other rows")
+})
+
+test_that("a subgroup is the fit to its own rows", {
+  women <- entropy(subset = female == 1)
+  for (field in c("coefficients", "weights", "treat", "covs")) {
+    expect_equal(by_sex$subgroups[["1"]][[field]], women[[field]])
+  }
+  expect_equal(weights(by_sex)[d$female == 1], weights(women))
+  expect_equal(predict(by_sex, c(4, 6))[, "1"], predict(women, c(4, 6)))
+  expect_equal(contrast(by_sex, 6, 4)$estimate[2], contrast(women, 6, 4)$estimate)
+  expect_named(test_flat(by_sex), c("0", "1"))
+  expect_equal(test_equal(by_sex)$parameter[[1]], test_parallel(by_sex)$parameter[[1]] + 1)
+  expect_refused(test_equal(line), "by")
+})
+
+test_that("update changes either part of the formula, or the options", {
+  expect_equal(coef(update(spline, . ~ dose | .)), coef(line))
+  expect_named(update(line, . ~ . - region + income)$covs, c("age", "income"))
+  expect_named(update(balance(dose ~ age, d), ~ . + income, moments = 2)$covs, c("age", "income"))
+  expect_equal(coef(update(line, method = "none")), coef(lm(outcome ~ dose, d)))
+})
+
+test_that("pool follows Rubin's rules", {
+  fits <- lapply(1:3, function(seed) entropy(outcome ~ dose | age, simulate_study(200, seed)))
+  pooled <- pool(fits)
+  estimates <- t(sapply(fits, coef))
+  expect_equal(coef(pooled), colMeans(estimates))
+  expect_equal(vcov(pooled), Reduce(`+`, lapply(fits, vcov)) / 3 + (1 + 1 / 3) * cov(estimates))
+  expect_equal(glance(pooled)$imputations, 3)
+  expect_refused(pool(line), "at least two")
+})
+
+test_that("results have the fields that cobalt reads, and none that it would misread", {
+  for (fit in list(balance(dose ~ age + region, d), line, line$balance, by_sex)) {
+    expect_equal(fit$treat, d$dose)
+    expect_equal(fit$covs, data.frame(age = d$age, region = factor(d$region)))
+    expect_lt(abs(cov.wt(cbind(fit$treat, fit$covs$age), fit$weights, cor = TRUE)$cor[1, 2]), 0.02)
+    expect_false(any(c("x", "w", "sw", "data", "formula", "ps", "strata", "target") %in% names(fit)))
+  }
+})
+
+test_that("marginaleffects agrees with the package's own answers", {
+  expect_same <- function(theirs, ours) {
+    expect_equal(theirs$estimate, ours$estimate, tolerance = 1e-5)
+    expect_equal(theirs$std.error, ours$std.error, tolerance = 1e-3)
+  }
+  for (fit in list(spline, entropy(event ~ dose | age, family = binomial))) {
+    grid <- marginaleffects::datagrid(model = fit, dose = c(4, 6))
+    expect_same(marginaleffects::predictions(fit, newdata = grid), get_prediction(fit, c(4, 6)))
+    expect_same(marginaleffects::slopes(fit, newdata = grid), derivative(fit, c(4, 6)))
+    expect_same(marginaleffects::avg_comparisons(fit, variables = list(dose = c(4, 6))), contrast(fit, 6, 4))
+  }
+  expect_same(marginaleffects::avg_slopes(line), derivative(line, 5))
+  expect_message(marginaleffects::avg_comparisons(line), "extrapolated")
+})
+
+test_that("each figure draws what the result holds, and leaves the device's settings", {
+  pdf(NULL)
+  on.exit(dev.off())
+  margins <- par("mar")
+  drawn <- plot(spline, main = "A title", xlab = quote(mu))
+  expect_equal(drawn, get_prediction(spline, drawn$dose))
+  expect_equal(range(plot(spline, limits = c(3, 6))$dose), c(3, 6))
+  expect_equal(plot(entropy(outcome ~ s(female) | age))$female, c(0, 1))
+  expect_named(plot(by_sex), c("0", "1"))
+  expect_setequal(plot(spline, "balance")$term, balance_table(spline)$term)
+  expect_equal(sum(plot(spline$balance, "weights")$counts), 400)
+  expect_named(plot(sensitivity(spline)), c("dose", "age", "region"))
+  expect_equal(nrow(plot(dose_response(outcome ~ dose | age, d, training = training(steps = 2)), "base_weights")), 400)
+  expect_equal(par("mar"), margins)
+})
+
+test_that("reports and Python's files are written", {
+  page <- report(spline, tempfile(fileext = ".html"))
+  expect_match(readLines(page, warn = FALSE), "data:image/svg", all = FALSE)
+  expect_match(methods_paragraph(spline), "entropy balancing")
+  for (fit in list(spline, by_sex, balance(dose ~ age, d))) {
+    loaded <- load_result(save_result(fit, tempfile()))
+    expect_identical(class(loaded), class(fit))
+    expect_identical(weights(loaded), weights(fit))
+    expect_identical(format(summary(loaded)), format(summary(fit)))
+  }
+  expect_refused(load_result(page), "not a saved e2bstat result")
+})
+
+test_that("results survive saveRDS into a new R process", {
+  balanced <- balance(dose ~ age + region, d)
+  fits <- list(
+    balanced = balanced, spline = spline, by_sex = by_sex, pooled = pool(list(spline, entropy(subset = 1:300))),
+    given = dose_response(outcome ~ dose | age + region, d, method = balanced)
+  )
+  answers <- quote(list(
+    lapply(fits, function(fit) format(summary(fit))), lapply(fits[-1], predict, 5), weights_se(fits$balanced),
+    sensitivity(fits$spline)$table, sensitivity(fits$by_sex)[["1"]]$table, sensitivity(fits$given)$table
+  ))
+  saveRDS(list(fits = fits, answers = answers), input <- tempfile())
+  writeLines(con = script <- tempfile(), c(
+    "library(e2bstat)", "saved <- readRDS(commandArgs(TRUE)[1])",
+    "saved$fits$spline", "stopifnot(length(coef(saved$fits$spline)) > 0, !reticulate::py_available())",
+    "saveRDS(eval(saved$answers, saved), commandArgs(TRUE)[2])"
+  ))
+  status <- system2(file.path(R.home("bin"), "Rscript"), c(script, input, output <- tempfile()), stdout = FALSE)
+  expect_equal(status, 0)
+  expect_equal(readRDS(output), eval(answers))
+})
