@@ -15,6 +15,7 @@ ifeq ($(R_BIN),$(CURDIR)/.renv/bin)
 R_READY := .renv/.ready
 endif
 
+.DELETE_ON_ERROR:
 .PHONY: setup demo test test-python test-r r-package check-r lint docs-r vignettes-r
 
 setup: .venv/.ready

@@ -45,14 +45,25 @@ read_role <- function(expression, value, data, env) {
   if (is.null(value)) {
     return(NULL)
   }
-  list(value = value, label = if (is.language(expression)) label_of(expression), uses = all.vars(expression))
+  list(value = value, label = if (is.language(expression)) label_of(expression), column = column_of(expression))
+}
+
+# The column that `.` must leave out. With by = age > 50 there is none: age is still a confounder.
+column_of <- function(expression) {
+  if (is_call(expression, c("$", "[["))) {
+    return(as.character(expression[[3]]))
+  }
+  if (is_call(expression, c("factor", "as.factor"))) {
+    return(column_of(expression[[2]]))
+  }
+  if (is.name(expression)) as.character(expression)
 }
 
 # `roles` are from read_role(), under Python's names for them. A NULL `na.action` is R's option.
 read_model <- function(formula, data, roles, subset, na.action, has_outcome) {
   roles <- Filter(Negate(is.null), roles)
   env <- environment(formula)
-  parts <- read_formula(formula, has_outcome, names(data), unlist(lapply(roles, `[[`, "uses")))
+  parts <- read_formula(formula, has_outcome, names(data), unlist(lapply(roles, `[[`, "column")))
   expressions <- c(parts$outcome, parts$dose, parts$variables)
   labels <- vapply(expressions, label_of, "")
   values <- stats::setNames(lapply(expressions, read_variable, data, env), labels)

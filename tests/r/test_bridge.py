@@ -96,10 +96,10 @@ def test_to_r_gives_the_object_that_the_r_package_does(fit, call):
       }}
       c(as.character(all.equal(seen(ours), seen(theirs))), format(summary(ours)))
     }}""")
-    assert list(compare(to_r(results))) == [
-        "TRUE",
-        results.summary().as_text().replace("See table", "See balance_table"),
-    ]
+    *differences, summary = compare(to_r(results))
+    assert differences == ["TRUE"]
+    # The notes, under the last rule, name each language's own functions.
+    assert summary.rpartition("==")[0] == results.summary().as_text().rpartition("==")[0]
 
 
 def test_pooled_and_loaded_results_predict_in_r(tmp_path):

@@ -21,8 +21,11 @@ test_that("any name works, in any frame", {
 })
 
 test_that("a dot leaves out the outcome, the dose, and the columns of other arguments", {
-  fit <- entropy(outcome ~ dose | . - event, sample_weights = survey_weight, cluster = ~clinic, by = "female")
+  dotted <- outcome ~ dose | . - event
+  fit <- dose_response(dotted, d, method = "none", sample_weights = survey_weight, cluster = ~clinic, by = "female")
   expect_named(fit$covs, c("age", "income", "region"))
+  fit <- entropy(dotted, sample_weights = d$survey_weight, cluster = factor(clinic), by = age > 50)
+  expect_named(fit$covs, c("age", "income", "female", "region"))
   d$note <- NA
   expect_equal(nobs(balance(dose ~ . - note, d[c("dose", "age", "note")])), 400)
 })
