@@ -14,6 +14,7 @@ from e2bstat.core.family import FAMILIES
 from e2bstat.core.inference import departures, moment_covariance
 from e2bstat.core.regression import Regression, regress
 from e2bstat.core.rows import Array
+from e2bstat.core.threads import threads_for_passes
 from e2bstat.fit import Bootstrap, Fit, Plan, Weighting
 from e2bstat.methods import METHODS
 from e2bstat.options import FitOptions
@@ -29,6 +30,12 @@ class _Covariance:
 
 
 def estimate(study: Study, options: FitOptions) -> Fit:
+    # The matrices are small, so threads help with blocks of rows and only hinder within a product.
+    with threads_for_passes():
+        return _estimate(study, options)
+
+
+def _estimate(study: Study, options: FitOptions) -> Fit:
     check_outcome(study, options)
     plan = choose_curve(study, options)
     doses, curve = plan.doses, plan.curve

@@ -8,11 +8,8 @@ import numpy as np
 from e2bstat.core.doses import Doses
 from e2bstat.core.pilot import Pilot, fit_pilot
 from e2bstat.core.rows import Array, Block, Rows
-from e2bstat.core.tune import T
 
-_REMAINDER = T(
-    "rem", 3.0
-)  # a searched model's squared error, in multiples of its parameters' share of the noise
+_REMAINDER = 4.0  # a searched model's squared error, over its parameters' share of the noise
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from e2bstat.core.interpolation import interpolate
 from e2bstat.core.rows import Array
 
 GRID_POINTS = 1024
@@ -47,7 +48,7 @@ class DoseDensity:
     def log_density(self, doses: Array) -> Array:
         """(n,): finite at any finite dose."""
         standard = (doses - self.centre) / self.scale
-        on_axis = np.interp(np.arcsinh(standard), self.grid, self.log_values)
+        on_axis = interpolate(np.arcsinh(standard), self.grid, self.log_values)
         return on_axis - np.log(self.scale * np.hypot(1.0, standard))
 
 

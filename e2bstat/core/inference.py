@@ -10,7 +10,6 @@ from e2bstat.core.family import Family
 from e2bstat.core.pilot.terms import waves
 from e2bstat.core.regression import Regression, adjusted_outcome
 from e2bstat.core.rows import Array, Block, Rows
-from e2bstat.core.tune import T
 from e2bstat.core.variance import WeightEquations, score_covariance
 
 _TESTED_WAVES = 4
@@ -30,7 +29,7 @@ def moment_covariance(
     basis, coefficients, bread = curve.basis, fitted.coefficients, fitted.smoother.bread(fitted.gram)
     inflation = 1.0
     if corrected and adjustment is not None:
-        inflation = max(1 - T("infl", 1.0) * adjustment.freedom / len(rows), 0.2) ** -0.5
+        inflation = max(1 - adjustment.freedom / len(rows), 0.2) ** -0.5
 
     def scores(block: Block) -> Array:
         design, weights = basis(block.dose), block["weights"]
@@ -38,7 +37,7 @@ def moment_covariance(
         residuals = inflation * (adjusted_outcome(block, adjustment) - family.mean(linked))
         if corrected:
             leverage = weights * family.slope(linked) * np.einsum("ij,ij->i", design @ bread, design)
-            residuals /= np.clip(1 - leverage, 0.1, 1) ** T("hc", 1.0)
+            residuals /= np.clip(1 - leverage, 0.1, 1)
         design *= (weights * residuals)[:, None]
         return design
 

@@ -57,8 +57,8 @@ class Training:
     batch: int | None = None
     split: float | None = None
     network: Any = None
-    steps: int = int(T("steps", 20))
-    learning_rate: float = T("lr", 0.03)
+    steps: int = int(T("steps", 15))
+    learning_rate: float = T("lr", 0.04)
 
     def __post_init__(self) -> None:
         for name, choices in (("features", ("full", "log-density")), ("responses", ("pilot", "blind"))):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from e2bstat.core.interpolation import interpolate
 from e2bstat.core.rows import Array
 
 _LEVELS = np.linspace(0.0, 1.0, 51)
@@ -18,7 +19,7 @@ class Warp:
     heights: Array
 
     def __call__(self, values: Array) -> Array:
-        return np.interp(values, self.nodes, self.heights)
+        return interpolate(values, self.nodes, self.heights)
 
     @classmethod
     def fit(cls, values: Array) -> "Warp":

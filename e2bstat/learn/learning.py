@@ -28,16 +28,14 @@ def learn_base_weights(
 ) -> tuple[LogBaseWeights, Array]:
     """The trained function and its losses. The sample's "weights" balance `matrix`, through `multipliers`."""
     rng, pilot = np.random.default_rng(seed), adjustment.pilot
-    doses = pilot.read.factors.doses
     sample = sample.with_columns(weights=sample["weights"] / sample["weights"].mean())
     if callable(training.responses):
-        responses = sources.from_user(sample, training.responses, doses, rng)
+        responses = sources.from_user(training.responses, sample, pilot, curve, rng)
     elif training.responses == "blind":
-        responses = sources.from_prior(sample, pilot, doses, rng)
+        responses = sources.from_prior(sample, pilot, curve, rng)
     else:
-        responses = sources.from_pilot(sample, adjustment, doses)
-    smoother = sources.training_smoother(curve, sample, responses, pilot.noise)
-    error = CurveError(sample, curve, smoother, doses.grid, responses, pilot)
+        responses = sources.from_pilot(sample, adjustment, curve)
+    error = CurveError(sample, curve, responses, pilot)
     if training.split is None:
         weigh = split.on_all_rows(sample, matrix, slack, multipliers)
     else:

@@ -3,19 +3,18 @@
 import numpy as np
 import torch
 
-from e2bstat.core.curves.interface import Curve, Smoother
+from e2bstat.core.curves.interface import Curve
 from e2bstat.core.pilot import Pilot
 from e2bstat.core.pilot.noise import group_codes
-from e2bstat.core.rows import Array, Block
+from e2bstat.core.rows import Block
 from e2bstat.learn.responses import Responses
 
 
 class CurveError:
     """The curve is S(w) y, so responses F with true curves T have an expected error of ‖SF − T‖² + σ²‖S‖²."""
 
-    def __init__(
-        self, sample: Block, curve: Curve, smoother: Smoother, grid: Array, responses: Responses, pilot: Pilot
-    ) -> None:
+    def __init__(self, sample: Block, curve: Curve, responses: Responses, pilot: Pilot) -> None:
+        grid = pilot.doses.grid
         design = curve.basis(sample.dose)
         weighted = design.T * sample.sample_weights
         # A curve that the basis cannot follow is judged by its closest fit over the population's doses.
@@ -26,7 +25,7 @@ class CurveError:
         self._design, self._on_grid = torch.from_numpy(design), torch.from_numpy(on_grid)
         self._responses = torch.from_numpy(responses.confounding + responses.curves).T
         self._truth = torch.from_numpy(on_grid @ truth)
-        self._smoother, self._mixed = smoother, responses.mixed
+        self._smoother, self._mixed = responses.smoother, responses.mixed
         self._noise, self._shared, self._groups = pilot.noise, pilot.shared, group_codes(sample)
         self._residuals = sample["residual"]
 

@@ -73,8 +73,7 @@ def _full(read: Reader, density: DoseDensity, spread: float, block: Block) -> Ar
     scores = np.array([propensity, np.clip(_unsubtracted(block) / spread, -4, 4)] if spread else [propensity])
     rows = [
         _log_density(density, block),
-        read.propensity.log_density_ratio(dose, propensity),
-        read.propensity.surprise(dose, propensity),
+        *read.propensity.surprise(dose, propensity),
         along,
         scores,
         product(along, scores),

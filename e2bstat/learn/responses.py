@@ -8,7 +8,6 @@ import numpy as np
 from e2bstat.core.adjustment import Adjustment
 from e2bstat.core.curves.interface import Curve, LeastSquares, NormalEquations, Smoother
 from e2bstat.core.curves.spline import average
-from e2bstat.core.doses import Doses
 from e2bstat.core.pilot import Pilot
 from e2bstat.core.pilot.terms import bend, product, waves
 from e2bstat.core.rows import Array, Block
@@ -28,32 +27,36 @@ class Responses:
 
     confounding: Array  # (r, n): zero on average over the confounders, at every dose
     curves: Array  # (r, n): functions of the dose alone
-    typical: Array  # (n,): a curve to set the smoothing by
+    smoother: Smoother  # tuned to a typical response
     mixed: bool = True  # the multiples are independent standard normals; otherwise one row is picked
 
     @classmethod
-    def apart(cls, confounding: Array, curves: Array, typical: Array) -> "Responses":
+    def apart(cls, confounding: Array, curves: Array, smoother: Smoother) -> "Responses":
         """Confounding and curves that vary independently."""
         padded = np.vstack([confounding, np.zeros_like(curves)])
-        return cls(padded, np.vstack([np.zeros_like(confounding), curves]), typical)
+        return cls(padded, np.vstack([np.zeros_like(confounding), curves]), smoother)
 
 
-def from_pilot(sample: Block, adjustment: Adjustment, doses: Doses) -> Responses:
+def from_pilot(sample: Block, adjustment: Adjustment, curve: Curve) -> Responses:
     """The pilot's posterior: confounding that it found and that is not subtracted, and what it is unsure of."""
-    pilot, basis = adjustment.pilot, doses.cubic_splines
+    pilot, doses = adjustment.pilot, adjustment.pilot.doses
+    basis = doses.cubic_splines
     design, adjusted = basis(sample.dose), adjustment.adjusted(sample)
     adjusted = adjusted - adjusted.mean()
-    curves = average(doses.shapes, _equations(design, sample, adjusted, pilot.noise)).curves
-    sizes, directions = np.linalg.eigh(curves)
+    spline = average(doses.shapes, _equations(design, sample, adjusted, pilot.noise))
+    sizes, directions = np.linalg.eigh(spline.curves)
     draws = design @ (directions * np.sqrt(np.maximum(sizes, 0)))[:, -_CURVE_DIRECTIONS:]
     unsure = np.linalg.qr(pilot.expansion.root, mode="r") @ pilot.expansion.columns(pilot.read(sample))
     confounding = np.vstack([sample["confounding"] - sample["subtracted"], T("tdoubt", 1.0) * unsure])
     # Fewer rows may train than the pilot saw, so the confounding grows to keep its proportion to the noise.
     enlarged = np.sqrt(max(pilot.rows / len(sample), 1.0))
-    return Responses.apart(enlarged * confounding, _CURVE_EMPHASIS * draws.T, adjusted)
+    smoother = (
+        spline if getattr(curve.tune, "func", None) is average else _smoother(curve, sample, adjusted, pilot)
+    )
+    return Responses.apart(enlarged * confounding, _CURVE_EMPHASIS * draws.T, smoother)
 
 
-def from_prior(sample: Block, pilot: Pilot, doses: Doses, rng: np.random.Generator) -> Responses:
+def from_prior(sample: Block, pilot: Pilot, curve: Curve, rng: np.random.Generator) -> Responses:
     """Smooth functions of confounders and dose, as large in all as the outcome's variance less its noise."""
     z, shares = pilot.read.scaling(sample), sample.sample_weights / sample.sample_weights.sum()
     signal = max(np.cov(sample["outcome"], aweights=shares) - pilot.noise, 0.2 * pilot.noise)
@@ -67,7 +70,7 @@ def from_prior(sample: Block, pilot: Pilot, doses: Doses, rng: np.random.Generat
     ridges = np.cos(directions @ z / np.sqrt(max(len(z), 1)) + rng.uniform(0, 2 * np.pi, (_RIDGES, 1)))
     with_dose = np.vstack([sample["propensity"], bend(np.clip(sample["propensity"], -3, 3))])
     straight = np.vstack([sized(z, T("plin", 0.4)), sized(with_dose, T("pprop", 0.1))])
-    along = waves(doses.warp(sample.dose), 1, 6)
+    along = waves(pilot.doses.warp(sample.dose), 1, 6)
     curved = [sized(np.clip(z, -3, 3) ** 2, T("psq", 0.15)), sized(ridges, T("prid", 0.15))]
     confounding = np.vstack([straight, *curved, product(straight, sized(along[:2], T("pmod", 0.2)))])
     if len(confounding) > _MOST_RESPONSES:
@@ -75,17 +78,22 @@ def from_prior(sample: Block, pilot: Pilot, doses: Doses, rng: np.random.Generat
             rng.normal(size=(_MOST_RESPONSES, len(confounding))) @ confounding / _MOST_RESPONSES**0.5
         )
     curves = sized(along / np.arange(1, 7)[:, None] ** T("pdecay", 1.0), 0.25 * signal)
-    return Responses.apart(np.sqrt(signal) * confounding, T("pemph", 1.0) * curves, curves.sum(axis=0))
+    return Responses.apart(
+        np.sqrt(signal) * confounding,
+        T("pemph", 1.0) * curves,
+        _smoother(curve, sample, curves.sum(axis=0), pilot),
+    )
 
 
 def from_user(
-    sample: Block,
     generator: Callable[[np.random.Generator], Response],
-    doses: Doses,
+    sample: Block,
+    pilot: Pilot,
+    curve: Curve,
     rng: np.random.Generator,
 ) -> Responses:
     """Draws from the user's generator. The true curve is the response averaged over the rows at each dose."""
-    basis = doses.cubic_splines
+    basis = pilot.doses.cubic_splines
     interpolate = np.linalg.solve(basis(basis.places).T, basis(sample.dose).T)
 
     def evaluate(response: Response, dose: Array) -> Array:
@@ -104,13 +112,15 @@ def from_user(
         curves[draw] = np.average(at_places, axis=1, weights=sample.sample_weights) @ interpolate
         values[draw] = evaluate(response, sample.dose)
     scale = _USER_RESPONSES**-0.5
-    return Responses(scale * (values - curves), scale * curves, curves[0], mixed=False)
+    return Responses(
+        scale * (values - curves), scale * curves, _smoother(curve, sample, curves[0], pilot), mixed=False
+    )
 
 
-def training_smoother(curve: Curve, sample: Block, responses: Responses, noise: float) -> Smoother:
+def _smoother(curve: Curve, sample: Block, typical: Array, pilot: Pilot) -> Smoother:
     if curve.tune is None:
         return LeastSquares()
-    return curve.tune(_equations(curve.basis(sample.dose), sample, responses.typical, noise))
+    return curve.tune(_equations(curve.basis(sample.dose), sample, typical - typical.mean(), pilot.noise))
 
 
 def _equations(design: Array, sample: Block, response: Array, noise: float) -> NormalEquations:

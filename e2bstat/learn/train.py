@@ -1,17 +1,18 @@
 """End-to-end training: gradient steps on the curve's error, through the solver, to the network."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from torch.optim.adam import adam
 from tqdm import tqdm
 
 from e2bstat.core.errors import BalanceError
 from e2bstat.core.rows import Array, Block
 from e2bstat.core.training import Training
-from e2bstat.core.tune import T
 from e2bstat.learn.loss import CurveError
 from e2bstat.learn.network import Features, Network
 from e2bstat.learn.split import Weigher
@@ -60,15 +61,12 @@ def _descend(network: torch.nn.Module, loss: Callable[[], torch.Tensor], trainin
     """Leaves the network at its best step; at its last if the loss is too noisy to tell."""
     losses: list[float] = [float((value := loss()).detach())]
     parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.Adam(
-        parameters, training.learning_rate, betas=(T("b1", 0.8), T("b2", 0.95)), fused=True
-    )
+    step = _adam(parameters, training.learning_rate)
     best = [parameter.detach().clone() for parameter in parameters]
     for _ in tqdm(range(training.steps), "Training", delay=2, leave=False):
-        optimiser.zero_grad()
         # The log makes an exact loss free of units. It would bias a sampled one, which is scaled instead.
-        (value.log() if training.batch is None else value / losses[0]).backward()
-        optimiser.step()
+        objective = value.log() if training.batch is None else value / losses[0]
+        step(torch.autograd.grad(objective, parameters, materialize_grads=True))
         try:
             value = loss()
         except BalanceError:
@@ -82,6 +80,36 @@ def _descend(network: torch.nn.Module, loss: Callable[[], torch.Tensor], trainin
         for parameter, kept in zip(parameters, best, strict=True):
             parameter.copy_(kept)
     return np.array(losses)
+
+
+def _adam(parameters: list[Any], rate: float) -> Callable[[Sequence[torch.Tensor]], None]:
+    """torch's functional Adam. The class would import the compiler, which takes longer than many fits."""
+    means, squares = ([torch.zeros_like(parameter) for parameter in parameters] for _ in range(2))
+    counts = [torch.zeros((), dtype=torch.float32) for _ in parameters]
+    settings: Any = {
+        "beta1": 0.8,
+        "beta2": 0.95,
+        "eps": 1e-8,
+        "weight_decay": 0,
+        "amsgrad": False,
+        "maximize": False,
+    }
+
+    @torch.no_grad()
+    def step(gradients: Sequence[torch.Tensor]) -> None:
+        adam(
+            parameters,
+            [g.contiguous() for g in gradients],
+            means,
+            squares,
+            [],
+            counts,
+            fused=True,
+            lr=rate,
+            **settings,
+        )
+
+    return step
 
 
 def _output(network: torch.nn.Module, inputs: torch.Tensor) -> torch.Tensor:

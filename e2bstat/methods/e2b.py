@@ -9,7 +9,8 @@ from e2bstat.options import FitOptions
 from e2bstat.preparation import model_outcome
 from e2bstat.study import Study
 
-TRAINING_ROWS = 5_000
+# Weights that must remove the confounding by themselves need more rows than those that only refine.
+_TRAINING_ROWS = {True: 2_000, False: 20_000}
 _ROWS_PER_CONSTRAINT = 20
 
 
@@ -20,7 +21,7 @@ def weigh(study: Study, options: FitOptions, plan: Plan) -> Weighting:
     # Only now is torch loaded, so that data that cannot be balanced are refused at once.
     from e2bstat.learn.learning import learn_base_weights
 
-    size = max(TRAINING_ROWS, _ROWS_PER_CONSTRAINT * len(balanced.slack))
+    size = max(_TRAINING_ROWS[options.doubly_robust], _ROWS_PER_CONSTRAINT * len(balanced.slack))
     sample = MemoryRows(searched).sample(size, options.seed)
     density = DoseDensity.fit(sample.dose, sample.sample_weights)
     learned, losses = learn_base_weights(
@@ -40,6 +41,6 @@ def weigh(study: Study, options: FitOptions, plan: Plan) -> Weighting:
 
     balanced = balanced.resolve(rows.assign(log_base_weights))
     marginal = density.log_density(sample.dose)
-    ratio = adjustment.pilot.read.propensity.log_density_ratio(sample.dose, sample["propensity"])
+    _, ratio = adjustment.pilot.read.propensity.surprise(sample.dose, sample["propensity"])
     trained = Trained(learned.network, losses, learned(sample), marginal, marginal + ratio)
     return Weighting(balanced.rows, balanced=balanced, trained=trained, adjustment=adjustment)

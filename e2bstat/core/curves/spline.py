@@ -11,7 +11,6 @@ from e2bstat.core.curves.interface import Curve, NormalEquations, spline_paramet
 from e2bstat.core.doses import Doses
 from e2bstat.core.rows import Array
 from e2bstat.core.shapes import Shapes
-from e2bstat.core.tune import T
 
 
 def spline(doses: Doses, name: str, degree: int) -> Curve:
@@ -35,7 +34,8 @@ class Penalised:
 
     def bias(self, gram: Array) -> Array:
         missed = self.bread(gram) @ gram - np.eye(len(gram))
-        return T("bias", 1.0) * missed @ self.curves @ missed.T + T("disagree", 1.0) * self.disagreement
+        # The fits' disagreement counts twice: as doubt about the curve, and as noise in choosing among them.
+        return missed @ self.curves @ missed.T + 2 * self.disagreement
 
 
 def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
@@ -56,8 +56,7 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     priors, log_odds = shapes.priors(signal, unit / total)
 
     marginal = np.eye(len(design)) + design @ priors @ design.T
-    solved = np.linalg.solve(marginal, observed[:, None])[..., 0]
-    log_odds = log_odds - (solved @ observed + np.linalg.slogdet(marginal)[1]) / 2
+    log_odds = log_odds + _log_likelihoods(marginal, observed)
     odds = np.exp(log_odds - log_odds.max())
     likely = odds > 1e-3
     priors, marginal, shares = priors[likely], marginal[likely], odds[likely] / odds[likely].sum()
@@ -66,10 +65,20 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     bread = np.tensordot(shares, breads, 1)
     fits = (breads - bread) @ equations.moment
     reach = priors @ design.T
-    means = np.einsum("pkm,pm->pk", reach, solved[likely])
-    spreads = priors - reach @ np.linalg.solve(marginal, reach.transpose(0, 2, 1))
+    gains = np.linalg.solve(marginal, reach.mT).mT
+    means, spreads = gains @ observed, priors - gains @ reach.mT
     curves = rest @ (np.tensordot(shares, spreads, 1) + (shares * means.T) @ means) @ rest.T
     return Penalised(equations.gram, free_bread + bread, curves, (shares * fits.T) @ fits)
+
+
+def _log_likelihoods(covariances: Array, observed: Array) -> Array:
+    """Of one normal vector under each covariance. A border gets the quadratic form from the same factoring."""
+    bordered = np.pad(covariances, ((0, 0), (0, 1), (0, 1)))
+    bordered[:, -1] = np.r_[observed, 2 * observed @ observed + 1]
+    lower = np.linalg.cholesky(bordered)
+    return -np.sum(lower[:, -1, :-1] ** 2, axis=1) / 2 - np.log(np.diagonal(lower, 0, 1, 2)[:, :-1]).sum(
+        axis=1
+    )
 
 
 def _unpenalised(basis: Basis) -> Array:

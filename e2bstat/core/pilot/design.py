@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from e2bstat.core.pilot.evidence import Entry, Posterior
+from e2bstat.core.pilot.evidence import Entry, Posterior, best_gain
 from e2bstat.core.pilot.noise import Whitener
 from e2bstat.core.pilot.terms import Feature, Term, product
 from e2bstat.core.rows import Array
@@ -105,6 +105,16 @@ class Model:
 
     def fitted(self) -> Array:
         return self.design.response - self.design.whitener.inverse(self.residual)
+
+    def gain(self, term: Term) -> tuple[float, float]:
+        """What a new term would add to the log evidence, at its best prior variance; and that variance."""
+        columns = self.design.columns(term)
+        return best_gain(self.information(columns), columns @ self.residual / np.sqrt(self.posterior.noise))
+
+    def information(self, columns: Array) -> Array:
+        """The products of some whitened columns, less what the model's own can stand in for."""
+        overlap = self.posterior.root @ (self.posterior.scales[:, None] * (self.matrix @ columns.T))
+        return columns @ columns.T - overlap.T @ overlap
 
     def tuned(self, steps: int) -> "Model":
         return replace(self, posterior=self.posterior.tuned(steps))

@@ -12,10 +12,10 @@ from e2bstat.core.pilot.evidence import Entry, Posterior
 from e2bstat.core.pilot.expansion import Expansion
 from e2bstat.core.pilot.proposals import Library
 from e2bstat.core.pilot.terms import Term
-from e2bstat.core.tune import T
 
-_CURVED_SHARE = T("gsize", 0.05)  # of the curvature found, which a passed-over term may have
-_NOISE_SHARE = T("gcap", 0.03)  # of the noise, past which the search would have seen it
+_CURVED_SHARE = 0.025  # of the curvature found, which a passed-over term may have
+_NOISE_SHARE = 0.012  # of the noise, past which the search would have seen it
+_RESOLVED = 2.5  # the least, in multiples of what the data resolve
 _WIDEST = 30
 
 
@@ -26,9 +26,7 @@ def passed_over(model: Model, library: Library) -> list[Entry]:
     features = [propensity] if propensity.warp is None else [propensity, propensity.shaped("waves")]
     terms = [Term.of(feature, dose=dose) for feature in features for dose in ("one", "line", "waves")]
     terms += [Term.of(library.block, dose="line"), *library.leads]
-    size = min(_CURVED_SHARE * _curvature(model, library.observed), _NOISE_SHARE) * design.count + T(
-        "gfloor", 5.0
-    )
+    size = min(_CURVED_SHARE * _curvature(model, library.observed), _NOISE_SHARE) * design.count + _RESOLVED
     entries = []
     for term in terms:
         if term.dose in inputs.factors and inputs.width(term) <= _WIDEST:

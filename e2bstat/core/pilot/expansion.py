@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.core.pilot.design import Design, Inputs
-from e2bstat.core.pilot.evidence import ABSENT, Posterior
+from e2bstat.core.pilot.evidence import ABSENT, Entry, Posterior
 from e2bstat.core.pilot.terms import Term
 from e2bstat.core.rows import Array
 
@@ -19,7 +19,7 @@ class Expansion:
     coefficients: tuple[Array, ...]
     root: Array  # R, where R'R is the posterior covariance of the coefficients
     freedom: float  # the degrees of freedom that they used
-    searched: float  # the part of those in terms that the search chose
+    searched: float  # the part of those in flexible terms that the search chose
 
     @classmethod
     def of(cls, posterior: Posterior, design: Design) -> "Expansion":
@@ -27,7 +27,7 @@ class Expansion:
         terms = tuple(posterior.entries[position].term for position in positions)
         columns = posterior.columns(positions)
         chosen = posterior.columns(
-            [position for position in positions if not posterior.entries[position].floor]
+            [position for position in positions if _flexible(posterior.entries[position])]
         )
         freedom = posterior.freedom
         return cls(
@@ -56,3 +56,9 @@ class Expansion:
         pairs = zip(self.terms, self.centres, strict=True)
         columns = [inputs.times(inputs.joint(term.features) - centre, term.dose) for term, centre in pairs]
         return np.vstack([np.empty((0, inputs.z.shape[1])), *columns])
+
+
+def _flexible(entry: Entry) -> bool:
+    return not entry.floor and any(
+        feature.kind not in ("block", "squares") for feature in entry.term.features
+    )

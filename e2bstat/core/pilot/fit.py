@@ -52,6 +52,10 @@ class Pilot:
     shared: float  # and of its cluster's
     rows: float  # that it was fitted to, in effect
 
+    @property
+    def doses(self) -> Doses:
+        return self.read.factors.doses
+
     def dose_factors(self, dose: Array) -> Array:
         """(n, d): what the columns of a row's profile multiply."""
         factors = self.read.factors(dose)

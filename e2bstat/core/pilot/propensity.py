@@ -12,6 +12,7 @@ from e2bstat.core.pilot.proposals import Library
 from e2bstat.core.pilot.ridges import linear_part
 from e2bstat.core.pilot.search import grow
 from e2bstat.core.pilot.terms import Term
+from e2bstat.core.interpolation import interpolate
 from e2bstat.core.rows import Array
 
 
@@ -31,11 +32,12 @@ class Propensity:
         scores = ndtri(np.clip(np.cumsum(mass) - mass / 2, 0.3 / len(dose), 1 - 0.3 / len(dose)))
         scores -= mass @ scores
         design = Design(library.inputs, scores[which], shares, Whitener(shares / (shares @ shares)))
-        model = design.fit([design.standing(term, 0.01) for term in (Term(()), Term.of(library.block))])
+        terms = [Term(()), Term.of(library.block)] if library.observed else [Term(())]
+        model = design.fit([design.standing(term, 0.01) for term in terms])
         model = grow(model.tuned(2), library, 2)
         expansion = Expansion.of(model.posterior, design)
         expected = expansion.profiles(library.inputs)[0]
-        noise = np.sqrt(shares @ (design.response - expected) ** 2)
+        noise = max(np.sqrt(shares @ (design.response - expected) ** 2), 1e-3)
         spread = max(np.sqrt(shares @ expected**2), 1e-12)
         return cls(doses, scores, expansion, spread, noise, linear_part(model, library.observed))
 
@@ -43,13 +45,11 @@ class Propensity:
         """The expected score, standardised."""
         return self.expansion.profiles(Inputs(z, {"one": np.ones((1, z.shape[1]))}))[0] / self.spread
 
-    def surprise(self, dose: Array, propensity: Array) -> Array:
-        """How many standard deviations each dose lies above what its confounders predict."""
-        return (self.score(dose) - self.spread * propensity) / self.noise
-
     def score(self, dose: Array) -> Array:
-        return np.interp(dose, self.doses, self.scores)
+        return interpolate(dose, self.doses, self.scores)
 
-    def log_density_ratio(self, dose: Array, propensity: Array) -> Array:
-        """The log of the dose's conditional density over its marginal density."""
-        return (self.score(dose) ** 2 - self.surprise(dose, propensity) ** 2) / 2 - np.log(self.noise)
+    def surprise(self, dose: Array, propensity: Array) -> tuple[Array, Array]:
+        """Each dose's standardised residual, and the log of its conditional over its marginal density."""
+        score = self.score(dose)
+        residual = (score - self.spread * propensity) / self.noise
+        return residual, (score**2 - residual**2) / 2 - np.log(self.noise)

@@ -12,31 +12,32 @@ from e2bstat.core.pilot.design import Model
 from e2bstat.core.pilot.evidence import Entry
 from e2bstat.core.pilot.terms import Feature, Term, product
 from e2bstat.core.rows import Array
+from e2bstat.core.tune import T
 from e2bstat.core.warp import Warp
 
 _MOST_COLUMNS = 40
-_PROMISING = 3.0  # the gain in log evidence that earns a first direction some steps
+_MOST_BENT = 20
+_PROMISING = T("prom", 0.4)  # the share of its cost that a first direction must gain to earn some steps
 _NUDGE = 0.1  # wide enough to give a step a slope
 
 
 def add_ridge(model: Model, observed: int, hints: Sequence[Array]) -> Model:
-    """The model with the best new ridge, if any pays for its weights."""
-    z = model.design.inputs.z[:observed]
-    tried = []
-    for coefficients in (*hints, linear_part(model, observed), bending(model, observed)):
+    """The model with a new ridge, if one pays for its weights."""
+    z, score = model.design.inputs.z[:observed], model.posterior.score
+    starts = []
+    for coefficients in (*hints, linear_part(model, observed), *bendings(model, observed)):
         link = ridge_along(z, coefficients)
-        if link is not None:
-            for dose in ("one", "shape")[: 1 + ("shape" in model.design.inputs.factors)]:
+        for dose in ("one", "shape"):
+            if link is not None and dose in model.design.inputs.factors:
                 entry = Entry(Term.of(link, dose=dose), link.width, 1.0, _cost(link, observed))
-                tried.append((model.with_entries([*model.entries, entry]).tuned(1), link))
-    best = model
-    for candidate, link in sorted(
-        tried, key=lambda pair: -pair[0].posterior.score - pair[0].entries[-1].cost
-    )[:2]:
-        if candidate.posterior.score + _cost(link, observed) > model.posterior.score + _PROMISING:
-            candidate = _turned(candidate, link, observed, steps=6).tuned(1).pruned()
-            best = max(best, candidate, key=lambda each: each.posterior.score)
-    return best
+                gain, variance = model.gain(entry.term)
+                starts.append((gain - _PROMISING * entry.cost, link, entry._replace(variance=variance)))
+    for promise, link, entry in sorted(starts, key=lambda start: -start[0])[:2]:
+        if promise > 0:
+            turned = _turned(model.with_entries([*model.entries, entry]), link, observed, 6).tuned(1).pruned()
+            if turned.posterior.score > score:
+                return turned
+    return model
 
 
 def turn_ridges(model: Model, observed: int) -> Model:
@@ -94,18 +95,20 @@ def _cost(link: Feature, observed: int) -> float:
     return 2.0 + 1.8 * len(link.columns) + log(comb(observed, len(link.columns)))
 
 
-def bending(model: Model, observed: int) -> Array:
-    """The direction in which the residual bends most."""
-    z = model.design.inputs.z[:observed]
+def bendings(model: Model, observed: int) -> list[Array]:
+    """The directions in which the residual has its largest second and third derivatives."""
     pull = model.design.whitener.transposed(model.residual)
-    hessian = (z * pull) @ z.T
-    strongest = np.sort(np.argsort(-np.sum(hessian**2, axis=1))[:20])
-    within = np.ix_(strongest, strongest)
-    spread = z[strongest] @ z[strongest].T / z.shape[1] + 0.05 * np.eye(len(strongest))
-    bends, axes = eigh(hessian[within], spread)
-    coefficients = np.zeros(len(z))
-    coefficients[strongest] = axes[:, np.abs(bends).argmax()]
-    return coefficients
+    z = model.design.inputs.z[:observed]
+    second = (z * pull) @ z.T
+    strongest = np.sort(np.argsort(-np.sum(second**2, axis=1))[:_MOST_BENT])
+    z = z[strongest]
+    spread = z @ z.T / z.shape[1] + 0.05 * np.eye(len(z))
+    bends, axes = eigh(second[np.ix_(strongest, strongest)], spread)
+    white = axes.T @ z
+    third = white @ (pull * (np.einsum("ij,ij->j", white, white) - len(z) - 2))
+    found = np.zeros((2, observed))
+    found[:, strongest] = axes[:, np.abs(bends).argmax()], axes @ third
+    return list(found)
 
 
 def ridge_along(z: Array, coefficients: Array) -> Feature | None:
@@ -158,9 +161,7 @@ def _gauss_newton(model: Model, ridge: Feature, z: Array) -> Array:
     matches = np.abs(z @ (slope * model.design.whitener.transposed(model.residual)))
     chosen = np.union1d(ridge.columns, np.argsort(-matches)[:10])
     turns = model.design.whitener(z[chosen] * slope)
-    explained = posterior.root @ (posterior.scales[:, None] * (model.matrix @ turns.T))
-    information = (turns @ turns.T - explained.T @ explained) / posterior.noise + 4 * np.eye(len(chosen))
-    covariance = np.linalg.inv(information)
+    covariance = np.linalg.inv(model.information(turns) / posterior.noise + 4 * np.eye(len(chosen)))
     moved = coefficients[chosen] + covariance @ (turns @ model.residual) / posterior.noise
 
     # The index's scale is free, so the largest weight is held and the others are judged against it.

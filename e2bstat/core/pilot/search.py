@@ -8,7 +8,7 @@ import numpy as np
 from e2bstat.core.pilot.design import Model
 from e2bstat.core.pilot.evidence import Entry, best_gain, inverse_root
 from e2bstat.core.pilot.proposals import Library
-from e2bstat.core.pilot.ridges import add_ridge, bending, turn_ridges
+from e2bstat.core.pilot.ridges import add_ridge, bendings, turn_ridges
 from e2bstat.core.pilot.steps import move_steps
 from e2bstat.core.pilot.terms import Term
 from e2bstat.core.rows import Array
@@ -22,7 +22,7 @@ def grow(model: Model, library: Library, rounds: int, hints: Sequence[Array] = (
     seen: set[Term] = set()
     ridges = library.observed > 1
     # Other terms will soon have soaked up the bends that point the way to a ridge.
-    hints = [*hints, bending(model, library.observed)] if ridges else []
+    hints = [*hints, *bendings(model, library.observed)] if ridges else []
     for number in range(rounds):
         before = model.posterior.score
         changed = [position for position, entry in enumerate(model.entries) if entry.term not in seen]
