@@ -5,7 +5,7 @@ from e2bstat.balance import Balance
 from e2bstat.core.errors import BalanceError
 from e2bstat.core.training import Training
 from e2bstat.dose_response import DoseResponse
-from e2bstat.pooling import pool
-from e2bstat.record import load
+from e2bstat.results.pooling import pool
+from e2bstat.results.record import load
 
 __all__ = ["Balance", "BalanceError", "DoseResponse", "Training", "datasets", "learn", "load", "pool"]

@@ -12,9 +12,9 @@ from e2bstat.core.curves import CURVES
 from e2bstat.core.family import FAMILIES
 from e2bstat.core.training import Training
 from e2bstat.inputs.messages import choices, shown
+from e2bstat.inputs.source import Source
 from e2bstat.methods import METHODS
 from e2bstat.options import BalanceOptions, CurveOptions, FitOptions
-from e2bstat.source import Source
 
 _COV_KWDS = {
     "default": (),

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from e2bstat.balance_results import BalanceResults, describe_weights
 from e2bstat.balancing import solve_balance
 from e2bstat.fit import Weighting
 from e2bstat.inputs.messages import choices, shown
+from e2bstat.inputs.source import Source
 from e2bstat.options import BalanceOptions
-from e2bstat.source import Source
+from e2bstat.results.balance import BalanceResults, describe_weights
 
 
 class Balance:

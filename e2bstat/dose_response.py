@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from e2bstat.arguments import model_options, refuse_unknown, with_fit_options
-from e2bstat.balance_results import BalanceResults
 from e2bstat.core.training import Training
 from e2bstat.estimation import estimate, estimate_subgroups
+from e2bstat.inputs.source import Source
 from e2bstat.methods.given import with_given_weights
 from e2bstat.results import DoseResponseResults
-from e2bstat.source import Source
-from e2bstat.subgroups import SubgroupResults
+from e2bstat.results.balance import BalanceResults
+from e2bstat.results.subgroups import SubgroupResults
 
 
 class DoseResponse:

@@ -16,8 +16,9 @@ from threadpoolctl import threadpool_limits
 
 import e2bstat
 from benchmarks.timing import confounded
-from e2bstat import Balance, balance_results
+from e2bstat import Balance
 from e2bstat.core.rows import sample_positions
+from e2bstat.results import balance as balance_results
 
 FORMULA = "dose ~ age + income + female + region"
 CASES = {

@@ -7,7 +7,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import e2bstat
-from e2bstat.source import Source
+from e2bstat.inputs.source import Source
 
 TERMS = "age + log(income) + female + region"
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from e2bstat.inputs.source import Source
 from e2bstat.options import CurveOptions
-from e2bstat.source import Source
 
 
 def study(formula, data, groups=None, **options):

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog, minimize
 
 from e2bstat import Balance, BalanceError
-from e2bstat.balance_results import describe_weights
 from e2bstat.balancing import solve_balance
 from e2bstat.core.spike import find_spike
 from e2bstat.fit import Weighting
+from e2bstat.inputs.source import Source
 from e2bstat.options import BalanceOptions
-from e2bstat.source import Source
+from e2bstat.results.balance import describe_weights
 
 FORMULA = "dose ~ age + income + female + region"
 

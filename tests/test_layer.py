@@ -7,10 +7,10 @@ from torch.autograd import gradcheck
 
 import e2bstat
 from e2bstat.balancing import solve_balance
+from e2bstat.inputs.source import Source
 from e2bstat.learn import balancing_multipliers, balancing_weights
 from e2bstat.learn.layer import BalancingLayer
 from e2bstat.options import BalanceOptions
-from e2bstat.source import Source
 
 
 def draw(rows=25, columns=3, seed=0):

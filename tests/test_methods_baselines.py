@@ -8,9 +8,9 @@ from scipy import stats
 
 import e2bstat
 from e2bstat.core.variance import score_covariance
+from e2bstat.inputs.source import Source
 from e2bstat.methods import entropy_sw, ipw, permutation
 from e2bstat.options import BalanceOptions, FitOptions
-from e2bstat.source import Source
 
 METHODS = [ipw, entropy_sw, permutation]
 

@@ -8,7 +8,7 @@ from textbook import draw, regress
 from e2bstat.core import rubin
 from e2bstat.core.basis import Basis
 from e2bstat.core.wald import WaldTest
-from e2bstat.pooling import pool
+from e2bstat.results.pooling import pool
 
 DOSES = np.linspace(0.5, 3.5, 5)
 

@@ -15,8 +15,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import e2bstat
-from e2bstat import Balance, DoseResponse, datasets, saving
-from e2bstat.plain_index import index_from_plain, index_to_plain
+from e2bstat import Balance, DoseResponse, datasets
+from e2bstat.storage import archive
+from e2bstat.storage.plain_index import index_from_plain, index_to_plain
 
 DATA = datasets.simulate(300)
 FORMULA = "outcome ~ s(dose) | age + region"
@@ -122,11 +123,11 @@ def test_damage_is_refused_or_harmless(tmp_path_factory, place, flip):
         e2bstat.load(path)
     path.write_bytes(content)
     try:
-        record = saving.read(path)
+        record = archive.read(path)
     except ValueError as error:
         assert "damaged" in str(error) or "not a saved" in str(error)
     else:
-        np.testing.assert_equal(record, saving.read(SAVED))
+        np.testing.assert_equal(record, archive.read(SAVED))
 
 
 def test_foreign_and_newer_files_are_refused(tmp_path):
@@ -137,7 +138,7 @@ def test_foreign_and_newer_files_are_refused(tmp_path):
         "hollow": {"format": 1, "record": {"kind": "pooled"}},
     }.items():
         with zipfile.ZipFile(tmp_path / name, "w") as archive:
-            archive.writestr(saving.MANIFEST, json.dumps(manifest))
+            archive.writestr(archive.MANIFEST, json.dumps(manifest))
     messages = {
         "pickle": "not a saved",
         "arrays.npz": "not a saved",
@@ -175,8 +176,8 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     ],
 )
 def test_row_labels_survive_a_file(index, tmp_path):
-    saving.save(index_to_plain(index), tmp_path / "index")
-    found = index_from_plain(saving.read(tmp_path / "index"))
+    archive.save(index_to_plain(index), tmp_path / "index")
+    found = index_from_plain(archive.read(tmp_path / "index"))
     assert found.equals(index)
     assert found.names == index.names
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from e2bstat import DoseResponse, datasets
-from e2bstat.summary import Summary, number
+from e2bstat.summaries.summary import Summary, number
 
 DATA = datasets.simulate(600)
 FORMULA = "outcome ~ s(dose) | age + income + region"

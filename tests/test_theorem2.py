@@ -6,8 +6,8 @@ import pytest
 from e2bstat import Balance
 from e2bstat.balancing import solve_balance
 from e2bstat.core.variance import score_covariance
+from e2bstat.inputs.source import Source
 from e2bstat.options import BalanceOptions
-from e2bstat.source import Source
 
 FORMULA = "dose ~ age + income + female + region"
 

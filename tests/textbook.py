@@ -6,9 +6,9 @@ import statsmodels.api as sm
 from e2bstat.core.basis import Basis
 from e2bstat.core.estimate import Contrasts, CurveEstimate
 from e2bstat.fit import Fit, Weighting
+from e2bstat.inputs.source import Source
 from e2bstat.options import CurveOptions, FitOptions
 from e2bstat.results import DoseResponseResults
-from e2bstat.source import Source
 
 FAMILIES = {
     "gaussian": sm.families.Gaussian,

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.balance_results import BalanceResults
 from e2bstat.core.rows import Block
 from e2bstat.fit import Plan, Weighting
 from e2bstat.options import FitOptions
+from e2bstat.results.balance import BalanceResults
 from e2bstat.study import Study
 
 

@@ -13,12 +13,12 @@ from e2bstat.core.family import FAMILIES
 from e2bstat.core.profile import Profile, effective_size
 from e2bstat.core.rows import Array
 from e2bstat.plots.canvas import COLOURS, DASHES, LITERAL, add_footnote, add_legend, label_axes, prepare
-from e2bstat.summary import number
+from e2bstat.summaries.summary import number
 
 if TYPE_CHECKING:
-    from e2bstat.curve_results import CurveResults
-    from e2bstat.sensitivity import Sensitivity
-    from e2bstat.subgroups import SubgroupResults
+    from e2bstat.results.curve import CurveResults
+    from e2bstat.results.sensitivity import Sensitivity
+    from e2bstat.results.subgroups import SubgroupResults
 
 STRIP = 0.2  # of the axes' height, for the rows along the dose
 BARS = 30

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from e2bstat import datasets, pooling, record
+from e2bstat import datasets
 from e2bstat.core.family import FAMILIES
-from e2bstat.prediction import read_doses
 from e2bstat.r.description import Handle, describe
-from e2bstat.summary import Summary
+from e2bstat.results import pooling, record
+from e2bstat.results.prediction import read_doses
+from e2bstat.summaries.summary import Summary
 
 
 def columns(frame: pd.DataFrame) -> dict[str, Any]:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from e2bstat.balance_evidence import Computed
-from e2bstat.balance_results import BalanceResults
-from e2bstat.curve_results import CurveResults
-from e2bstat.record import load
 from e2bstat.results import DoseResponseResults
-from e2bstat.subgroups import SubgroupResults
+from e2bstat.results.balance import BalanceResults
+from e2bstat.results.balance_evidence import Computed
+from e2bstat.results.curve import CurveResults
+from e2bstat.results.record import load
+from e2bstat.results.subgroups import SubgroupResults
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from e2bstat.core.training import Training
 from e2bstat.dose_response import DoseResponse
 from e2bstat.inputs.formula import Design, whole_number
 from e2bstat.inputs.limits import check_columns
+from e2bstat.inputs.source import Source
 from e2bstat.inputs.syntax import Node, column
 from e2bstat.options import BalanceOptions, CurveOptions
 from e2bstat.r.description import Handle, describe
-from e2bstat.source import Source
 from e2bstat.study import Study, Term
 
 

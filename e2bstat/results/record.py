@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
-from e2bstat import balance_results, saving
-from e2bstat.pooling import PooledResults
-from e2bstat.results import DoseResponseResults
-from e2bstat.subgroups import SubgroupResults
+from e2bstat.results import balance as balance_results
+from e2bstat.results.pooling import PooledResults
+from e2bstat.results.single import DoseResponseResults
+from e2bstat.results.subgroups import SubgroupResults
+from e2bstat.storage import archive
 
 
 def from_record(record: Mapping[str, Any]) -> Any:
@@ -63,4 +64,4 @@ def load(path: str | PathLike[str]) -> Any:
     ...     e2bstat.load(f"{folder}/fit.e2b").params.equals(fit.params)
     True
     """
-    return from_record(saving.read(path))
+    return from_record(archive.read(path))

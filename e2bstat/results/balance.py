@@ -11,17 +11,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from e2bstat import saving
-from e2bstat.balance_evidence import Computed, Stored
-from e2bstat.balance_summary import summarise
 from e2bstat.balancing import Balanced
-from e2bstat.coefficients import ModelNames
 from e2bstat.fit import Weighting
-from e2bstat.plain import from_plain, to_plain
-from e2bstat.plain_index import index_from_plain, index_to_plain
-from e2bstat.prediction import check_alpha
+from e2bstat.results.balance_evidence import Computed, Stored
+from e2bstat.results.coefficients import ModelNames
+from e2bstat.results.prediction import check_alpha
+from e2bstat.storage import archive
+from e2bstat.storage.plain import from_plain, to_plain
+from e2bstat.storage.plain_index import index_from_plain, index_to_plain
 from e2bstat.study import Study
-from e2bstat.summary import Summary
+from e2bstat.summaries.balance import summarise
+from e2bstat.summaries.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -165,7 +165,7 @@ class BalanceResults:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the result, without the confounders, for `e2bstat.load`."""
-        saving.save(self.to_record(), path)
+        archive.save(self.to_record(), path)
 
     def to_record(self) -> dict[str, Any]:
         """The result as nested dicts and lists of text, numbers and arrays."""

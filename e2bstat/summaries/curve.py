@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from e2bstat.analysis import Analysis
 from e2bstat.core.family import FAMILIES
 from e2bstat.core.rows import Array
-from e2bstat.summary import Summary, number
+from e2bstat.results.analysis import Analysis
+from e2bstat.summaries.summary import Summary, number
 
 if TYPE_CHECKING:
-    from e2bstat.curve_results import CurveResults
+    from e2bstat.results.curve import CurveResults
 
 THIN_ROWS = 10  # effective rows near a dose
 FEW_ROWS = 50  # effective rows in all

@@ -12,16 +12,16 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from e2bstat.curve_summary import balance_table
 from e2bstat.plots.canvas import SIZE
 from e2bstat.plots.weights import draw_weight_counts, love, love_size
-from e2bstat.saving import replacing
-from e2bstat.sensitivity import LeftOut, Sensitivity
-from e2bstat.summary import html_table
+from e2bstat.results.sensitivity import LeftOut, Sensitivity
+from e2bstat.storage.archive import replacing
+from e2bstat.summaries.curve import balance_table
+from e2bstat.summaries.summary import html_table
 
 if TYPE_CHECKING:
-    from e2bstat.curve_results import CurveResults
-    from e2bstat.subgroups import SubgroupResults
+    from e2bstat.results.curve import CurveResults
+    from e2bstat.results.subgroups import SubgroupResults
 
 
 def write_report(
@@ -29,7 +29,7 @@ def write_report(
 ) -> None:
     """Render the page. The file is opened first, so that a bad path fails before the refits."""
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("e2bstat"), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("e2bstat", "summaries"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     with replacing(path) as file:
         summary, comparison = results.summary(), None

@@ -15,12 +15,12 @@ from e2bstat.core.rows import Array
 from e2bstat.fit import Fit
 from e2bstat.options import FitOptions
 from e2bstat.study import Study
-from e2bstat.summary import Summary, number
+from e2bstat.summaries.summary import Summary, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from e2bstat.curve_results import CurveResults
+    from e2bstat.results.curve import CurveResults
 
 
 @dataclass(frozen=True)

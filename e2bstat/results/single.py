@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from e2bstat import balance_results
-from e2bstat.analysis import Analysis
 from e2bstat.core.estimate import CurveEstimate
 from e2bstat.core.profile import Profile, describe_doses, dose_range
-from e2bstat.curve_results import CurveResults
 from e2bstat.fit import Fit, Trained
-from e2bstat.plain import from_plain, to_plain
-from e2bstat.sensitivity import LeftOut, leave_each_out
+from e2bstat.results import balance as balance_results
+from e2bstat.results.analysis import Analysis
+from e2bstat.results.curve import CurveResults
+from e2bstat.results.sensitivity import LeftOut, leave_each_out
+from e2bstat.storage.plain import from_plain, to_plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,11 +11,11 @@ from e2bstat.core import rubin
 from e2bstat.core.profile import Profile
 from e2bstat.core.rows import Array
 from e2bstat.core.wald import WaldTest
-from e2bstat.curve_results import CurveResults
-from e2bstat.plain import to_plain
-from e2bstat.results import DoseResponseResults
-from e2bstat.sensitivity import LeftOut
-from e2bstat.subgroups import SubgroupResults
+from e2bstat.results.curve import CurveResults
+from e2bstat.results.sensitivity import LeftOut
+from e2bstat.results.single import DoseResponseResults
+from e2bstat.results.subgroups import SubgroupResults
+from e2bstat.storage.plain import to_plain
 
 _MUST_AGREE = ("outcome", "dose", "family", "method", "curve", "degree", "doubly_robust", "cov_type")
 

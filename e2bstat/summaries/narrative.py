@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from e2bstat.analysis import Analysis
 from e2bstat.core.family import FAMILIES
-from e2bstat.curve_summary import worst_correlations
-from e2bstat.summary import number
+from e2bstat.results.analysis import Analysis
+from e2bstat.summaries.curve import worst_correlations
+from e2bstat.summaries.summary import number
 
 if TYPE_CHECKING:
-    from e2bstat.curve_results import CurveResults
+    from e2bstat.results.curve import CurveResults
 
 _WEIGHTS = {
     "e2b": "Weights came from End-to-End Balancing: a neural network learned log base weights, through the "

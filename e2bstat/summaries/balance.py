@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from e2bstat.balance_evidence import Computed, Stored
-from e2bstat.summary import Summary, number
+from e2bstat.results.balance_evidence import Computed, Stored
+from e2bstat.summaries.summary import Summary, number
 
 if TYPE_CHECKING:
-    from e2bstat.balance_results import BalanceResults
+    from e2bstat.results.balance import BalanceResults
 
 MOST_LINES = 20
 LEFT_CORRELATION = 0.1

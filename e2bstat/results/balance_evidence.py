@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.balance_table import BalanceTable, tabulate
 from e2bstat.balancing import Balanced
+from e2bstat.balancing.table import BalanceTable, tabulate
 from e2bstat.core.profile import Profile, describe_doses, dose_range
 from e2bstat.core.rows import Array, Rows
 from e2bstat.core.theorem2 import multiplier_covariance, weight_errors

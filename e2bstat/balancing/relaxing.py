@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from e2bstat.balancing.infeasible import describe_side, level_name, one_sided
+from e2bstat.balancing.problem import Problem
 from e2bstat.core.levels import Level
 from e2bstat.core.newton import Solution
-from e2bstat.infeasible import describe_side, level_name, one_sided
-from e2bstat.problem import Problem
 from e2bstat.wording import listing
 
 MOST_RELAXED = 0.5  # of the rows; beyond it the factor is hardly balanced at all

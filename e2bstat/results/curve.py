@@ -9,24 +9,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from e2bstat import saving
-from e2bstat.coefficients import Coefficients
 from e2bstat.core import targets
 from e2bstat.core.bands import square_root
 from e2bstat.core.family import FAMILIES, Family
 from e2bstat.core.profile import Profile
 from e2bstat.core.rows import Array
 from e2bstat.core.wald import WaldTest, wald_test
-from e2bstat.curve_summary import summarise
-from e2bstat.narrative import methods_paragraph
-from e2bstat.prediction import Prediction, read_doses
-from e2bstat.sensitivity import EValue, LeftOut, Sensitivity, e_value
-from e2bstat.summary import Summary
+from e2bstat.results.coefficients import Coefficients
+from e2bstat.results.prediction import Prediction, read_doses
+from e2bstat.results.sensitivity import EValue, LeftOut, Sensitivity, e_value
+from e2bstat.storage import archive
+from e2bstat.summaries.curve import summarise
+from e2bstat.summaries.narrative import methods_paragraph
+from e2bstat.summaries.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from e2bstat.results import DoseResponseResults
+    from e2bstat.results.single import DoseResponseResults
 
 _UNTESTABLE = {
     "flat": "This curve has no shape to test: it was estimated at a single dose.",
@@ -201,13 +201,13 @@ class CurveResults(Coefficients, ABC):
 
         With ``sensitivity=False`` it skips the refits, one for each confounder.
         """
-        from e2bstat.report import write_report
+        from e2bstat.summaries.report import write_report
 
         write_report(self, path, sensitivity)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the result to a file that `e2bstat.load` reads. It holds no outcomes or confounders."""
-        saving.save(self.to_record(), path)
+        archive.save(self.to_record(), path)
 
     def __repr__(self) -> str:
         about = self.analysis

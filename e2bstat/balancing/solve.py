@@ -6,6 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from e2bstat.balancing.infeasible import explain, refuse_cluster_dose
+from e2bstat.balancing.problem import Problem, dummy_sets, factors_of, set_up
+from e2bstat.balancing.relaxing import relax
 from e2bstat.core.constraints import Constraints
 from e2bstat.core.dual import draw_pilot, solve, with_weights
 from e2bstat.core.errors import BalanceError
@@ -13,10 +16,7 @@ from e2bstat.core.levels import find_levels
 from e2bstat.core.rows import THREADED_ROWS, Array, Block, Rows
 from e2bstat.core.theorem2 import BalanceEquations
 from e2bstat.core.threads import threads_for_passes
-from e2bstat.infeasible import explain, refuse_cluster_dose
 from e2bstat.options import BalanceOptions
-from e2bstat.problem import Problem, dummy_sets, factors_of, set_up
-from e2bstat.relaxing import relax
 from e2bstat.study import Study
 
 

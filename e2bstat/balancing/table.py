@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from e2bstat.balancing import Balanced
+from e2bstat.balancing.problem import expand, factors_of, marginal_names
+from e2bstat.balancing.solve import Balanced
 from e2bstat.core.constraints import Grid
 from e2bstat.core.diagnostics import associations
 from e2bstat.core.rows import Array, Rows
 from e2bstat.core.spike import find_spike
 from e2bstat.options import BalanceOptions
-from e2bstat.problem import expand, factors_of, marginal_names
 from e2bstat.study import Study
 
 SAMPLE_ROWS = 20_000

@@ -9,18 +9,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from e2bstat import curve_summary, saving
 from e2bstat.core import comparison
 from e2bstat.core.rows import Array
 from e2bstat.core.wald import WaldTest, wald_test
-from e2bstat.curve_results import CurveResults
 from e2bstat.fit import Fit
-from e2bstat.plain import from_plain
-from e2bstat.plain_index import index_from_plain, index_to_plain
-from e2bstat.prediction import Prediction
-from e2bstat.results import DoseResponseResults
-from e2bstat.sensitivity import Sensitivity
-from e2bstat.summary import Summary
+from e2bstat.results.curve import CurveResults
+from e2bstat.results.prediction import Prediction
+from e2bstat.results.sensitivity import Sensitivity
+from e2bstat.results.single import DoseResponseResults
+from e2bstat.storage import archive
+from e2bstat.storage.plain import from_plain
+from e2bstat.storage.plain_index import index_from_plain, index_to_plain
+from e2bstat.summaries import curve as curve_summary
+from e2bstat.summaries.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -230,13 +231,13 @@ class SubgroupResults(Mapping[Hashable, Any]):
 
     def report(self, path: str | PathLike[str], *, sensitivity: bool = True) -> None:
         """Write one HTML page: the comparison, and then the report of each subgroup."""
-        from e2bstat.report import write_report
+        from e2bstat.summaries.report import write_report
 
         write_report(self, path, sensitivity)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the result to a file that `e2bstat.load` reads. It holds no outcomes or confounders."""
-        saving.save(self.to_record(), path)
+        archive.save(self.to_record(), path)
 
     def _each(self, method: str, *arguments: Any, **options: Any) -> dict[Hashable, Any]:
         answers = {}

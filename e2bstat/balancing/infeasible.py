@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from e2bstat.balancing.problem import Problem, set_up
 from e2bstat.core.errors import BalanceError
 from e2bstat.core.feasibility import smallest_tolerance
 from e2bstat.core.levels import Level
 from e2bstat.core.rows import Array
 from e2bstat.options import BalanceOptions
-from e2bstat.problem import Problem, set_up
 from e2bstat.study import Term
 from e2bstat.wording import listing
 

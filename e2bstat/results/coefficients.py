@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from e2bstat.analysis import Analysis
 from e2bstat.core.bands import pointwise_critical
 from e2bstat.core.estimate import CurveEstimate
 from e2bstat.core.rows import Array
-from e2bstat.prediction import check_alpha
+from e2bstat.results.analysis import Analysis
+from e2bstat.results.prediction import check_alpha
 
 
 @dataclass(frozen=True)

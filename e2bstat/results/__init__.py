@@ -1,0 +1,8 @@
+"""What `fit`, `pool` and `load` return."""
+
+from e2bstat.results.balance import BalanceResults
+from e2bstat.results.pooling import PooledResults
+from e2bstat.results.single import DoseResponseResults
+from e2bstat.results.subgroups import SubgroupResults
+
+__all__ = ["BalanceResults", "DoseResponseResults", "PooledResults", "SubgroupResults"]

@@ -1,0 +1,1 @@
+"""Results as plain values, and the files that hold them."""

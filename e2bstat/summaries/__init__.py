@@ -1,0 +1,1 @@
+"""Results in words and tables: summaries, the methods paragraph and the report."""
