@@ -137,8 +137,8 @@ def test_foreign_and_newer_files_are_refused(tmp_path):
         "newer": {"format": 2},
         "hollow": {"format": 1, "record": {"kind": "pooled"}},
     }.items():
-        with zipfile.ZipFile(tmp_path / name, "w") as archive:
-            archive.writestr(archive.MANIFEST, json.dumps(manifest))
+        with zipfile.ZipFile(tmp_path / name, "w") as zipped:
+            zipped.writestr(archive.MANIFEST, json.dumps(manifest))
     messages = {
         "pickle": "not a saved",
         "arrays.npz": "not a saved",
