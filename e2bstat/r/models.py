@@ -83,7 +83,20 @@ def fit(design: Mapping[str, Any], options: dict[str, Any], fit_options: dict[st
     if isinstance(changes := options.get("training"), dict):
         start = Training.as_published() if changes.pop("published") else Training()
         options["training"] = replace(start, **_whole(changes))
-    return describe(_DoseResponse(source, **options).fit(**fit_options))
+    try:
+        return describe(_DoseResponse(source, **options).fit(**fit_options))
+    finally:
+        if cov_kwds.get("n_jobs", 1) != 1:
+            _stop_workers()
+
+
+def _stop_workers() -> None:
+    """R exits without Python's clean-up, and joblib would then warn of leaks."""
+    from joblib.executor import MemmappingExecutor
+    from joblib.externals.loky import get_reusable_executor
+
+    if isinstance(workers := get_reusable_executor(reuse=True), MemmappingExecutor):
+        workers.terminate(kill_workers=True)
 
 
 def _source(design: Mapping[str, Any], pieces: dict[str, Any]) -> Source:

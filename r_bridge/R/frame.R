@@ -91,6 +91,11 @@ read_model <- function(formula, data, roles, subset, na.action, has_outcome) {
 }
 
 read_variable <- function(expression, data, env) {
+  # poly() alone among the bases stops at NA, before na.action can see it.
+  if (is_call(expression, "poly") && anyNA(inner <- read_variable(expression[[2]], data, env))) {
+    expression[[2]] <- inner[!is.na(inner)]
+    return(evaluate(expression, data, env)[match(seq_along(inner), which(!is.na(inner))), , drop = FALSE])
+  }
   # log(-1) is refused below, so R's warning about it would only be noise.
   value <- withCallingHandlers(evaluate(expression, data, env), warning = function(warning) {
     if (conditionMessage(warning) == gettext("NaNs produced", domain = "R")) invokeRestart("muffleWarning")
@@ -117,7 +122,10 @@ blank_as_missing <- function(value) {
   if (length(blank) == 0) {
     return(value)
   }
-  if (is.factor(value)) factor(value, setdiff(levels(value), blank), exclude = NULL) else replace(value, value %in% blank, NA)
+  if (is.character(value)) {
+    return(replace(value, value %in% blank, NA))
+  }
+  factor(value, setdiff(levels(value), blank), exclude = NULL)
 }
 
 # Each role's name in the frame: its label, which messages show, unless that is long or taken.
@@ -163,7 +171,9 @@ drop_incomplete <- function(frame, names, na.action) {
     refuse("There are missing values (", listed, "). Pass na.action = na.omit to drop those rows, or impute them.")
   }
   dropped <- nrow(frame) - nrow(kept)
-  if (nrow(kept) == 0) refuse("No rows are left: each has a missing value (", listed, "). Leave out the emptiest columns.")
+  if (nrow(kept) == 0) {
+    refuse("No rows are left: each has a missing value (", listed, "). Leave out the emptiest columns.")
+  }
   if (is.null(na.action) && dropped > 0) {
     caution("Dropped ", dropped, " of ", nrow(frame), " rows that have missing values (", listed, ").")
   }

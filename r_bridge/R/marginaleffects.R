@@ -45,7 +45,8 @@ get_predict.e2b_curve <- function(model, newdata, type = "response", ...) {
 #' @exportS3Method insight::find_formula
 find_formula.e2b_curve <- function(x, ...) {
   outcome <- if (is.null(x$request)) as.name(x$outcome_name) else x$request$model$parts$outcome
-  structure(list(conditional = stats::as.formula(call("~", outcome, dose_expression(x)))), class = c("insight_formula", "list"))
+  conditional <- stats::as.formula(call("~", outcome, dose_expression(x)))
+  structure(list(conditional = conditional), class = c("insight_formula", "list"))
 }
 
 #' @exportS3Method insight::get_data

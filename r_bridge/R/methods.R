@@ -101,7 +101,8 @@ formula.e2b <- function(x, ...) {
 update.e2b <- function(object, formula., ..., evaluate = TRUE) {
   call <- object$call
   if (is.null(call)) refuse("This result was loaded or pooled, so it has no call to update.")
-  call$formula <- if (missing(formula.)) formula(object) else updated_formula(formula(object), stats::as.formula(formula.))
+  call$formula <- formula(object)
+  if (!missing(formula.)) call$formula <- updated_formula(call$formula, stats::as.formula(formula.))
   changes <- match.call(expand.dots = FALSE)$...
   call <- as.call(c(as.list(call)[!names(call) %in% names(changes)], changes))
   if (evaluate) eval(call, parent.frame()) else call

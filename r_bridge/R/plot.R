@@ -127,7 +127,8 @@ band_name <- function(level, simultaneous) {
 }
 
 open_plot <- function(defaults, ...) {
-  do.call(graphics::plot.default, utils::modifyList(c(list(x = NA, type = "n", bty = "l"), defaults), list(...)), quote = TRUE)
+  arguments <- utils::modifyList(c(list(x = NA, type = "n", bty = "l"), defaults), list(...))
+  do.call(graphics::plot.default, arguments, quote = TRUE)
 }
 
 footnote <- function(...) {

@@ -110,7 +110,7 @@ in_r_terms <- function(message) {
     ".str.strip().str.lower()" = "tolower(trimws(x))",
     'dict by term such as {"age": 0.05}' = "named vector such as c(age = 0.05)",
     "cov_kwds={'groups': ...}" = "cluster = ...",
-    "an e2bstat.Training" = "made by training()"
+    "before save()" = "before saving or converting"
   )
   for (phrase in names(phrases)) message <- gsub(phrase, phrases[[phrase]], message, fixed = TRUE)
   message

@@ -48,11 +48,13 @@ columns_of <- function(value, name) {
 
 for_python <- function(value) {
   if (!is.factor(value) && !is.character(value)) {
+    if (anyNA(value)) value <- replace(as.double(value), is.na(value), NaN) # NA's bits make NumPy warn
     return(array(as.double(value)))
   }
   levels <- if (is.factor(value)) levels(value) else unique(as.character(value))
   codes <- if (is.factor(value)) as.integer(value) else match(value, levels)
-  list(codes = array(codes), levels = as.list(enc2utf8(replace(levels, is.na(levels), "<NA>"))), text = !is.factor(value))
+  levels[is.na(levels)] <- "<NA>"
+  list(codes = array(codes), levels = as.list(enc2utf8(levels)), text = !is.factor(value))
 }
 
 constraint_options <- function(moments, marginal_moments, interactions, tolerance) {

@@ -39,7 +39,8 @@ as_covariates <- function(variables) {
 }
 
 fit_request <- function(request, call) {
-  result <- with_rows(new_result(send(request)), request, call)
+  result <- new_result(send(request))
+  result <- with_rows(result, request, call)
   result$na.action <- request$model$na.action
   result
 }

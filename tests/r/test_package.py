@@ -89,6 +89,12 @@ def test_a_python_without_the_dependencies_gets_the_next_step(tmp_path):
     assert "No module named" in message and "install_e2bstat()" in message and "py_last_error" not in message
 
 
+def test_a_parallel_bootstrap_leaves_nothing_behind(tmp_path):
+    options = 'method = "none", cov_type = "bootstrap", cov_kwds = list(replicates = 4, n_jobs = 2)'
+    command = ["Rscript", "-e", f"fit <- e2bstat::dose_response(mpg ~ wt | qsec, mtcars, {options})"]
+    assert "Warning" not in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+
 def test_the_vignette_runs(tmp_path):
     shutil.copy(ROOT / "vignettes" / "first_analysis_r.Rmd", tmp_path)
     run_r('knitr::knit("first_analysis_r.Rmd")', tmp_path)

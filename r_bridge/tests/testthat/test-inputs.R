@@ -51,14 +51,14 @@ test_that("every kind of NA drops its row, with one warning", {
   d$zone[3] <- NA
   d$dose[4] <- NaN
   d$clinic[5] <- NA
-  formula <- dose ~ years + rich + zone
+  formula <- dose ~ poly(years, 2) + rich + zone
   expect_warning(fit <- balance(formula, d, cluster = clinic), "Dropped 5 of 400", class = "e2bstat_warning")
   expect_balanced(fit, formula, d[-(1:5), ])
-  expect_match(summary(fit)$facts[["Rows"]], "5 dropped.*years: 1")
+  expect_match(summary(fit)$facts[["Rows"]], "5 dropped.*rich: 1")
   expect_no_warning(padded <- balance(formula, d, na.action = na.exclude))
   expect_equal(which(is.na(weights(padded))), 1:4)
   expect_equal(which(is.na(weights_se(padded))), 1:4)
-  expect_refused(balance(formula, d, na.action = na.fail), "1 in 'years'")
+  expect_refused(balance(formula, d, na.action = na.fail), "1 in 'poly(years, 2)'")
   expect_refused(balance(formula, d, missing = "raise"), "1 in 'rich'")
   d$region[7] <- " "
   expect_warning(expect_equal(nobs(balance(income ~ region, d)), 399), "1 in 'region'")

@@ -58,10 +58,11 @@ test_that("a subgroup is the fit to its own rows", {
 })
 
 test_that("update changes either part of the formula, or the options", {
+  spline <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
   expect_equal(coef(update(spline, . ~ dose | .)), coef(line))
-  expect_named(update(line, . ~ . - region + income)$covs, c("age", "income"))
+  expect_named(update(spline, . ~ . - region + income)$covs, c("age", "income"))
   expect_named(update(balance(dose ~ age, d), ~ . + income, moments = 2)$covs, c("age", "income"))
-  expect_equal(coef(update(line, method = "none")), coef(lm(outcome ~ dose, d)))
+  expect_equal(coef(update(spline, . ~ dose | ., method = "none")), coef(lm(outcome ~ dose, d)))
 })
 
 test_that("pool follows Rubin's rules", {
