@@ -1,9 +1,11 @@
-# Needs Python 3.11 or later, and make. All that it installs goes into .venv and .renv.
+# Needs Python 3.11 or later, and make. All that it installs goes into .venv, .renv and build.
 
 PYTHON ?= python3
 # To use an R of your own, name the folder that holds its Rscript.
 R_BIN ?= $(CURDIR)/.renv/bin
 PYTEST_FLAGS ?=
+# torch is pinned here alone, so that the package's users are free to choose theirs.
+TORCH ?= torch==2.13.0
 
 VENV := $(CURDIR)/.venv/bin
 R_WORK := $(CURDIR)/build/r
@@ -16,7 +18,8 @@ R_READY := .renv/.ready
 endif
 
 .DELETE_ON_ERROR:
-.PHONY: setup demo test test-python test-r r-package check-r lint docs-r vignettes-r
+.PHONY: setup demo test test-python test-r r-package check-r lint docs-r vignettes-r \
+	docs vignettes check-install test-oldest
 
 setup: .venv/.ready
 
@@ -58,14 +61,41 @@ docs-r: $(R_READY)
 vignettes-r: r-package
 	cd vignettes && $(WITH_R) Rscript -e 'knitr::knit("first_analysis_r.Rmd")'
 
+docs: .venv/.ready-docs
+	"$(VENV)/sphinx-build" --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir build/doctrees . site
+
+vignettes: .venv/.ready-docs
+	@test -f "$(PM25_CSV)" || { echo "Name the data of vignettes/air_pollution.py, as in: make vignettes PM25_CSV=path"; exit 1; }
+	mkdir -p build
+	"$(VENV)/python" docs/figures/curve.py
+	set -e; for name in first_analysis air_pollution by_hand; do \
+		"$(VENV)/jupytext" --quiet --to ipynb --output build/$$name.ipynb vignettes/$$name.py; \
+		rm -f vignettes/figures/$${name}_[0-9]*.png; \
+		PATH="$(VENV):$$PATH" PM25_CSV="$(abspath $(PM25_CSV))" TQDM_DISABLE=1 $(ONE_THREAD) \
+			"$(VENV)/jupyter" nbconvert --execute --to markdown --output-dir vignettes \
+			--KernelManager.transport=ipc --NbConvertApp.output_files_dir=figures build/$$name.ipynb; \
+	done
+
+check-install: .venv/.ready
+	$(ONE_THREAD) "$(VENV)/python" tools/check_install.py "$(TORCH)"
+
+test-oldest:
+	$(PYTHON) -m venv --clear build/oldest
+	$(PYTHON) tools/lower_bounds.py > build/oldest/bounds.txt
+	build/oldest/bin/pip install --quiet --constraint build/oldest/bounds.txt --editable ".[dev,dask]"
+	NUMBA_CACHE_DIR="$(CURDIR)/build/oldest/kernels" $(ONE_THREAD) build/oldest/bin/python -m pytest $(PYTEST_FLAGS)
+
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "e2bstat needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12"; exit 1; }
 	$(PYTHON) -m venv .venv
 
-# torch is pinned here alone, so that the package's users are free to choose theirs.
 .venv/.ready: pyproject.toml | .venv/bin/python
-	"$(VENV)/python" -m pip install --quiet "torch==2.13.0" --editable ".[dev]"
+	"$(VENV)/python" -m pip install --quiet "$(TORCH)" --editable ".[dev]"
+	touch $@
+
+.venv/.ready-docs: .venv/.ready
+	"$(VENV)/python" -m pip install --quiet --editable ".[docs]"
 	touch $@
 
 # In ABI mode rpy2 needs no compiler.

@@ -1,0 +1,31 @@
+"""The site's source is the whole checkout, so that each link works both there and in the site."""
+
+import importlib.metadata
+
+project = "e2bstat"
+copyright = "The e2bstat developers"
+release = importlib.metadata.version(project)
+
+root_doc = "docs/index"
+include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "docs/*.rst", "vignettes/*.md"]
+exclude_patterns = [".*", "build", "r_bridge", "site"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+
+myst_enable_extensions = ["dollarmath", "html_image"]
+myst_fence_as_directive = ["math"]
+myst_heading_anchors = 3
+highlight_language = "none"
+
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": True,
+    "exclude-members": "from_fit, from_fits",
+}
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+default_role = "literal"
+napoleon_use_ivar = True
+
+html_theme = "furo"
+html_extra_path = ["root"]
+html_show_sourcelink = False

@@ -1,0 +1,119 @@
+"""The manual's examples and the vignettes run as written, and the vignettes' prose fits their numbers."""
+
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import torch
+
+import e2bstat
+from e2bstat.core.curves import CURVES
+from e2bstat.methods import METHODS
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# The examples of r.md need R, so they run with the R tests.
+PAGES = [ROOT / "README.md", *sorted(set((ROOT / "docs").glob("*.md")) - {ROOT / "docs" / "r.md"})]
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Examples write files, show figures and seed torch."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plt, "show", lambda: plt.gcf().canvas.draw())
+    plt.switch_backend("agg")
+    with torch.random.fork_rng(devices=[]):
+        yield
+    plt.close("all")
+
+
+def run_page(page):
+    text, names = page.read_text(encoding="utf-8"), {"__name__": "example"}
+    for example in EXAMPLE.finditer(text):
+        padding = "\n" * text.count("\n", 0, example.start(1))  # so that a traceback gives the page's line
+        exec(compile(padding + example[1], str(page), "exec"), names)
+    return names
+
+
+def run_vignette(name):
+    return runpy.run_path(str(ROOT / "vignettes" / f"{name}.py"))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if EXAMPLE.search(page.read_text(encoding="utf-8"))],
+    ids=lambda page: page.name,
+)
+def test_the_examples_run(page):
+    run_page(page)
+
+
+def test_the_readme_links_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    pages = [page for folder in ("docs", "vignettes") for page in (ROOT / folder).glob("*.md")]
+    unlinked = [page.name for page in pages if f"({page.relative_to(ROOT).as_posix()})" not in readme]
+    assert unlinked == ["index.md"]
+
+
+def test_the_architecture_names_files_that_exist():
+    text = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", text)
+    assert len(paths) > 20
+    assert [
+        path for path in paths if not ((ROOT / "e2bstat" / path).exists() or (ROOT / path).exists())
+    ] == []
+
+
+def test_a_new_curve_and_a_new_method_take_one_line_each(monkeypatch):
+    names = run_page(ROOT / "docs" / "architecture.md")
+    monkeypatch.setitem(CURVES, "pieces", names["quadratic_pieces"])
+    monkeypatch.setitem(METHODS, "tempered", names["weigh"])
+    data = e2bstat.datasets.simulate()
+    for method in ("tempered", "e2b"):
+        model = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, curve="pieces", method=method)
+        model.fit().save("fit.e2b")
+        loaded = e2bstat.load("fit.e2b")
+        assert "pieces" in str(loaded.summary()) and "pieces" in loaded.methods()
+        assert loaded.contrast(6, reference=4).summary_frame()["mean_ci_lower"].item() > 0
+
+
+@pytest.mark.parametrize("name", ["first_analysis", "air_pollution", "by_hand"])
+def test_the_rendered_vignette_is_that_of_its_script(name):
+    script, rendered = (
+        (ROOT / "vignettes" / name).with_suffix(end).read_text("utf-8") for end in (".py", ".md")
+    )
+    lines = [line.removeprefix("#").strip() for line in script.splitlines() if not line.startswith("# %%")]
+    assert [line for line in lines if line not in rendered] == [], "Run `make vignettes`."
+
+
+def test_first_analysis():
+    names = run_vignette("first_analysis")
+    fit, gains = names["fit"], names["contrasts"]["mean"]
+    assert (gains > 0).all() and gains["none"] < gains["e2b"]
+    assert abs(fit.contrast(10, reference=0).summary_frame()["mean"].item()) < gains["e2b"] / 2
+    assert fit.balance.ess > fit.nobs * 2 / 3
+    assert "smokeintensity" in names["free"].index[0]
+    assert names["sensitivity"].table()["change"].abs().max() < gains["e2b"] / 3
+    assert names["sensitivity"].e_value.estimate < 2
+
+
+def test_air_pollution(real_data, monkeypatch):
+    real_data("pm25_cmr_2010.csv").to_csv("counties.csv", index=False)
+    monkeypatch.setenv("PM25_CSV", "counties.csv")
+    names = run_vignette("air_pollution")
+    rises, doses = names["contrasts"]["mean"], np.linspace(3, 9, 61)
+    assert 6 < doses[names["unadjusted"].predict(doses).argmax()] < 7
+    assert (rises > 0).all() and rises["e2b, default"] < min(0.7 * rises["unadjusted"], rises["entropy"])
+    assert names["independent"].test_flat().pvalue < min(0.005, names["fit"].test_flat().pvalue / 10)
+    assert names["sensitivity"].table()["change"].abs().max() > rises["e2b, default"] / 5
+
+
+def test_by_hand():
+    names = run_vignette("by_hand")
+    np.testing.assert_allclose(names["entropy"], names["textbook"].weights, atol=1e-5)
+    assert names["errors"][-1] < 0.7 * names["errors"][0]
+    assert names["distance"]["Learned by hand"] < 0.7 * names["distance"]["Entropy balancing"]
+    np.testing.assert_allclose(names["comparison"]["ratio"], 1, atol=0.1)
