@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from e2bstat.arguments import refuse_unknown
 from e2bstat.balancing import solve_balance
 from e2bstat.fit import Weighting
-from e2bstat.inputs.messages import choices, shown
+from e2bstat.inputs.messages import shown
 from e2bstat.inputs.source import Source
 from e2bstat.options import BalanceOptions
 from e2bstat.results.balance import BalanceResults, describe_weights
@@ -56,7 +57,7 @@ class Balance:
         missing: str = "raise",
         **unknown: Any,
     ) -> None:
-        _refuse(unknown, _OPTIONS)
+        refuse_unknown(unknown, Balance)
         self.options = BalanceOptions(moments, marginal_moments, interactions, tolerance)
         self._source = Source.from_arrays(
             None,
@@ -65,6 +66,7 @@ class Balance:
             sample_weights=sample_weights,
             base_weights=base_weights,
             missing=missing,
+            balance=self.options,
         )
 
     @classmethod
@@ -87,7 +89,7 @@ class Balance:
         The options are those of `Balance`. Weights may be column names, and rows with missing values are
         dropped with a warning.
         """
-        _refuse(unknown, _OPTIONS)
+        refuse_unknown(unknown, Balance)
         model = cls.__new__(cls)
         model.options = BalanceOptions(moments, marginal_moments, interactions, tolerance)
         model._source = Source.from_formula(
@@ -97,6 +99,7 @@ class Balance:
             sample_weights=sample_weights,
             base_weights=base_weights,
             missing=missing,
+            balance=model.options,
         )
         return model
 
@@ -121,32 +124,19 @@ class Balance:
         BalanceError
             If no weights meet the constraints.
         """
-        _refuse(unknown, ("cov_type", "cov_kwds"))
-        study = self._source.study(_groups(cov_type, cov_kwds or {}))
+        refuse_unknown(unknown, Balance.fit)
+        study = self._source.study(_groups(cov_type, {} if cov_kwds is None else cov_kwds))
         balanced = solve_balance(study, self.options)
         return describe_weights(study, Weighting(balanced.rows, balanced=balanced))
-
-
-_OPTIONS = (
-    "moments",
-    "marginal_moments",
-    "interactions",
-    "tolerance",
-    "sample_weights",
-    "base_weights",
-    "missing",
-)
-
-
-def _refuse(unknown: Mapping[str, Any], known: tuple[str, ...]) -> None:
-    for name in unknown:
-        raise ValueError(f"There is no option {shown(name)}. {choices(str(name), known)}")
 
 
 def _groups(cov_type: str, cov_kwds: Mapping[str, Any]) -> Any:
     if cov_type not in ("default", "cluster"):
         raise ValueError(f"cov_type must be 'default' or 'cluster' for Balance, not {cov_type!r}.")
-    _refuse({name: value for name, value in cov_kwds.items() if name != "groups"}, ("groups",))
+    if not isinstance(cov_kwds, Mapping) or set(cov_kwds) - {"groups"}:
+        raise ValueError(
+            f"cov_kwds for Balance must be a dict whose one key is 'groups', not {shown(cov_kwds)}."
+        )
     if (cov_type == "cluster") != (cov_kwds.get("groups") is not None):
         raise ValueError(
             "cov_type='cluster' and cov_kwds={'groups': ...} go together. Pass both, or neither."

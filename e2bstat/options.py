@@ -1,11 +1,13 @@
 """The options of a fit, as frozen records."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any
 
 import numpy as np
+
+from e2bstat.core.training import Training
 
 MAX_MOMENTS = 8
 
@@ -37,6 +39,11 @@ class BalanceOptions:
             given = _tolerance(given, "tolerance")
         object.__setattr__(self, "tolerance", given)
 
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> "BalanceOptions":
+        """From keywords that may hold other options too."""
+        return cls(**{each.name: options[each.name] for each in fields(cls) if each.name in options})
+
 
 def _tolerance(value: Any, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
@@ -49,7 +56,7 @@ def _tolerance(value: Any, name: str) -> float:
 
 @dataclass(frozen=True)
 class CurveOptions:
-    kind: str = "spline"  # or "linear", "polynomial", "piecewise", "local"
+    kind: str = "spline"  # a key of CURVES
     degree: int = 2  # of a polynomial
 
 
@@ -63,7 +70,12 @@ class FitOptions:
     balance: BalanceOptions = BalanceOptions()
     doubly_robust: bool = True
     outcome_model: Any = None
-    training: Any = None  # a Training, under "e2b"
+    training: Training | None = None  # under "e2b"
     seed: int = 0
     cov_type: str = "default"  # or "HC0", "cluster", "bootstrap"
     cov_kwds: Mapping[str, Any] = field(default_factory=dict)  # all but the groups, which the study holds
+
+    def __post_init__(self) -> None:
+        if self.method == "e2b":
+            training = (self.training or Training()).settled(doubly_robust=self.doubly_robust)
+            object.__setattr__(self, "training", training)

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from e2bstat.core.rows import Array, Rows
-from e2bstat.inputs.matrix import Matrix
 from e2bstat.inputs.messages import choices, shown
+
+if TYPE_CHECKING:
+    from e2bstat.inputs.matrix import Matrix
 
 
 @dataclass(frozen=True)
@@ -27,20 +30,23 @@ class Labels:
     columns: tuple[str, ...]  # "age", "region[west]"
     terms: tuple[Term, ...]
 
+    @property
+    def factors(self) -> tuple[Term, ...]:
+        """The terms that are coded as one column for each level but one."""
+        return tuple(term for term in self.terms if term.reference is not None and term.columns)
+
 
 @dataclass(frozen=True)
 class Study:
     rows: Rows
     labels: Labels
-    index: pd.Index | None = (
-        None  # the input's labels for the rows kept; positions, if unlabelled rows were left out
-    )
+    index: pd.Index | None = None  # labels of the rows kept; positions, if unlabelled rows were left out
     missing: Mapping[str, int] = field(default_factory=dict)  # missing values by column
     rows_dropped: int = 0
     clusters: int | None = None  # how many codes the column "groups" holds
     positions: Array | None = None  # of the rows in the input; None if they are all of it, or on Dask
     notes: tuple[str, ...] = ()  # sentences on what was dropped while reading
-    matrix: Matrix | None = None  # the confounders, when they may be the user's own array
+    matrix: "Matrix | None" = None  # the confounders, when they may be the user's own array
     in_memory: bool = True  # False on Dask
 
     def require_unchanged(self) -> None:

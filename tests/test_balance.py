@@ -219,13 +219,18 @@ def test_bad_options_are_refused(sample, options, message):
 
 
 def test_too_many_constraints_are_refused_before_they_are_made():
-    model = Balance(*confounded(2000, 500), interactions=True)
+    rows = np.arange(200_000)
+    data = pd.DataFrame(
+        {"dose": rows % 7.0, "a": pd.Categorical(rows % 150), "b": pd.Categorical(rows % 149)}
+    )
     tracemalloc.start()
     with pytest.raises(ValueError, match="the limit is 4,000"):
-        model.fit()
-    peak = tracemalloc.get_traced_memory()[1]
+        Balance.from_formula("dose ~ a + b", data, interactions=True)
+    _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 20e6
+    assert peak < 30e6  # the matrix would take 475 MB
+    with pytest.raises(ValueError, match="the limit is 4,000"):
+        Balance(*confounded(2000, 500), moments=5).fit()
 
 
 @pytest.mark.parametrize("kind", ["normal", "fortran", "float32"])

@@ -92,13 +92,13 @@ def test_a_loose_tolerance_leaves_equal_weights(sample):
     np.testing.assert_allclose(Balance.from_formula(FORMULA, sample, tolerance=0.9).fit().weights, 1)
 
 
-@pytest.mark.parametrize("kind", ["threshold", "near copy", "few rows", "many rows"])
+@pytest.mark.parametrize("kind", ["threshold", "few rows", "many rows"])
 def test_the_error_gives_the_smallest_tolerance(kind):
     random = np.random.default_rng(1)
     rows, columns = {"few rows": (30, 20), "many rows": (12_000, 3)}.get(kind, (400, 4))
     dose, x = random.normal(size=rows), random.normal(size=(rows, columns))
     if kind != "few rows":
-        x[:, 1] = dose + 0.01 * x[:, 1] if kind == "near copy" else dose > (kind == "many rows")
+        x[:, 1] = dose > (kind == "many rows")
     error = refusal(Balance(dose, x))
     assert 1 <= error.tolerance / least_tolerance(dose, x) < 1.13
     assert f"tolerance={error.tolerance:g}" in str(error)
@@ -107,6 +107,24 @@ def test_the_error_gives_the_smallest_tolerance(kind):
     assert table.loc[table.constrained, "after"].abs().max() <= error.tolerance + 1e-7
     copy = pickle.loads(pickle.dumps(error))
     assert (str(copy), copy.terms, copy.tolerance) == (str(error), error.terms, error.tolerance)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(100, 1), (1000, 1), (400, 4), (20_000, 1)])
+def test_a_near_copy_of_the_dose_is_refused_even_where_some_weights_would_balance_it(rows, columns):
+    random = np.random.default_rng(rows)
+    dose, x = random.normal(size=rows), random.normal(size=(rows, columns))
+    x[:, 0] = dose + 0.01 * x[:, 0]
+    error = refusal(Balance(dose, x))
+    assert error.terms == ("x1",) and "99.99% of the variance of dose" in str(error)
+    weights = Balance(dose, x, tolerance=error.tolerance).fit().weights
+    assert np.cov(dose, aweights=weights) > 0.009 * dose.var()
+    refusal(Balance(dose, x, tolerance=0.9 * error.tolerance))
+
+
+def test_a_wide_problem_with_a_one_sided_level_is_refused_without_a_solve(sample, monkeypatch):
+    monkeypatch.setattr("e2bstat.balancing.problem.WIDE", 0)
+    monkeypatch.setattr("e2bstat.balancing.problem.solve", None)
+    assert refusal(Balance.from_formula(FORMULA, with_level(sample, 3))).terms == ("region[isle]",)
 
 
 def test_a_search_cut_short_still_gives_a_tolerance_that_works(sample, monkeypatch):

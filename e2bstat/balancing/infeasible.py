@@ -8,10 +8,11 @@ from e2bstat.balancing.problem import Problem, set_up
 from e2bstat.core.errors import BalanceError
 from e2bstat.core.feasibility import smallest_tolerance
 from e2bstat.core.levels import Level
+from e2bstat.core.overlap import Squeeze
 from e2bstat.core.rows import Array
+from e2bstat.inputs.messages import listing
 from e2bstat.options import BalanceOptions
 from e2bstat.study import Term
-from e2bstat.wording import listing
 
 BLAME_SHARE = 0.1  # of the largest multiplier
 
@@ -36,7 +37,9 @@ def explain(problem: Problem, options: BalanceOptions, levels: list[Level], leni
     loose = set_up(problem.study, replace(options, tolerance=1.0), problem.grid.expansion.spike)
     if lenient:
         loose = loose.with_tolerances(np.vstack([loose.tolerances[:1], loose.tolerances[1:] * np.inf]))
-    threshold = smallest_tolerance(problem.study.rows, loose.constraints, loose.gram)
+    squeeze = loose.squeeze
+    least = 0.0 if squeeze is None else squeeze.least_tolerance
+    threshold = smallest_tolerance(problem.study.rows, loose.constraints, loose.gram, least)
     stuck = one_sided(problem, [level for level in levels if not (lenient and level.rare)])
     terms = [problem.names[level.feature] for level in stuck]
     if threshold.tolerance is None:
@@ -51,6 +54,9 @@ def explain(problem: Problem, options: BalanceOptions, levels: list[Level], leni
     if stuck:
         others = f" The same kind of fault is in {listing(terms[1:])}." if len(terms) > 1 else ""
         cause = f"{level_name(problem, stuck[0])}: {describe_side(stuck[0])}.{others}"
+    elif squeeze is not None and len(problem.study.rows) > 2 * len(problem.constraints.slack):
+        terms = [loose.names[feature] for feature in squeeze.features[_strongest(squeeze.slopes)]]
+        cause = f"{listing(terms)}: {_describe_squeeze(problem, squeeze)}."
     else:
         terms = _blamed(loose, threshold.blame) if threshold.blame is not None else []
         terms = terms or _blamed(problem, problem.solve().point.multipliers)
@@ -79,9 +85,23 @@ def describe_side(level: Level) -> str:
 def _blamed(problem: Problem, direction: Array) -> list[str]:
     crossed = problem.constraints.crossed
     _, features = problem.grid.factors(problem.constraints.chosen[crossed])
-    pull = np.abs(direction[crossed])
-    order = np.argsort(-pull, kind="stable")[: np.count_nonzero(pull > BLAME_SHARE * pull.max(initial=0.0))]
-    return list(dict.fromkeys(problem.names[feature] for feature in features[order]))
+    return list(dict.fromkeys(problem.names[feature] for feature in features[_strongest(direction[crossed])]))
+
+
+def _strongest(values: Array) -> Array:
+    """The places of the values that are large in size, the largest first."""
+    pull = np.abs(values)
+    return np.argsort(-pull, kind="stable")[: np.count_nonzero(pull > BLAME_SHARE * pull.max(initial=0.0))]
+
+
+def _describe_squeeze(problem: Problem, squeeze: Squeeze) -> str:
+    dose = problem.study.labels.dose
+    if problem.grid.width not in problem.constraints.chosen:
+        return f"the dose {dose} is an exact linear function of the confounders"
+    return (
+        f"the confounders explain {min(squeeze.explained, 0.9999):.2%} of the variance of {dose}, so "
+        "balance would keep only rows of nearly one dose"
+    )
 
 
 def _general_cause(problem: Problem, terms: int) -> str:
@@ -92,7 +112,5 @@ def _general_cause(problem: Problem, terms: int) -> str:
     )
     if rows <= 2 * constraints:
         return f"{rows:,} rows are too few for {constraints:,} constraints"
-    if problem.grid.width not in problem.constraints.chosen:
-        return f"the dose {dose} is an exact linear function of the confounders"
     whose = "its correlation" if terms == 1 else "their correlations"
     return f"no weights on these {rows:,} rows can remove {whose} with {dose}"

@@ -13,13 +13,15 @@ from e2bstat.core.dual import draw_pilot, solve
 from e2bstat.core.levels import exclusive_runs
 from e2bstat.core.moments import Columns, Expansion, inner_scaling
 from e2bstat.core.newton import Solution
+from e2bstat.core.overlap import Squeeze, find_squeeze
 from e2bstat.core.rows import Array, Block, MemoryRows, Rows
 from e2bstat.core.step import solve_positive
+from e2bstat.inputs.limits import check_constraints
 from e2bstat.inputs.messages import choices, shown
 from e2bstat.options import BalanceOptions
 from e2bstat.study import Labels, Study, Term
 
-MAX_CONSTRAINTS = 4000
+WIDE = 800  # constraints
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,23 @@ class Problem:
         names = self.names + [f"{dose}:{name}" for dose in doses[: self.grid.crossings] for name in features]
         return [names[place] for place in self.constraints.chosen]
 
+    @property
+    def wide(self) -> bool:
+        """Whether a solve takes seconds, so that few can be tried."""
+        return len(self.constraints.slack) > WIDE
+
     def solve(self) -> Solution:
-        return solve(self.study.rows, self.constraints, self.gram, self.pilot)
+        """Weights that balance only by keeping rows of nearly one dose do not count as converged."""
+        solution = solve(self.study.rows, self.constraints, self.gram, self.pilot)
+        # Narrowing the doses takes large multipliers, so ordinary problems are spared the check.
+        if solution.converged and np.abs(solution.point.multipliers).sum() > 5 and self.squeeze is not None:
+            return solution._replace(converged=self.squeeze.allows(self.tolerances[0]))
+        return solution
+
+    @cached_property
+    def squeeze(self) -> Squeeze | None:
+        """Set when the constrained features all but give the dose."""
+        return find_squeeze(self.gram, np.flatnonzero(self.tolerances[0] < np.inf), self.grid.width)
 
     def implied(self, targets: Array, given: Array) -> Array:
         """(given, targets): which of `given` make up each target that is a linear function of them."""
@@ -66,8 +83,8 @@ def set_up(
 ) -> Problem:
     """Exact balance implies the reference levels', so by default only a tolerance makes them features."""
     if factors is None:
-        factors = factors_of(study.labels) if options.tolerance else ()
-    expansion = expand(study, options, spike, factors, MAX_CONSTRAINTS)
+        factors = study.labels.factors if options.tolerance else ()
+    expansion = expand(study, options, spike, factors, limited=True)
     grid = Grid(expansion, expansion.scaling(study.rows))
     if not np.isfinite(grid.scaling.scale).all():
         name = marginal_names(study.labels, expansion, factors)[np.isfinite(grid.scaling.scale).argmin()]
@@ -81,14 +98,10 @@ def set_up(
     return Problem(study, grid, factors, _gram(grid, study.rows, pilot), tolerances, pilot)
 
 
-def factors_of(labels: Labels) -> tuple[Term, ...]:
-    return tuple(term for term in labels.terms if term.reference is not None and term.columns)
-
-
 def dummy_sets(study: Study) -> tuple[Term, ...]:
     """Factors that arrived as plain 0/1 columns, with a stand-in name for the level that has no column."""
     labels = study.labels
-    named = {column for term in factors_of(labels) for column in term.columns}
+    named = {column for term in labels.factors for column in term.columns}
     return tuple(
         Term(name := f"{labels.columns[run[0]]} to {labels.columns[run[-1]]}", run, f"none of {name}")
         for run in exclusive_runs(study.rows, named)
@@ -96,33 +109,22 @@ def dummy_sets(study: Study) -> tuple[Term, ...]:
 
 
 def expand(
-    study: Study, options: BalanceOptions, spike: float | None, factors: tuple[Term, ...], limit: float
+    study: Study, options: BalanceOptions, spike: float | None, factors: tuple[Term, ...], *, limited: bool
 ) -> Expansion:
-    """The features and dose functions that the options ask for, refused if they make too many constraints."""
+    """The features and dose functions that the options ask for. If `limited`, too many are refused."""
     count, highest = len(study.labels.columns), max(options.moments, options.marginal_moments)
-    groups = [term.columns for term in factors_of(study.labels)] if options.interactions else []
-    pairs = (count * (count - 1) - sum(len(group) * (len(group) - 1) for group in groups)) // 2
-
-    def check_size(continuous: int) -> None:
-        crossed = count + continuous * (options.moments - 1) + pairs * options.interactions
-        size = 2 * crossed + continuous * (highest - options.moments) + options.marginal_moments
-        if size > limit:
-            raise ValueError(
-                f"{count:,} confounder columns with moments={options.moments} and interactions="
-                f"{options.interactions} make at least {size:,} constraints, and the limit is {limit:,}. "
-                "Use fewer confounders or moments, or name the interactions that matter in the formula."
-            )
-
-    check_size(0)
+    if limited:
+        check_constraints(study.labels, options)
     references = tuple(term.columns for term in factors)
     if highest == 1 and not options.interactions:
         return Expansion(references=references, spike=spike)
     inner, binary = inner_scaling(study.rows)
     continuous = np.flatnonzero(~binary).tolist()
-    check_size(len(continuous))
+    if limited:
+        check_constraints(study.labels, options, len(continuous))
     products: list[Columns] = [(column,) * k for k in range(2, options.moments + 1) for column in continuous]
     if options.interactions:
-        exclusive = {pair for group in groups for pair in combinations(sorted(group), 2)}
+        exclusive = {pair for term in study.labels.factors for pair in combinations(sorted(term.columns), 2)}
         products += [pair for pair in combinations(range(count), 2) if pair not in exclusive]
     products += [(column,) * k for k in range(options.moments + 1, highest + 1) for column in continuous]
     return Expansion(tuple(products), references, options.marginal_moments, spike, inner)

@@ -8,7 +8,7 @@ from e2bstat.balancing.infeasible import describe_side, level_name, one_sided
 from e2bstat.balancing.problem import Problem
 from e2bstat.core.levels import Level
 from e2bstat.core.newton import Solution
-from e2bstat.wording import listing
+from e2bstat.inputs.messages import listing
 
 MOST_RELAXED = 0.5  # of the rows; beyond it the factor is hardly balanced at all
 DOSE, SPIKE = 0, 1
@@ -69,7 +69,7 @@ def _fewest(
             -1, grid.width
         )
         strongest = max((pull[place] for place in optional - freed), default=0.0)
-        if strongest == 0:
+        if strongest == 0 or problem.wide:
             return needed | optional, last_resort
         freed |= {place for place in optional if pull[place] >= 0.7 * strongest}
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from e2bstat.balancing.infeasible import explain, refuse_cluster_dose
-from e2bstat.balancing.problem import Problem, dummy_sets, factors_of, set_up
+from e2bstat.balancing.infeasible import explain, one_sided, refuse_cluster_dose
+from e2bstat.balancing.problem import Problem, dummy_sets, set_up
 from e2bstat.balancing.relaxing import relax
 from e2bstat.core.constraints import Constraints
 from e2bstat.core.dual import draw_pilot, solve, with_weights
@@ -88,11 +88,12 @@ def solve_balance(
 
 def _balance(study: Study, options: BalanceOptions, spike: float | None, lenient: bool) -> Balanced:
     problem = set_up(study, options, spike)
-    refuse_cluster_dose(problem, factors_of(study.labels))
-    solution = problem.solve()
+    refuse_cluster_dose(problem, study.labels.factors)
+    hopeless = problem.wide and one_sided(problem, find_levels(study.rows, problem.grid))
+    solution = None if hopeless else problem.solve()
     notes: tuple[str, ...] = ()
-    if not solution.converged:
-        factors = factors_of(study.labels) + dummy_sets(study)
+    if solution is None or not solution.converged:
+        factors = study.labels.factors + dummy_sets(study)
         problem = set_up(study, options, spike, factors)
         refuse_cluster_dose(problem, factors)
         levels = find_levels(study.rows, problem.grid)

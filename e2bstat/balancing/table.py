@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from e2bstat.balancing.problem import expand, factors_of, marginal_names
+from e2bstat.balancing.problem import expand, marginal_names
 from e2bstat.balancing.solve import Balanced
 from e2bstat.core.constraints import Grid
 from e2bstat.core.diagnostics import associations
@@ -37,14 +37,14 @@ class BalanceTable:
 
 def tabulate(study: Study, rows: Rows, balanced: Balanced | None) -> BalanceTable:
     """From rows that have "weights", whichever method made them."""
-    labels, factors = study.labels, factors_of(study.labels)
+    labels, factors = study.labels, study.labels.factors
     options = BalanceOptions() if balanced is None else balanced.options
     sample = rows.sample(SAMPLE_ROWS)
     doses = sample.dose[sample.sample_weights > 0]
     spike = None if balanced is None else balanced.constraints.grid.expansion.spike
     spike = find_spike(doses) if spike is None else spike
     shown = replace(options, moments=max(options.moments, 2), marginal_moments=2)
-    expansion = expand(study, shown, spike, factors, np.inf)
+    expansion = expand(study, shown, spike, factors, limited=False)
     grid = Grid(expansion, expansion.scaling(rows))
     values, names = associations(rows, grid), marginal_names(labels, expansion, factors)
 
@@ -78,7 +78,7 @@ def _held(balanced: Balanced | None) -> set[tuple[int, str]]:
     held = {
         (int(crossing), problem.names[place]) for crossing, place in np.argwhere(problem.tolerances < np.inf)
     }
-    implied = [term for term in factors_of(problem.study.labels) if term not in problem.factors]
+    implied = [term for term in problem.study.labels.factors if term not in problem.factors]
     return held | {
         (crossing, str(term.reference)) for crossing in range(problem.grid.crossings) for term in implied
     }

@@ -1,6 +1,6 @@
 """The smallest tolerance that some weights can meet, by bisection on a working set of rows."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +12,8 @@ from e2bstat.core.rows import Array, Block, MemoryRows, Rows, concatenate
 # Every number of two significant digits from 1e-6 to 1.
 TOLERANCES = [float(f"{digits}e{power}") for power in range(-7, -1) for digits in range(10, 100)] + [1.0]
 MAX_ROUNDS = 30
-EFFORT = 4e11  # the trials, times the arithmetic in one Newton step of each
+EFFORT = 5e10  # the trials, times the arithmetic in one Newton step of each
+FULL_SEARCH = 10  # about as many trials as a bisection takes
 
 
 @dataclass(frozen=True)
@@ -22,18 +23,21 @@ class Threshold:
     smallest: bool = True  # False when the problem was too large to search to the end
 
 
-def smallest_tolerance(rows: Rows, unit: Constraints, gram: Array) -> Threshold:
-    """`unit` holds the constraints at a tolerance of one."""
+def smallest_tolerance(rows: Rows, unit: Constraints, gram: Array, least: float) -> Threshold:
+    """`unit` holds the constraints at a tolerance of one. The answer is at least `least`."""
     working = rows.sample(max(1500, 10 * len(unit.slack)))
     # A subset's answer is not a trial on all the rows, so it keeps some room from the edge.
     margin = 1.0 if len(working) == len(rows) else 0.98
-    low, high, blame = -1, len(TOLERANCES), None
+    low, high, blame = bisect_left(TOLERANCES, min(least, 1.0)) - 1, len(TOLERANCES), None
     trials = EFFORT / (len(unit.slack) ** 2 * (len(working) + len(unit.slack)))
+    stride = 135
+    if trials < FULL_SEARCH:  # too few to spend on proving what is known
+        high, stride = max(_met_already(rows, unit), low + 1), 45
     while high - low > 1:
         if (trials := trials - 1) < 0:
             return Threshold(TOLERANCES[min(high, _met_already(rows, unit))], blame, smallest=False)
         # Thresholds near the top are the most common, and the cheapest to test.
-        middle = (low + high + 1) // 2 if low >= 0 else max(high - 135, 0)
+        middle = max(high - stride, low + 1) if blame is None else (low + high + 1) // 2
         constraints = replace(unit, slack=unit.slack * (margin * TOLERANCES[middle]))
         direction, working = _test(rows, working, constraints, gram)
         if direction is None:

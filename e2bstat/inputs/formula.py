@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from e2bstat.core.curves import CURVES
 from e2bstat.inputs.limits import MAX_COLUMNS, MAX_DEGREE, MAX_FORMULA_LENGTH, check_columns
 from e2bstat.inputs.messages import shown
 from e2bstat.inputs.syntax import Node, column, parse
@@ -10,7 +11,7 @@ from e2bstat.options import CurveOptions
 
 Product = tuple[Node, ...]  # one term: a variable, or the variables of an interaction
 
-_CURVES = {"s": "spline", "poly": "polynomial", "piecewise": "piecewise", "local": "local"}
+_SHORT_NAMES = {"s": "spline", "poly": "polynomial"}  # any other curve goes by its name in CURVES
 _FORMS = "a, s(a), poly(a, 2), piecewise(a) or local(a)"
 
 
@@ -92,11 +93,12 @@ def whole_number(node: Node, call: str, least: int = 1) -> int:
 
 
 def _dose_and_curve(node: Node) -> tuple[Node, CurveOptions]:
-    if node.kind == "name" or (node.kind == "call" and node.value not in _CURVES):
+    kind = _SHORT_NAMES.get(node.value, node.value) if node.kind == "call" else None
+    if node.kind == "name" or (kind is not None and kind not in CURVES):
         return node, CurveOptions("linear")
-    if node.kind == "call" and node.value != "poly" and len(node.parts) == 1:
-        return node.parts[0], CurveOptions(_CURVES[node.value])
-    if node.kind == "call" and node.value == "poly" and len(node.parts) == 2:
+    if kind is not None and kind != "polynomial" and len(node.parts) == 1:
+        return node.parts[0], CurveOptions(kind)
+    if kind == "polynomial" and len(node.parts) == 2:
         dose, degree = node.parts
         if degree.kind == "keyword" and degree.value == "degree":
             degree = degree.parts[0]

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.core.rows import Array
+from e2bstat.core.rows import THREADED_ROWS, Array
+from e2bstat.core.threads import map_in_threads
 from e2bstat.inputs.columns import is_tame
 from e2bstat.inputs.limits import LARGEST
 
 COPY_BYTES = 8 * 2**20
 _CHUNK_ROWS = 4096
+_CHUNKS_PER_CALL = 16
+_RAMP = np.linspace(1.0, 2.0, _CHUNK_ROWS)
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,18 @@ class Matrix:
 
 def _checksums(values: Array, every: int) -> Array:
     """Column sums by chunk, weighted by position so that reordered rows show."""
-    ramp = np.linspace(1.0, 2.0, _CHUNK_ROWS)
-    chunks = (values[start : start + _CHUNK_ROWS] for start in range(0, len(values), every * _CHUNK_ROWS))
-    with np.errstate(all="ignore"):
-        return np.array([ramp[: len(chunk)] @ chunk for chunk in chunks])
+    step = every * _CHUNK_ROWS
+
+    def stretch(first: int) -> list[Array]:
+        starts = range(first, min(first + _CHUNKS_PER_CALL * step, len(values)), step)
+        chunks = (values[start : start + _CHUNK_ROWS] for start in starts)
+        with np.errstate(all="ignore"):
+            return [_ramped_sum(chunk) for chunk in chunks]
+
+    spread = map_in_threads if len(values) >= every * THREADED_ROWS else map
+    return np.concatenate(list(spread(stretch, range(0, len(values), _CHUNKS_PER_CALL * step))))
+
+
+def _ramped_sum(chunk: Array) -> Array:
+    # `dot` lets other threads run, but would copy a strided chunk.
+    return (np.dot if chunk.flags.c_contiguous else np.matmul)(_RAMP[: len(chunk)], chunk)

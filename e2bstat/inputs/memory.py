@@ -9,26 +9,31 @@ from e2bstat.core.rows import MemoryRows
 from e2bstat.inputs.coding import Coding
 from e2bstat.inputs.columns import Factor
 from e2bstat.inputs.formula import Design
-from e2bstat.inputs.limits import MAX_SUBGROUPS
+from e2bstat.inputs.limits import MAX_SUBGROUPS, check_constraints
 from e2bstat.inputs.matrix import Matrix
 from e2bstat.inputs.messages import shown
 from e2bstat.inputs.reading import Reading, read
 from e2bstat.inputs.survey import Survey
 from e2bstat.inputs.table import tabulate
 from e2bstat.inputs.text import check_spelling, level_order
+from e2bstat.options import BalanceOptions
 from e2bstat.study import Study
 
 
-def whole_study(design: Design, pieces: Mapping[str, Any], missing: str) -> Study:
+def whole_study(
+    design: Design, pieces: Mapping[str, Any], missing: str, balance: BalanceOptions | None
+) -> Study:
     """All the complete rows."""
     table = tabulate(design, pieces)
     reading = read(design, table)
     survey = _checked_survey(design, reading, missing)
     borrowed = table.matrix if table.matrix and table.matrix.values is reading.matrix else None
-    return _study(design, reading, survey, borrowed)
+    return _study(design, reading, survey, borrowed, balance)
 
 
-def subgroup_studies(design: Design, pieces: Mapping[str, Any], missing: str) -> dict[Any, Study]:
+def subgroup_studies(
+    design: Design, pieces: Mapping[str, Any], missing: str, balance: BalanceOptions | None
+) -> dict[Any, Study]:
     """A study for each level of `by`. Each reports the missing values of the whole input."""
     reading = read(design, tabulate(design, pieces))
     counts = +_checked_survey(design, reading, missing).levels["by"]
@@ -39,7 +44,7 @@ def subgroup_studies(design: Design, pieces: Mapping[str, Any], missing: str) ->
     for level in counts if by.origin == "categorical" else sorted(counts, key=level_order):
         part = reading.take(by.codes == codes[level])
         try:
-            studies[level] = _study(design, part, Survey.of(design, part), None)
+            studies[level] = _study(design, part, Survey.of(design, part), None, balance)
         except ValueError as error:
             raise ValueError(f"In the subgroup by={shown(level)}: {error}") from None
     return studies
@@ -69,8 +74,12 @@ def _checked_survey(design: Design, reading: Reading, missing: str) -> Survey:
     return survey
 
 
-def _study(design: Design, reading: Reading, survey: Survey, borrowed: Matrix | None) -> Study:
+def _study(
+    design: Design, reading: Reading, survey: Survey, borrowed: Matrix | None, balance: BalanceOptions | None
+) -> Study:
     survey.check_spread(design)
     coding = Coding.plan(design, survey)
+    if balance is not None:
+        check_constraints(coding.labels, balance)
     rows = MemoryRows(coding.block(reading))
     return coding.study(rows, survey, index=reading.index, positions=reading.positions, matrix=borrowed)

@@ -3,7 +3,7 @@
 import difflib
 import inspect
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -19,14 +19,19 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listing(names: Sequence[str], most: int = 8) -> str:
+    """Names joined by commas, cut short when there are many."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
 def choices(wrong: str, names: Iterable[str], most: int = 30) -> str:
     """The nearest name, if one is near, and then the names."""
     names = list(names)
     folded = {name.strip().casefold(): name for name in names}
     near = difflib.get_close_matches(wrong.casefold(), folded, n=1)
     guess = f"Did you mean {shown(folded[near[0]])}? " if near else ""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return f"{guess}The choices are {', '.join(map(shown, names[:most]))}{more}."
+    return f"{guess}The choices are {listing([shown(name) for name in names], most)}."
 
 
 def listed_gaps(missing: Mapping[str, int], most: int = 10) -> str:

@@ -8,7 +8,7 @@ from e2bstat.inputs import memory, table
 from e2bstat.inputs.containers import is_dask
 from e2bstat.inputs.formula import Design, Formula
 from e2bstat.inputs.messages import choices, listed_gaps, shown, warn_user
-from e2bstat.options import CurveOptions
+from e2bstat.options import BalanceOptions, CurveOptions
 from e2bstat.study import Study
 
 _MISSING = ("raise", "drop")
@@ -26,6 +26,7 @@ class Source:
     request: Formula | Design
     missing: str
     on_dask: bool
+    balance: BalanceOptions | None = None  # to refuse too many constraints before a matrix is made
     ready: Study | None = None  # the study without clusters
 
     @classmethod
@@ -40,6 +41,7 @@ class Source:
         weights: Any = None,
         by: Any = None,
         missing: str = "raise",
+        balance: BalanceOptions | None = None,
     ) -> "Source":
         """From an outcome (or None) and a treatment of shape (n,), and confounders of shape (n, p)."""
         given = {"treatment": treatment, "confounders": confounders} | _given(
@@ -49,11 +51,11 @@ class Source:
             from e2bstat.inputs import dask_input
 
             design = table.array_design(given, dask_input.confounder_names(given))
-            return cls(given, design, missing, on_dask=True)._checked()
+            return cls(given, design, missing, on_dask=True, balance=balance)._checked()
         pieces = table.hold_pieces(given)
         table.check_namesakes(pieces)
         design = table.array_design(given, pieces["confounders"].names)
-        return cls(pieces, design, missing, on_dask=False)._checked()
+        return cls(pieces, design, missing, on_dask=False, balance=balance)._checked()
 
     @classmethod
     def from_formula(
@@ -67,6 +69,7 @@ class Source:
         weights: Any = None,
         by: Any = None,
         missing: str = "drop",
+        balance: BalanceOptions | None = None,
     ) -> "Source":
         """From `y ~ s(a) | x1 + x2`, or `a ~ x1 + x2` without an outcome. Options may name columns."""
         parsed = Formula.parse(formula, has_outcome=has_outcome)
@@ -80,7 +83,7 @@ class Source:
             dask_input.check_pieces(given)
         pieces = given | {"data": data.copy()} if on_dask else table.hold_pieces(given)
         table.check_names(parsed, pieces)
-        return cls(pieces, parsed, missing, on_dask)._checked()
+        return cls(pieces, parsed, missing, on_dask, balance)._checked()
 
     @property
     def curve(self) -> CurveOptions | None:
@@ -108,14 +111,14 @@ class Source:
 
             study = dask_input.whole_study(self._design(pieces), pieces, self.missing)
         else:
-            study = memory.whole_study(self._design(pieces), pieces, self.missing)
+            study = memory.whole_study(self._design(pieces), pieces, self.missing, self.balance)
         self._warn_dropped(study, len(study.rows))
         return study
 
     def subgroups(self, groups: Any = None) -> dict[Any, Study]:
         """A study for each value of `by`, with its own factor levels and weights of mean one."""
         pieces = self._pieces(groups)
-        studies = memory.subgroup_studies(self._design(pieces), pieces, self.missing)
+        studies = memory.subgroup_studies(self._design(pieces), pieces, self.missing, self.balance)
         self._warn_dropped(next(iter(studies.values())), sum(len(study.rows) for study in studies.values()))
         return studies
 
