@@ -55,6 +55,7 @@ class Analysis:
     bootstrap_failures: int
     notes: tuple[str, ...]
     version: str  # of the package that made the fit
+    smoothed: bool = True  # whether the curve trades bias for variance
 
     @classmethod
     def from_fit(cls, fit: Fit) -> "Analysis":
@@ -91,6 +92,7 @@ class Analysis:
             bootstrap_failures=int(fit.bootstrap.failures) if fit.bootstrap else 0,
             notes=(*study.notes, *(() if balanced is None else balanced.notes)),
             version=_version(),
+            smoothed=bool(fit.curve.effective_df < len(fit.param_names) - 1e-4),
         )
 
     @property
@@ -99,7 +101,7 @@ class Analysis:
 
     @property
     def curve_name(self) -> str:
-        return CURVE_NAMES.get(self.curve, self.curve).format(degree=self.degree)
+        return CURVE_NAMES.get(self.curve, f"{self.curve} curve").format(degree=self.degree)
 
     @property
     def parametric(self) -> bool:
@@ -107,11 +109,9 @@ class Analysis:
         return self.curve in ("linear", "polynomial")
 
     @property
-    def interval_extras(self) -> list[str]:
-        """What the covariance holds besides sampling error."""
-        piloted = self.cov_type in ("default", "cluster") and (self.method == "e2b" or self.doubly_robust)
-        smoothed = self.cov_type != "HC0" and self.curve in ("spline", "local")
-        return ["the pilot model's uncertainty"] * piloted + ["the smoother's bias"] * smoothed
+    def piloted(self) -> bool:
+        """Whether a model of the outcome was fitted."""
+        return self.method == "e2b" or self.doubly_robust
 
     @property
     def adjusts(self) -> bool:

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
 
 from e2bstat.balancing import Balanced
+from e2bstat.core.rows import Array
 from e2bstat.fit import Weighting
-from e2bstat.results.balance_evidence import Computed, Stored
-from e2bstat.results.coefficients import ModelNames
-from e2bstat.results.prediction import check_alpha
+from e2bstat.results.balance_evidence import Computed, Multipliers, Stored
+from e2bstat.results.coefficients import Coefficients, ModelNames
 from e2bstat.storage import archive
 from e2bstat.storage.plain import from_plain, to_plain
 from e2bstat.storage.plain_index import index_from_plain, index_to_plain
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class BalanceResults:
+class BalanceResults(Coefficients):
     """What `Balance.fit` returns, and the `balance` of a dose-response fit.
 
     Everything but the weights is worked out on first use.
@@ -38,7 +37,8 @@ class BalanceResults:
         The final weights, of mean one, and their standard errors. Series when the data was a frame.
     params, bse, tvalues, pvalues : Series of shape (m,)
         The multipliers λ of the standardised constraints g, where the weights are the base weights times
-        exp(−g λ). Like `weights_se`, they exist only for weights that came from balancing.
+        exp(−g λ). Like `weights_se`, they exist only for weights that came from balancing. A constraint
+        strictly inside its tolerance has a multiplier and a standard error of zero.
     ess : float
         Kish's effective sample size.
     nobs : int
@@ -52,9 +52,6 @@ class BalanceResults:
     >>> print(round(abs(balance.table().loc["age", "after"]), 6))
     0.0
     """
-
-    df_resid = np.inf
-    use_t = False
 
     def __init__(self, evidence: Computed | Stored, index: pd.Index | None) -> None:
         self._evidence, self._index = evidence, index
@@ -84,49 +81,12 @@ class BalanceResults:
 
     @cached_property
     def weights_se(self) -> Any:
-        self._names()
+        self._multipliers()
         return self._by_row(copy(self._evidence.weights_se), "weights_se")
 
     @property
     def model(self) -> ModelNames:
-        return ModelNames(self._evidence.about.dose, self._names())
-
-    @property
-    def params(self) -> pd.Series:
-        names, multipliers = self._names(), self._evidence.multipliers
-        assert multipliers is not None
-        return pd.Series(multipliers.values, names, copy=True)
-
-    @property
-    def bse(self) -> pd.Series:
-        return pd.Series(np.sqrt(np.diag(self.cov_params())), self._names())
-
-    @property
-    def tvalues(self) -> pd.Series:
-        return self.params / self.bse
-
-    @property
-    def pvalues(self) -> pd.Series:
-        return 2 * ndtr(-self.tvalues.abs())
-
-    def cov_params(self) -> pd.DataFrame:
-        """The covariance of `params`, (m, m). It is zero for a constraint strictly inside its tolerance."""
-        names = self._names()
-        return pd.DataFrame(self._evidence.covariance, names, names, copy=True)
-
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Intervals for `params`, of shape (m, 2)."""
-        check_alpha(alpha)
-        margin = ndtri(1 - alpha / 2) * self.bse
-        return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
-
-    def t_test(self, r_matrix: Any, **options: Any) -> Any:
-        """statsmodels' `t_test` of linear combinations of `params`."""
-        return self._as_statsmodels().t_test(r_matrix, **options)
-
-    def wald_test(self, r_matrix: Any, **options: Any) -> Any:
-        """statsmodels' joint `wald_test` on `params`."""
-        return self._as_statsmodels().wald_test(r_matrix, **{"scalar": True, **options})
+        return ModelNames(self._evidence.about.dose, list(self._multipliers().names))
 
     def table(self) -> pd.DataFrame:
         """Balance by term, including terms that were not constrained.
@@ -176,26 +136,34 @@ class BalanceResults:
     def __repr__(self) -> str:
         return f"<BalanceResults: {self.nobs:,} rows, effective sample size {self.ess:,.1f}>"
 
-    def _names(self) -> list[str]:
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Rows on Dask belong to a cluster, so such a result travels as its record.
+        if isinstance(self._evidence, Computed) and not self._evidence.study.in_memory:
+            return from_record, (self.to_record(),)
+        return type(self), (self._evidence, self._index)
+
+    @property
+    def _values(self) -> Array:
+        return self._multipliers().values
+
+    @property
+    def _covariance(self) -> Array:
+        self._multipliers()
+        assert self._evidence.covariance is not None
+        return self._evidence.covariance
+
+    def _multipliers(self) -> Multipliers:
         if self._evidence.multipliers is None:
             raise AttributeError(
                 "These weights did not come from balancing, so they have no multipliers or standard errors. "
                 'Use method="e2b" or "entropy".'
             )
-        return list(self._evidence.multipliers.names)
+        return self._evidence.multipliers
 
     def _by_row(self, values: Any, name: str) -> Any:
         if values is None:
             raise ValueError(f"{name} was not saved, because the rows were not in memory. Fit again.")
         return values if self._index is None else pd.Series(values, self._index, name=name, copy=False)
-
-    def _as_statsmodels(self) -> Any:
-        from statsmodels.base.model import LikelihoodModelResults
-
-        params, covariance = self.params.to_numpy(), self.cov_params().to_numpy()
-        results = LikelihoodModelResults(self.model, params, covariance, use_t=self.use_t)
-        results.df_resid = self.df_resid
-        return results
 
 
 def describe_weights(study: Study, weighting: Weighting) -> BalanceResults:

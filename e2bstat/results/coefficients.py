@@ -1,5 +1,6 @@
-"""The curve's parameters, under the names that statsmodels and its tools expect."""
+"""Estimated parameters, under the names that statsmodels and its tools expect."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from e2bstat.core.bands import pointwise_critical
-from e2bstat.core.estimate import CurveEstimate
 from e2bstat.core.rows import Array
-from e2bstat.results.analysis import Analysis
 from e2bstat.results.prediction import check_alpha
 
 
@@ -30,29 +29,28 @@ class ModelNames:
         return self.exog_names
 
 
-class Coefficients:
-    """Parameters on the link's scale. No statsmodels base class: importing one takes longer than a fit."""
-
-    curve: CurveEstimate
-    analysis: Analysis
+class Coefficients(ABC):
+    """No statsmodels base class: importing one takes longer than a fit."""
 
     @property
+    @abstractmethod
     def model(self) -> ModelNames:
-        return ModelNames(self.analysis.outcome, list(self.analysis.param_names))
+        """The names of the response and of the parameters."""
 
     @property
-    def nobs(self) -> int:
-        """The number of rows used."""
-        return self.analysis.rows
+    @abstractmethod
+    def _values(self) -> Array:
+        """(k,)."""
 
     @property
-    def cov_type(self) -> str:
-        return self.analysis.cov_type
+    @abstractmethod
+    def _covariance(self) -> Array:
+        """(k, k)."""
 
     @property
     def df_resid(self) -> float:
         """The degrees of freedom of t and F; infinite when inference uses the normal."""
-        return self.curve.df
+        return np.inf
 
     @property
     def use_t(self) -> bool:
@@ -60,11 +58,11 @@ class Coefficients:
 
     @property
     def params(self) -> pd.Series:
-        return self._labelled(self.curve.params)
+        return self._labelled(self._values)
 
     @property
     def bse(self) -> pd.Series:
-        return self._labelled(np.sqrt(np.maximum(np.diag(self.curve.covariance), 0.0)))
+        return self._labelled(np.sqrt(np.maximum(np.diag(self._covariance), 0.0)))
 
     @property
     def tvalues(self) -> pd.Series:
@@ -72,19 +70,17 @@ class Coefficients:
 
     @property
     def pvalues(self) -> pd.Series:
-        return self._labelled(
-            2 * stdtr(self._df(np.eye(self.curve.basis.size)), -np.abs(self.tvalues.values))
-        )
+        return self._labelled(2 * stdtr(self._params_df(), -np.abs(self.tvalues.values)))
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of `params`, of shape (k, k)."""
-        names = list(self.analysis.param_names)
-        return pd.DataFrame(self.curve.covariance, names, names, copy=True)
+        names = self.model.exog_names
+        return pd.DataFrame(self._covariance, names, names, copy=True)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Intervals for `params`, of shape (k, 2)."""
         check_alpha(alpha)
-        margin = pointwise_critical(alpha, self._df(np.eye(self.curve.basis.size))) * self.bse
+        margin = pointwise_critical(alpha, self._params_df()) * self.bse
         return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
 
     def t_test(self, r_matrix: Any, **options: Any) -> Any:
@@ -92,21 +88,18 @@ class Coefficients:
         return self._as_statsmodels().t_test(r_matrix, **options)
 
     def wald_test(self, r_matrix: Any, **options: Any) -> Any:
-        """statsmodels' joint `wald_test` on `params`. For the curve's shape, use `test_flat`."""
+        """statsmodels' joint `wald_test` on `params`."""
         return self._as_statsmodels().wald_test(r_matrix, **{"scalar": True, **options})
 
-    def _df(self, gradient: Array) -> float | Array:
-        """The degrees of freedom of each linear combination in the rows of `gradient`."""
-        return self.curve.df
+    def _params_df(self) -> float | Array:
+        return self.df_resid
 
     def _labelled(self, values: Array) -> pd.Series:
-        return pd.Series(values, list(self.analysis.param_names), copy=True)
+        return pd.Series(values, self.model.exog_names, copy=True)
 
     def _as_statsmodels(self) -> Any:
         from statsmodels.base.model import LikelihoodModelResults
 
-        results = LikelihoodModelResults(
-            self.model, self.curve.params, self.curve.covariance, use_t=self.use_t
-        )
+        results = LikelihoodModelResults(self.model, self._values, self._covariance, use_t=self.use_t)
         results.df_resid = self.df_resid
         return results

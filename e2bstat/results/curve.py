@@ -1,6 +1,6 @@
 """What every fitted curve can do, whether it comes from one fit or from several pooled."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 
 from e2bstat.core import targets
 from e2bstat.core.bands import square_root
+from e2bstat.core.estimate import CurveEstimate
 from e2bstat.core.family import FAMILIES, Family
 from e2bstat.core.profile import Profile
 from e2bstat.core.rows import Array
 from e2bstat.core.wald import WaldTest, wald_test
-from e2bstat.results.coefficients import Coefficients
+from e2bstat.results.analysis import Analysis
+from e2bstat.results.coefficients import Coefficients, ModelNames
 from e2bstat.results.prediction import Prediction, read_doses
 from e2bstat.results.sensitivity import EValue, LeftOut, Sensitivity, e_value
 from e2bstat.storage import archive
@@ -35,8 +37,11 @@ _UNTESTABLE = {
 }
 
 
-class CurveResults(Coefficients, ABC):
-    """Predictions, tests, summaries, plots and files of one curve."""
+class CurveResults(Coefficients):
+    """Predictions, tests, summaries, plots and files of one curve. `params` is on the link's scale."""
+
+    curve: CurveEstimate
+    analysis: Analysis
 
     @property
     @abstractmethod
@@ -60,6 +65,23 @@ class CurveResults(Coefficients, ABC):
     @abstractmethod
     def to_record(self) -> dict[str, Any]:
         """The result as nested dicts and lists of text, numbers and arrays."""
+
+    @property
+    def model(self) -> ModelNames:
+        return ModelNames(self.analysis.outcome, list(self.analysis.param_names))
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self.analysis.rows
+
+    @property
+    def cov_type(self) -> str:
+        return self.analysis.cov_type
+
+    @property
+    def df_resid(self) -> float:
+        return self.curve.df
 
     def predict(self, doses: ArrayLike | None = None, *, extrapolate: bool = False) -> Array:
         """The curve on the outcome's scale, of shape (n,). The arguments are those of `get_prediction`."""
@@ -212,6 +234,21 @@ class CurveResults(Coefficients, ABC):
     def __repr__(self) -> str:
         about = self.analysis
         return f"<{type(self).__name__}: {about.outcome} on {about.dose}, by {about.method_name}>"
+
+    @property
+    def _values(self) -> Array:
+        return self.curve.params
+
+    @property
+    def _covariance(self) -> Array:
+        return self.curve.covariance
+
+    def _df(self, gradient: Array) -> float | Array:
+        """The degrees of freedom of each linear combination in the rows of `gradient`."""
+        return self.curve.df
+
+    def _params_df(self) -> float | Array:
+        return self._df(np.eye(self.curve.basis.size))
 
     @property
     def _family(self) -> Family:

@@ -119,7 +119,7 @@ class PooledResults(CurveResults):
     @property
     def df_resid(self) -> float:
         """The least degrees of freedom of any parameter."""
-        return float(np.min(self._df(np.eye(self.curve.basis.size))))
+        return float(np.min(self._params_df()))
 
     def left_out(self) -> LeftOut:
         each = [fit.left_out() for fit in self.parts]

@@ -1,5 +1,6 @@
 """The result of a dose-response fit."""
 
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from e2bstat.core.estimate import CurveEstimate
 from e2bstat.core.profile import Profile, describe_doses, dose_range
 from e2bstat.fit import Fit, Trained
+from e2bstat.options import FitOptions
 from e2bstat.results import balance as balance_results
 from e2bstat.results.analysis import Analysis
 from e2bstat.results.curve import CurveResults
@@ -21,10 +23,18 @@ if TYPE_CHECKING:
 class _Fitted:
     """What a result knows from the rows. Each part is worked out when first asked for."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Fit, left_out: LeftOut | None = None) -> None:
         self.fit = fit
         self.trained = fit.weighting.trained
-        self.left_out: LeftOut | None = None
+        self.left_out = left_out
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # These two may hold the user's lambdas and local classes, which plain pickle refuses.
+        import cloudpickle
+
+        options, weighting = self.fit.options, self.fit.weighting
+        rest = replace(self.fit, options=FitOptions(), weighting=replace(weighting, trained=None))
+        return _unpickle_fitted, (rest, cloudpickle.dumps((options, weighting.trained)), self.left_out)
 
     @cached_property
     def dose_range(self) -> tuple[float, float]:
@@ -38,6 +48,13 @@ class _Fitted:
     @cached_property
     def balance(self) -> Any:
         return balance_results.describe_weights(self.fit.study, self.fit.weighting)
+
+
+def _unpickle_fitted(rest: Fit, own_parts: bytes, left_out: LeftOut | None) -> _Fitted:
+    options, trained = pickle.loads(own_parts)
+    return _Fitted(
+        replace(rest, options=options, weighting=replace(rest.weighting, trained=trained)), left_out
+    )
 
 
 @dataclass(frozen=True)

@@ -6,28 +6,21 @@ import numpy as np
 import pandas as pd
 
 from e2bstat.results.balance_evidence import Computed, Stored
+from e2bstat.summaries.facts import LEFT_CORRELATION, dropped, weight_facts
 from e2bstat.summaries.summary import Summary, number
 
 if TYPE_CHECKING:
     from e2bstat.results.balance import BalanceResults
 
 MOST_LINES = 20
-LEFT_CORRELATION = 0.1
 FEW_ROWS = 30
 
 
 def summarise(results: "BalanceResults", evidence: Computed | Stored, alpha: float) -> Summary:
     """Facts, the balance of each confounder, and the multipliers with their standard errors."""
     about, table = evidence.about, results.table()
-    rows = f"{about.rows:,}"
-    if about.rows_dropped:
-        columns = ", ".join(f"{name}: {count:,}" for name, count in about.missing.items())
-        rows += f"; {about.rows_dropped:,} dropped for missing values ({columns})"
-    facts = {
-        "Rows": rows,
-        "Effective sample size": f"{results.ess:,.1f}",
-        "Largest weight": f"{number(evidence.profile.largest_weight)} (the mean is 1)",
-    }
+    facts = {"Rows": "; ".join([f"{about.rows:,}", *dropped(about.rows_dropped, about.missing)])}
+    facts |= weight_facts(f"{results.ess:,.1f}", evidence.profile.largest_weight, table)
     if isinstance(evidence.weights, np.ndarray):
         low, middle, high = (number(value, 3) for value in np.quantile(evidence.weights, [0.05, 0.5, 0.95]))
         facts["Middle 90% of weights"] = f"{low} to {high}, with median {middle}"
@@ -35,10 +28,8 @@ def summarise(results: "BalanceResults", evidence: Computed | Stored, alpha: flo
     shown = table[table["constrained"] | (table["kind"] == "confounder")]
     if len(shown):
         before, after = shown["before"].abs(), shown["after"].abs()
-        facts["Worst correlation"] = (
-            f"{before.max():.3f} before weighting ({before.idxmax()}), {after.max():.3f} after"
-        )
         caption = f"Correlation with {about.dose}"
+        caption += "; gaps are in standard deviations" if (shown["kind"] == "spike gap").any() else ""
         tables |= _shortened(
             caption, shown.drop(columns="kind").round(4), np.maximum(before, after), "table()"
         )

@@ -9,6 +9,8 @@ import pandas as pd
 from e2bstat.core.family import FAMILIES
 from e2bstat.core.rows import Array
 from e2bstat.results.analysis import Analysis
+from e2bstat.summaries import intervals
+from e2bstat.summaries.facts import LEFT_CORRELATION, dropped, weight_facts, worst_correlations
 from e2bstat.summaries.summary import Summary, number
 
 if TYPE_CHECKING:
@@ -18,7 +20,6 @@ THIN_ROWS = 10  # effective rows near a dose
 FEW_ROWS = 50  # effective rows in all
 FEW_CLUSTERS = 20
 HEAVY_SHARE = 0.1  # of the total weight, on one row
-LEFT_CORRELATION = 0.1
 ASSUMPTION = "The curve is causal only if no confounder is unmeasured."
 
 
@@ -34,7 +35,7 @@ def summarise(results: "CurveResults", doses: Array, alpha: float) -> Summary:
             columns
         )
     facts = design_facts(about) | {"Curve": _curve(results), "Rows": _rows(results)}
-    facts |= weight_facts(results) | {"Intervals": _intervals(results)}
+    facts |= _weights(results) | {"Intervals": intervals.in_brief(results)}
     if all(len(part.curve.flat.values) for part in results.parts):
         facts["Test of no effect"] = str(results.test_flat())
     if all(len(part.curve.linear.values) for part in results.parts):
@@ -64,26 +65,17 @@ def design_facts(about: Analysis) -> dict[str, str]:
     return facts
 
 
-def weight_facts(results: "CurveResults") -> dict[str, str]:
-    """The state of the weights. Over imputations, the range of each figure, and the worst balance."""
-    parts = results.parts
-    (before, term_before), (after, term_after) = worst_correlations(results)
-    left = f" ({term_after})" if after >= 5e-4 else ""
-    facts = {
-        "Effective sample size": _span(f"{size:,.1f}" for size in sorted(part.ess for part in parts)),
-        "Largest weight": number(max(part.profile.largest_weight for part in parts)) + " (the mean is 1)",
-        "Worst correlation": f"{before:.3f} before weighting ({term_before}), {after:.3f} after{left}",
-    }
-    table = balance_table(results)
-    others = table.loc[~table["constrained"] & (table["kind"] != "confounder"), "after"].abs().dropna()
-    if len(others):
-        facts["Worst other term"] = f"{others.max():.3f} after ({others.idxmax()}), not constrained"
-    return facts
+def _weights(results: "CurveResults") -> dict[str, str]:
+    """Over imputations, the range of the effective sample size, and the worst of the rest."""
+    ess = _span(f"{size:,.1f}" for size in sorted(part.ess for part in results.parts))
+    return weight_facts(
+        ess, max(part.profile.largest_weight for part in results.parts), balance_table(results)
+    )
 
 
 def weight_figures(results: "CurveResults") -> dict[str, float]:
-    """The same as numbers, for a row of a table. Over imputations, the worst of each."""
-    (before, _), (after, _) = worst_correlations(results)
+    """The state of the weights as numbers, for a row of a table. Over imputations, the worst of each."""
+    (before, _), (after, _) = worst_correlations(balance_table(results))
     return {
         "rows": results.nobs,
         "ESS": min(part.ess for part in results.parts),
@@ -101,14 +93,6 @@ def balance_table(results: "CurveResults") -> pd.DataFrame:
     return terms.agg({"before": _largest, "after": _largest, "constrained": "all", "kind": "first"})
 
 
-def worst_correlations(results: "CurveResults") -> list[tuple[float, str]]:
-    """The confounder or constrained term most correlated with the dose, before and after weighting."""
-    table = balance_table(results)
-    counted = (table["kind"] == "confounder") | (table["constrained"] & (table["kind"] != "spike gap"))
-    sizes = table.loc[counted, ["before", "after"]].abs().fillna(0.0)
-    return [(column.max(), column.idxmax()) if len(column) else (0.0, "none") for _, column in sizes.items()]
-
-
 def notes(results: "CurveResults") -> list[str]:
     """What a reader should know before trusting the curve, the gravest first."""
     about, spike = results.analysis, results.curve.basis.spike
@@ -124,15 +108,13 @@ def notes(results: "CurveResults") -> list[str]:
 
 def subgroup_notes(by: str, subgroups: Mapping[Any, "CurveResults"]) -> list[str]:
     """The notes of each subgroup, under its label unless all of them have it."""
-    each = {label: _dropped(results.analysis) + notes(results) for label, results in subgroups.items()}
+    each = {
+        label: dropped(results.analysis.rows_dropped, results.analysis.missing) + notes(results)
+        for label, results in subgroups.items()
+    }
     common = [note for note in next(iter(each.values())) if all(note in found for found in each.values())]
     own = [f"{by} = {label}: {note}" for label, found in each.items() for note in found if note not in common]
     return [*common, *own, ASSUMPTION]
-
-
-def _dropped(about: Analysis) -> list[str]:
-    columns = ", ".join(f"{name}: {count:,}" for name, count in about.missing.items())
-    return [f"{about.rows_dropped:,} dropped for missing values ({columns})"] if about.rows_dropped else []
 
 
 def _cautions(results: "CurveResults") -> list[str]:
@@ -213,24 +195,7 @@ def _rows(results: "CurveResults") -> str:
         text += f" in each of {len(results.parts)} imputed data sets"
     if about.sample_weights:
         text += ", with sampling weights"
-    return "; ".join([text, *_dropped(about)])
-
-
-def _intervals(results: "CurveResults") -> str:
-    about = results.analysis
-    if about.cov_type == "bootstrap":
-        text = (
-            f"bootstrap, {about.bootstrap_replicates:,} replicates, {about.bootstrap_failures:,} more failed"
-        )
-    elif about.cov_type == "HC0":
-        text = "sandwich (HC0), weights held fixed"
-    else:
-        text = "sandwich" + (" for estimated weights" if about.weights_estimated else "")
-    if about.interval_extras:
-        text += ", plus " + " and ".join(about.interval_extras)
-    if about.clusters is not None:
-        text += f"; {about.clusters:,} clusters"
-    return text + ("; Rubin's rules" if len(results.parts) > 1 else "")
+    return "; ".join([text, *dropped(about.rows_dropped, about.missing)])
 
 
 def _span(ordered: Iterable[str]) -> str:

@@ -4,15 +4,17 @@ from typing import TYPE_CHECKING
 
 from e2bstat.core.family import FAMILIES
 from e2bstat.results.analysis import Analysis
-from e2bstat.summaries.curve import worst_correlations
-from e2bstat.summaries.summary import number
+from e2bstat.summaries import intervals
+from e2bstat.summaries.curve import balance_table
+from e2bstat.summaries.facts import worst_correlations
+from e2bstat.summaries.summary import in_words, number
 
 if TYPE_CHECKING:
     from e2bstat.results.curve import CurveResults
 
 _WEIGHTS = {
-    "e2b": "Weights came from End-to-End Balancing: a neural network learned log base weights, through the "
-    "entropy-balancing solver, to minimise the curve's expected error over random response functions.",
+    "e2b": "Weights came from End-to-End Balancing: entropy balancing from base weights that a neural "
+    "network learned through the solver.",
     "entropy": "Weights came from entropy balancing.",
     "entropy-sw": "Weights came from entropy balancing, with stabilised inverse probability weights as its "
     "base weights.",
@@ -33,7 +35,7 @@ def methods_paragraph(results: "CurveResults") -> str:
         *_weights(about),
         *notes,
         *_curve(results),
-        *_intervals(about),
+        intervals.in_full(about),
         *_imputations(results),
         _diagnostics(results),
         f"The analysis used e2bstat {about.version}"
@@ -47,10 +49,10 @@ def _data(about: Analysis) -> list[str]:
     role = "adjusting for" if about.adjusts else "checking balance on"
     found = [
         f"We estimated the mean of {about.outcome} as a function of {about.dose} from {about.rows:,} rows, "
-        f"{role} {_listed(list(about.confounders))}."
+        f"{role} {in_words(list(about.confounders))}."
     ]
     if about.rows_dropped:
-        columns = _listed([f"{name} ({count:,})" for name, count in about.missing.items()])
+        columns = in_words([f"{name} ({count:,})" for name, count in about.missing.items()])
         found.append(f"We dropped {about.rows_dropped:,} more for missing values in {columns}.")
     if about.sample_weights:
         found.append("Sampling weights defined the population.")
@@ -59,10 +61,8 @@ def _data(about: Analysis) -> list[str]:
 
 def _weights(about: Analysis) -> list[str]:
     found = [_WEIGHTS.get(about.method, f"Weights came from {about.method_name}.")]
-    if about.method == "e2b":
-        found.append(
-            about.training or "A Bayesian pilot model of the outcome supplied the response functions."
-        )
+    if about.training:
+        found.append(about.training)
     if not about.balanced:
         return found
     if about.base_weights:
@@ -75,7 +75,7 @@ def _weights(about: Analysis) -> list[str]:
     limit = f"within their tolerances (at most {number(about.tolerance)})" if about.tolerance else "at zero"
     kept = "means" if about.marginal_moments == 1 else f"first {about.marginal_moments} moments"
     found.append(
-        f"The weights held the correlations of the dose with {_listed(terms)} {limit}, and kept the {kept} "
+        f"The weights held the correlations of the dose with {in_words(terms)} {limit}, and kept the {kept} "
         "of the dose and the confounders."
     )
     return found
@@ -110,21 +110,6 @@ def _curve(results: "CurveResults") -> list[str]:
     return found
 
 
-def _intervals(about: Analysis) -> list[str]:
-    clusters = "" if about.clusters is None else f" over {about.clusters:,} clusters"
-    if about.cov_type == "bootstrap":
-        source = (
-            f"{about.bootstrap_replicates:,} replicates of a bootstrap with positive random weights"
-            f"{clusters} ({about.bootstrap_failures:,} more failed and were left out)"
-        )
-    elif about.cov_type != "HC0" and about.weights_estimated:
-        source = f"a sandwich{clusters} that stacks the estimating equations of the weights and the curve"
-    else:
-        source = f"a sandwich{clusters}" + ("" if about.method == "none" else " that holds the weights fixed")
-    extras = about.interval_extras
-    return [f"Standard errors came from {source}" + (f", plus {_listed(extras)}." if extras else ".")]
-
-
 def _imputations(results: "CurveResults") -> list[str]:
     if len(results.parts) == 1:
         return []
@@ -135,7 +120,7 @@ def _imputations(results: "CurveResults") -> list[str]:
 
 
 def _diagnostics(results: "CurveResults") -> str:
-    (before, _), (after, _) = worst_correlations(results)
+    (before, _), (after, _) = worst_correlations(balance_table(results))
     least = "at least " if len(results.parts) > 1 else ""
     return (
         f"The effective sample size was {least}{min(part.ess for part in results.parts):,.0f}, and the "
@@ -147,7 +132,3 @@ def _diagnostics(results: "CurveResults") -> str:
 
 def _is_random(about: Analysis) -> bool:
     return about.method in ("e2b", "permutation") or about.doubly_robust or about.cov_type == "bootstrap"
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -94,6 +94,11 @@ class Summary:
         return self.as_html()
 
 
+def in_words(items: list[str]) -> str:
+    """A list as prose: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
 def number(value: float, digits: int = 4) -> str:
     """A number to `digits` significant digits, in scientific notation only when very large or small."""
     if not math.isfinite(value) or value == 0 or not 1e-4 <= abs(value) < 1e12:
