@@ -74,7 +74,7 @@ def model_options(
         balance=constraints,
         doubly_robust=bool(doubly_robust),
         outcome_model=outcome_model,
-        training=training or (Training() if method == "e2b" else None),
+        training=training,
     )
 
 

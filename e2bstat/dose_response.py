@@ -8,6 +8,7 @@ from e2bstat.core.training import Training
 from e2bstat.estimation import estimate, estimate_subgroups
 from e2bstat.inputs.source import Source
 from e2bstat.methods.given import with_given_weights
+from e2bstat.options import BalanceOptions
 from e2bstat.results import DoseResponseResults
 from e2bstat.results.balance import BalanceResults
 from e2bstat.results.subgroups import SubgroupResults
@@ -82,6 +83,7 @@ class DoseResponse:
             weights=_weights(method),
             by=by,
             missing=missing,
+            balance=BalanceOptions(moments, marginal_moments, interactions, tolerance),
         )
         self._method = method
         self.options = model_options(
@@ -128,6 +130,7 @@ class DoseResponse:
             weights=_weights(method),
             by=by,
             missing=missing,
+            balance=BalanceOptions.among(options),
         )
         model._method = method
         model.options = model_options(model._source, method=method, **options)
@@ -148,7 +151,8 @@ class DoseResponse:
             One seed gives one result.
         cov_type : {"default", "HC0", "cluster", "bootstrap"}
             "default" allows for the weights having been estimated, for the outcome model's uncertainty and
-            for the smoother's bias. "cluster" does the same for dependent rows. "HC0" allows for none of it.
+            for the smoother's bias. "cluster" does the same for dependent rows. "HC0" holds the weights
+            and the outcome model fixed.
         cov_kwds : dict, optional
             "groups", for "cluster" and "bootstrap": an array of shape (n,), or with a formula, a column name.
             "replicates" (200) and "n_jobs" (1), for "bootstrap".

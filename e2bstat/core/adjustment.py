@@ -23,6 +23,7 @@ class Adjustment:
     pilot: Pilot
     dose_factors: Callable[[Array], Array]
     freedom: float  # the degrees of freedom lost to the residuals
+    removes: bool  # whether "subtracted" is the pilot's confounding
     trusted: str = "confounding"  # the column that best separates confounding from noise
 
     def adjusted(self, block: Block) -> Array:
@@ -59,4 +60,8 @@ def adjust(rows: Rows, doses: Doses, *, subtract: bool, seed: int) -> tuple[Rows
 
     searched = searched.with_columns(**profiles(searched))
     searched = searched.with_columns(**confounding(searched))
-    return rows.assign(confounding), Adjustment(pilot, pilot.dose_factors, pilot.expansion.freedom), searched
+    return (
+        rows.assign(confounding),
+        Adjustment(pilot, pilot.dose_factors, pilot.expansion.freedom, subtract),
+        searched,
+    )

@@ -52,7 +52,9 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
         if curve.tune is not None and step < _TUNING_STEPS:
             rough = np.linalg.lstsq(gram, moment, rcond=1e-12)[0] if linear else coefficients
             noise = scale * _noise(sample, at_sample, at_sample @ rough, family, adjustment)
-            smoother = curve.tune(NormalEquations(gram, moment, noise))
+            smoother = curve.tune(
+                NormalEquations(gram, moment, noise, adjustment is not None and adjustment.removes)
+            )
         # The level is taken out first, or an outcome far from zero would lose digits.
         offset = np.full(basis.size, np.median(coefficients))
         change = offset + smoother.bread(gram) @ (moment + leftover - gram @ offset) - coefficients

@@ -1,14 +1,13 @@
 """The options of end-to-end training."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from e2bstat.core.rows import Array
-from e2bstat.core.tune import T
 
 Response = Callable[[Array, Array], Array]
 
@@ -36,7 +35,8 @@ class Training:
         serve both ends.
     network : torch.nn.Module, optional
         Maps standardised features (n, k) to (n,) or (n, 1). A copy is trained.
-    steps : int
+    steps : int, optional
+        By default 15 for the doubly robust curve, and 60 when the weights must do all the work.
     learning_rate : float
         Adam's.
 
@@ -57,8 +57,8 @@ class Training:
     batch: int | None = None
     split: float | None = None
     network: Any = None
-    steps: int = int(T("steps", 15))
-    learning_rate: float = T("lr", 0.04)
+    steps: int | None = None
+    learning_rate: float = 0.04
 
     def __post_init__(self) -> None:
         for name, choices in (("features", ("full", "log-density")), ("responses", ("pilot", "blind"))):
@@ -67,7 +67,7 @@ class Training:
                 raise ValueError(
                     f"{name} must be {choices[0]!r}, {choices[1]!r} or a function, not {value!r}."
                 )
-        if not isinstance(self.steps, Integral) or self.steps < 0:
+        if self.steps is not None and (not isinstance(self.steps, Integral) or self.steps < 0):
             raise ValueError(f"steps must be a whole number of at least 0, not {self.steps!r}.")
         if self.batch is not None and (not isinstance(self.batch, Integral) or self.batch < 1):
             raise ValueError(f"batch must be a whole number of at least 1, or None, not {self.batch!r}.")
@@ -87,6 +87,10 @@ class Training:
         return cls(
             features="log-density", responses="blind", batch=100, split=0.5, steps=200, learning_rate=0.005
         )
+
+    def settled(self, *, doubly_robust: bool) -> "Training":
+        """With the default number of steps filled in."""
+        return self if self.steps is not None else replace(self, steps=15 if doubly_robust else 60)
 
     def describe(self) -> str:
         """One sentence for a methods section."""

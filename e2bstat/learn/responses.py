@@ -1,7 +1,7 @@
 """Random response functions on the training rows, each with the true curve that weights should recover."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from e2bstat.core.pilot import Pilot
 from e2bstat.core.pilot.terms import bend, product, waves
 from e2bstat.core.rows import Array, Block
 from e2bstat.core.training import Response
-from e2bstat.core.tune import T
 
 _MOST_RESPONSES = 256
 _USER_RESPONSES = 128
@@ -43,11 +42,12 @@ def from_pilot(sample: Block, adjustment: Adjustment, curve: Curve) -> Responses
     basis = doses.cubic_splines
     design, adjusted = basis(sample.dose), adjustment.adjusted(sample)
     adjusted = adjusted - adjusted.mean()
-    spline = average(doses.shapes, _equations(design, sample, adjusted, pilot.noise))
+    equations = _equations(design, sample, adjusted, pilot.noise)
+    spline = average(doses.shapes, replace(equations, unconfounded=adjustment.removes))
     sizes, directions = np.linalg.eigh(spline.curves)
     draws = design @ (directions * np.sqrt(np.maximum(sizes, 0)))[:, -_CURVE_DIRECTIONS:]
     unsure = np.linalg.qr(pilot.expansion.root, mode="r") @ pilot.expansion.columns(pilot.read(sample))
-    confounding = np.vstack([sample["confounding"] - sample["subtracted"], T("tdoubt", 1.0) * unsure])
+    confounding = np.vstack([sample["confounding"] - sample["subtracted"], unsure])
     # Fewer rows may train than the pilot saw, so the confounding grows to keep its proportion to the noise.
     enlarged = np.sqrt(max(pilot.rows / len(sample), 1.0))
     smoother = (
@@ -69,18 +69,18 @@ def from_prior(sample: Block, pilot: Pilot, curve: Curve, rng: np.random.Generat
     directions = rng.normal(size=(_RIDGES, len(z))) * rng.uniform(0.5, 1.5, (_RIDGES, 1))
     ridges = np.cos(directions @ z / np.sqrt(max(len(z), 1)) + rng.uniform(0, 2 * np.pi, (_RIDGES, 1)))
     with_dose = np.vstack([sample["propensity"], bend(np.clip(sample["propensity"], -3, 3))])
-    straight = np.vstack([sized(z, T("plin", 0.4)), sized(with_dose, T("pprop", 0.1))])
+    straight = np.vstack([sized(z, 0.45), sized(with_dose, 0.04)])
     along = waves(pilot.doses.warp(sample.dose), 1, 6)
-    curved = [sized(np.clip(z, -3, 3) ** 2, T("psq", 0.15)), sized(ridges, T("prid", 0.15))]
-    confounding = np.vstack([straight, *curved, product(straight, sized(along[:2], T("pmod", 0.2)))])
+    curved = [sized(np.clip(z, -3, 3) ** 2, 0.15), sized(ridges, 0.15)]
+    confounding = np.vstack([straight, *curved, product(straight, sized(along[:2], 0.4))])
     if len(confounding) > _MOST_RESPONSES:
         confounding = (
             rng.normal(size=(_MOST_RESPONSES, len(confounding))) @ confounding / _MOST_RESPONSES**0.5
         )
-    curves = sized(along / np.arange(1, 7)[:, None] ** T("pdecay", 1.0), 0.25 * signal)
+    curves = sized(along / np.arange(1, 7)[:, None] ** 1.5, 0.25 * signal)
     return Responses.apart(
         np.sqrt(signal) * confounding,
-        T("pemph", 1.0) * curves,
+        _CURVE_EMPHASIS * curves,
         _smoother(curve, sample, curves.sum(axis=0), pilot),
     )
 

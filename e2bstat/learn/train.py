@@ -63,7 +63,7 @@ def _descend(network: torch.nn.Module, loss: Callable[[], torch.Tensor], trainin
     parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
     step = _adam(parameters, training.learning_rate)
     best = [parameter.detach().clone() for parameter in parameters]
-    for _ in tqdm(range(training.steps), "Training", delay=2, leave=False):
+    for _ in tqdm(range(training.steps or 0), "Training", delay=2, leave=False):
         # The log makes an exact loss free of units. It would bias a sampled one, which is scaled instead.
         objective = value.log() if training.batch is None else value / losses[0]
         step(torch.autograd.grad(objective, parameters, materialize_grads=True))

@@ -3,7 +3,6 @@
 from e2bstat.balancing import solve_balance
 from e2bstat.core.density import DoseDensity
 from e2bstat.core.rows import Array, Block, MemoryRows
-from e2bstat.core.training import Training
 from e2bstat.fit import Plan, Trained, Weighting
 from e2bstat.options import FitOptions
 from e2bstat.preparation import model_outcome
@@ -15,6 +14,7 @@ _ROWS_PER_CONSTRAINT = 20
 
 
 def weigh(study: Study, options: FitOptions, plan: Plan) -> Weighting:
+    assert options.training is not None
     balanced = solve_balance(study, options.balance, spike=plan.doses.spike, lenient=True)
     rows, adjustment, searched = model_outcome(balanced.rows, plan.doses, options)
 
@@ -25,7 +25,7 @@ def weigh(study: Study, options: FitOptions, plan: Plan) -> Weighting:
     sample = MemoryRows(searched).sample(size, options.seed)
     density = DoseDensity.fit(sample.dose, sample.sample_weights)
     learned, losses = learn_base_weights(
-        options.training or Training(),
+        options.training,
         sample,
         matrix=balanced.matrix(sample),
         slack=balanced.slack,

@@ -17,6 +17,7 @@ class NormalEquations:
     gram: Array  # B'WB
     moment: Array  # B'Wy
     noise: Array
+    unconfounded: bool = False  # whether the pilot's confounding has been taken off the response
 
 
 class Smoother(Protocol):

@@ -12,6 +12,10 @@ from e2bstat.core.doses import Doses
 from e2bstat.core.rows import Array
 from e2bstat.core.shapes import Shapes
 
+_LEVEL_PRIOR = 100.0  # times the curve's variance: next to no belief about the level
+_FINEST = 1e-11  # the least noise, over the signal, that double precision can work with
+_NEGLIGIBLE = 1e-3  # odds against the likeliest prior
+
 
 def spline(doses: Doses, name: str, degree: int) -> Curve:
     basis = doses.cubic_splines
@@ -40,35 +44,42 @@ class Penalised:
 
 def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     """Average the fits under each prior for the curve, weighted by the prior's marginal likelihood."""
-    free = _unpenalised(shapes.basis)
-    free_bread = free @ np.linalg.pinv(free.T @ equations.gram @ free, hermitian=True) @ free.T
-    rest = np.eye(len(free)) - free_bread @ equations.gram
-    gram, moment = rest.T @ equations.gram @ rest, rest.T @ equations.moment
-    noise = rest.T @ equations.noise @ rest
-    total = free[:, 0] @ equations.gram @ free[:, 0]
-
-    whitening = _whitening(noise, np.diag(equations.noise))
-    design, observed = whitening @ gram, whitening @ moment
+    gram, free = equations.gram, _unpenalised(shapes.basis)
+    free_bread = free @ np.linalg.pinv(free.T @ gram @ free, hermitian=True) @ free.T
+    rest = np.eye(len(free)) - free_bread @ gram
+    moment, total = rest.T @ equations.moment, gram.sum()
     # The variance of one unit of weight, as the smoothest directions have it.
-    unit = np.sum(shapes.smoothest * noise) / np.sum(shapes.smoothest * gram)
-    fitted = np.linalg.lstsq(gram + 1e-9 * np.diag(np.diag(equations.gram)), moment, rcond=None)[0]
-    signal = max((fitted @ moment - unit * len(observed)) / total, 4 * unit / total)
+    smoothest = rest @ shapes.smoothest @ rest.T
+    unit = np.sum(smoothest * equations.noise) / np.sum(smoothest * gram)
+    explained = np.sum((_whitening(gram) @ moment) ** 2)
+    signal = max(explained - unit * (len(gram) - 1), 4 * unit) / total
+    least = _FINEST * signal * total
+    noise, unit = equations.noise + least * gram, unit + least
+
     priors, log_odds = shapes.priors(signal, unit / total)
-
-    marginal = np.eye(len(design)) + design @ priors @ design.T
-    log_odds = log_odds + _log_likelihoods(marginal, observed)
+    priors += _LEVEL_PRIOR * signal * free @ free.T
+    whitening = _whitening(noise)
+    design = whitening @ gram
+    log_odds += _log_likelihoods(np.eye(len(design)) + design @ priors @ design.T, whitening @ moment)
     odds = np.exp(log_odds - log_odds.max())
-    likely = odds > 1e-3
-    priors, marginal, shares = priors[likely], marginal[likely], odds[likely] / odds[likely].sum()
+    priors, shares = priors[odds > _NEGLIGIBLE], odds[odds > _NEGLIGIBLE] / odds[odds > _NEGLIGIBLE].sum()
 
-    breads = rest @ np.linalg.solve(priors @ gram + unit * np.eye(len(gram)), priors) @ rest.T
+    breads = _posterior_breads(priors, gram, whitening)
+    means = breads @ moment
+    curves = np.tensordot(shares, priors - breads @ gram @ priors, 1) + (shares * means.T) @ means
+    if not equations.unconfounded:
+        # Leaning on the doses with the steadiest weights would undo the balance, which holds over all doses.
+        breads = _posterior_breads(priors, gram, _whitening(unit * gram))
     bread = np.tensordot(shares, breads, 1)
-    fits = (breads - bread) @ equations.moment
+    fits = (breads - bread) @ moment
+    return Penalised(gram, free_bread + bread @ rest.T, rest @ curves @ rest.T, (shares * fits.T) @ fits)
+
+
+def _posterior_breads(priors: Array, gram: Array, whitening: Array) -> Array:
+    """For each prior, the map from the moment to the coefficients' posterior mean."""
+    design = whitening @ gram
     reach = priors @ design.T
-    gains = np.linalg.solve(marginal, reach.mT).mT
-    means, spreads = gains @ observed, priors - gains @ reach.mT
-    curves = rest @ (np.tensordot(shares, spreads, 1) + (shares * means.T) @ means) @ rest.T
-    return Penalised(equations.gram, free_bread + bread, curves, (shares * fits.T) @ fits)
+    return reach @ np.linalg.solve(np.eye(len(design)) + design @ reach, whitening)
 
 
 def _log_likelihoods(covariances: Array, observed: Array) -> Array:
@@ -87,9 +98,9 @@ def _unpenalised(basis: Basis) -> Array:
     return level if basis.spike is None else np.column_stack([level, np.eye(basis.size)[-1]])
 
 
-def _whitening(noise: Array, scales: Array) -> Array:
+def _whitening(noise: Array) -> Array:
     """Rows that turn the noise into independent unit normals, leaving out directions without data."""
-    scales = np.sqrt(np.where(scales > 0, scales, np.inf))
+    scales = np.sqrt(np.where(noise.diagonal() > 0, noise.diagonal(), np.inf))
     variances, directions = np.linalg.eigh(noise / np.outer(scales, scales))
     kept = variances > 1e-8 * variances[-1]
     return (directions[:, kept] / np.sqrt(variances[kept])).T / scales

@@ -19,7 +19,6 @@ from e2bstat.core.pilot.shape import with_shape
 from e2bstat.core.pilot.terms import DoseFactors, Feature, Term
 from e2bstat.core.pilot.unequal import relative_variance, rewhitened
 from e2bstat.core.rows import Array, Block, MemoryRows, Rows
-from e2bstat.core.tune import T
 
 SEARCH_ROWS = 20_000
 REFIT_ROWS = 250_000
@@ -79,7 +78,7 @@ def fit_pilot(rows: Rows, doses: Doses, seed: int) -> tuple[Pilot, Block]:
     model, shape = with_shape(rewhitened(model, relative_variance(model)), library.observed, centre)
     read = replace(read, factors=replace(read.factors, shape=shape))
     library = replace(library, inputs=model.design.inputs)
-    model = grow(model, library, int(T("rounds", 6)))
+    model = grow(model, library, 6)
     turns = [model.design.standing(term, 3.0) for term in tangents(model)]
     model = model.with_entries([*model.entries, *turns]).tuned(2)
 

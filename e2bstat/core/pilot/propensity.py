@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from e2bstat.core.interpolation import interpolate
 from e2bstat.core.pilot.design import Design, Inputs
 from e2bstat.core.pilot.expansion import Expansion
 from e2bstat.core.pilot.noise import Whitener
@@ -12,7 +13,6 @@ from e2bstat.core.pilot.proposals import Library
 from e2bstat.core.pilot.ridges import linear_part
 from e2bstat.core.pilot.search import grow
 from e2bstat.core.pilot.terms import Term
-from e2bstat.core.interpolation import interpolate
 from e2bstat.core.rows import Array
 
 

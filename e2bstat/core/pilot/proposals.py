@@ -11,10 +11,9 @@ from e2bstat.core.pilot.design import Inputs, Model
 from e2bstat.core.pilot.steps import STEP_KINDS, best_kink, best_steps
 from e2bstat.core.pilot.terms import Feature, Term
 from e2bstat.core.rows import Array
-from e2bstat.core.tune import T
 from e2bstat.core.warp import Warp, quantiles
 
-_SCREENED = int(T("screened", 16))
+_SCREENED = 16
 _WIDEST = 40
 _WIDEST_DENSE = 64
 _DEEPEST = 3

@@ -12,12 +12,11 @@ from e2bstat.core.pilot.design import Model
 from e2bstat.core.pilot.evidence import Entry
 from e2bstat.core.pilot.terms import Feature, Term, product
 from e2bstat.core.rows import Array
-from e2bstat.core.tune import T
 from e2bstat.core.warp import Warp
 
 _MOST_COLUMNS = 40
 _MOST_BENT = 20
-_PROMISING = T("prom", 0.4)  # the share of its cost that a first direction must gain to earn some steps
+_PROMISING = 0.3  # the share of its cost that a first direction must gain to earn some steps
 _NUDGE = 0.1  # wide enough to give a step a slope
 
 

@@ -1,0 +1,91 @@
+"""Fitting many simulated data sets, and scoring the fits against the truth."""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+import designs
+import harder_designs
+import numpy as np
+import pandas as pd
+from joblib import Memory, Parallel, delayed
+
+import e2bstat
+
+HERE = Path(__file__).parent
+SETS = {"published": designs.ALL, "harder": harder_designs.ALL}
+BY_NAME = {design.__name__: design for chosen in SETS.values() for design in chosen}
+
+
+@Memory(HERE / ".cache", verbose=0).cache
+def _truth(name, seed, rows):
+    """Kept on disk, since the population's curve takes longer to work out than a fit."""
+    return designs.draw(BY_NAME[name], seed, rows)[3:]
+
+
+def draw(name, seed, rows):
+    rng = np.random.default_rng
+    x, a, y, _ = BY_NAME[name](rng([seed, 0]), rng([seed, 1]), rows)
+    return designs.Sample(x, a, y, *_truth(name, seed, rows))
+
+
+def measure(name, seed, rows, options, context=nullcontext):
+    """One fit. Data that cannot be balanced exactly get twice the tolerance that the error names."""
+    sample = draw(name, seed, rows)
+
+    def fit(**more):
+        return e2bstat.DoseResponse(sample.y, sample.a, sample.x, **options, **more).fit(seed=seed)
+
+    with context():
+        try:
+            result, relaxed = fit(), False
+        except e2bstat.BalanceError as error:
+            result, relaxed = fit(tolerance=2 * error.tolerance), True
+    grid = np.clip(sample.grid, sample.a.min(), sample.a.max())
+    prediction = result.get_prediction(grid)
+    pointwise, band = prediction.summary_frame(), prediction.summary_frame(simultaneous=True)
+    return {
+        "design": name,
+        "seed": seed,
+        "error": np.sqrt(np.mean((pointwise["mean"] - sample.truth) ** 2)),
+        "coverage": inside(pointwise, sample.truth).mean(),
+        "band": inside(band, sample.truth).all(),
+        "se": pointwise["mean_se"].mean(),
+        "relaxed": relaxed,
+    }
+
+
+def inside(frame, truth):
+    return (frame["mean_ci_lower"] <= truth) & (truth <= frame["mean_ci_upper"])
+
+
+def in_parallel(function, jobs):
+    return Parallel(-1)(delayed(function)(*job) for job in jobs)
+
+
+def fit_all(names, seeds, rows, options, context=nullcontext):
+    """A row for each design and seed."""
+    jobs = [(name, seed, rows, options, context) for seed in seeds for name in names]
+    runs = pd.DataFrame(in_parallel(measure, jobs))
+    if runs.isna().any(axis=None):
+        raise ValueError(f"These fits gave NaN:\n{runs[runs.isna().any(axis=1)]}")
+    return runs
+
+
+def summarise(runs, baseline=None):
+    """A row for each design. `ratio` compares with the `baseline` errors, on the seeds that both have."""
+    table = runs.groupby("design", sort=False)[["error", "coverage", "band", "se", "relaxed"]].mean()
+    table["se_per_error"] = table.pop("se") / table["error"]
+    if baseline is not None:
+        paired = runs.merge(baseline[["design", "seed", "ebal"]].dropna()).groupby("design").mean()
+        table["ratio"] = paired["error"] / paired["ebal"]
+    shares = ["coverage", "band", "relaxed"]
+    table.loc["overall"] = {**np.exp(np.log(table.drop(columns=shares)).mean()), **table[shares].mean()}
+    return table
+
+
+def baseline_for(chosen, seeds, rows):
+    """WeightIt's errors where they are known; otherwise those of our own entropy balancing."""
+    if chosen == "published" and rows == 1000 and seeds[0] == 0:
+        return pd.read_csv(HERE / "peers.csv")
+    names = [design.__name__ for design in SETS[chosen]]
+    return fit_all(names, seeds, rows, {"method": "entropy"}).rename(columns={"error": "ebal"})

@@ -1,7 +1,0 @@
-import os
-from functools import cache
-
-
-@cache
-def T(name: str, default: float) -> float:
-    return float(os.environ.get("T_" + name, default))
