@@ -24,7 +24,8 @@ session <- new.env()
 #' reticulate fetches them when first needed. Where it cannot, or to keep a fixed environment, call this
 #' once, before any fit. Later sessions find the environment `"r-e2bstat"` by themselves.
 #'
-#' @param envname The name or path of a virtual environment, which is made if it does not exist.
+#' @param envname The name or path of a virtual environment, which is made if it does not exist: from
+#'   `python3` on the path, or if that is older than 3.11, from another Python that reticulate finds.
 #' @param extra_packages More requirements for pip. On Linux the default PyTorch brings gigabytes of CUDA,
 #'   which e2bstat does not use; name a CPU build here to avoid that.
 #' @param pip_options More arguments for `pip install`.
@@ -36,7 +37,10 @@ session <- new.env()
 #' @export
 install_e2bstat <- function(envname = "r-e2bstat", extra_packages = character(), pip_options = character()) {
   if (!reticulate::virtualenv_exists(envname)) {
-    reticulate::virtualenv_create(envname, version = ">=3.11", packages = NULL)
+    # Left alone, reticulate takes the newest Python on the machine rather than the one that the user runs.
+    usual <- unname(Sys.which("python3"))
+    suits <- nzchar(usual) && system2(usual, c("-c", shQuote("import sys; sys.exit(sys.version_info < (3, 11))"))) == 0
+    reticulate::virtualenv_create(envname, if (suits) usual, version = if (!suits) ">=3.11", packages = FALSE)
   }
   python <- reticulate::virtualenv_python(envname)
   # Not virtualenv_install(), which would upgrade what the environment already has.

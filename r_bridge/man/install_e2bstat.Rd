@@ -11,7 +11,8 @@ install_e2bstat(
 )
 }
 \arguments{
-\item{envname}{The name or path of a virtual environment, which is made if it does not exist.}
+\item{envname}{The name or path of a virtual environment, which is made if it does not exist: from
+\code{python3} on the path, or if that is older than 3.11, from another Python that reticulate finds.}
 
 \item{extra_packages}{More requirements for pip. On Linux the default PyTorch brings gigabytes of CUDA,
 which e2bstat does not use; name a CPU build here to avoid that.}
