@@ -16,11 +16,8 @@ myst_fence_as_directive = ["math"]
 myst_heading_anchors = 3
 highlight_language = "none"
 
-autodoc_default_options = {
-    "members": True,
-    "inherited-members": True,
-    "exclude-members": "from_fit, from_fits",
-}
+internal = "balanced, can_leave_out, from_fit, from_fits, from_record, left_out, model, profile, settled"
+autodoc_default_options = {"members": True, "inherited-members": True, "exclude-members": internal}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 default_role = "literal"
