@@ -1,3 +1,5 @@
+import pickle
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -47,6 +49,15 @@ def lazy(data, tmp_path_factory):
     for number, (start, stop) in enumerate([(0, 0), (0, 300), (300, 1100), (1100, 1100), (1100, 1500)]):
         data[start:stop].to_parquet(folder / f"{number}.parquet", index=False)
     return dd.read_parquet(folder)
+
+
+def test_results_on_dask_pickle_without_their_rows(lazy):
+    fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", lazy, method="entropy").fit()
+    for results in (fit, fit.balance, e2bstat.Balance.from_formula("dose ~ age", lazy).fit()):
+        copy = pickle.loads(pickle.dumps(results))
+        assert str(copy.summary()) == str(results.summary())
+        with pytest.raises(ValueError, match="not in memory"):
+            _ = copy.weights
 
 
 def assert_close(ours, expected):

@@ -92,3 +92,31 @@ def test_text_stays_text_in_html_and_latex():
 @given(st.floats(-1e300, 1e300))
 def test_numbers_keep_four_digits(value):
     assert float(number(value)) == pytest.approx(value, rel=5.01e-4, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("method", "cov_type", "said", "unsaid"),
+    [
+        (
+            "e2b",
+            "default",
+            ["given the learned weights", "leverage", "confounders' mean", "pilot"],
+            ["fixed"],
+        ),
+        ("e2b", "HC0", ["HC0", "fixed"], ["leverage", "pilot", "smoother"]),
+        ("e2b", "bootstrap", ["refitting the outcome model, the network", "smoother's bias"], ["sandwich"]),
+        ("entropy", "default", ["leverage", "smoother's bias"], ["pilot", "given the"]),
+    ],
+)
+def test_the_intervals_are_described_as_they_were_made(method, cov_type, said, unsaid):
+    model = DoseResponse.from_formula(FORMULA, DATA, method=method)
+    fit = model.fit(cov_type=cov_type, cov_kwds={"replicates": 3} if cov_type == "bootstrap" else {})
+    sentence = fit.methods().partition("Standard errors came from")[2].partition(". ")[0]
+    for text in (fit.summary().facts["Intervals"], sentence):
+        assert all(words in text for words in said) and not any(words in text for words in unsaid)
+
+
+def test_the_subgroups_own_column_is_no_confounder_within_them():
+    fits = fit_to(DATA, by="region")
+    assert fits["east"].analysis.confounders == ("age", "income")
+    assert not any("Dropped" in note for note in fits.summary().notes)

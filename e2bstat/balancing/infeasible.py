@@ -59,7 +59,8 @@ def explain(problem: Problem, options: BalanceOptions, levels: list[Level], leni
         cause = f"{listing(terms)}: {_describe_squeeze(problem, squeeze)}."
     else:
         terms = _blamed(loose, threshold.blame) if threshold.blame is not None else []
-        terms = terms or _blamed(problem, problem.solve().point.multipliers)
+        if not terms and not problem.wide:
+            terms = _blamed(problem, problem.solve().point.multipliers)
         cause = f"{listing(terms) or 'the confounders'}: {_general_cause(problem, len(terms))}."
     return BalanceError(f"Cannot balance {cause} {advice}", terms, threshold.tolerance)
 

@@ -67,7 +67,8 @@ def hold_frame(option: str, data: Any) -> Any:
     """A pandas or polars frame that keeps today's values, without copying more than it must."""
     if isinstance(data, pd.DataFrame):
         _check_not_shifted(data)
-        return data.copy(deep=False)
+        # Before pandas 3, a shallow copy sees later writes.
+        return data.copy(deep=int(pd.__version__.split(".")[0]) < 3)
     if isinstance(data, np.ndarray) and data.dtype.names is not None:
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):

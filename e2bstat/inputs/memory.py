@@ -1,6 +1,7 @@
 """Studies of data that is in memory."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ def subgroup_studies(
     design: Design, pieces: Mapping[str, Any], missing: str, balance: BalanceOptions | None
 ) -> dict[Any, Study]:
     """A study for each level of `by`. Each reports the missing values of the whole input."""
+    design = _without_column(design, pieces["by"])
     reading = read(design, tabulate(design, pieces))
     counts = +_checked_survey(design, reading, missing).levels["by"]
     by = reading.roles["by"]
@@ -57,6 +59,14 @@ def clusters_span_subgroups(design: Design, pieces: Mapping[str, Any]) -> bool:
     one_subgroup = np.empty(len(groups.levels), dtype=by.codes.dtype)
     one_subgroup[groups.codes] = by.codes
     return bool((one_subgroup[groups.codes] != by.codes).any())
+
+
+def _without_column(design: Design, by: Any) -> Design:
+    """Terms made of the subgroups' own column are constant within each, and only add notes that say so."""
+    if not isinstance(by, str):
+        return design
+    terms = tuple(term for term in design.terms if any(set(node.uses) != {by} for node in term))
+    return replace(design, terms=terms or design.terms)
 
 
 def _checked_survey(design: Design, reading: Reading, missing: str) -> Survey:

@@ -21,6 +21,7 @@ from e2bstat.storage import archive
 from e2bstat.storage.plain import from_plain
 from e2bstat.storage.plain_index import index_from_plain, index_to_plain
 from e2bstat.summaries import curve as curve_summary
+from e2bstat.summaries import intervals
 from e2bstat.summaries.summary import Summary
 
 if TYPE_CHECKING:
@@ -201,6 +202,7 @@ class SubgroupResults(Mapping[Hashable, Any]):
         """The tests between subgroups, each one's weights, and each one's curve at a few doses."""
         about = next(iter(self.values())).analysis
         facts = curve_summary.design_facts(about) | {"Curve": about.curve_name}
+        facts["Intervals"] = intervals.in_subgroups(self.values())
         notes = []
         try:
             facts["Test of equal curves"] = str(self.test_equal())

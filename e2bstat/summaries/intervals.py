@@ -1,5 +1,6 @@
 """What went into a curve's standard errors, for the summary and for the methods paragraph."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from e2bstat.results.analysis import Analysis
@@ -25,6 +26,12 @@ def in_brief(results: "CurveResults") -> str:
     if about.clusters is not None:
         parts.append(f"{about.clusters:,} clusters")
     return "; ".join(parts + ["Rubin's rules"] * (len(results.parts) > 1))
+
+
+def in_subgroups(subgroups: Iterable["CurveResults"]) -> str:
+    """Counts of clusters and replicates differ between subgroups, so these are the smallest subgroup's."""
+    each = {in_brief(results): None for results in sorted(subgroups, key=lambda results: results.nobs)}
+    return next(iter(each)) + (" (in the smallest subgroup)" if len(each) > 1 else "")
 
 
 def in_full(about: Analysis) -> str:

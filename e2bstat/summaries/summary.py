@@ -102,7 +102,7 @@ def in_words(items: list[str]) -> str:
 def number(value: float, digits: int = 4) -> str:
     """A number to `digits` significant digits, in scientific notation only when very large or small."""
     if not math.isfinite(value) or value == 0 or not 1e-4 <= abs(value) < 1e12:
-        return f"{value:.{digits}g}"
+        return f"{value:z.{digits}g}"
     decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
     return np.format_float_positional(value, precision=decimals, trim="-")
 
@@ -122,11 +122,10 @@ def html_table(table: pd.DataFrame, caption: str = "") -> str:
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     """The header and the rows of a table as text, with the index first."""
-    labels = [
-        " ".join(_label(part) for part in (label if isinstance(label, tuple) else [label]))
-        for label in table.index
-    ]
-    columns = [[" ".join(str(name) for name in table.index.names if name is not None), *labels]]
+    header = tuple("" if name is None else str(name) for name in table.index.names)
+    labels = [header, *(tuple(map(_label, label if len(header) > 1 else [label])) for label in table.index)]
+    widths = [max(map(len, level)) for level in zip(*labels, strict=True)]
+    columns = [["  ".join(map(str.ljust, label, widths)).rstrip() for label in labels]]
     error = table["std err"].median() if "std err" in table else np.nan
     columns += [[str(name), *_column(values, error)] for name, values in table.items()]
     return [list(row) for row in zip(*columns, strict=True)]
