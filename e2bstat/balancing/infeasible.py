@@ -9,12 +9,13 @@ from e2bstat.core.errors import BalanceError
 from e2bstat.core.feasibility import smallest_tolerance
 from e2bstat.core.levels import Level
 from e2bstat.core.overlap import Squeeze
-from e2bstat.core.rows import Array
+from e2bstat.core.rows import Array, Block
 from e2bstat.inputs.messages import listing
 from e2bstat.options import BalanceOptions
 from e2bstat.study import Term
 
 BLAME_SHARE = 0.1  # of the largest multiplier
+FAR_SHARE = 0.5  # of the dose's variance, on one row
 
 
 def refuse_cluster_dose(problem: Problem, factors: tuple[Term, ...]) -> None:
@@ -62,7 +63,7 @@ def explain(problem: Problem, options: BalanceOptions, levels: list[Level], leni
         if not terms and not problem.wide:
             terms = _blamed(problem, problem.solve().point.multipliers)
         cause = f"{listing(terms) or 'the confounders'}: {_general_cause(problem, len(terms))}."
-    return BalanceError(f"Cannot balance {cause} {advice}", terms, threshold.tolerance)
+    return BalanceError(f"Cannot balance {cause}{_far_dose(problem)} {advice}", terms, threshold.tolerance)
 
 
 def one_sided(problem: Problem, levels: list[Level]) -> list[Level]:
@@ -102,6 +103,24 @@ def _describe_squeeze(problem: Problem, squeeze: Squeeze) -> str:
     return (
         f"the confounders explain {min(squeeze.explained, 0.9999):.2%} of the variance of {dose}, so "
         "balance would keep only rows of nearly one dose"
+    )
+
+
+def _far_dose(problem: Problem) -> str:
+    """A slip or a code such as 999 drags the mean past whole levels, which are then not to blame."""
+    rows, scaling, place = problem.study.rows, problem.grid.scaling, problem.grid.width
+    center, scale = scaling.center[place], scaling.scale[place]
+
+    def farthest(block: Block) -> tuple[float, float]:
+        shares = block.sample_weights * ((block.dose - center) / scale) ** 2 / len(rows)
+        return shares.max(), block.dose[shares.argmax()]
+
+    share, dose = max(rows.map(farthest))
+    if share < FAR_SHARE or len(rows) < 20:
+        return ""
+    return (
+        f" One row, with {problem.study.labels.dose} = {dose:.6g}, holds {share:.0%} of the dose's variance: "
+        "check it first."
     )
 
 

@@ -63,6 +63,7 @@ class BalanceResults(Coefficients):
 
     @property
     def nobs(self) -> int:
+        """The number of rows used."""
         return self._evidence.about.rows
 
     @property
@@ -72,15 +73,18 @@ class BalanceResults(Coefficients):
 
     @property
     def ess(self) -> float:
+        """Kish's effective sample size."""
         return self._evidence.ess
 
     @cached_property
     def weights(self) -> Any:
+        """The final weights, of mean one, aligned with the input's rows."""
         # A copy, so that a change to it cannot reach the figures that are still to be worked out.
         return self._by_row(self._evidence.copy_weights(), "weights")
 
     @cached_property
     def weights_se(self) -> Any:
+        """The standard error of each weight."""
         self._multipliers()
         return self._by_row(copy(self._evidence.weights_se), "weights_se")
 

@@ -54,22 +54,27 @@ class Coefficients(ABC):
 
     @property
     def use_t(self) -> bool:
+        """Whether intervals and tests use t and F, not the normal."""
         return bool(np.isfinite(self.df_resid))
 
     @property
     def params(self) -> pd.Series:
+        """The estimates, of shape (k,)."""
         return self._labelled(self._values)
 
     @property
     def bse(self) -> pd.Series:
+        """The standard errors of `params`."""
         return self._labelled(np.sqrt(np.maximum(np.diag(self._covariance), 0.0)))
 
     @property
     def tvalues(self) -> pd.Series:
+        """`params` over `bse`."""
         return self.params / self.bse
 
     @property
     def pvalues(self) -> pd.Series:
+        """Two-sided, for each of `params` against zero."""
         return self._labelled(2 * stdtr(self._params_df(), -np.abs(self.tvalues.values)))
 
     def cov_params(self) -> pd.DataFrame:

@@ -77,6 +77,7 @@ class CurveResults(Coefficients):
 
     @property
     def cov_type(self) -> str:
+        """As passed to `fit`."""
         return self.analysis.cov_type
 
     @property

@@ -151,10 +151,12 @@ class DoseResponseResults(CurveResults):
 
     @property
     def balance(self) -> Any:
+        """The weights' diagnostics, as a `BalanceResults`."""
         return self._evidence.balance
 
     @property
     def weights(self) -> Any:
+        """The final weights, of mean one, aligned with the input's rows."""
         return self.balance.weights
 
     @property

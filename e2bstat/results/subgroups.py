@@ -117,6 +117,7 @@ class SubgroupResults(Mapping[Hashable, Any]):
 
     @property
     def nobs(self) -> int:
+        """The number of rows used, in all subgroups."""
         return sum(results.nobs for results in self.values())
 
     @property
@@ -126,6 +127,7 @@ class SubgroupResults(Mapping[Hashable, Any]):
 
     @property
     def bse(self) -> pd.Series:
+        """The standard errors of `params`."""
         return _stacked({label: results.bse for label, results in self.items()}, self.by)
 
     @property
