@@ -168,7 +168,9 @@ class DoseResponse:
         """
         refuse_unknown(unknown, DoseResponse.fit)
         source = self._source
-        options, groups = with_fit_options(self.options, source, seed, cov_type, cov_kwds or {})
+        options, groups = with_fit_options(
+            self.options, source, seed, cov_type, {} if cov_kwds is None else cov_kwds
+        )
         if source.has_subgroups:
             studies = source.subgroups(groups)
             studies = {

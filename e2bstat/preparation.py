@@ -29,8 +29,8 @@ def check_outcome(study: Study, options: FitOptions) -> None:
         raise ValueError(f"The outcome {name} is {low:g} on every row, so it has no curve to estimate.")
     if low < family.lower or high > family.upper:
         raise ValueError(
-            f'The outcome {name} runs from {low:g} to {high:g}, but family="{options.family}" needs values from '
-            f'{family.lower:g} to {family.upper:g}. Recode it, or use family="gaussian".'
+            f'The outcome {name} runs from {low:g} to {high:g}, but family="{options.family}" needs '
+            f'values from {family.lower:g} to {family.upper:g}. Recode it, or use family="gaussian".'
         )
 
 

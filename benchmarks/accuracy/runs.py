@@ -25,10 +25,11 @@ def _truth(name, seed, rows):
 def draw(name, seed, rows):
     rng = np.random.default_rng
     x, a, y, _ = BY_NAME[name](rng([seed, 0]), rng([seed, 1]), rows)
-    return designs.Sample(x, a, y, *_truth(name, seed, rows))
+    # Up to 10,000 rows, the population behind the truth is the same.
+    return designs.Sample(x, a, y, *_truth(name, seed, rows if rows > 10_000 else 1000))
 
 
-def measure(name, seed, rows, options, context=nullcontext):
+def measure(name, seed, rows, options, context):
     """One fit. Data that cannot be balanced exactly get twice the tolerance that the error names."""
     sample = draw(name, seed, rows)
 

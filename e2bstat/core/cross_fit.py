@@ -62,8 +62,8 @@ def _fitted(model: Any, block: Block, seed: int) -> Any:
         prefix, last = (model.steps[-1][0] + "__", model[-1]) if isinstance(model, Pipeline) else ("", model)
         if not has_fit_parameter(last, "sample_weight"):
             raise ValueError(
-                f"outcome_model ({type(last).__name__}) takes no sample_weight, which sampling weights and the "
-                "bootstrap need. Choose a regressor that does."
+                f"outcome_model ({type(last).__name__}) takes no sample_weight, which sampling weights and "
+                "the bootstrap need. Choose a regressor that does."
             )
         weights[prefix + "sample_weight"] = block.sample_weights
     model.fit(np.column_stack([block.dose, block.confounders]), block["outcome"], **weights)

@@ -25,7 +25,7 @@ def moment_covariance(
     clusters: int | None,
     corrected: bool,
 ) -> Array:
-    """The sampling covariance of the curve's moment. `corrected` restores what fitting took from residuals."""
+    """The covariance of the curve's moment. `corrected` restores what fitting took from residuals."""
     basis, coefficients, bread = curve.basis, fitted.coefficients, fitted.smoother.bread(fitted.gram)
     inflation = 1.0
     if corrected and adjustment is not None:
@@ -36,8 +36,11 @@ def moment_covariance(
         linked = design @ coefficients
         residuals = inflation * (adjusted_outcome(block, adjustment) - family.mean(linked))
         if corrected:
-            leverage = weights * family.slope(linked) * np.einsum("ij,ij->i", design @ bread, design)
-            residuals /= np.clip(1 - leverage, 0.1, 1)
+            slope = family.slope(linked)
+            leverage = np.clip(weights * slope * np.einsum("ij,ij->i", design @ bread, design), 0, 0.9)
+            # The more a row decides its own fit, the less its residual says, and the overall noise fills in.
+            squares = residuals**2 / (1 - leverage) + leverage * slope * fitted.dispersion
+            residuals = np.copysign(np.sqrt(squares), residuals)
         design *= (weights * residuals)[:, None]
         return design
 

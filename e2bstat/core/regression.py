@@ -32,6 +32,7 @@ class Regression:
     gram: Array
     moment: Array  # of the outcome without the confounding that is known
     leftover: Array  # of the known confounding that was neither subtracted nor balanced
+    dispersion: float  # the noise's variance, over the family's
     doubt: Array  # (k, k): the covariance that unknown confounding adds to the moment
 
 
@@ -51,7 +52,7 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
         gram, moment, leftover = _sums(rows, basis, family, coefficients, adjustment)
         if curve.tune is not None and step < _TUNING_STEPS:
             rough = np.linalg.lstsq(gram, moment, rcond=1e-12)[0] if linear else coefficients
-            noise = scale * _noise(sample, at_sample, at_sample @ rough, family, adjustment)
+            noise = scale * _noise(sample, at_sample, rough, family, adjustment)
             smoother = curve.tune(
                 NormalEquations(gram, moment, noise, adjustment is not None and adjustment.removes)
             )
@@ -60,7 +61,9 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
         change = offset + smoother.bread(gram) @ (moment + leftover - gram @ offset) - coefficients
         longest = np.abs(at_sample @ change).max()
         if linear or longest < 1e-9:
-            return Regression(coefficients + change, smoother, gram, moment, leftover, doubt)
+            coefficients = coefficients + change
+            dispersion = _residuals(sample, at_sample, coefficients, family, adjustment)[2]
+            return Regression(coefficients, smoother, gram, moment, leftover, dispersion, doubt)
         coefficients = coefficients + change * min(1.0, _LONGEST_STEP / longest)
     raise DivergenceError(
         f"The curve has no finite {family.link_name} at some doses: the outcome is at its limit on all the "
@@ -91,15 +94,24 @@ def _sums(
     return gram, score + gram @ coefficients, leftover
 
 
-def _noise(
-    sample: Block, design: Array, linked: Array, family: Family, adjustment: Adjustment | None
-) -> Array:
-    """A steadier covariance of the moment than the sandwich's: its noise level changes smoothly with the dose."""
-    weights, slope = sample["weights"], family.slope(linked)
-    residuals = adjusted_outcome(sample, adjustment) - family.mean(linked)
+def _residuals(
+    sample: Block, design: Array, coefficients: Array, family: Family, adjustment: Adjustment | None
+) -> tuple[Array, Array, float]:
+    """Residuals enlarged for the degrees of freedom used, the family's variances, and their mean ratio."""
+    weights, linked = sample["weights"], design @ coefficients
     used = design.shape[1] + (0 if adjustment is None else adjustment.freedom)
-    squares = residuals**2 / max(1 - used / len(sample), 0.2)
-    overall = max(weights @ squares / (weights @ slope), 1e-24 * np.mean(sample["outcome"] ** 2))
+    residuals = adjusted_outcome(sample, adjustment) - family.mean(linked)
+    residuals, slope = residuals / np.sqrt(max(1 - used / len(sample), 0.2)), family.slope(linked)
+    rounding = 1e-24 * np.mean(sample["outcome"] ** 2)
+    return residuals, slope, max(weights @ residuals**2 / (weights @ slope), rounding)
+
+
+def _noise(
+    sample: Block, design: Array, coefficients: Array, family: Family, adjustment: Adjustment | None
+) -> Array:
+    """A steadier covariance of the moment than the sandwich: its noise changes smoothly with the dose."""
+    residuals, slope, overall = _residuals(sample, design, coefficients, family, adjustment)
+    weights, squares = sample["weights"], residuals**2
     borrowed = _BORROWED_ROWS * np.mean(weights * slope)
     levels = ((weights * squares) @ design + borrowed * overall) / ((weights * slope) @ design + borrowed)
     variance = slope * (design @ levels)

@@ -24,15 +24,17 @@ class Shapes:
     @classmethod
     def of(cls, basis: Basis, doses: Array, warp: Warp) -> "Shapes":
         at_rows = basis(np.sort(doses)[:: len(doses) // 2000 + 1])
-        at_rows -= at_rows.mean(axis=0)
-        spread = at_rows.T @ at_rows / len(at_rows)
-        spread += 1e-9 * (np.eye(basis.size) - 1 / basis.size)  # a rare dose may be missing from the rows
+        at_rows = (at_rows - at_rows.mean(axis=0)) / np.sqrt(len(at_rows))
+        at_rows = np.vstack(
+            [at_rows, 1e-4 * (np.eye(basis.size) - 1 / basis.size)]
+        )  # for doses that they miss
+        spread = at_rows.T @ at_rows
         interpolate = basis.through(np.eye(len(basis.centres)))
 
         plain = (basis.centres - doses.mean()) / doses.std()
         degrees = np.arange(1, min(len(_DEGREE_ODDS), len(plain)))
         powers = interpolate @ plain[:, None] ** degrees
-        powers = np.linalg.solve(np.linalg.cholesky(powers.T @ spread @ powers), powers.T)
+        powers = np.linalg.solve(np.linalg.qr(at_rows @ powers, mode="r").T, powers.T)
         trends = np.cumsum([np.zeros_like(spread), *(np.outer(power, power) for power in powers)], axis=0)
 
         # Wiggles run from analytic to rough, along the dose and along its ranks.

@@ -20,13 +20,13 @@ class Training:
     ----------
     features : "full", "log-density" or callable
         The network's input ψ. "full" is the confounders, the dose, its densities and, unless training is
-        blind to the outcome, the pilot's confounding. A callable takes doses (n,) and confounders (n, p), and
-        returns (n, k); each row of its result must depend on that row alone.
+        blind to the outcome, the confounding left to remove. A callable takes doses (n,) and confounders
+        (n, p), and returns (n, k); each row of its result must depend on that row alone.
     responses : "pilot", "blind" or callable
         The random response functions whose curves the weights learn to recover. "pilot" draws them from a
-        model of the outcome. "blind" draws them from a prior, and takes only the noise level from the outcome.
-        A callable takes a `numpy.random.Generator`, and returns a function from doses (n,) and confounders
-        (n, p) to mean outcomes (n,), in the outcome's units.
+        model of the outcome. "blind" draws them from a prior, and takes only the noise level from the
+        outcome. A callable takes a `numpy.random.Generator`, and returns a function from doses (n,) and
+        confounders (n, p) to mean outcomes (n,), in the outcome's units.
     batch : int, optional
         How many responses, each with resampled noise, to draw in a step. By default the loss is their exact
         expectation.
@@ -77,6 +77,8 @@ class Training:
             raise ValueError(f"learning_rate must be a positive number, not {self.learning_rate!r}.")
         if self.network is not None and not hasattr(self.network, "state_dict"):
             raise ValueError(f"network must be a torch.nn.Module, not a {type(self.network).__name__}.")
+        if self.network is not None and not any(each.requires_grad for each in self.network.parameters()):
+            raise ValueError("network has no parameters to train.")
 
     @classmethod
     def as_published(cls) -> "Training":

@@ -1,6 +1,7 @@
 """Setting up training: its responses, features, solver and loss."""
 
 import numpy as np
+import torch
 
 from e2bstat.core.adjustment import Adjustment
 from e2bstat.core.curves.interface import Curve
@@ -14,6 +15,8 @@ from e2bstat.learn.network import Features
 from e2bstat.learn.train import LogBaseWeights, train
 
 
+@torch.inference_mode(False)  # whatever the caller has set
+@torch.enable_grad()
 def learn_base_weights(
     training: Training,
     sample: Block,

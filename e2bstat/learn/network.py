@@ -50,7 +50,7 @@ class Features:
         elif training.features == "log-density":
             raw = partial(_log_density, density)
         else:
-            spread = np.std(_unsubtracted(sample)) if training.responses == "pilot" else 0.0
+            spread = float(np.std(_unsubtracted(sample))) if training.responses == "pilot" else 0.0
             raw = partial(_full, read, density, spread)
         values = raw(sample)
         scales = values.std(axis=1, keepdims=True)

@@ -37,7 +37,7 @@ class Responses:
 
 
 def from_pilot(sample: Block, adjustment: Adjustment, curve: Curve) -> Responses:
-    """The pilot's posterior: confounding that it found and that is not subtracted, and what it is unsure of."""
+    """The pilot's posterior: confounding found but not subtracted, and what it is unsure of."""
     pilot, doses = adjustment.pilot, adjustment.pilot.doses
     basis = doses.cubic_splines
     design, adjusted = basis(sample.dose), adjustment.adjusted(sample)

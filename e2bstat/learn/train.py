@@ -41,7 +41,7 @@ def train(
     """The trained network, and the loss before each step and after the last."""
     inputs = features(sample).contiguous()
     given = torch.from_numpy(np.log(sample.sample_weights) + sample.columns.get("log_base_weights", 0.0))
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**63)))
         network = Network(inputs.shape[1]) if training.network is None else copy.deepcopy(training.network)
 
@@ -113,7 +113,10 @@ def _adam(parameters: list[Any], rate: float) -> Callable[[Sequence[torch.Tensor
 
 
 def _output(network: torch.nn.Module, inputs: torch.Tensor) -> torch.Tensor:
-    output = network(inputs.to(next(network.parameters()).dtype))
+    try:
+        output = network(inputs.to(next(network.parameters()).dtype))
+    except RuntimeError as error:
+        raise ValueError(f"network cannot take features of shape {tuple(inputs.shape)}: {error}") from error
     if output.shape not in ((len(inputs),), (len(inputs), 1)):
         raise ValueError(
             f"network must map features of shape {tuple(inputs.shape)} to one value a row, not to shape "

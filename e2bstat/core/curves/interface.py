@@ -12,7 +12,7 @@ from e2bstat.core.rows import Array
 
 @dataclass(frozen=True)
 class NormalEquations:
-    """For basis B, weights W and response y: `moment` has mean `gram` @ coefficients, and covariance `noise`."""
+    """For basis B, weights W and response y. `moment` has mean `gram` @ coefficients, covariance `noise`."""
 
     gram: Array  # B'WB
     moment: Array  # B'Wy

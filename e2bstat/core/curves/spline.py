@@ -13,7 +13,7 @@ from e2bstat.core.rows import Array
 from e2bstat.core.shapes import Shapes
 
 _LEVEL_PRIOR = 100.0  # times the curve's variance: next to no belief about the level
-_FINEST = 1e-11  # the least noise, over the signal, that double precision can work with
+_FINEST = 1e-9  # the least noise, over the signal, that double precision can work with
 _NEGLIGIBLE = 1e-3  # odds against the likeliest prior
 
 
@@ -60,7 +60,7 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     priors += _LEVEL_PRIOR * signal * free @ free.T
     whitening = _whitening(noise)
     design = whitening @ gram
-    log_odds += _log_likelihoods(np.eye(len(design)) + design @ priors @ design.T, whitening @ moment)
+    log_odds += _log_likelihoods(_with_noise(design @ priors @ design.T), whitening @ moment)
     odds = np.exp(log_odds - log_odds.max())
     priors, shares = priors[odds > _NEGLIGIBLE], odds[odds > _NEGLIGIBLE] / odds[odds > _NEGLIGIBLE].sum()
 
@@ -68,7 +68,7 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     means = breads @ moment
     curves = np.tensordot(shares, priors - breads @ gram @ priors, 1) + (shares * means.T) @ means
     if not equations.unconfounded:
-        # Leaning on the doses with the steadiest weights would undo the balance, which holds over all doses.
+        # Leaning on the doses with the steadiest weights would undo the balance, which is over all doses.
         breads = _posterior_breads(priors, gram, _whitening(unit * gram))
     bread = np.tensordot(shares, breads, 1)
     fits = (breads - bread) @ moment
@@ -79,7 +79,13 @@ def _posterior_breads(priors: Array, gram: Array, whitening: Array) -> Array:
     """For each prior, the map from the moment to the coefficients' posterior mean."""
     design = whitening @ gram
     reach = priors @ design.T
-    return reach @ np.linalg.solve(np.eye(len(design)) + design @ reach, whitening)
+    return reach @ np.linalg.solve(_with_noise(design @ reach), whitening)
+
+
+def _with_noise(covariances: Array) -> Array:
+    """Plus the identity, which a far outlier among the doses must not reduce to rounding error."""
+    sizes = 1 + 1e-13 * np.trace(covariances, axis1=1, axis2=2)
+    return covariances + sizes[:, None, None] * np.eye(covariances.shape[1])
 
 
 def _log_likelihoods(covariances: Array, observed: Array) -> Array:

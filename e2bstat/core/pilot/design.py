@@ -78,8 +78,8 @@ class Design:
 
     def fit(self, entries: Sequence[Entry]) -> "Model":
         matrix = np.vstack([self.columns(entry.term) for entry in entries])
-        sums = matrix @ matrix.T, matrix @ self.target, self.target @ self.target
-        return Model(self, matrix, Posterior(tuple(entries), *sums, self.count))
+        gram, cross, total = matrix @ matrix.T, matrix @ self.target, float(self.target @ self.target)
+        return Model(self, matrix, Posterior(tuple(entries), gram, cross, total, self.count))
 
     def standing(self, term: Term, doubt: float) -> Entry:
         """A term that always stays, with a prior variance of at least `doubt` times what the data resolve."""

@@ -59,7 +59,7 @@ class Posterior:
     @cached_property
     def noise(self) -> float:
         # The floor keeps an outcome without noise from ending in rounding error.
-        return max(self.total - self._rotated @ self._rotated, 1e-8 * self.total) / self.count
+        return max(self.total - self._rotated @ self._rotated, 1e-8 * self.total, 1e-200) / self.count
 
     @property
     def score(self) -> float:

@@ -87,9 +87,16 @@ def fit_pilot(rows: Rows, doses: Doses, seed: int) -> tuple[Pilot, Block]:
     posterior = (
         model.posterior if len(large) == len(sample) else _refitted(model, doubted, read, large, centre)
     )
-    expansions = (Expansion.of(each, model.design) for each in (posterior, widened(posterior, doubted)))
+    expansion, doubtful = (
+        Expansion.of(each, model.design) for each in (posterior, widened(posterior, doubted))
+    )
     pilot = Pilot(
-        read, *expansions, posterior.noise, model.design.whitener.shared * posterior.noise, posterior.count
+        read,
+        expansion,
+        doubtful,
+        posterior.noise,
+        model.design.whitener.shared * posterior.noise,
+        posterior.count,
     )
     return pilot, sample.with_columns(residual=design.response - model.fitted())
 

@@ -1,4 +1,4 @@
-"""Ridges: smooth functions of a weighted sum of confounders, whose weights are found by Gauss-Newton steps."""
+"""Ridges: smooth functions of a weighted sum of confounders, whose weights Gauss-Newton steps find."""
 
 from collections.abc import Sequence
 from dataclasses import replace

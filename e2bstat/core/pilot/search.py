@@ -19,6 +19,8 @@ _STALLED = 2.0  # in log evidence
 
 def grow(model: Model, library: Library, rounds: int, hints: Sequence[Array] = ()) -> Model:
     """`hints` are directions in which to try a ridge."""
+    if not library.observed:
+        return model
     seen: set[Term] = set()
     ridges = library.observed > 1
     # Other terms will soon have soaked up the bends that point the way to a ridge.

@@ -12,7 +12,7 @@ _FEWEST_ROWS = 10
 
 
 def best_steps(design: Design, feature: Feature, partner: Term, pull: Array) -> list[Feature]:
-    """The step along the feature's index that, times `partner`, matches `pull` best; both ways up in a product."""
+    """The step along the index that, times `partner`, matches `pull` best; both ways up in a product."""
     inputs = design.inputs
     if inputs.width(partner) > 1:
         return []
