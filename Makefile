@@ -73,7 +73,7 @@ vignettes: .venv/.ready-docs
 		rm -f vignettes/figures/$${name}_[0-9]*.png; \
 		PATH="$(VENV):$$PATH" PM25_CSV="$(abspath $(PM25_CSV))" TQDM_DISABLE=1 $(ONE_THREAD) \
 			"$(VENV)/jupyter" nbconvert --execute --to markdown --output-dir vignettes \
-			--KernelManager.transport=ipc --NbConvertApp.output_files_dir=figures build/$$name.ipynb; \
+			--NbConvertApp.output_files_dir=figures build/$$name.ipynb; \
 	done
 
 check-install: .venv/.ready
