@@ -103,9 +103,7 @@ def results():
             fitted = time.process_time()
             call(fit)
             spent = time.process_time() - fitted
-            print(
-                f"{name} at 1,000,000 x 20: {spent:.2f} s, {spent / (fitted - start):.2f} of the fit (target 1)"
-            )
+            print(f"{name}, 1,000,000 x 20: {spent:.2f} s, {spent / (fitted - start):.2f} of the fit")
 
 
 def growth():

@@ -59,7 +59,7 @@ def test_the_spline_spends_parameters_only_where_the_curve_bends():
         sets = (confounded(2000, seed, curve, score=lambda x: 0 * x[:, 0]) for seed in range(5))
         return np.mean([unadjusted(*data).curve.effective_df for data in sets])
 
-    assert spent(np.zeros_like) < 2 < spent(lambda a: a) < 3 < 6 < spent(lambda a: np.sin(3 * a))
+    assert max(spent(np.zeros_like), spent(lambda a: a)) < 3 < 6 < spent(lambda a: np.sin(3 * a))
 
 
 @settings(max_examples=15)

@@ -1,4 +1,4 @@
-"""The experiments of Bahadori, Tchetgen Tchetgen and Heckerman (2022), on our reconstruction of their designs.
+"""The experiments of Bahadori, Tchetgen Tchetgen and Heckerman (2022), on our version of their designs.
 
 python poster.py table [--runs 25]      five methods on two designs
 python poster.py figure PATH            the learned log base weight against the dose's densities

@@ -43,13 +43,15 @@ def measure(name, seed, rows, options, context):
             result, relaxed = fit(tolerance=2 * error.tolerance), True
     grid = np.clip(sample.grid, sample.a.min(), sample.a.max())
     prediction = result.get_prediction(grid)
-    pointwise, band = prediction.summary_frame(), prediction.summary_frame(simultaneous=True)
+    pointwise = prediction.summary_frame()
+    covered = inside(pointwise, sample.truth)
     return {
         "design": name,
         "seed": seed,
         "error": np.sqrt(np.mean((pointwise["mean"] - sample.truth) ** 2)),
-        "coverage": inside(pointwise, sample.truth).mean(),
-        "band": inside(band, sample.truth).all(),
+        "coverage": covered.mean(),
+        # The band holds the pointwise intervals, so it is worked out only when they miss.
+        "band": covered.all() or inside(prediction.summary_frame(simultaneous=True), sample.truth).all(),
         "se": pointwise["mean_se"].mean(),
         "relaxed": relaxed,
     }

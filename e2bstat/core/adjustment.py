@@ -35,7 +35,7 @@ class Adjustment:
         unsure = doubtful.root @ (doubtful.columns(self.pilot.read(sample)) @ multipliers)
         # What both models miss still confounds: a slope of the order of the product of their errors.
         errors = np.sqrt(self.pilot.expansion.searched * propensity.expansion.searched * self.pilot.noise)
-        slope = _REMAINDER * errors / self.pilot.rows / propensity.noise
+        slope = _REMAINDER * errors / np.sqrt(self.pilot.rows * self.pilot.searched_rows) / propensity.noise
         missed = slope * propensity.score(sample.dose) @ multipliers
         return unsure.T @ unsure + np.outer(missed, missed)
 

@@ -89,7 +89,7 @@ def _with_noise(covariances: Array) -> Array:
 
 
 def _log_likelihoods(covariances: Array, observed: Array) -> Array:
-    """Of one normal vector under each covariance. A border gets the quadratic form from the same factoring."""
+    """Of one normal vector under each covariance. A border gets the quadratic form in the same factoring."""
     bordered = np.pad(covariances, ((0, 0), (0, 1), (0, 1)))
     bordered[:, -1] = np.r_[observed, 2 * observed @ observed + 1]
     lower = np.linalg.cholesky(bordered)

@@ -14,7 +14,7 @@ from e2bstat.core.pilot.propensity import Propensity
 from e2bstat.core.pilot.proposals import Library
 from e2bstat.core.pilot.ridges import tangents
 from e2bstat.core.pilot.scaling import Scaling
-from e2bstat.core.pilot.search import grow
+from e2bstat.core.pilot.search import grow, runners_up
 from e2bstat.core.pilot.shape import with_shape
 from e2bstat.core.pilot.terms import DoseFactors, Feature, Term
 from e2bstat.core.pilot.unequal import relative_variance, rewhitened
@@ -49,7 +49,8 @@ class Pilot:
     doubtful: Expansion  # with the terms that the search passed over
     noise: float  # the variance of a row's own noise
     shared: float  # and of its cluster's
-    rows: float  # that it was fitted to, in effect
+    rows: float  # that its coefficients were fitted to, in effect
+    searched_rows: float  # and that its terms were chosen on
 
     @property
     def doses(self) -> Doses:
@@ -83,10 +84,13 @@ def fit_pilot(rows: Rows, doses: Doses, seed: int) -> tuple[Pilot, Block]:
     model = model.with_entries([*model.entries, *turns]).tuned(2)
 
     doubted = passed_over(model, library)
-    model = model.with_entries([*model.entries, *(entry._replace(variance=ABSENT) for entry in doubted)])
-    posterior = (
-        model.posterior if len(large) == len(sample) else _refitted(model, doubted, read, large, centre)
+    model = model.with_entries(
+        [*model.entries, *(entry._replace(variance=ABSENT, floor=ABSENT) for entry in doubted)]
     )
+    posterior = model.posterior
+    if len(large) > len(sample):
+        longer = model.with_entries([*model.entries, *runners_up(model, library)])
+        posterior = _refitted(longer, doubted, read, large, centre)
     expansion, doubtful = (
         Expansion.of(each, model.design) for each in (posterior, widened(posterior, doubted))
     )
@@ -97,6 +101,7 @@ def fit_pilot(rows: Rows, doses: Doses, seed: int) -> tuple[Pilot, Block]:
         posterior.noise,
         model.design.whitener.shared * posterior.noise,
         posterior.count,
+        design.count,
     )
     return pilot, sample.with_columns(residual=design.response - model.fitted())
 
@@ -143,4 +148,5 @@ def _refitted(model: Model, doubted: list[Entry], read: Reader, large: Block, ce
     (gram,) = MemoryRows(large).sum(sums)
     growth = count / model.design.count
     entries = tuple(e._replace(floor=e.floor / growth) for e in widened(model.posterior, doubted).entries)
-    return Posterior(entries, gram[:-1, :-1], gram[-1, :-1], gram[-1, -1], count).tuned(6)
+    posterior = Posterior(entries, gram[:-1, :-1], gram[-1, :-1], gram[-1, -1], count).tuned(4)
+    return posterior.only(posterior.worthwhile()).tuned(2)

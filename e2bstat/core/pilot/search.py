@@ -14,6 +14,7 @@ from e2bstat.core.pilot.terms import Term
 from e2bstat.core.rows import Array
 
 MOST_COLUMNS = 250
+_RUNNER_UP_COLUMNS = 160
 _STALLED = 2.0  # in log evidence
 
 
@@ -38,6 +39,19 @@ def grow(model: Model, library: Library, rounds: int, hints: Sequence[Array] = (
         if model.posterior.score - before < _STALLED:
             break
     return model
+
+
+def runners_up(model: Model, library: Library) -> list[Entry]:
+    """The terms that came nearest to paying their cost, for more rows to judge."""
+    costs = library.propose(model, range(len(model.entries)), dense=True)
+    entries, room = [], _RUNNER_UP_COLUMNS
+    gains = {term: model.gain(term) for term in costs}
+    for term in sorted(gains, key=lambda term: -gains[term][0]):
+        width = model.design.inputs.width(term)
+        if gains[term][0] > 0 and width <= room:
+            entries.append(Entry(term, width, gains[term][1], costs[term]))
+            room -= width
+    return entries
 
 
 def select(model: Model, costs: Mapping[Term, float]) -> Model:
