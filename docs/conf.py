@@ -21,7 +21,7 @@ autodoc_default_options = {"members": True, "inherited-members": True, "exclude-
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 default_role = "literal"
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]  # allows several names on a line
 
 html_theme = "furo"
 html_extra_path = ["root"]
