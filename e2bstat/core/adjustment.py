@@ -17,11 +17,12 @@ class Adjustment:
     """Goes with rows that have these columns, all in the outcome's units but the propensity.
 
     "confounding": the pilot's. "subtracted": what the estimator takes off the outcome. "profiles": each
-    row's curve less the average, as coefficients on `dose_factors`. "propensity": the expected dose.
+    row's own curve, as coefficients on `dose_factors`. "propensity": the expected dose.
     """
 
     pilot: Pilot
     dose_factors: Callable[[Array], Array]
+    average: Array  # of the profiles
     freedom: float  # the degrees of freedom lost to the residuals
     removes: bool  # whether "subtracted" is the pilot's confounding
     trusted: str = "confounding"  # the column that best separates confounding from noise
@@ -54,14 +55,13 @@ def adjust(rows: Rows, doses: Doses, *, subtract: bool, seed: int) -> tuple[Rows
     average = totals / len(rows)
 
     def confounding(block: Block) -> dict[str, Array]:
-        centred = block["profiles"] - average
-        found = np.einsum("ij,ij->i", centred, pilot.dose_factors(block.dose))
-        return {"profiles": centred, "confounding": found, "subtracted": found * subtract}
+        found = np.einsum("ij,ij->i", block["profiles"] - average, pilot.dose_factors(block.dose))
+        return {"confounding": found, "subtracted": found * subtract}
 
     searched = searched.with_columns(**profiles(searched))
     searched = searched.with_columns(**confounding(searched))
     return (
         rows.assign(confounding),
-        Adjustment(pilot, pilot.dose_factors, pilot.expansion.freedom, subtract),
+        Adjustment(pilot, pilot.dose_factors, average, pilot.expansion.freedom, subtract),
         searched,
     )

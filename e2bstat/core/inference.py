@@ -46,12 +46,11 @@ def moment_covariance(
 
     if adjustment is None:
         return score_covariance(rows, scores, equations, clusters)
-    factors = adjustment.dose_factors
-    (overlap,) = rows.sum(lambda b: ((factors(b.dose).T * b["weights"]) @ basis(b.dose) / len(rows),))
+    average, overlap = adjustment.average, fitted.overlap
 
     def averaging(block: Block) -> Array:
         """The curve is an average of the rows' own curves, and other rows would have given another."""
-        return (block["profiles"] * block.sample_weights[:, None]) @ overlap
+        return ((block["profiles"] - average) * block.sample_weights[:, None]) @ overlap
 
     return score_covariance(rows, scores, equations, clusters, direct=averaging)
 
