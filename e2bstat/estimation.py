@@ -29,13 +29,8 @@ class _Covariance:
     bootstrap: Bootstrap | None = None
 
 
+@threads_for_passes()  # the matrices are small, so threads help with blocks of rows and hinder in a product
 def estimate(study: Study, options: FitOptions) -> Fit:
-    # The matrices are small, so threads help with blocks of rows and only hinder within a product.
-    with threads_for_passes():
-        return _estimate(study, options)
-
-
-def _estimate(study: Study, options: FitOptions) -> Fit:
     check_outcome(study, options)
     plan = choose_curve(study, options)
     doses, curve = plan.doses, plan.curve
@@ -96,8 +91,9 @@ def _sandwiched(
 ) -> _Covariance:
     family, bread = FAMILIES[options.family], fitted.smoother.bread(fitted.gram)
     if options.cov_type == "HC0":
-        plain = adjustment and replace(adjustment, trusted="subtracted")
-        moment = moment_covariance(weighting.rows, curve, family, fitted, plain, None, None, corrected=False)
+        moment = moment_covariance(
+            weighting.rows, curve, family, fitted, adjustment, None, None, corrected=False
+        )
         return _Covariance(bread @ moment @ bread.T, moment)
     # Plain least squares keeps the textbook sandwich, which has no small-sample correction.
     corrected = adjustment is not None or curve.tune is not None

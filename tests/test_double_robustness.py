@@ -42,6 +42,13 @@ def test_a_right_model_saves_uniform_weights():
     assert fit_to(confounded(4000, curve=np.square), DummyRegressor()) > 0.4
 
 
+def test_intervals_allow_for_what_a_wrong_model_leaves():
+    fit = DoseResponse(*confounded(2000), method="none", outcome_model=DummyRegressor()).fit()
+    frame = fit.get_prediction(GRID).summary_frame()
+    assert error(fit) > 0.4
+    assert ((frame.mean_ci_lower < np.sin(GRID)) & (np.sin(GRID) < frame.mean_ci_upper)).mean() > 0.8
+
+
 def test_weights_train_for_what_the_users_model_leaves():
     assert error(DoseResponse(*confounded(1500), outcome_model=DummyRegressor()).fit()) < 0.15
 

@@ -2,22 +2,14 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from simulated import GRID, confounded, error
+from test_balance import CASES as BALANCE_CASES
 
 from e2bstat import BalanceError, DoseResponse
 from e2bstat.bootstrap import resample
 from e2bstat.inputs.source import Source
 
 FORMULA = "y ~ dose | age + income + female + region"
-CASES = {
-    "default": {},
-    "moments_2": {"moments": 2, "marginal_moments": 2},
-    "marginal_3": {"marginal_moments": 3},
-    "interactions": {"interactions": True},
-    "sample_weights": {"sample_weights": "survey"},
-    "base_weights": {"base_weights": "base"},
-    "default_cluster": {},
-    "default_logit": {"family": "binomial"},
-}
+CASES = BALANCE_CASES | {"default_cluster": {}, "default_logit": {"family": "binomial"}}
 
 
 @pytest.mark.parametrize("case", CASES)

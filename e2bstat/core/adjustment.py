@@ -23,12 +23,7 @@ class Adjustment:
     pilot: Pilot
     dose_factors: Callable[[Array], Array]
     average: Array  # of the profiles
-    freedom: float  # the degrees of freedom lost to the residuals
     removes: bool  # whether "subtracted" is the pilot's confounding
-    trusted: str = "confounding"  # the column that best separates confounding from noise
-
-    def adjusted(self, block: Block) -> Array:
-        return block["outcome"] - block[self.trusted]
 
     def doubt(self, sample: Block, multipliers: Array) -> Array:
         """(k, k): the mean square of the error in "confounding" @ `multipliers`, which are (n, k)."""
@@ -62,6 +57,6 @@ def adjust(rows: Rows, doses: Doses, *, subtract: bool, seed: int) -> tuple[Rows
     searched = searched.with_columns(**confounding(searched))
     return (
         rows.assign(confounding),
-        Adjustment(pilot, pilot.dose_factors, average, pilot.expansion.freedom, subtract),
+        Adjustment(pilot, pilot.dose_factors, average, subtract),
         searched,
     )

@@ -36,14 +36,7 @@ def subtract_model(
     profiles = np.linalg.solve(basis(places), curves.T).T
     subtracted = np.einsum("ij,ij->i", profiles, basis(whole.dose))
     rows = MemoryRows(whole.with_columns(profiles=profiles, subtracted=subtracted))
-    return rows, replace(
-        adjustment,
-        dose_factors=basis,
-        average=np.zeros(basis.size),
-        freedom=0.0,
-        removes=False,
-        trusted="subtracted",
-    )
+    return rows, replace(adjustment, dose_factors=basis, average=np.zeros(basis.size), removes=False)
 
 
 def _folds(block: Block, seed: int) -> Array:

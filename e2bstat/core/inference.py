@@ -8,7 +8,7 @@ from e2bstat.core.curves.interface import Curve
 from e2bstat.core.doses import Doses
 from e2bstat.core.family import Family
 from e2bstat.core.pilot.terms import waves
-from e2bstat.core.regression import Regression, adjusted_outcome
+from e2bstat.core.regression import Regression, less
 from e2bstat.core.rows import Array, Block, Rows
 from e2bstat.core.variance import WeightEquations, score_covariance
 
@@ -29,12 +29,14 @@ def moment_covariance(
     basis, coefficients, bread = curve.basis, fitted.coefficients, fitted.smoother.bread(fitted.gram)
     inflation = 1.0
     if corrected and adjustment is not None:
-        inflation = max(1 - adjustment.freedom / len(rows), 0.2) ** -0.5
+        inflation = max(1 - adjustment.pilot.expansion.freedom / len(rows), 0.2) ** -0.5
 
     def scores(block: Block) -> Array:
         design, weights = basis(block.dose), block["weights"]
         linked = design @ coefficients
-        residuals = inflation * (adjusted_outcome(block, adjustment) - family.mean(linked))
+        residuals = inflation * (
+            less(block, "confounding" if corrected else "subtracted") - family.mean(linked)
+        )
         if corrected:
             slope = family.slope(linked)
             leverage = np.clip(weights * slope * np.einsum("ij,ij->i", design @ bread, design), 0, 0.9)

@@ -52,7 +52,7 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
     coefficients = np.full(basis.size, family.link(np.clip(level, family.lower + 1e-9, family.upper - 1e-9)))
     smoother: Smoother = LeastSquares()
     for step in range(_MOST_STEPS):
-        gram, moment, leftover = _sums(rows, basis, family, coefficients, adjustment)
+        gram, moment, leftover = _sums(rows, basis, family, coefficients)
         if curve.tune is not None and step < _TUNING_STEPS:
             rough = np.linalg.lstsq(gram, moment, rcond=1e-12)[0] if linear else coefficients
             noise = scale * _noise(sample, at_sample, rough, family, adjustment)
@@ -74,19 +74,18 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
     )
 
 
-def adjusted_outcome(block: Block, adjustment: Adjustment | None) -> Array:
-    return block["outcome"] if adjustment is None else adjustment.adjusted(block)
+def less(block: Block, column: str) -> Array:
+    """The outcome less the column "confounding" or "subtracted", which only adjusted rows have."""
+    return block["outcome"] - block.columns.get(column, 0.0)
 
 
-def _sums(
-    rows: Rows, basis: Basis, family: Family, coefficients: Array, adjustment: Adjustment | None
-) -> tuple[Array, Array, Array]:
+def _sums(rows: Rows, basis: Basis, family: Family, coefficients: Array) -> tuple[Array, Array, Array]:
     def sums(block: Block) -> tuple[Array, Array, Array]:
         design, weights = basis(block.dose), block["weights"]
         linked = design @ coefficients
         rooted = design * np.sqrt(weights * family.slope(linked))[:, None]
-        adjusted = adjusted_outcome(block, adjustment)
-        left = block["outcome"] - block.columns.get("subtracted", 0.0) - adjusted
+        adjusted = less(block, "confounding")
+        left = less(block, "subtracted") - adjusted
         return (
             rooted.T @ rooted,
             (weights * (adjusted - family.mean(linked))) @ design,
@@ -102,8 +101,8 @@ def _residuals(
 ) -> tuple[Array, Array, float]:
     """Residuals enlarged for the degrees of freedom used, the family's variances, and their mean ratio."""
     weights, linked = sample["weights"], design @ coefficients
-    used = design.shape[1] + (0 if adjustment is None else adjustment.freedom)
-    residuals = adjusted_outcome(sample, adjustment) - family.mean(linked)
+    used = design.shape[1] + (0 if adjustment is None else adjustment.pilot.expansion.freedom)
+    residuals = less(sample, "confounding") - family.mean(linked)
     residuals, slope = residuals / np.sqrt(max(1 - used / len(sample), 0.2)), family.slope(linked)
     rounding = 1e-24 * np.mean(sample["outcome"] ** 2)
     return residuals, slope, max(weights @ residuals**2 / (weights @ slope), rounding)

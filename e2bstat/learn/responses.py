@@ -40,7 +40,7 @@ def from_pilot(sample: Block, adjustment: Adjustment, curve: Curve) -> Responses
     """The pilot's posterior: confounding found but not subtracted, and what it is unsure of."""
     pilot, doses = adjustment.pilot, adjustment.pilot.doses
     basis = doses.cubic_splines
-    design, adjusted = basis(sample.dose), adjustment.adjusted(sample)
+    design, adjusted = basis(sample.dose), sample["outcome"] - sample["confounding"]
     adjusted = adjusted - adjusted.mean()
     equations = _equations(design, sample, adjusted, pilot.noise)
     spline = average(doses.shapes, replace(equations, unconfounded=adjustment.removes))
@@ -50,9 +50,7 @@ def from_pilot(sample: Block, adjustment: Adjustment, curve: Curve) -> Responses
     confounding = np.vstack([sample["confounding"] - sample["subtracted"], unsure])
     # Fewer rows may train than the pilot saw, so the confounding grows to keep its proportion to the noise.
     enlarged = np.sqrt(max(pilot.rows / len(sample), 1.0))
-    smoother = (
-        spline if getattr(curve.tune, "func", None) is average else _smoother(curve, sample, adjusted, pilot)
-    )
+    smoother = spline if curve.is_spline else _smoother(curve, sample, adjusted, pilot)
     return Responses.apart(enlarged * confounding, _CURVE_EMPHASIS * draws.T, smoother)
 
 

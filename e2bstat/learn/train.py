@@ -1,7 +1,8 @@
 """End-to-end training: gradient steps on the curve's error, through the solver, to the network."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +42,7 @@ def train(
     """The trained network, and the loss before each step and after the last."""
     inputs = features(sample).contiguous()
     given = torch.from_numpy(np.log(sample.sample_weights) + sample.columns.get("log_base_weights", 0.0))
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), _one_thread():
         torch.default_generator.manual_seed(int(rng.integers(2**63)))
         network = Network(inputs.shape[1]) if training.network is None else copy.deepcopy(training.network)
 
@@ -55,6 +56,17 @@ def train(
 
         losses = _descend(network.train(), loss, training)
     return LogBaseWeights(features, network.eval()), losses
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The matrices are too small to gain from more, and sums split over threads would round differently."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _descend(network: torch.nn.Module, loss: Callable[[], torch.Tensor], training: Training) -> Array:

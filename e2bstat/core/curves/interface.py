@@ -44,6 +44,7 @@ class Curve:
     basis: Basis  # plain B-splines
     parameters: Parameters
     tune: Callable[[NormalEquations], Smoother] | None = None  # None for plain least squares
+    is_spline: bool = False  # training fits the spline anyway, and need not tune it twice
 
 
 class LeastSquares:

@@ -19,7 +19,9 @@ _NEGLIGIBLE = 1e-3  # odds against the likeliest prior
 
 def spline(doses: Doses, name: str, degree: int) -> Curve:
     basis = doses.cubic_splines
-    return Curve(basis, spline_parameters(basis, f"s({name})"), partial(average, doses.shapes))
+    return Curve(
+        basis, spline_parameters(basis, f"s({name})"), partial(average, doses.shapes), is_spline=True
+    )
 
 
 @dataclass(frozen=True)
