@@ -17,7 +17,9 @@ TERMS = "age + log(income) + female + region"
 @pytest.fixture(scope="module")
 def cluster():
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local,
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as local,
         Client(local, set_as_default=False) as client,
     ):
         yield client
@@ -95,7 +97,9 @@ def test_curves_on_two_workers_equal_those_in_memory(distributed, data, lazy, me
     )
     assert ours.weights.mean().compute() == pytest.approx(1)
     frames = [fit.get_prediction([3, 5, 7]).summary_frame() for fit in (ours, expected)]
-    np.testing.assert_allclose(*frames, rtol=1e-6 if method in ("entropy", "ipw") else 1e-2)
+    # A search for terms, or a classifier, can turn rounding error into a small share of a standard error.
+    gaps = (frames[0] - frames[1]).abs().div(frames[1]["mean_se"], axis=0)
+    assert gaps.max(axis=None) < (1e-4 if method in ("entropy", "ipw") else 0.2)
 
 
 def test_weights_line_up_with_the_input_despite_its_repeated_index(data, lazy):
