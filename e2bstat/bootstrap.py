@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from e2bstat.core.errors import BalanceError
-from e2bstat.core.regression import DivergenceError
+from e2bstat.core.regression import CurveFitError
 from e2bstat.core.rows import Array, MemoryRows
 from e2bstat.study import Study
 
@@ -56,5 +56,5 @@ def _replicate(
         # One thread each, because sums split over threads round differently.
         with threadpool_limits(1):
             return statistic(replace(study, rows=rows))
-    except (BalanceError, DivergenceError):
+    except (BalanceError, CurveFitError):
         return None

@@ -100,6 +100,12 @@ def test_a_spike_gets_its_own_point():
     np.testing.assert_allclose(fit.predict([0, 0.2, 2]), [0, 2, 2], atol=0.15)
 
 
+def test_a_piece_without_weight_is_refused():
+    y, a, x = confounded()
+    with pytest.raises(ValueError, match="too little weight"):
+        DoseResponse(y, a, x, method=1.0 * (a < 0), curve="piecewise").fit()
+
+
 def test_a_separated_logit_is_refused():
     _, a, x = confounded()
     with pytest.raises(ValueError, match="no finite logit"):

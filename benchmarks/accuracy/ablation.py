@@ -37,6 +37,12 @@ def _one_smoother(shapes, signal, resolution):
     return signal * shapes.trends[1] + sizes * shapes.wiggles[6], np.zeros(len(sizes))
 
 
+def _coverage(table):
+    return (
+        f"coverage {table.coverage.mean():.3f}, lowest {table.coverage.min():.3f} ({table.coverage.idxmin()})"
+    )
+
+
 PARTS = {
     "training": ({"training": Training(steps=0)}, nullcontext),
     "rich features": ({"training": Training(features="log-density")}, nullcontext),
@@ -45,10 +51,8 @@ PARTS = {
     "averaged smoother": _patched("shapes.Shapes.priors", _one_smoother),
     "ridges": _patched("pilot.search.add_ridge", lambda model, *_: model),
     "steps": _not_proposed("step", "below"),
-    "kinks": _not_proposed("kink"),
     "random layer": _not_proposed("tangle"),
     "shared shape": _patched("pilot.fit.with_shape", lambda model, *_: (model, None)),
-    "unequal noise": _patched("pilot.fit.relative_variance", lambda model: np.ones(len(model.residual))),
     "passed-over terms": _patched("pilot.fit.passed_over", lambda *_: []),
     "remainder": _patched("adjustment._REMAINDER", 0.0),
 }
@@ -65,7 +69,7 @@ if __name__ == "__main__":
         )
 
     whole = table({}, nullcontext)
-    print(f"whole method: lowest coverage {whole.coverage.min():.3f} ({whole.coverage.idxmin()})")
+    print(f"whole method: {_coverage(whole)}")
     for part in args.parts:
         without = table(*PARTS[part])
         ratios = without.error / whole.error
@@ -74,7 +78,6 @@ if __name__ == "__main__":
         }
         print(
             f"without {part:18} published {means['published']:.3f}  harder {means['harder']:.3f}  worst "
-            f"{ratios.max():.2f} ({ratios.idxmax()})  lowest coverage {without.coverage.min():.3f} "
-            f"({without.coverage.idxmin()})",
+            f"{ratios.max():.2f} ({ratios.idxmax()})  {_coverage(without)}",
             flush=True,
         )

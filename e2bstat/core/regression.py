@@ -16,11 +16,12 @@ _SAMPLE_ROWS = 30_000
 _TUNING_STEPS = 5
 _MOST_STEPS = 100
 _LONGEST_STEP = 3.0  # on the link's scale
+_WORST_CONDITION = 1e13
 _BORROWED_ROWS = 30  # how many rows' worth of the overall noise level each stretch of doses starts with
 
 
-class DivergenceError(ValueError):
-    """The curve runs off to infinity on the link's scale."""
+class CurveFitError(ValueError):
+    """The weighted rows do not determine the curve."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
     smoother: Smoother = LeastSquares()
     for step in range(_MOST_STEPS):
         gram, moment, leftover = _sums(rows, basis, family, coefficients)
+        if curve.tune is None and step == 0 and np.linalg.cond(gram) > _WORST_CONDITION:
+            raise CurveFitError(
+                "Some doses have too little weight, or lie too far out, to determine this curve. Use "
+                'curve="spline" or a simpler curve.'
+            )
         if curve.tune is not None and step < _TUNING_STEPS:
             rough = np.linalg.lstsq(gram, moment, rcond=1e-12)[0] if linear else coefficients
             noise = scale * _noise(sample, at_sample, rough, family, adjustment)
@@ -68,7 +74,7 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
             dispersion = _residuals(sample, at_sample, coefficients, family, adjustment)[2]
             return Regression(coefficients, smoother, gram, moment, leftover, overlap, dispersion, doubt)
         coefficients = coefficients + change * min(1.0, _LONGEST_STEP / longest)
-    raise DivergenceError(
+    raise CurveFitError(
         f"The curve has no finite {family.link_name} at some doses: the outcome is at its limit on all the "
         'rows there. Use curve="spline" or a simpler curve, or family="gaussian".'
     )

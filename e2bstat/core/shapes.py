@@ -34,7 +34,7 @@ class Shapes:
         plain = (basis.centres - doses.mean()) / doses.std()
         degrees = np.arange(1, min(len(_DEGREE_ODDS), len(plain)))
         powers = interpolate @ plain[:, None] ** degrees
-        powers = np.linalg.solve(np.linalg.qr(at_rows @ powers, mode="r").T, powers.T)
+        powers = np.linalg.solve(np.linalg.qr(at_rows @ powers).R.T, powers.T)
         trends = np.cumsum([np.zeros_like(spread), *(np.outer(power, power) for power in powers)], axis=0)
 
         # Wiggles run from analytic to rough, along the dose and along its ranks.

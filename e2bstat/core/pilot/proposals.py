@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from e2bstat.core.pilot.design import Inputs, Model
-from e2bstat.core.pilot.steps import STEP_KINDS, best_kink, best_steps
+from e2bstat.core.pilot.steps import STEP_KINDS, best_steps
 from e2bstat.core.pilot.terms import Feature, Term
 from e2bstat.core.rows import Array
 from e2bstat.core.warp import Warp, quantiles
@@ -20,16 +20,7 @@ _DEEPEST = 3
 _MOST_PAIRED = 30  # confounders; past it, only those in the model or close to the dose start products
 _MOST_TANGLED = 10
 # In log evidence. A step's covers the search for its threshold.
-_KIND_COSTS = {
-    "line": 0,
-    "waves": 0.5,
-    "bend": 0.5,
-    "link": 1,
-    "ripples": 1.5,
-    "kink": 2,
-    "step": 3,
-    "below": 3,
-}
+_KIND_COSTS = {"line": 0, "waves": 0.5, "bend": 0.5, "link": 1, "ripples": 1.5, "step": 3, "below": 3}
 _DOSE_COSTS = {"one": 0, "shape": 0, "line": 0.6, "spike": 0.6, "waves": 0.6, "bend": 1.4, "ripples": 1.8}
 
 
@@ -155,11 +146,7 @@ def _reshaped(model: Model, pull: Array, feature: Feature, rest: Term) -> list[T
     others = [feature.shaped(kind) for kind in kinds]
     if feature.kind not in STEP_KINDS:
         others += best_steps(model.design, feature, rest, pull)
-    terms = [Term.of(other, *rest.features, dose=rest.dose) for other in others]
-    alone = all(other.direction == feature.direction for other in rest.features)
-    if alone and rest.dose == "one" and (rest.features or feature.kind != "line"):
-        terms.append(Term.of(best_kink(model.design, feature, pull)))
-    return terms
+    return [Term.of(other, *rest.features, dose=rest.dose) for other in others]
 
 
 def _parts(model: Model) -> Iterator[Term]:

@@ -5,7 +5,6 @@ import numpy as np
 from e2bstat.core.pilot.design import Design, Model
 from e2bstat.core.pilot.terms import Feature, Term
 from e2bstat.core.rows import Array
-from e2bstat.core.warp import quantiles
 
 STEP_KINDS = ("step", "below")
 _FEWEST_ROWS = 10
@@ -29,18 +28,6 @@ def best_steps(design: Design, feature: Feature, partner: Term, pull: Array) -> 
     best = np.argmax(gain * allowed)
     threshold = (index[best] + index[best + 1]) / 2
     return [feature.shaped(kind, threshold) for kind in STEP_KINDS[: 2 if partner.features else 1]]
-
-
-def best_kink(design: Design, feature: Feature, pull: Array) -> Feature:
-    """The corner along the feature's index that, beside a straight line, matches `pull` best."""
-    index = feature.index(design.inputs.z)
-    corners = quantiles(index, np.linspace(0.1, 0.9, 17))
-    kinks = np.abs(index - corners[:, None])
-    kinks -= kinks.mean(axis=1, keepdims=True)
-    centred = index - index.mean()
-    kinks -= np.outer(kinks @ centred / (centred @ centred), centred)
-    gains = (kinks @ pull) ** 2 / (np.einsum("ij,ij->i", kinks, kinks) + 1e-6)
-    return feature.shaped("kink", corners[gains.argmax()])
 
 
 def move_steps(model: Model) -> Model:

@@ -22,7 +22,6 @@ WIDTHS = {
     "below": 1,
     "table": 1,
     "tangle": 64,
-    "kink": 1,
     "fixed": 1,
     "bend": 2,
     "waves": 4,
@@ -70,8 +69,6 @@ class Feature:
             return (index > self.threshold)[None].astype(float)
         if self.kind == "below":
             return (index <= self.threshold)[None].astype(float)
-        if self.kind == "kink":
-            return np.abs(index - self.threshold)[None]
         if self.kind == "bend":
             return bend(index)
         assert self.warp is not None
