@@ -77,6 +77,17 @@ def test_rare_events_stay_inside_their_range(method, family):
     assert fit.predict([1.0])[0] == pytest.approx(0.28, abs=0.12)
 
 
+def test_subtracting_more_than_a_tail_has_cannot_bend_the_curve():
+    """The last 1% of rows have one event each, and a confounder that predicts many more elsewhere."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1000, 2))
+    a = x[:, 0] + rng.normal(size=1000)
+    counts = np.where(a > np.quantile(a, 0.99), 1, rng.poisson(np.exp(0.5 + 0.7 * x[:, 0])))
+    fit = DoseResponse(counts, a, x, method="none", doubly_robust=True, family="poisson").fit()
+    np.testing.assert_allclose(fit.predict(GRID), np.exp(0.5 + 0.7**2 / 2), rtol=0.25)
+    assert fit.predict(a.max())[0] > 1e-3
+
+
 @pytest.mark.parametrize("groups", [None, "clinic"])
 def test_the_bootstrap_agrees_with_the_sandwich(sample, groups):
     model = DoseResponse.from_formula(FORMULA, sample, method="entropy")

@@ -53,6 +53,7 @@ PARTS = {
     "steps": _not_proposed("step", "below"),
     "random layer": _not_proposed("tangle"),
     "shared shape": _patched("pilot.fit.with_shape", lambda model, *_: (model, None)),
+    "unequal noise": _patched("pilot.fit.relative_variance", lambda model: np.ones(len(model.residual))),
     "passed-over terms": _patched("pilot.fit.passed_over", lambda *_: []),
     "remainder": _patched("adjustment._REMAINDER", 0.0),
 }

@@ -70,6 +70,14 @@ def counts(coef, rng, n):
     return x, a, rng.poisson(mean(a)).astype(float), mean
 
 
+def costs(coef, rng, n):
+    """Lognormal noise that multiplies the mean, as medical spending has."""
+    x = rng.normal(size=(n, 5))
+    a = 0.5 * x[:, 0] + rng.normal(size=n)
+    mean = lambda a: np.exp(0.5 * x[:, 0] + 0.3 * x[:, 1] + 0.2 * a)
+    return x, a, mean(a) * np.exp(rng.normal(size=n) - 0.5), mean
+
+
 def few_doses(coef, rng, n):
     """Five doses, whose effects follow no formula."""
     x = rng.normal(size=(n, 5))
@@ -112,4 +120,4 @@ def tangled(coef, rng, n):
     return x, a, mean(a) + 0.7 * rng.normal(size=n), mean
 
 
-ALL = [steps, ridge, two_ridges, skewed, zero_inflated, counts, few_doses, dense, randomised, tangled]
+ALL = [steps, ridge, two_ridges, skewed, zero_inflated, counts, costs, few_doses, dense, randomised, tangled]

@@ -16,6 +16,7 @@ _SAMPLE_ROWS = 30_000
 _TUNING_STEPS = 5
 _MOST_STEPS = 100
 _LONGEST_STEP = 3.0  # on the link's scale
+_SPARED = 0.5  # of an event, under each B-spline
 _WORST_CONDITION = 1e13
 _BORROWED_ROWS = 30  # how many rows' worth of the overall noise level each stretch of doses starts with
 
@@ -86,20 +87,23 @@ def less(block: Block, column: str) -> Array:
 
 
 def _sums(rows: Rows, basis: Basis, family: Family, coefficients: Array) -> tuple[Array, Array, Array]:
-    def sums(block: Block) -> tuple[Array, Array, Array]:
+    """The gram, the moment of the working response without confounding, and the leftover."""
+
+    def sums(block: Block) -> tuple[Array, Array]:
         design, weights = basis(block.dose), block["weights"]
         linked = design @ coefficients
         rooted = design * np.sqrt(weights * family.slope(linked))[:, None]
-        adjusted = less(block, "confounding")
-        left = less(block, "subtracted") - adjusted
-        return (
-            rooted.T @ rooted,
-            (weights * (adjusted - family.mean(linked))) @ design,
-            (weights * left) @ design,
-        )
+        means = family.mean(linked)
+        outcomes = block["outcome"], less(block, "confounding"), less(block, "subtracted")
+        return rooted.T @ rooted, (weights * np.array([np.ones(len(block)), means, *outcomes])) @ design
 
-    gram, score, leftover = rows.sum(sums)
-    return gram, score + gram @ coefficients, leftover
+    gram, (mass, fitted, observed, *adjusted) = rows.sum(sums)
+    if np.isfinite(family.lower):
+        # Subtracting can push a thin stretch of doses out of the outcome's range, where no link can follow.
+        lowest = np.minimum(observed, family.lower * mass + _SPARED)
+        highest = np.maximum(observed, family.upper * (mass + 1e-300) - _SPARED)
+        adjusted = [np.clip(total, lowest, highest) for total in adjusted]
+    return gram, adjusted[0] - fitted + gram @ coefficients, adjusted[1] - adjusted[0]
 
 
 def _residuals(

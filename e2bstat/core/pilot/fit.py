@@ -9,7 +9,7 @@ from e2bstat.core.pilot.design import Design, Inputs, Model
 from e2bstat.core.pilot.doubt import passed_over, widened
 from e2bstat.core.pilot.evidence import ABSENT, Entry, Posterior
 from e2bstat.core.pilot.expansion import Expansion
-from e2bstat.core.pilot.noise import Whitener, group_codes, shared_variance
+from e2bstat.core.pilot.noise import Whitener, group_codes
 from e2bstat.core.pilot.propensity import Propensity
 from e2bstat.core.pilot.proposals import Library
 from e2bstat.core.pilot.ridges import tangents
@@ -17,6 +17,7 @@ from e2bstat.core.pilot.scaling import Scaling
 from e2bstat.core.pilot.search import grow, runners_up
 from e2bstat.core.pilot.shape import with_shape
 from e2bstat.core.pilot.terms import DoseFactors, Feature, Term
+from e2bstat.core.pilot.unequal import relative_variance, rewhitened
 from e2bstat.core.rows import Array, Block, MemoryRows, Rows
 
 SEARCH_ROWS = 20_000
@@ -73,9 +74,9 @@ def fit_pilot(rows: Rows, doses: Doses, seed: int) -> tuple[Pilot, Block]:
     centre = shares @ sample["outcome"]
     whitener = Whitener(shares / (shares @ shares), group_codes(sample))
     design = Design(library.inputs, sample["outcome"] - centre, shares, whitener)
-    model = _with_clustering(design.fit(_standing(design, library)).tuned(3))
+    model = rewhitened(design.fit(_standing(design, library)).tuned(3), np.ones(len(sample)))
     model = grow(model, library, 2, [read.propensity.direction])
-    model, shape = with_shape(_with_clustering(model), library.observed, centre)
+    model, shape = with_shape(rewhitened(model, relative_variance(model)), library.observed, centre)
     read = replace(read, factors=replace(read.factors, shape=shape))
     library = replace(library, inputs=model.design.inputs)
     model = grow(model, library, 6)
@@ -127,20 +128,6 @@ def _standing(design: Design, library: Library) -> list[Entry]:
             design.standing(Term.of(Feature("fixed", library.block.columns, tuple(direction))), 3.0)
         )
     return entries
-
-
-def _with_clustering(model: Model) -> Model:
-    """The model refitted with a shock for each cluster, as large as its residuals show."""
-    design = model.design
-    if design.whitener.groups is None:
-        return model
-    residual = design.response - model.fitted()
-    covariance, total = (
-        shared_variance(residual, design.shares, design.whitener.groups),
-        design.shares @ residual**2,
-    )
-    whitener = replace(design.whitener, shared=covariance / max(total - covariance, 0.01 * total, 1e-300))
-    return replace(design, whitener=whitener).fit(model.entries).tuned(2)
 
 
 def _refitted(model: Model, doubted: list[Entry], read: Reader, large: Block, centre: float) -> Posterior:

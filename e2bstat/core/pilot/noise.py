@@ -1,4 +1,4 @@
-"""Weighted rows with clustered noise, and the linear map that makes them even and independent."""
+"""Unequal and clustered noise, and the linear map that makes it even and independent."""
 
 from dataclasses import dataclass
 from functools import cached_property
