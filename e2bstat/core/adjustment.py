@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from e2bstat.core.basis import Basis
 from e2bstat.core.doses import Doses
 from e2bstat.core.pilot import Pilot, fit_pilot
 from e2bstat.core.rows import Array, Block, Rows
@@ -25,15 +26,25 @@ class Adjustment:
     average: Array  # of the profiles
     removes: bool  # whether "subtracted" is the pilot's confounding
 
-    def doubt(self, sample: Block, multipliers: Array) -> Array:
-        """(k, k): the mean square of the error in "confounding" @ `multipliers`, which are (n, k)."""
-        doubtful, propensity = self.pilot.doubtful, self.pilot.read.propensity
-        unsure = doubtful.root @ (doubtful.columns(self.pilot.read(sample)) @ multipliers)
+    def effects(self, rows: Rows, basis: Basis) -> tuple[Array, Array]:
+        """What it does to the curve's moment: a regression's `doubt` and `overlap`."""
+        pilot, dose_factors = self.pilot, self.dose_factors
+        doubtful, propensity = pilot.doubtful, pilot.read.propensity
+
+        def sums(block: Block) -> tuple[Array, Array, Array]:
+            weighted = basis(block.dose) * block["weights"][:, None]
+            return (
+                doubtful.columns(pilot.read(block)) @ weighted,
+                propensity.score(block.dose) @ weighted,
+                dose_factors(block.dose).T @ weighted,
+            )
+
+        of_terms, of_dose, of_factors = rows.sum(sums)
+        unsure = doubtful.root @ of_terms
         # What both models miss still confounds: a slope of the order of the product of their errors.
-        errors = np.sqrt(self.pilot.expansion.searched * propensity.expansion.searched * self.pilot.noise)
-        slope = _REMAINDER * errors / np.sqrt(self.pilot.rows * self.pilot.searched_rows) / propensity.noise
-        missed = slope * propensity.score(sample.dose) @ multipliers
-        return unsure.T @ unsure + np.outer(missed, missed)
+        errors = np.sqrt(pilot.expansion.searched * propensity.expansion.searched * pilot.noise)
+        missed = of_dose * _REMAINDER * errors / np.sqrt(pilot.rows * pilot.searched_rows) / propensity.noise
+        return unsure.T @ unsure + np.outer(missed, missed), of_factors / len(rows)
 
 
 def adjust(rows: Rows, doses: Doses, *, subtract: bool, seed: int) -> tuple[Rows, Adjustment, Block]:

@@ -10,7 +10,7 @@ from e2bstat.core.curves.interface import Curve, LeastSquares, NormalEquations, 
 from e2bstat.core.family import FAMILIES, Family
 from e2bstat.core.pilot.noise import group_codes, shared_variance
 from e2bstat.core.rows import Array, Block, Rows
-from e2bstat.core.variance import sum_by_group
+from e2bstat.core.variance import clustered_gram, score_covariance
 
 _SAMPLE_ROWS = 30_000
 _TUNING_STEPS = 5
@@ -43,12 +43,10 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
     """Fit the curve to the outcome, less the column "subtracted" when there is an `adjustment`."""
     basis, linear = curve.basis, family is FAMILIES["gaussian"]
     sample = rows.sample(_SAMPLE_ROWS)
-    at_sample, scale = basis(sample.dose), len(rows) / len(sample)
+    at_sample = basis(sample.dose)
     doubt, overlap = np.zeros((basis.size, basis.size)), np.zeros((0, basis.size))
     if adjustment is not None:
-        multipliers = at_sample * (scale * sample["weights"])[:, None]
-        doubt = adjustment.doubt(sample, multipliers)
-        overlap = adjustment.dose_factors(sample.dose).T @ multipliers / len(rows)
+        doubt, overlap = adjustment.effects(rows, basis)
 
     level = np.average(sample["outcome"], weights=sample["weights"])
     coefficients = np.full(basis.size, family.link(np.clip(level, family.lower + 1e-9, family.upper - 1e-9)))
@@ -62,7 +60,7 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
             )
         if curve.tune is not None and step < _TUNING_STEPS:
             rough = np.linalg.lstsq(gram, moment, rcond=1e-12)[0] if linear else coefficients
-            noise = scale * _noise(sample, at_sample, rough, family, adjustment)
+            noise = _noise(rows, basis, sample, at_sample, rough, family, adjustment)
             smoother = curve.tune(
                 NormalEquations(gram, moment, noise, adjustment is not None and adjustment.removes)
             )
@@ -119,18 +117,32 @@ def _residuals(
 
 
 def _noise(
-    sample: Block, design: Array, coefficients: Array, family: Family, adjustment: Adjustment | None
+    rows: Rows,
+    basis: Basis,
+    sample: Block,
+    design: Array,
+    coefficients: Array,
+    family: Family,
+    adjustment: Adjustment | None,
 ) -> Array:
-    """A steadier covariance of the moment than the sandwich: its noise changes smoothly with the dose."""
+    """A steadier covariance of the moment than the sandwich: its noise changes smoothly with the dose.
+
+    The sample gives the noise's level. The sum is over all rows, since a few large weights can be most of it.
+    """
     residuals, slope, overall = _residuals(sample, design, coefficients, family, adjustment)
     weights, squares = sample["weights"], residuals**2
     borrowed = _BORROWED_ROWS * np.mean(weights * slope)
     levels = ((weights * squares) @ design + borrowed * overall) / ((weights * slope) @ design + borrowed)
-    variance = slope * (design @ levels)
-    noise = (design.T * (weights**2 * variance)) @ design
-    groups = group_codes(sample)
+
+    def spread(at_doses: Array) -> Array:
+        return np.sqrt(family.slope(at_doses @ coefficients) * (at_doses @ levels))
+
+    def scores(block: Block) -> Array:
+        at_doses = basis(block.dose)
+        return at_doses * (block["weights"] * spread(at_doses))[:, None]
+
+    noise, groups = score_covariance(rows, scores), group_codes(sample)
     if groups is None:
         return noise
-    share = min(shared_variance(residuals / np.sqrt(variance), weights, groups), 0.99)
-    _, totals = sum_by_group(design * (weights * np.sqrt(variance))[:, None], groups)
-    return (1 - share) * noise + share * totals.T @ totals
+    share = min(shared_variance(residuals / spread(design), weights, groups), 0.99)
+    return (1 - share) * noise + share * clustered_gram(rows, scores)

@@ -45,12 +45,19 @@ def score_covariance(
 
     if clusters is None:
         return rows.sum(lambda block: (_gram(influence(block)),))[0]
-    parts = rows.map(lambda block: sum_by_group(influence(block), block["groups"]))
-    _, totals = sum_by_group(np.vstack([sums for _, sums in parts]), np.hstack([codes for codes, _ in parts]))
-    return _gram(totals) * clusters / (clusters - 1)
+    return clustered_gram(rows, influence) * clusters / (clusters - 1)
 
 
-def sum_by_group(values: Array, groups: Array) -> tuple[Array, Array]:
+def clustered_gram(rows: Rows, scores: Callable[[Block], Array]) -> Array:
+    """The sum over clusters of the outer product of their total `scores`."""
+    parts = rows.map(lambda block: _sum_by_group(scores(block), block["groups"]))
+    _, totals = _sum_by_group(
+        np.vstack([sums for _, sums in parts]), np.hstack([codes for codes, _ in parts])
+    )
+    return _gram(totals)
+
+
+def _sum_by_group(values: Array, groups: Array) -> tuple[Array, Array]:
     """The distinct groups, and the sum of the rows of `values` in each."""
     order = np.argsort(groups, kind="stable")
     codes, starts = np.unique(groups[order], return_index=True)
