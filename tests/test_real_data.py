@@ -70,7 +70,8 @@ def test_the_lalonde_weights_match_weightit(real_data):
 def test_inverse_probability_weights_match_hernan_and_robins():
     data = nhefs_complete.load_pandas().data.query("smokeintensity <= 25")
     curved = " + ".join(f"{name} + I({name}^2)" for name in ("age", "smokeintensity", "smokeyrs", "wt71"))
-    formula = f"wt82_71 ~ poly(smkintensity82_71, 2) | sex + race + C(education) + C(exercise) + C(active) + {curved}"
+    factors = "sex + race + C(education) + C(exercise) + C(active)"
+    formula = f"wt82_71 ~ poly(smkintensity82_71, 2) | {factors} + {curved}"
     fit = DoseResponse.from_formula(formula, data, method="ipw").fit(cov_type="HC0")
     np.testing.assert_allclose(fit.params, [2.00452, -0.10899, 0.00269], atol=5e-6)
     np.testing.assert_allclose(fit.bse, [0.29512, 0.03154, 0.00242], atol=5e-6)

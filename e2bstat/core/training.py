@@ -92,7 +92,7 @@ class Training:
 
     def settled(self, *, doubly_robust: bool) -> "Training":
         """With the default number of steps filled in."""
-        return self if self.steps is not None else replace(self, steps=15 if doubly_robust else 60)
+        return self if self.steps is not None else replace(self, steps=10 if doubly_robust else 60)
 
     def describe(self) -> str:
         """One sentence for a methods section."""

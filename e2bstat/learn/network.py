@@ -13,7 +13,7 @@ from e2bstat.core.pilot.terms import product, waves
 from e2bstat.core.rows import Array, Block
 from e2bstat.core.training import Training
 
-_WIDTH = 32
+_WIDTH = 16
 _GAIN = 3.0  # lets the hidden layers move as far in a few steps as the linear path does
 _BOUND = 5.0
 _MOST_CONFOUNDERS = 20
