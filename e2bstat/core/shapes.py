@@ -25,9 +25,8 @@ class Shapes:
     def of(cls, basis: Basis, doses: Array, warp: Warp) -> "Shapes":
         at_rows = basis(np.sort(doses)[:: len(doses) // 2000 + 1])
         at_rows = (at_rows - at_rows.mean(axis=0)) / np.sqrt(len(at_rows))
-        at_rows = np.vstack(
-            [at_rows, 1e-4 * (np.eye(basis.size) - 1 / basis.size)]
-        )  # for doses that they miss
+        # A little more, for doses that those rows miss.
+        at_rows = np.vstack([at_rows, 1e-4 * (np.eye(basis.size) - 1 / basis.size)])
         spread = at_rows.T @ at_rows
         interpolate = basis.through(np.eye(len(basis.centres)))
 

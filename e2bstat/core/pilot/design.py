@@ -128,9 +128,8 @@ class Model:
     def with_entries(self, entries: Sequence[Entry]) -> "Model":
         """Another model on the same rows, which reuses the columns and sums that this one has."""
         known = {entry.term: position for position, entry in enumerate(self.entries)}
-        entries = list({entry.term: entry for entry in reversed(entries)}.values())[
-            ::-1
-        ]  # the first of twins
+        # Of two entries for one term, the first stands.
+        entries = list({entry.term: entry for entry in reversed(entries)}.values())[::-1]
         old = sorted((entry for entry in entries if entry.term in known), key=lambda entry: known[entry.term])
         new = [entry for entry in entries if entry.term not in known]
         reused = self.posterior.columns([known[entry.term] for entry in old])
