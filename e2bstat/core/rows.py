@@ -39,7 +39,7 @@ class Block:
 
     def take(self, rows: slice | Array) -> "Block":
         columns = {name: values[rows] for name, values in self.columns.items()}
-        return Block(self.dose[rows], self.confounders[rows], columns)
+        return Block(self.dose[rows], _taken(self.confounders, rows), columns)
 
     def with_columns(self, **columns: Array) -> "Block":
         return replace(self, columns={**self.columns, **columns})
@@ -152,6 +152,13 @@ def concatenate(blocks: Sequence[Block]) -> Block:
         np.concatenate([block.confounders for block in blocks]),
         {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0].columns},
     )
+
+
+def _taken(values: Array, rows: slice | Array) -> Array:
+    """`take` is thrice as quick as indexing, but needs positions, and would copy any other layout whole."""
+    if isinstance(rows, np.ndarray) and rows.dtype != bool and values.flags.c_contiguous:
+        return values.take(rows, axis=0)
+    return values[rows]
 
 
 def _readable(block: Block) -> Block:

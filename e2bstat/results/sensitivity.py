@@ -193,7 +193,7 @@ def e_value_facts(results: "CurveResults", value: EValue) -> dict[str, str]:
     """A contrast and its E-value, as the facts of a summary."""
     mean, _, lower, upper = results.contrast(value.dose, value.reference).summary_frame().iloc[0]
     ratio = {"binomial": "Risk ratio", "poisson": "Rate ratio"}.get(
-        results.analysis.family, "As a risk ratio"
+        results.analysis.family, "Approximate risk ratio"
     )
     return {
         "Contrast": f"{results.analysis.dose} = {number(value.dose, 7)} against {number(value.reference, 7)}",
