@@ -230,6 +230,15 @@ def test_a_weight_of_zero_leaves_its_row_out():
     assert_same_curve(fit, fit_to(DATA.drop(5)), within=0.5)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("dose", [-500.0, 500.0])
+def test_a_weight_of_zero_leaves_out_a_dose_beyond_the_rest(dose, family):
+    counted = DATA.assign(y=(DATA["y"] - DATA["y"].min()).round())
+    data = counted.assign(dose=counted["dose"].mask(counted.index == 5, dose))
+    fit = fit_to(data, sample_weights=1.0 * (DATA.index != 5), family=family)
+    assert_same_curve(fit, fit_to(counted.drop(5), family=family), within=0.5)
+
+
 @pytest.mark.parametrize("kind", ["threshold", "near copy", "near copy alone", "few rows"])
 def test_impossible_balance_names_a_tolerance_that_works(kind):
     dose = DATA["dose"]

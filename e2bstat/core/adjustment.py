@@ -32,7 +32,7 @@ class Adjustment:
         doubtful, propensity = pilot.doubtful, pilot.read.propensity
 
         def sums(block: Block) -> tuple[Array, Array, Array]:
-            weighted = basis(block.dose) * block["weights"][:, None]
+            weighted = basis.at_rows(block) * block["weights"][:, None]
             return (
                 doubtful.columns(pilot.read(block)) @ weighted,
                 propensity.score(block.dose) @ weighted,

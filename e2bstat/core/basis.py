@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import BSpline
 
-from e2bstat.core.rows import Array
+from e2bstat.core.rows import Array, Block
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Basis:
         at_spike = doses == self.spike
         values[at_spike] = 0.0
         return np.column_stack([values, at_spike & (derivative == 0)])
+
+    def at_rows(self, block: Block) -> Array:
+        """(n, size). A row without weight may lie far beyond the knots, where a curve can overflow."""
+        return self(np.where(block.sample_weights > 0, block.dose, self.knots[0]))
 
     @classmethod
     def splines(cls, breaks: Array, degree: int, spike: float | None = None) -> "Basis":

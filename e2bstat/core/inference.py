@@ -32,7 +32,7 @@ def moment_covariance(
         inflation = max(1 - adjustment.pilot.expansion.freedom / len(rows), 0.2) ** -0.5
 
     def scores(block: Block) -> Array:
-        design, weights = basis(block.dose), block["weights"]
+        design, weights = basis.at_rows(block), block["weights"]
         linked = design @ coefficients
         residuals = inflation * (
             less(block, "confounding" if corrected else "subtracted") - family.mean(linked)

@@ -43,7 +43,7 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
     """Fit the curve to the outcome, less the column "subtracted" when there is an `adjustment`."""
     basis, linear = curve.basis, family is FAMILIES["gaussian"]
     sample = rows.sample(_SAMPLE_ROWS)
-    at_sample = basis(sample.dose)
+    at_sample = basis.at_rows(sample)
     doubt, overlap = np.zeros((basis.size, basis.size)), np.zeros((0, basis.size))
     if adjustment is not None:
         doubt, overlap = adjustment.effects(rows, basis)
@@ -88,7 +88,7 @@ def _sums(rows: Rows, basis: Basis, family: Family, coefficients: Array) -> tupl
     """The gram, the moment of the working response without confounding, and the leftover."""
 
     def sums(block: Block) -> tuple[Array, Array]:
-        design, weights = basis(block.dose), block["weights"]
+        design, weights = basis.at_rows(block), block["weights"]
         linked = design @ coefficients
         rooted = design * np.sqrt(weights * family.slope(linked))[:, None]
         means = family.mean(linked)
@@ -138,7 +138,7 @@ def _noise(
         return np.sqrt(family.slope(at_doses @ coefficients) * (at_doses @ levels))
 
     def scores(block: Block) -> Array:
-        at_doses = basis(block.dose)
+        at_doses = basis.at_rows(block)
         return at_doses * (block["weights"] * spread(at_doses))[:, None]
 
     noise, groups = score_covariance(rows, scores), group_codes(sample)
