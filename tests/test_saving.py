@@ -97,7 +97,12 @@ def test_refits_are_saved_only_once_made(tmp_path):
 
 def test_the_first_format_still_loads():
     expected = pd.read_csv(SAVED.with_suffix(".csv"), index_col=0)
-    np.testing.assert_allclose(e2bstat.load(SAVED).get_prediction(expected.index).summary_frame(), expected)
+    loaded = e2bstat.load(SAVED)
+    np.testing.assert_allclose(loaded.get_prediction(expected.index).summary_frame(), expected)
+    assert "Effective sample size" in str(loaded.summary())
+    assert set(loaded.sensitivity().table().index) == {"age", "region"}
+    assert len(loaded.weights) == 200
+    assert loaded.plot().lines
 
 
 def test_a_loaded_result_needs_no_torch(tmp_path):
