@@ -100,7 +100,7 @@ def _sandwiched(
     moment = moment_covariance(
         weighting.rows, curve, family, fitted, adjustment, weighting.equations, study.clusters, corrected
     )
-    moment += fitted.doubt + np.outer(fitted.leftover, fitted.leftover)
+    moment += np.outer(fitted.leftover, fitted.leftover)
     return _Covariance(bread @ moment @ bread.T + fitted.smoother.bias(fitted.gram), moment)
 
 

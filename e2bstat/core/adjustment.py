@@ -27,7 +27,11 @@ class Adjustment:
     removes: bool  # whether "subtracted" is the pilot's confounding
 
     def effects(self, rows: Rows, basis: Basis) -> tuple[Array, Array]:
-        """What it does to the curve's moment: a regression's `doubt` and `overlap`."""
+        """The doubt and the overlap, which the covariance of the curve's moment needs.
+
+        The doubt, (k, k), is the covariance that unknown confounding adds to the moment. The overlap, (d, k),
+        is the moment of each dose factor, for one row.
+        """
         pilot, dose_factors = self.pilot, self.dose_factors
         doubtful, propensity = pilot.doubtful, pilot.read.propensity
 

@@ -25,7 +25,10 @@ def moment_covariance(
     clusters: int | None,
     corrected: bool,
 ) -> Array:
-    """The covariance of the curve's moment. `corrected` restores what fitting took from residuals."""
+    """The covariance of the curve's moment.
+
+    `corrected` restores what fitting took from residuals, and adds the doubt about the adjustment.
+    """
     basis, coefficients, bread = curve.basis, fitted.coefficients, fitted.smoother.bread(fitted.gram)
     inflation = 1.0
     if corrected and adjustment is not None:
@@ -48,13 +51,14 @@ def moment_covariance(
 
     if adjustment is None:
         return score_covariance(rows, scores, equations, clusters)
-    average, overlap = adjustment.average, fitted.overlap
+    average, (doubt, overlap) = adjustment.average, adjustment.effects(rows, basis)
 
     def averaging(block: Block) -> Array:
         """The curve is an average of the rows' own curves, and other rows would have given another."""
         return ((block["profiles"] - average) * block.sample_weights[:, None]) @ overlap
 
-    return score_covariance(rows, scores, equations, clusters, direct=averaging)
+    covariance = score_covariance(rows, scores, equations, clusters, direct=averaging)
+    return covariance + doubt if corrected else covariance
 
 
 def departures(basis: Basis, doses: Doses, gram: Array, degree: int) -> Array:

@@ -34,9 +34,7 @@ class Regression:
     gram: Array
     moment: Array  # of the outcome without the confounding that is known
     leftover: Array  # of the known confounding that was neither subtracted nor balanced
-    overlap: Array  # (d, k): the moment of each of the adjustment's dose factors, for one row
     dispersion: float  # the noise's variance, over the family's
-    doubt: Array  # (k, k): the covariance that unknown confounding adds to the moment
 
 
 def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | None) -> Regression:
@@ -44,10 +42,6 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
     basis, linear = curve.basis, family is FAMILIES["gaussian"]
     sample = rows.sample(_SAMPLE_ROWS)
     at_sample = basis.at_rows(sample)
-    doubt, overlap = np.zeros((basis.size, basis.size)), np.zeros((0, basis.size))
-    if adjustment is not None:
-        doubt, overlap = adjustment.effects(rows, basis)
-
     level = np.average(sample["outcome"], weights=sample["weights"])
     coefficients = np.full(basis.size, family.link(np.clip(level, family.lower + 1e-9, family.upper - 1e-9)))
     smoother: Smoother = LeastSquares()
@@ -71,7 +65,7 @@ def regress(rows: Rows, curve: Curve, family: Family, adjustment: Adjustment | N
         if linear or longest < 1e-9:
             coefficients = coefficients + change
             dispersion = _residuals(sample, at_sample, coefficients, family, adjustment)[2]
-            return Regression(coefficients, smoother, gram, moment, leftover, overlap, dispersion, doubt)
+            return Regression(coefficients, smoother, gram, moment, leftover, dispersion)
         coefficients = coefficients + change * min(1.0, _LONGEST_STEP / longest)
     raise CurveFitError(
         f"The curve has no finite {family.link_name} at some doses: the outcome is at its limit on all the "
