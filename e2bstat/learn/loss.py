@@ -29,14 +29,17 @@ class CurveError:
         self._residuals = sample["residual"]
 
     def expected(self, weights: torch.Tensor) -> torch.Tensor:
-        weighted, solve = self._factors(weights)
-        spread = self._noise * (weighted @ weighted.T)
-        if self._groups is not None:
-            totals = weighted.new_zeros(len(weighted), self._groups.max() + 1)
-            totals = totals.index_add(1, torch.from_numpy(self._groups), weighted)
-            spread = spread + self._shared * (totals @ totals.T)
-        bias = solve @ (weighted @ self._responses) - self._truth
-        return (bias * bias).sum() + (solve @ spread * solve).sum()
+        smoother = self._matrix(weights)
+        error = (
+            smoother @ self._responses - self._truth
+        ).square().sum() + self._noise * smoother.square().sum()
+        if self._groups is None:
+            return error
+        totals = smoother.new_zeros(len(smoother), self._groups.max() + 1)
+        return (
+            error
+            + self._shared * totals.index_add(1, torch.from_numpy(self._groups), smoother).square().sum()
+        )
 
     def sampled(self, weights: torch.Tensor, batch: int, rng: np.random.Generator) -> torch.Tensor:
         """The error on `batch` data sets, whose noise is drawn from the pilot's residuals."""
@@ -50,10 +53,9 @@ class CurveError:
             shocks = rng.normal(0, np.sqrt(self._shared), (self._groups.max() + 1, batch))
             noise = noise * np.sqrt(self._noise / (self._noise + self._shared)) + shocks[self._groups]
         outcomes = self._responses @ mix + torch.from_numpy(noise)
-        weighted, solve = self._factors(weights)
-        return (solve @ (weighted @ outcomes) - self._truth @ mix).square().sum() / batch
+        return (self._matrix(weights) @ outcomes - self._truth @ mix).square().sum() / batch
 
-    def _factors(self, weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """B'W, and the small matrix that turns it into S(w). Multiplying them out would cost more."""
+    def _matrix(self, weights: torch.Tensor) -> torch.Tensor:
+        """S(w)."""
         weighted = self._design.T * weights
-        return weighted, self._on_grid @ self._smoother.bread(weighted @ self._design, torch)
+        return self._on_grid @ self._smoother.bread(weighted @ self._design, torch) @ weighted
