@@ -233,10 +233,9 @@ def test_a_weight_of_zero_leaves_its_row_out():
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 @pytest.mark.parametrize("dose", [-500.0, 500.0])
 def test_a_weight_of_zero_leaves_out_a_dose_beyond_the_rest(dose, family):
-    counted = DATA.assign(y=(DATA["y"] - DATA["y"].min()).round())
-    data = counted.assign(dose=counted["dose"].mask(counted.index == 5, dose))
+    data = spoilt("dose", dose).assign(y=(DATA["y"] - DATA["y"].min()).round())
     fit = fit_to(data, sample_weights=1.0 * (DATA.index != 5), family=family)
-    assert_same_curve(fit, fit_to(counted.drop(5), family=family), within=0.5)
+    assert_same_curve(fit, fit_to(data.drop(5), family=family), within=0.5)
 
 
 @pytest.mark.parametrize("kind", ["threshold", "near copy", "near copy alone", "few rows"])
