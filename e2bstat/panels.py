@@ -18,6 +18,16 @@ from e2bstat.weights.interface import Task, Weighting
 from e2bstat.weights.within import carried_back
 
 
+def refuse_idle_base_weights(study: Study, options: FitOptions) -> None:
+    """For the user's own model alone: a refit may leave out the last confounder."""
+    if "absorb" not in study.roles or not study.has_base_weights:
+        return
+    if not len(Panel.of(study, counts=options.family == "poisson").demeaning.kept):
+        raise ValueError(
+            "base_weights has no effect: the fixed effects leave no confounder to balance. Remove it."
+        )
+
+
 def weighted_within(
     task: Task, options: FitOptions, weigh: Callable[[Study, FitOptions], Weighting]
 ) -> tuple[Weighting, AbsorbedRows]:

@@ -30,7 +30,7 @@ from e2bstat.inference.replication import refitted
 from e2bstat.inference.wording import of_bootstrap
 from e2bstat.outcome.adjustment import adjust
 from e2bstat.outcome.censoring import complete
-from e2bstat.panels import weighted_within
+from e2bstat.panels import refuse_idle_base_weights, weighted_within
 from e2bstat.results.fit import Fit
 from e2bstat.specification import FitOptions
 from e2bstat.weights import METHODS
@@ -41,11 +41,10 @@ from e2bstat.weights.interface import Task, Weighting
 def estimate(study: Study, options: FitOptions) -> Fit:
     task = plan(study, options)
     study = task.study
+    refuse_idle_base_weights(study, options)
     weighting, data = _weighted(task, options)
     fitted = regress_in_range(data, task.curve, task.outcome, options.family)
     if weighting.within is not None and not weighting.within.labels.terms:
-        if study.has_base_weights:
-            raise ValueError("base_weights has no effect: the fixed effects leave no confounder to balance.")
         options = replace(_unweighted(options), doubly_robust=weighting.adjustment is not None)
     bootstrap = None
     if options.cov_type == "bootstrap":

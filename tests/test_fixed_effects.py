@@ -298,6 +298,15 @@ def test_refusals_name_the_cause(data, formula, options, message):
         fit_of(formula, data, **options)
 
 
+def test_idle_base_weights_are_refused_before_any_fitting(data, monkeypatch):
+    fit = fit_of(LINE, data, method="entropy", base_weights="time")
+    assert list(fit.sensitivity().table().index) == ["x"]
+    monkeypatch.delattr("e2bstat.pipeline._weighted")
+    constant = data.assign(x=data.groupby("unit")["x"].transform("mean"))
+    with pytest.raises(ValueError, match="base_weights has no effect"):
+        fit_of(LINE, constant, base_weights="time")
+
+
 def test_what_ignores_the_effects_is_refused(data, default_fit):
     with pytest.raises(ValueError, match="fitted balance.*fixed effects"):
         fit_of(LINE, data, method=e2bstat.Balance.from_formula("a ~ x", data).fit())
