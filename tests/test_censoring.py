@@ -94,6 +94,20 @@ def test_the_mean_time_is_the_area_under_kaplan_meier():
         assert abs(ours["mean"] - area) < ours["mean_se"] / 4
 
 
+@pytest.mark.parametrize("dose", ["s(a)", "piecewise(a)", "a"])
+def test_a_mean_time_has_its_interval_within_the_horizon(dose, tmp_path):
+    formula = f"Surv(time, status) ~ {dose} | x + z"
+    fit = DoseResponse.from_formula(formula, DATA, method="entropy", horizon=0.3, measure="mean_time").fit()
+    fit.save(tmp_path / "fit.e2b")
+    for result in (fit, load(tmp_path / "fit.e2b"), pool([fit, fit])):
+        found = result.get_prediction(np.linspace(*fit.dose_range, 40))
+        (lower, upper), means = found.conf_int(simultaneous=True).T, found.predicted_mean
+        assert (means + 2 * found.se_mean > 0.3).any()
+        assert (upper <= np.maximum(means, 0.3)).all()
+        assert ((lower < means) & (means <= upper)).all()
+        assert dose == "a" or upper.max() == pytest.approx(0.3)
+
+
 def test_every_way_of_giving_the_events_gives_one_fit():
     expected = table(model().fit())
     words = DATA.status.map({0: "censored", 1: "died"})

@@ -95,7 +95,9 @@ class CurveEstimates(Coefficients):
         """
         values = self._doses(doses, extrapolate)
         means = self._prediction(values, targets.means(self.curve, values))
-        return replace(means, _compares=False, _may_vanish=not self.analysis.parametric)
+        follow_up = self.analysis.follow_up
+        horizon = follow_up.horizon if follow_up is not None and follow_up.measure == "mean_time" else None
+        return replace(means, _compares=False, _may_vanish=not self.analysis.parametric, _horizon=horizon)
 
     def contrast(
         self, doses: ArrayLike, reference: ArrayLike, scale: str = "difference", *, extrapolate: bool = False

@@ -46,6 +46,7 @@ class Prediction:
     _scale: str
     _compares: bool = True  # whether zero on the working scale means no effect
     _may_vanish: bool = False  # for a flexible curve's mean, whose limits can reach the range's ends
+    _horizon: float | None = None  # for a mean time, which lies between zero and this
 
     @property
     def predicted_mean(self) -> Array:
@@ -78,7 +79,12 @@ class Prediction:
         scale = SCALES[self._scale]
         below, above = scale.margins(self._values, margin) if self._may_vanish else (margin, margin)
         with np.errstate(over="ignore"):
-            return scale.mean(np.column_stack([self._values - below, self._values + above]))
+            limits = scale.mean(np.column_stack([self._values - below, self._values + above]))
+        if self._horizon is None:
+            return limits
+        # A line, or an extrapolation, can itself leave the range, and its interval must still hold it.
+        means = self.predicted_mean[:, None]
+        return np.clip(limits, np.minimum(means, 0.0), np.maximum(means, self._horizon))
 
     def summary_frame(self, alpha: float = 0.05, simultaneous: bool = False) -> pd.DataFrame:
         """The estimates as a table, indexed by dose.
