@@ -1,7 +1,7 @@
 """What moving each row's own dose would do. Unlike what is read off the curve, this needs the rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -124,22 +124,6 @@ class MovedDoses(ABC):
             found.append(estimate_changes(rows, adjustment, study.design, [Slope()]))
         slopes = [Target(each.values, each.loadings, "identity") for each in found]
         return Prediction(pd.Index([self.analysis.dose], name="term"), *_pooled(slopes, found))
-
-
-class MovedSubgroups(ABC):
-    by: str
-
-    @abstractmethod
-    def _each(self, method: str, *arguments: Any, **options: Any) -> dict[Hashable, Any]:
-        """Each subgroup's answer, by label."""
-
-    def shift(self, **options: Any) -> SubgroupShift:
-        """Each subgroup's `shift`. Doses stop at the edges of their own subgroup's range."""
-        return SubgroupShift(self.by, self._each("shift", **options))
-
-    def average_slope(self) -> SubgroupPrediction:
-        """Each subgroup's `average_slope`."""
-        return SubgroupPrediction(self.by, self._each("average_slope"))
 
 
 def _compared(changes: Changes, index: pd.Index, scale: str, link: str) -> Target:
