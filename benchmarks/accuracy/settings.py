@@ -13,11 +13,12 @@ from unittest import mock
 import numpy as np
 from runs import SETS, fit_all, summarise
 
+from e2bstat.balance.settings import SETTINGS as RELAXATION
 from e2bstat.curves.settings import SETTINGS as SMOOTHER
 from e2bstat.learn.settings import SETTINGS as TRAINING
 from e2bstat.outcome.builtin.settings import SETTINGS as MODEL
 
-RECORDS = {"model": MODEL, "smoother": SMOOTHER, "training": TRAINING}
+RECORDS = {"model": MODEL, "smoother": SMOOTHER, "training": TRAINING, "relaxation": RELAXATION}
 DESIGNS = [design.__name__ for design in SETS["published"] + SETS["real"]]
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.balance.step import solve_positive
+from e2bstat.balance.step import lifted, solve_positive
 from e2bstat.data.rows import Array
 
 DETERMINED = 0.999  # the share of the dose's variance that the confounders explain
@@ -36,7 +36,7 @@ class Collinearity:
 def find_collinearity(gram: Array, features: Array, dose: int) -> Collinearity | None:
     """From the correlations `gram`, and the places in it of the constrained features and the dose."""
     shared = gram[features, dose]
-    slopes = solve_positive(gram[np.ix_(features, features)] + 1e-6 * np.eye(len(features)), shared)
+    slopes = solve_positive(lifted(gram[np.ix_(features, features)]), shared)
     explained = float(shared @ slopes)
     if explained <= DETERMINED * gram[dose, dose]:
         return None

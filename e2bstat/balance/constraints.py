@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 
 from e2bstat.balance import kernels
 from e2bstat.balance.moments import MomentFunctions, Standardisation
+from e2bstat.balance.step import lifted
 from e2bstat.data.rows import Array, Block, Rows
 
 REDUNDANT = 1e-11  # the share of a column's variance that earlier columns must leave unexplained
@@ -124,7 +125,7 @@ class Constraints:
         )
         features = gram[:width, :width]
         hessian = block_diag(features, gram[width:, width:], np.kron(gram[crossed, crossed], features))
-        return hessian.take(self.chosen, 0).take(self.chosen, 1) + 1e-6 * np.eye(len(self.chosen))
+        return lifted(hessian.take(self.chosen, 0).take(self.chosen, 1))
 
     def convert(self, multipliers: Array, source: "Constraints") -> Array:
         """Multipliers of the same candidates, standardised on other rows, as a start for these."""

@@ -16,14 +16,12 @@ from e2bstat.balance.constraints import Constraints
 from e2bstat.balance.dual import ACCURACY, make_dual, with_weights
 from e2bstat.balance.moments import weighted_rows
 from e2bstat.balance.newton import Dual, Point, minimise
+from e2bstat.balance.settings import SETTINGS
 from e2bstat.balance.subsample import at_most
 from e2bstat.data.rows import Array, Block, Rows
 
-LEAST_ESS = 2.0  # times the square root of the rows
-LEAST_SPREAD = 0.5  # of the standard deviation of the dose's ranks: a curve needs more than the middle doses
-RANKED_ROWS = 20_000
-# The limits to try, in turn. The last holds back rare levels, which cost few rows however they fail.
-_LOG_LIMITS = np.log(8.0) - np.log(4.0) * np.arange(6)[::-1]
+# The limits to try in turn, as shares of the highest. At the first, the constraints are all but free.
+_LOG_SHARES = -np.log(4.0) * np.arange(6)[::-1]
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class ElasticDual:
 
 def margin(rows: Rows, point_mass: float | None) -> float:
     """Negative if the weights keep too few effective rows, in all or at the point mass, or too few doses."""
-    sample = weighted_rows(at_most(rows, RANKED_ROWS))
+    sample = weighted_rows(at_most(rows, SETTINGS.sample_rows))
     doses, counts = np.unique(sample.dose, return_counts=True)
     middles = (np.cumsum(counts) - counts / 2) / len(sample)
 
@@ -72,9 +70,9 @@ def margin(rows: Rows, point_mass: float | None) -> float:
 
     (totals, squares), moments = rows.sum(sums)
     before, after = np.maximum(totals**2 / np.maximum(squares, 1e-300), 1.0)
-    least = np.minimum(np.sqrt(before) * [LEAST_ESS, 1.0], before / 2)
+    least = np.minimum(np.sqrt(before) * [SETTINGS.least_ess, 1.0], before / 2)
     variances = np.maximum(moments[:, 2] / moments[:, 0] - (moments[:, 1] / moments[:, 0]) ** 2, 1e-300)
-    return math.log(min(*(after / least), math.sqrt(variances[1] / variances[0]) / LEAST_SPREAD))
+    return math.log(min(*(after / least), math.sqrt(variances[1] / variances[0]) / SETTINGS.least_spread))
 
 
 def shortfalls(rows: Rows, constraints: Constraints, correlations: Array) -> Array:
@@ -91,8 +89,9 @@ def shortfalls(rows: Rows, constraints: Constraints, correlations: Array) -> Arr
         point = dual.plain(solution.point)
         return margin(with_weights(rows, constraints, point), point_mass), np.abs(dual.give(multipliers))
 
-    chosen = _LOG_LIMITS[0]
-    for log_limit in _LOG_LIMITS:
+    log_limits = np.log(SETTINGS.highest_limit) + _LOG_SHARES
+    chosen = log_limits[0]
+    for log_limit in log_limits:
         if attempt(log_limit)[0] < 0:
             if log_limit > chosen:
                 chosen = brentq(lambda each: attempt(each)[0], chosen, log_limit, xtol=1e-8)

@@ -11,7 +11,9 @@ from e2bstat.data.rows import Array, Block, MemoryRows, Rows, concatenate
 
 # Every number of two significant digits from 1e-6 to 1.
 TOLERANCES = [float(f"{digits}e{power}") for power in range(-7, -1) for digits in range(10, 100)] + [1.0]
-MAX_ROUNDS = 30
+MAX_ROUNDS = 30  # of growing the working set, before its proof of failure is believed
+WORKING_ROWS = 1500  # to start with, so that a trial takes milliseconds
+DECADE = 90  # places in TOLERANCES
 EFFORT = 5e10  # the trials, times the arithmetic in one Newton step of each
 FULL_SEARCH = 10  # about as many trials as a bisection takes
 
@@ -25,14 +27,14 @@ class Threshold:
 
 def smallest_tolerance(rows: Rows, unit: Constraints, gram: Array, least: float) -> Threshold:
     """`unit` holds the constraints at a tolerance of one. The answer is at least `least`."""
-    working = rows.sample(max(1500, 10 * len(unit.slack)))
+    working = rows.sample(max(WORKING_ROWS, 10 * len(unit.slack)))
     # A subset's answer is not a trial on all the rows, so it keeps some room from the edge.
     margin = 1.0 if len(working) == len(rows) else 0.98
     low, high, blame = bisect_left(TOLERANCES, min(least, 1.0)) - 1, len(TOLERANCES), None
     trials = EFFORT / (len(unit.slack) ** 2 * (len(working) + len(unit.slack)))
-    stride = 135
+    stride = 3 * DECADE // 2
     if trials < FULL_SEARCH:  # too few to spend on proving what is known
-        high, stride = max(_met_already(rows, unit), low + 1), 45
+        high, stride = max(_met_already(rows, unit), low + 1), DECADE // 2
     while high - low > 1:
         if (trials := trials - 1) < 0:
             return Threshold(TOLERANCES[min(high, _met_already(rows, unit))], blame, smallest=False)

@@ -9,13 +9,13 @@ import numpy as np
 from e2bstat.balance.histograms import DoseBins
 from e2bstat.balance.levels import Level, all_factors, find_levels, two_valued
 from e2bstat.balance.moments import MomentFunctions, weighted_rows
-from e2bstat.balance.step import solve_positive
+from e2bstat.balance.step import lifted, solve_positive
 from e2bstat.balance.subsample import at_most
 from e2bstat.data.messages import listing
 from e2bstat.data.rows import Array, Block
 from e2bstat.data.study import Study
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 20_000  # that the expected dose is fitted to, which bounds the time
 LEAST_ROWS = 10  # of a kind, so that the ends of its doses describe a group and not a person
 LEAST_SHARE = 0.01  # of all the rows, in a gap at one end of the doses
 LEAST_INNER_SHARE = 0.1  # in one between them: a curve bridges a narrow gap
@@ -118,7 +118,7 @@ def _ends_of_expected_dose(study: Study, sample: Block) -> tuple[Callable[[Block
     center, scale = sample.confounders.mean(axis=0), sample.confounders.std(axis=0)
     scale = np.where(np.ptp(sample.confounders, axis=0) > 0, scale, np.inf)
     standard, dose = (sample.confounders - center) / scale, sample.dose - sample.dose.mean()
-    slopes = solve_positive(standard.T @ standard + 1e-6 * np.eye(len(scale)), dose @ standard)
+    slopes = solve_positive(lifted(standard.T @ standard), dose @ standard)
     expected = standard @ slopes
     explained = expected @ expected
     overfit = len(slopes) * (dose @ dose - explained) / max(len(sample) - len(slopes) - 1, 1)

@@ -19,6 +19,7 @@ from e2bstat.data.study import Term
 BLAME_SHARE = 0.1  # of the largest multiplier
 PANEL_LEVELS = 6  # a factor with this many may be a panel's units
 FAR_SHARE = 0.5  # of the dose's variance, on one row
+FAR_ROWS = 20  # among fewer, one row can hold that much by chance
 
 
 def refuse_cluster_dose(problem: Problem, factors: tuple[Term, ...]) -> None:
@@ -126,7 +127,7 @@ def far_dose(problem: Problem) -> str:
         return shares.max(), block.dose[shares.argmax()]
 
     share, dose = max(rows.map(farthest))
-    if share < FAR_SHARE or len(rows) < 20:
+    if share < FAR_SHARE or len(rows) < FAR_ROWS:
         return ""
     return (
         f" One row, with {problem.study.labels.dose} = {dose:.6g}, holds {share:.0%} of the dose's variance: "

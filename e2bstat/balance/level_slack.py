@@ -9,13 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from e2bstat.balance.levels import Level
+from e2bstat.balance.settings import SETTINGS
 from e2bstat.data.rows import Array
 
-# The slack, over the imbalance that cannot be removed. Above one, a level that is far out of reach is left
-# alone, and spends no effective rows on a part of the way.
-GENEROSITY = 2.0
-_ROOM = 1.25  # for the levels that offset the others, so that they are not held at the very edge
-_HALVINGS = 45
+_HALVINGS = 45  # enough to find the tilt to within rounding
 _LOG_SLOPES = 8.0  # the tilts tried are from exp(−8) to exp(8), for each standard deviation of the dose
 
 
@@ -41,7 +38,7 @@ def level_slack(
     per_gap = np.sqrt(shares / (1 - shares))  # the constraint's mean, for a gap of one in the level's mean
     for crossing, values in enumerate(functions):
         gaps = (weights * values).sum(axis=1) / weights.sum(axis=1)
-        slack = GENEROSITY * _shortfall(weights, squares, values * np.sign(gaps)[:, None])
+        slack = SETTINGS.generosity * _shortfall(weights, squares, values * np.sign(gaps)[:, None])
         left = np.clip(gaps, -slack, slack) * shares
         for factor in factors if slack.any() else ():
             members = np.flatnonzero(upper & np.isin(features, factor))
@@ -73,7 +70,7 @@ def _offsets(shares: Array, left: Array) -> Array:
 
     Each takes what its share has above a common line, so that levels of about one size share the burden.
     """
-    needed, spare = _ROOM * abs(left.sum()), np.maximum(shares - np.abs(left), 0.0)
+    needed, spare = SETTINGS.room * abs(left.sum()), np.maximum(shares - np.abs(left), 0.0)
     if needed == 0 or not spare.any():
         return np.zeros(len(shares))
     if needed >= spare.sum():

@@ -12,7 +12,10 @@ from scipy.linalg.blas import dasum, dger, idamax
 from e2bstat.balance.step import lasso_step, solve_positive
 from e2bstat.data.rows import Array
 
-MAX_STEPS = 300
+MAX_STEPS = 300  # after which a problem that was not proved impossible still counts as failed
+MAX_BACKTRACKS = 30  # each at least halves the step
+ENOUGH_DESCENT = 1e-4  # Armijo's share of the fall that the gradient promises
+CUT_SHORT = 0.3  # a step length below which the next steps are damped
 ROUGH_HESSIANS = 4  # a problem that needs more is ill-conditioned, and gets double precision
 LIFT = {True: 1e-13, False: 1e-6}  # of a precise or rough Hessian's diagonal, to above its rounding error
 
@@ -90,7 +93,7 @@ def minimise(
             hessian = None if stale else _bfgs(hessian, length * step, trial.gradient - point.gradient)
         point, fresh = trial, False
         # A step that was cut short ran along a flat direction. Damping reins in that direction alone.
-        if length < 0.3:
+        if length < CUT_SHORT:
             damping += (1 / length - 1) * float(step.dot(model.dot(step)) / step.dot(step))
         elif damping:
             damping *= 0.25 if errors[-1] > accuracy else 0.0
@@ -143,10 +146,10 @@ def _search(dual: Dual, point: Point, step: Array, slack: Array | None) -> tuple
     rounding = 1e-14 * (abs(start) + size)
     # A step along a flat direction can be of any size, and the scores must keep their digits.
     length = 1e3 * size / max(dasum(step), 1e3 * size)
-    for _ in range(30):
+    for _ in range(MAX_BACKTRACKS):
         trial = dual.evaluate(point.multipliers + (step if length == 1 else length * step))
         rise = objective(trial, slack) - start
-        if rise <= rounding - 1e-4 * length * descent:
+        if rise <= rounding - ENOUGH_DESCENT * length * descent:
             return trial, length
         parabola = length * descent / (2 * (rise + length * descent)) if descent > 0 else 0.0
         length *= min(0.5, parabola) if parabola > 0.1 else 0.1

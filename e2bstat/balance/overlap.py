@@ -7,8 +7,8 @@ import numpy as np
 from e2bstat.balance.levels import Level
 from e2bstat.balance.problem import Problem
 
-APART_SHARE = 0.1
-APART_ROWS = 10
+APART_SHARE = 0.1  # of the rows, on each side of a split. A smaller group is left to the outcome model.
+APART_ROWS = 10  # fewer can lie apart by chance
 SPARE_ROWS = 20  # beyond one for each feature
 
 

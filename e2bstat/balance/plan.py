@@ -14,14 +14,13 @@ from e2bstat.balance.options import BalanceOptions
 from e2bstat.balance.overlap import dose_is_fixed, too_few_rows
 from e2bstat.balance.problem import Problem, set_up
 from e2bstat.balance.relaxing import Relaxation
+from e2bstat.balance.settings import SETTINGS
 from e2bstat.balance.solve import Balanced
-from e2bstat.balance.step import solve_positive
+from e2bstat.balance.step import lifted, solve_positive
 from e2bstat.balance.subsample import at_most, draw_subsample
 from e2bstat.data.rows import Array, Block, MemoryRows, Rows
 from e2bstat.data.study import Study
 
-SAMPLE_ROWS = 20_000
-ROWS_PER_CONSTRAINT = 100
 # With no outcome model, the share of the dose's variance that the confounders may explain after weighting.
 MOST_UNCARRIED = 0.1
 
@@ -79,7 +78,7 @@ def plan_balance(
     model has `carried` the rest, balance is exact if that is possible at all, and little may be given up.
     """
     problem = set_up(study, options, point_mass)
-    size = max(SAMPLE_ROWS, ROWS_PER_CONSTRAINT * len(problem.constraints.slack))
+    size = max(SETTINGS.sample_rows, SETTINGS.rows_per_constraint * len(problem.constraints.slack))
     held = problem.subsample  # on Dask it may be all the rows, which then need no further read
     sample = held if held is not None and len(held) == len(study.rows) <= size else at_most(study.rows, size)
     rows, strict = MemoryRows(sample), Relaxation(problem, *problem.levels())
@@ -118,5 +117,4 @@ def _explained(problem: Problem, solution: Solution) -> float:
     start, width = candidates.marginals, candidates.width
     left = constraints.spread(solution.point.gradient)[start : start + width]
     held = np.flatnonzero(constraints.spread(np.ones(len(constraints.slack)))[start : start + width])
-    features = problem.gram[np.ix_(held, held)] + 1e-6 * np.eye(len(held))
-    return float(left[held] @ solve_positive(features, left[held]))
+    return float(left[held] @ solve_positive(lifted(problem.gram[np.ix_(held, held)]), left[held]))

@@ -22,7 +22,8 @@ from e2bstat.data.messages import choices, shown
 from e2bstat.data.rows import Array, Block, MemoryRows, Rows, concatenate
 from e2bstat.data.study import Labels, Study, Term
 
-WIDE = 800  # constraints
+WIDE = 800  # constraints, from which a solve takes seconds
+LARGE_MULTIPLIERS = 5.0  # in all: narrowing the doses takes more, so ordinary problems are spared that check
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,9 @@ class Problem:
     def solve(self) -> Solution:
         """Weights that balance only by keeping rows of nearly one dose do not count as converged."""
         solution = solve(self.study.rows, self.constraints, self.gram, self.subsample)
-        # Narrowing the doses takes large multipliers, so ordinary problems are spared the check.
         if (
             solution.converged
-            and np.abs(solution.point.multipliers).sum() > 5
+            and np.abs(solution.point.multipliers).sum() > LARGE_MULTIPLIERS
             and self.collinearity is not None
         ):
             return solution._replace(converged=self.collinearity.allows(self.tolerances[0]))

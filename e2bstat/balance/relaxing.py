@@ -8,14 +8,13 @@ from e2bstat.balance import kernels
 from e2bstat.balance.constraints import REDUNDANT, Constraints, units
 from e2bstat.balance.elastic import shortfalls
 from e2bstat.balance.infeasible import far_dose, fixed_effects_advice
-from e2bstat.balance.level_slack import GENEROSITY, level_slack
+from e2bstat.balance.level_slack import level_slack
 from e2bstat.balance.levels import Level
 from e2bstat.balance.problem import Problem
+from e2bstat.balance.settings import SETTINGS
 from e2bstat.data.messages import counted, listing, setting
 from e2bstat.data.rows import Rows
 from e2bstat.data.study import Term
-
-SEEN_ROWS = 50  # a level that a sample has fewer of is left to the solve on all the rows
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,8 @@ class Relaxation:
         places = np.r_[means, candidates.marginals + np.flatnonzero(held)]
         constraints = Constraints(candidates, places, np.r_[np.zeros(len(means)), slack])
         missed = constraints.spread(shortfalls(rows, constraints, trial.gram))[candidates.marginals :]
-        extra = GENEROSITY * missed.reshape(held.shape) / np.maximum(units(candidates), 1e-300)[:, None]
+        allowed = SETTINGS.generosity * missed.reshape(held.shape)
+        extra = allowed / np.maximum(units(candidates), 1e-300)[:, None]
         joint = np.setdiff1d(np.union1d(self.joint, np.flatnonzero(extra[0])), self.distant).astype(int)
         problem = replace(problem, tolerances=problem.tolerances + extra)
         return replace(self, problem=problem, joint=tuple(joint.tolist()))
@@ -72,7 +72,8 @@ class Relaxation:
         weighted = sum(level.rows for level in self.levels if level.feature == self.levels[0].feature)
         if len(rows) >= weighted:
             return problem if rows is problem.study.rows else problem.on(rows)
-        unseen = {level.feature for level in self.levels if level.rows * len(rows) < SEEN_ROWS * weighted}
+        least = SETTINGS.level_count * weighted
+        unseen = {level.feature for level in self.levels if level.rows * len(rows) < least}
         sizes = {level.feature: level.share for level in self.levels if level.upper}
         # The other levels of a factor would imply the constraint, unless one more is free.
         unseen |= {

@@ -5,7 +5,8 @@ from scipy.linalg.lapack import dposv
 
 from e2bstat.data.rows import Array
 
-RIDGES = (1e-12, 1e-9, 1e-6, 1e-3, 1.0)
+RIDGES = (1e-12, 1e-9, 1e-6, 1e-3, 1.0)  # shares of the diagonal, tried in turn until Cholesky succeeds
+STEADYING = 1e-6  # far below any variance that counts, and far above rounding
 MAX_EXCHANGES = 50  # each one descends, and the next Newton step goes on from the last
 
 
@@ -21,6 +22,11 @@ def solve_positive(matrix: Array, right: Array) -> Array:
             (matrix + np.diag(ridge * np.abs(matrix.diagonal()) + 1e-30)).T, right, True
         )
     return np.zeros_like(right) if failed else solution
+
+
+def lifted(correlations: Array) -> Array:
+    """Of standardised columns, made positive definite even if some are redundant."""
+    return correlations + STEADYING * np.eye(len(correlations))
 
 
 def lasso_step(hessian: Array, gradient: Array, multipliers: Array, slack: Array) -> Array:

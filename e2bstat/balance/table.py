@@ -14,7 +14,7 @@ from e2bstat.data.point_mass import find_point_mass
 from e2bstat.data.rows import Array, Rows
 from e2bstat.data.study import Study
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 20_000  # enough to show a point mass, and whether the dose has over two values
 
 
 @dataclass(frozen=True)
