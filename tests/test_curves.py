@@ -120,3 +120,15 @@ def test_interpolation_matches_numpy(nodes, seed):
     np.testing.assert_allclose(
         interpolate(values, nodes, heights), np.interp(values, nodes, heights), atol=1e-12
     )
+
+
+@pytest.mark.parametrize("skew", [0.1, 1, 10])
+@pytest.mark.parametrize("count", [1, 2, 3, 100, 3000])
+def test_interpolation_of_many_values_finds_nodes_however_they_crowd(count, skew):
+    rng = np.random.default_rng(count)
+    values = rng.lognormal(sigma=skew, size=20_000)
+    nodes, heights = np.sort(values[:count]), rng.normal(size=count)
+    values = np.r_[values, -np.inf, np.inf]
+    np.testing.assert_allclose(
+        interpolate(values, nodes, heights), np.interp(values, nodes, heights), atol=1e-9
+    )

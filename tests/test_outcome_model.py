@@ -127,9 +127,10 @@ def test_rows_beyond_the_first_fit_sharpen_the_model(monkeypatch):
     assert np.var(block.confounding - 1.2 * x[:, 0] - x[:, 1] ** 2) < 0.01
 
 
-def test_the_posterior_and_the_evidence_are_those_of_the_normal_model():
+@pytest.mark.parametrize("waves", [4, 75])  # the second is inverted by halves
+def test_the_posterior_and_the_evidence_are_those_of_the_normal_model(waves):
     rng = np.random.default_rng(0)
-    features = {"slope": rng.normal(size=(3, 1, 40)), "curve": rng.normal(size=(2, 4, 40))}
+    features = {"slope": rng.normal(size=(3, 1, 40)), "curve": rng.normal(size=(2, waves, 40))}
     ones = np.ones((40, 1))
     design = Design.fit([Kind("slope"), Kind("curve")], features, {"one": ones[:1]}, ones, ones[:, 0] / 40)
     matrix = design.matrix(features, ones)
@@ -138,7 +139,7 @@ def test_the_posterior_and_the_evidence_are_those_of_the_normal_model():
     found = maximise(design, both @ both.T, 40, {}, 3)
 
     slopes, curves = (kind * factors for kind, factors in found.variances.values())
-    prior = np.diag(np.r_[slopes, np.repeat(curves, 4)])
+    prior = np.diag(np.r_[slopes, np.repeat(curves, waves)])
     covariance = np.linalg.inv(matrix @ matrix.T + np.linalg.inv(prior))
     np.testing.assert_allclose(found.mean, covariance @ matrix @ y)
     np.testing.assert_allclose(found.root.T @ found.root, found.noise * covariance, atol=1e-12)
@@ -156,6 +157,19 @@ def test_the_eigenfunctions_give_back_the_kernel():
     centring = np.eye(400) - 1 / 400
     missed = centring @ (exact - features.T @ features) @ centring
     assert np.linalg.norm(missed) < 0.02 * np.linalg.norm(centring @ exact @ centring)
+
+
+@pytest.mark.parametrize("rows", [slice(100), slice(None), slice(50, None)])
+def test_rows_that_the_kernel_knows_get_what_any_others_would(rows):
+    rng = np.random.default_rng(0)
+    scores, keys = rng.normal(size=(3, 400)), rng.integers(2**63, size=400).astype(np.uint64)
+    kernel = JointKernel.fit(scores, keys, np.ones(3))
+    expected = kernel(scores[:, rows])
+    np.testing.assert_allclose(kernel.knowing(scores[:, :200])(scores[:, rows]), expected, atol=1e-4)
+    coefficients = rng.normal(size=(3, len(expected))) * [[1], [0], [1e60]]
+    sums = kernel.sums(scores[:, rows], coefficients)
+    np.testing.assert_allclose(sums[:2], coefficients[:2] @ expected, atol=1e-3)
+    np.testing.assert_allclose(sums[2], coefficients[2] @ expected, atol=1e57)
 
 
 def test_whitening_inverts_the_noise_covariance():

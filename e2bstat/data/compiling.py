@@ -8,9 +8,10 @@ import numba
 from numba import types
 
 # Read-only types accept writable arrays too, so that one signature serves both.
-TYPES = {
+TYPES: dict[str, Any] = {
     "vector": types.Array(types.float64, 1, "C", readonly=True),
     "matrix": types.Array(types.float64, 2, "C", readonly=True),
+    "single": types.Array(types.float32, 2, "C", readonly=True),
     "strided": types.Array(types.float64, 2, "A", readonly=True),
     "places": types.Array(types.uint64, 1, "C", readonly=True),
     "out_places": types.uint64[::1],
@@ -21,6 +22,11 @@ TYPES = {
     "int": types.int64,
 }
 OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+
+def matrix_type(matrix: Any) -> str:
+    """Its key in TYPES, for a kernel that takes either precision."""
+    return "single" if matrix.itemsize == 4 else "matrix"
 
 
 @cache

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from e2bstat.curves.family import Family
+from e2bstat.data.compiling import compiled, matrix_type
 from e2bstat.data.design import cluster_codes, shared_variance
 from e2bstat.data.keys import row_keys
 from e2bstat.data.rows import Array, Block
@@ -88,10 +88,10 @@ class Noise:
         without_effects(block, matrix, precision)
         matrix *= roots.astype(matrix.dtype)
         if self.shared and (clusters := cluster_codes(block)) is not None:
-            members = sparse.csr_array((roots, (clusters, np.arange(len(block)))))
-            sizes = np.maximum(members @ roots, 1e-300)
+            sizes = np.maximum(np.bincount(clusters, precision), 1e-300)
             pull = ((1 + self.shared * sizes) ** -0.5 - 1) / sizes
-            matrix += ((members @ matrix.T).T * pull)[:, clusters] * roots
+            kernel = compiled(_pull_together, f"places vector vector out_{matrix_type(matrix)}")
+            kernel(clusters.astype(np.uint64), roots, pull, matrix)
         return matrix
 
     def with_dependence(self, sample: Block, means: Array) -> "Noise":
@@ -115,6 +115,16 @@ class Noise:
         _, once = np.unique(cells * (clusters.max() + 1) + clusters, return_index=True)
         shared = shared_variance(residuals[once], weights[once], clusters[once])
         return replace(noise, shared=shared / max(total - shared, 0.01 * total))
+
+
+def _pull_together(clusters: Array, roots: Array, pull: Array, matrix: Array) -> None:
+    """Add to each entry its root, times its cluster's `pull` and sum under the roots."""
+    for column in range(len(matrix)):
+        values, sums = matrix[column], np.zeros(len(pull))
+        for row in range(len(values)):
+            sums[clusters[row]] += roots[row] * values[row]
+        for row in range(len(values)):
+            values[row] += roots[row] * pull[clusters[row]] * sums[clusters[row]]
 
 
 def _cells(sample: Block) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import blas
 
 from e2bstat.curves.basis import Basis
 from e2bstat.data.rows import Array, Block
@@ -17,7 +18,7 @@ from e2bstat.outcome.interface import OutcomeModel
 
 @dataclass(frozen=True)
 class Posterior:
-    """It holds no rows but the kernel's landmarks."""
+    """It holds no rows but those of the first draw, which the kernel keeps."""
 
     read: Reader
     basis: Basis
@@ -70,23 +71,28 @@ class Posterior:
 
         With `weights`, (n, k), it is their k weighted sums. The sample stands for the population.
         """
-        features, sample = self._with_features(sample)
+        features, sample = self.with_features(sample)
         basis, model, at_rows = self.basis, self.model, self.basis.at_rows(sample)
         shares = sample.sample_weights / sample.sample_weights.sum()
-        slopes = model.family.slope(model.linked_across(sample, basis.places)) * shares[:, None]
+        slopes = shares[:, None]  # under the identity, one column serves all the places
+        if model.family.link_name != "identity":
+            slopes = slopes * model.family.slope(model.linked_across(sample, basis.places))
         average = self.design.averaged(features, basis(basis.places), slopes) @ basis.interpolation.T
-        own = self._slopes(sample, sample.dose)
-        if weights is None:
-            return self.evidence.root @ (self.design.matrix(features, at_rows) * own - average @ at_rows.T)
-        sums = self.design.summed(features, at_rows, weights * own[:, None])
-        return self.evidence.root @ (sums - average @ (at_rows.T @ weights))
+        own = self.design.matrix(features, at_rows * self._slopes(sample, sample.dose)[:, None])
+        if weights is not None:
+            own, at_rows = own @ weights, weights.T @ at_rows
+        # In place, since the matrix is large; and the root is triangular, which halves the work.
+        errors = blas.dgemm(-1.0, at_rows.T, average.T, 1.0, own.T, trans_a=True, overwrite_c=True)
+        return blas.dtrmm(
+            1.0, self.evidence.root, errors, side=1, lower=True, trans_a=True, overwrite_b=True
+        ).T
 
     def sum_errors(self, sample: Block) -> Callable[[Array, Array], Array]:
         """From a dose and a weight for each row, (r,): the error in the weighted sum of their mean outcomes.
 
         It is in the normals of `errors`.
         """
-        features, sample = self._with_features(sample)
+        features, sample = self.with_features(sample)
 
         def errors(doses: Array, weights: Array) -> Array:
             slopes = self.basis(doses) * (weights * self._slopes(sample, doses))[:, None]
@@ -94,8 +100,9 @@ class Posterior:
 
         return errors
 
-    def _with_features(self, sample: Block) -> tuple[Features, Block]:
-        features = self.read(sample)
+    def with_features(self, sample: Block, eigenfunctions: Array | None = None) -> tuple[Features, Block]:
+        """The rows' features, and the rows with their `own_curves`."""
+        features = self.read(sample, eigenfunctions)
         return features, replace(sample, own_curves=weighed(self._collapsed[1], features, len(sample)).T)
 
     def _slopes(self, sample: Block, doses: Array) -> Array:

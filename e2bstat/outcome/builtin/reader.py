@@ -9,7 +9,7 @@ from e2bstat.data.rows import Array, Block
 from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.expected_dose import DoseModel, regress_dose
 from e2bstat.outcome.builtin.kernel import JointKernel
-from e2bstat.outcome.builtin.precision import combined
+from e2bstat.outcome.builtin.precision import add_product
 from e2bstat.outcome.builtin.ridge import Ridge, ridge_features
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import ADDITIVE, JOINT, Features, Loadings
@@ -33,16 +33,21 @@ class Reader:
         relevance = additive.relevance(confounders.curved)
         relevance = np.sqrt(relevance + SETTINGS.evenness / max(len(relevance), 1))
         kernel = JointKernel.fit(scores, row_keys(sample, with_outcome=False), relevance)
+        kernel = kernel.knowing(scores)
         features |= _banded(kernel(scores))
         full = regress_dose(sample, (*ADDITIVE, *JOINT), features, additive)
         dose_model = DoseModel.of(full, sample, features)
         expected = weighed(dose_model.loadings, features, len(sample))
         return cls(confounders, kernel, dose_model), features | dose_model.features(expected)
 
-    def __call__(self, block: Block) -> Features:
+    def __call__(self, block: Block, eigenfunctions: Array | None = None) -> Features:
+        """The kernel's `eigenfunctions` at these rows are most of the work, and may be given."""
         features, scores = self._without_kernel(block)
-        features |= _banded(self.kernel(scores))
+        features |= _banded(self.kernel(scores) if eigenfunctions is None else eigenfunctions)
         return features | self.dose_model.features(weighed(self.dose_model.loadings, features, len(block)))
+
+    def eigenfunctions(self, block: Block) -> Array:
+        return self.kernel(self.confounders.straight().read(block)[1])
 
     def sums(self, block: Block, loadings: Loadings) -> tuple[Array, Array]:
         """The features under `loadings`, (d, n), and the expected dose. Quicker than forming them all."""
@@ -73,5 +78,5 @@ def weighed(loadings: Loadings, features: Features, rows: int) -> Array:
     """The sums of such features as there are, under their loadings."""
     total = np.zeros((len(loadings["one"]), rows))
     for name in (name for name in loadings if name in features):
-        total += combined(loadings[name].reshape(len(total), -1), features[name].reshape(-1, rows))
+        add_product(loadings[name].reshape(len(total), -1), features[name].reshape(-1, rows), total)
     return total

@@ -8,13 +8,15 @@ from e2bstat.data.rows import Array, Block, MemoryRows
 from e2bstat.outcome.builtin.effects import spared
 from e2bstat.outcome.builtin.evidence import maximise
 from e2bstat.outcome.builtin.posterior import Posterior
-from e2bstat.outcome.builtin.precision import combined
+from e2bstat.outcome.builtin.precision import in_single
 from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.settings import SETTINGS
 
 _ROUNDING = 1e-5  # added to sums of squares in single precision, so that they stay positive definite
 _LARGEST = 1e15  # whose square single precision can hold
 _MOST_STEPS = 12
+
+Part = tuple[Block, Array | None]  # some of the rows; and their eigenfunctions, if they are read many times
 
 
 def refit(posterior: Posterior, large: Block, unit: float) -> Posterior:
@@ -24,11 +26,12 @@ def refit(posterior: Posterior, large: Block, unit: float) -> Posterior:
         large = large.take(np.argsort(large.clusters, kind="stable"))
     large = replace(large, weights=likelihood.noise.counts(replace(large, absorbed=None)))
     if likelihood.noise.family.link_name == "identity":
-        return _stepped(posterior, large, unit, None)
-    terms, whole = _terms(posterior, large), 0
+        return _stepped(posterior, MemoryRows(large).map(lambda block: (block, None)), unit, None)
+    parts = MemoryRows(large).map(lambda block: (block, posterior.read.eigenfunctions(block)))
+    terms, whole = _terms(posterior, parts), 0
     for _ in range(_MOST_STEPS):
-        stepped, start = _stepped(posterior, large, unit, posterior.evidence.noise), posterior.evidence.mean
-        step = _terms(stepped, large) - terms
+        stepped, start = _stepped(posterior, parts, unit, posterior.evidence.noise), posterior.evidence.mean
+        step = _terms(stepped, parts) - terms
         share = _trusted_share(likelihood, large, terms, step)
         mean = start + share * (stepped.evidence.mean - start)
         variances = (stepped if share == 1 else posterior).evidence.variances
@@ -39,20 +42,21 @@ def refit(posterior: Posterior, large: Block, unit: float) -> Posterior:
     return posterior
 
 
-def _stepped(posterior: Posterior, large: Block, unit: float, noise: float | None) -> Posterior:
+def _stepped(posterior: Posterior, parts: list[Part], unit: float, noise: float | None) -> Posterior:
     """The response is the residual, so that single precision rounds only the step and not the whole fit."""
     likelihood, design = posterior.likelihood, posterior.design
     start, size = posterior.evidence.mean, np.sqrt(posterior.evidence.noise)
-
-    def sums(block: Block) -> tuple[Array, float]:
-        matrix = design.matrix(posterior.read(block), posterior.basis.at_rows(block), np.float32)
-        terms = combined(start, matrix)
+    coefficients, scale = in_single(start)
+    squares, count = np.zeros((len(start) + 1,) * 2), 0.0
+    for block, eigenfunctions in parts:
+        columns = np.empty((len(squares), len(block)), np.float32)
+        features, at_rows = posterior.read(block, eigenfunctions), posterior.basis.at_rows(block)
+        terms = scale * (coefficients @ design.matrix(features, at_rows, columns[:-1]))
         response, precision = likelihood.working(block, likelihood.scores(block, terms))
         weights = block.weights * spared(block)  # each block fits its own fixed effects
-        residuals = np.clip((response - terms) / size, -_LARGEST, _LARGEST)
-        return likelihood.squares(block, matrix, residuals, weights * precision / unit), weights.sum()
-
-    squares, count = MemoryRows(large).sum(sums)
+        columns[-1] = np.clip((response - terms) / size, -_LARGEST, _LARGEST)
+        squares += likelihood.squares(block, columns, weights * precision / unit)
+        count += weights.sum()
     squares.flat[:: len(squares) + 1] *= 1 + _ROUNDING
     response = np.r_[start, size]  # in terms of the columns and the residual
     squares[-1] = response @ squares
@@ -61,13 +65,11 @@ def _stepped(posterior: Posterior, large: Block, unit: float, noise: float | Non
     return replace(posterior, evidence=evidence, rows=count)
 
 
-def _terms(posterior: Posterior, large: Block) -> Array:
+def _terms(posterior: Posterior, parts: list[Part]) -> Array:
     """Each row's sum of the terms."""
     model = replace(posterior.model, ceiling=np.inf)
-    linked = MemoryRows(large).collect(
-        lambda block: model.linked(posterior.with_own_curves(block), block.dose)
-    )
-    return linked - posterior.likelihood.level
+    linked = [model.linked(posterior.with_features(*part)[1], part[0].dose) for part in parts]
+    return np.hstack(linked) - posterior.likelihood.level
 
 
 def _trusted_share(likelihood: Likelihood, rows: Block, terms: Array, step: Array) -> float:

@@ -65,9 +65,9 @@ class Likelihood:
         weights = block.sample_weights
         return float(np.log(max(weights @ block.outcome, 1e-300) / (weights @ np.exp(self.linked(scores)))))
 
-    def squares(self, block: Block, matrix: Array, response: Array, precision: Array) -> Array:
-        """The sums of products of the whitened columns and response."""
-        whitened = self.noise.whitened(np.vstack([matrix, response], dtype=matrix.dtype), precision, block)
+    def squares(self, block: Block, columns: Array, precision: Array) -> Array:
+        """The sums of products of the `columns`, which are whitened in place."""
+        whitened = self.noise.whitened(columns, precision, block)
         return (whitened @ whitened.T).astype(float)
 
 
@@ -115,7 +115,7 @@ class Regressions:
         for _ in range(rounds):
             response, precision = likelihood.working(sample, scores)
             unit = np.average(precision, weights=counts)
-            squares = likelihood.squares(sample, matrix, response, counts * precision / unit)
+            squares = likelihood.squares(sample, np.vstack([matrix, response]), counts * precision / unit)
             known = likelihood.dispersion(sample, scores, counts)
             known = known and known / unit / max(1 - used / counts.sum(), 0.2)
             evidence = maximise(design, squares, counts.sum(), variances, SETTINGS.steps // rounds, known)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from e2bstat.data.compiling import compiled, matrix_type
 from e2bstat.data.rows import Array
 
 Features = dict[str, Array]  # by name, each of shape (terms, functions, n)
@@ -84,11 +85,9 @@ class Design:
             name: (features[name] @ shares)[..., None] * (name != "one")
             for name in dict.fromkeys(kind.features for kind in kept)
         }
-        squares = {name: np.sum((features[name] - centre) ** 2, axis=1) for name, centre in centres.items()}
-        variances = (
-            squares[kind.features] @ (shares * np.sum((at_rows @ doses[kind.dose].T) ** 2, axis=1))
-            for kind in kept
-        )
+        squares = {name: _squares_about(features[name], centre) for name, centre in centres.items()}
+        along = {name: shares * np.sum(each**2, axis=0) for name, each in _at(at_rows, doses, kept).items()}
+        variances = (squares[kind.features] @ along[kind.dose] for kind in kept)
         return cls(
             kept, doses, centres, tuple(1 / np.sqrt(each + 1e-14)[:, None, None] for each in variances)
         )
@@ -107,25 +106,14 @@ class Design:
         for kind, scale, shape, start in zip(self.kinds, self.scales, self.shapes, self.starts, strict=False):
             yield kind, scale, values[start : start + math.prod(shape)].reshape(*shape, *values.shape[1:])
 
-    def matrix(self, features: Features, at_rows: Array, dtype: type = float) -> Array:
-        """(columns, n)."""
-        out: Array = np.empty((self.starts[-1], len(at_rows)), dtype)
+    def matrix(self, features: Features, at_rows: Array, out: Array | None = None) -> Array:
+        """(columns, n), written to `out` if there is one. A factor on a row of `at_rows` scales its terms."""
+        out = np.empty((self.starts[-1], len(at_rows))) if out is None else out
+        doses = _at(at_rows, self.doses, self.kinds)
         for kind, scale, part in self.parts(out):
-            part[:] = features[kind.features][:, :, None]
-            part -= self.centres[kind.features][..., None].astype(dtype)
-            part *= scale[..., None].astype(dtype)
-            if kind.dose != "one":
-                part *= (self.doses[kind.dose] @ at_rows.T).astype(dtype)
-        return out
-
-    def summed(self, features: Features, at_rows: Array, weights: Array) -> Array:
-        """(columns, k): `matrix` times `weights`, (n, k), without forming it."""
-        out = np.empty((self.starts[-1], weights.shape[1]))
-        for kind, scale, part in self.parts(out):
-            for place, function in enumerate(self.doses[kind.dose] @ at_rows.T):
-                both = weights * function[:, None]
-                sums = np.tensordot(features[kind.features], both, 1)
-                part[:, :, place] = scale * (sums - self.centres[kind.features] * both.sum(axis=0))
+            values, centre = _flat(features[kind.features]), self.centres[kind.features]
+            kernel = compiled(_columns, f"{matrix_type(values)} vector vector matrix out_{matrix_type(out)}")
+            kernel(values, centre.ravel(), scale.repeat(part.shape[1]), doses[kind.dose], _flat(part))
         return out
 
     def averaged(self, features: Features, at_places: Array, weights: Array) -> Array:
@@ -158,3 +146,29 @@ class Design:
                 loadings[kind.features][own] += np.moveaxis(scaled, 2, 0)
                 loadings["one"][own, 0, 0] -= np.sum(scaled * self.centres[kind.features], axis=(0, 1))
         return mixing, loadings
+
+
+def _at(at_rows: Array, doses: Mapping[str, Array], kinds: Sequence[Kind]) -> dict[str, Array]:
+    """The functions of the dose that these kinds use, at the rows, from one product."""
+    used = {kind.dose: doses[kind.dose] for kind in kinds}
+    values = np.vstack([*used.values()]) @ at_rows.T
+    return dict(zip(used, np.split(values, np.cumsum([*map(len, used.values())])), strict=False))
+
+
+def _flat(values: Array) -> Array:
+    return np.ascontiguousarray(values).reshape(-1, values.shape[-1])
+
+
+def _squares_about(values: Array, centre: Array) -> Array:
+    """(terms, n): each term's sum of squares over its functions."""
+    centred = values - centre
+    return np.einsum("tfn,tfn->tn", centred, centred)
+
+
+def _columns(values: Array, centres: Array, scales: Array, doses: Array, out: Array) -> None:
+    for feature in range(len(values)):
+        own, centre, scale = values[feature], centres[feature], scales[feature]
+        for function in range(len(doses)):
+            column, along = out[feature * len(doses) + function], doses[function]
+            for row in range(len(own)):
+                column[row] = (own[row] - centre) * scale * along[row]
