@@ -1,6 +1,6 @@
 """Coverage and time under complex surveys and unequal clusters.
 
-python benchmarks/survey_designs.py strata|clusters [--seeds 200]
+python benchmarks/survey_designs.py strata|clusters [--seeds 200] [--only "part of a design's name"]
 python benchmarks/survey_designs.py time
 """
 
@@ -83,12 +83,13 @@ def scored(fit) -> dict[str, float]:
 
 
 def strata(seed: int) -> dict:
+    """A function that fits each design, by its name."""
     data = informative_survey(seed)
     model = DoseResponse.from_formula(FORMULA, data, sample_weights="weight")
     return {
-        "strata and units": model.fit(seed, "survey", {"strata": "stratum", "groups": "unit"}),
-        "Fay's replicates": model.fit(seed, "replicate", fay_weights(data)),
-        "weights alone": model.fit(seed),
+        "strata and units": partial(model.fit, seed, "survey", {"strata": "stratum", "groups": "unit"}),
+        "Fay's replicates": partial(model.fit, seed, "replicate", fay_weights(data)),
+        "weights alone": partial(model.fit, seed),
     }
 
 
@@ -99,10 +100,13 @@ def clusters(seed: int) -> dict:
         "30, sizes 2 to 200": np.geomspace(2, 200, 30).astype(int),
         "10 equal": np.full(10, 100),
     }
+
+    def fit(sizes: np.ndarray, shock: float):
+        model = DoseResponse.from_formula(FORMULA, unequal_clusters(seed, sizes, shock))
+        return model.fit(seed, "cluster", {"groups": "cluster"})
+
     return {
-        f"{name}, dose shock {shock}": DoseResponse.from_formula(
-            FORMULA, unequal_clusters(seed, sizes, shock)
-        ).fit(seed, "cluster", {"groups": "cluster"})
+        f"{name}, dose shock {shock}": partial(fit, sizes, shock)
         for name, sizes in layouts.items()
         for shock in (0, 0.7)
     }
@@ -140,11 +144,17 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["strata", "clusters", "time"])
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--only", default="")
     arguments = parser.parse_args()
     if arguments.part == "time":
         times()
     else:
         fits = {"strata": strata, "clusters": clusters}[arguments.part]
         seeds = range(arguments.first, arguments.first + arguments.seeds)
-        scores = [{"design": name} | scored(fit) for seed in seeds for name, fit in fits(seed).items()]
+        scores = [
+            {"design": name} | scored(fit())
+            for seed in seeds
+            for name, fit in fits(seed).items()
+            if arguments.only in name
+        ]
         print(pd.DataFrame(scores).groupby("design", sort=False).mean().round(3).to_string())
