@@ -71,4 +71,4 @@ print(ratio.round(2))
 # %% [markdown]
 # The interval includes no change. Fixed effects do not remove what changed in a state along with its tax,
 # such as other laws on drinking and driving.
-# [Fixed effects](../docs/panels.md) lists the options, and shows the same from R.
+# [Fixed effects](../docs/panels.md) has the options and the limits.

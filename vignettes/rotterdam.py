@@ -88,5 +88,4 @@ print(contrasts.round(3))
 # %% [markdown]
 # Against none, ten nodes go with a far higher risk of death and of recurrence, and with about a year less of
 # life in the first five. The risks assume that women who were lost fared like those who stayed, given their
-# nodes and the confounders. [Follow-up time](../docs/follow-up.md) lists the options, and shows the same from
-# R.
+# nodes and the confounders. [Follow-up time](../docs/follow-up.md) has the options and the method.

@@ -79,4 +79,4 @@ print(contrasts.assign(df=[each.df_resid for each in fits.values()]).round(2))
 # little here. The replicates give much the same standard error, on fewer degrees of freedom.
 #
 # None of this removes confounding that was not measured, such as the views of a person's parents.
-# [Surveys](../docs/surveys.md) lists the options, and shows the same from R.
+# [Surveys](../docs/surveys.md) has the options and the limits.
