@@ -157,7 +157,9 @@ def test_a_warm_layer_follows_the_exact_one(columns, slack):
 def test_the_layer_agrees_with_a_resolved_study(sample):
     study = Source.from_formula("dose ~ age + region", sample, has_outcome=False).study()
     balanced, log_base = solve_balance(study, BalanceOptions(tolerance=0.05)), np.log(sample.base.to_numpy())
-    layer = BalancingLayer(balanced.matrix(study.rows.sample(400)), balanced.slack, balanced.multipliers)
+    layer = BalancingLayer(
+        balanced.constraints.matrix(study.rows.sample(400)), balanced.constraints.slack, balanced.multipliers
+    )
     again = plan_balance(study, balanced.options).solve(
         study.rows.assign(lambda block: replace(block, log_base_weights=log_base))
     )

@@ -94,7 +94,7 @@ def test_relaxed_weights_keep_enough_rows_in_any_order_and_without_any_one(kind)
 @pytest.mark.parametrize("data", [ordinary()[0], low_level(0.0), narrow(0.6), sites(5, effect=0.3)])
 def test_comfortable_balance_is_exact(data):
     balanced, weights = settle(data)
-    assert not balanced.notes and not balanced.slack.any()
+    assert not balanced.notes and not balanced.constraints.slack.any()
     np.testing.assert_allclose(weights, Balance.from_formula("a ~ .", data).fit().weights, atol=1e-9)
 
 
@@ -106,7 +106,9 @@ def test_the_weights_do_not_jump_where_a_level_stops_being_one_sided():
 
 
 def test_the_slack_grows_from_zero_as_overlap_shrinks():
-    slack = np.array([settle(narrow(explained))[0].slack.max() for explained in np.linspace(0.8, 0.9, 41)])
+    slack = np.array(
+        [settle(narrow(explained))[0].constraints.slack.max() for explained in np.linspace(0.8, 0.9, 41)]
+    )
     assert slack[0] == 0 < slack[-1] and np.diff(slack).min() >= 0 and np.diff(slack).max() < 0.03
 
 
@@ -144,11 +146,13 @@ def test_a_plan_from_a_sample_holds_on_all_the_rows(share):
 def test_a_plan_from_a_sample_does_not_depend_on_the_rows_order_or_on_rows_without_weight():
     data = narrow(0.9, rows=30_000).assign(g=low_level(0.001, rows=30_000).g)
     balanced, weights = settle(data)
-    assert balanced.slack.any()
+    assert balanced.constraints.slack.any()
     np.testing.assert_allclose(settle(data[::-1])[1][::-1], weights, rtol=1e-5)
     padded = pd.concat([data.assign(s=1.0), ordinary(30_000, seed=1)[0].assign(g="p", s=0.0)])
     study = Source.from_formula("a ~ .", padded, has_outcome=False, sample_weights="s").study()
-    np.testing.assert_allclose(plan_balance(study, BalanceOptions()).slack, balanced.slack, atol=1e-6)
+    np.testing.assert_allclose(
+        plan_balance(study, BalanceOptions()).slack, balanced.constraints.slack, atol=1e-6
+    )
 
 
 def test_a_plans_multipliers_nearly_balance_rows_that_it_did_not_see():
@@ -174,7 +178,7 @@ def test_a_panel_gets_the_slope_within_its_units():
 def test_without_an_outcome_model_little_is_given_up_and_the_summary_says_that_it_stays():
     notes = fit_to(low_level(0.015), doubly_robust=False).summary().notes
     assert any("its confounding stays in the estimate" in note for note in notes)
-    assert not settle(narrow(0.95), carried=False)[0].slack.any()
+    assert not settle(narrow(0.95), carried=False)[0].constraints.slack.any()
     with pytest.raises(BalanceError, match="use the default DoseResponse"):
         settle(sites(50), carried=False)
 
@@ -201,5 +205,7 @@ def test_any_design_with_overlap_gets_weights_within_its_slack(seed, rows, stren
         assert any(one.max() < other.min() or other.max() < one.min() for one, other in sides)
         return
     block = balanced.rows.sample(rows)
-    assert (np.abs(block.weights @ balanced.matrix(block) / rows) <= balanced.slack + 1e-6).all()
-    assert balanced.slack.any() == any(note.startswith("Relaxed") for note in balanced.notes)
+    assert (
+        np.abs(block.weights @ balanced.constraints.matrix(block) / rows) <= balanced.constraints.slack + 1e-6
+    ).all()
+    assert balanced.constraints.slack.any() == any(note.startswith("Relaxed") for note in balanced.notes)

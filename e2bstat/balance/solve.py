@@ -12,7 +12,7 @@ from e2bstat.balance.infeasible import explain, one_sided, refuse_cluster_dose
 from e2bstat.balance.options import BalanceOptions
 from e2bstat.balance.problem import Problem, set_up
 from e2bstat.balance.theorem2 import BalanceEquations
-from e2bstat.data.rows import THREADED_ROWS, Array, Block, Rows
+from e2bstat.data.rows import THREADED_ROWS, Array, Rows
 from e2bstat.data.study import Study
 from e2bstat.data.threads import threads_for_passes
 
@@ -39,15 +39,6 @@ class Balanced:
     def point_mass(self) -> float | None:
         """The dose whose rows were balanced against the rest, if any."""
         return self.constraints.candidates.functions.point_mass
-
-    @property
-    def slack(self) -> Array:
-        """(m,): the allowed absolute weighted mean of each constraint."""
-        return self.constraints.slack
-
-    def matrix(self, block: Block) -> Array:
-        """(n, m): the standardised constraints in force."""
-        return self.constraints.matrix(block)
 
     @cached_property
     def equations(self) -> BalanceEquations:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from e2bstat.data.dose import FEW_DOSES
 from e2bstat.data.rows import Array
 
 LEAST_SHARE = 0.1
 LEAST_ROWS = 10
 THIN_SHARE = 0.01  # an end that holds more of the rows is no thin tail, whatever lies beside it
 LEAST_RATIO = 3  # to the next most frequent dose
-FEW_DOSES = 7
 
 
 def find_shared_end(doses: Array) -> float | None:

@@ -14,11 +14,10 @@ from e2bstat.estimands.shifts.moves import Move
 from e2bstat.estimands.shifts.settings import SETTINGS
 from e2bstat.estimands.shifts.weights import MoveWeights, balance_moves
 from e2bstat.inference.bands import square_root
+from e2bstat.inference.covariance import MOST_TAKEN
 from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.outcome.builtin import Posterior
 from e2bstat.outcome.interface import OutcomeModel
-
-_MOST_TAKEN = 0.8  # of a residual's variance, that a correction gives back
 
 
 @dataclass(frozen=True)
@@ -135,14 +134,14 @@ def _sampling(
 
     Residuals get back what fitting took from them, and so does a cluster that decides much of an estimate.
     """
-    inflation = (1 - min(estimator.posterior.used, _MOST_TAKEN)) ** -0.5
+    inflation = (1 - min(estimator.posterior.used, MOST_TAKEN)) ** -0.5
     shares = _cluster_shares(estimator.weights, rows) if design.clusters and design.survey is None else None
 
     def influence(block: Block) -> Array:
         modelled, excess, fitted = estimator.terms(block)
         changes = (modelled + excess * (block.outcome - fitted) * inflation).T - totals.values
         if shares is not None:
-            taken = np.minimum(shares[block.clusters], _MOST_TAKEN)
+            taken = np.minimum(shares[block.clusters], MOST_TAKEN)
             changes *= np.sqrt((1 - 1 / len(shares)) / (1 - taken))
         both = np.column_stack([block.outcome - totals.mean, changes])
         return both * (block.sample_weights / totals.weight)[:, None]
