@@ -6,7 +6,7 @@ import torch
 
 from e2bstat.curves.basis import Basis
 from e2bstat.data.rows import Block
-from e2bstat.learn.moments import Moments
+from e2bstat.learn.moments import Gram, Moments
 
 
 @pytest.mark.parametrize("point_mass", [None, -1.0])
@@ -41,3 +41,4 @@ def test_trainings_moments_and_their_derivative():
     expected = (basis(doses).T * weights.detach().numpy()) @ responses
     np.testing.assert_allclose(Moments.apply(*arguments).detach(), expected, atol=1e-12)
     assert torch.autograd.gradcheck(Moments.apply, arguments)
+    assert torch.autograd.gradcheck(Gram.apply, arguments[:2])

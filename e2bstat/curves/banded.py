@@ -32,7 +32,7 @@ class Banded:
 
     def __matmul__(self, coefficients: Array) -> Array:
         columns = coefficients.reshape(self.size, -1).T
-        out = np.zeros((len(columns), len(self.first)))
+        out = np.empty((len(columns), len(self.first)))
         compiled(_times, "places matrix matrix out_matrix")(self.first, self.values, *_floats(columns), out)
         return out.T.reshape(len(self.first), *coefficients.shape[1:])
 
@@ -96,10 +96,11 @@ def _de_boor(knots: Array, doses: Array, first: Array, values: Array) -> None:
 
 def _times(first: Array, values: Array, columns: Array, out: Array) -> None:
     for column in range(len(columns)):
-        for term in range(len(values)):
-            coefficients = columns[column, term:]
-            for row in range(len(first)):
-                out[column, row] += values[term, row] * coefficients[first[row]]
+        for row in range(len(first)):
+            total = 0.0
+            for term in range(len(values)):
+                total += values[term, row] * columns[column, first[row] + np.uint64(term)]
+            out[column, row] = total
 
 
 def _totals(first: Array, values: Array, weights: Array, out: Array) -> None:

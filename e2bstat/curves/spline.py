@@ -16,6 +16,7 @@ from e2bstat.data.rows import Array
 _LEVEL_PRIOR = 100.0  # times the curve's variance: next to no belief about the level
 _FINEST = 1e-9  # the least noise, over the signal, that double precision can work with
 _NEGLIGIBLE = 1e-3  # odds against the likeliest prior
+_BATCH = 32  # priors at a time, which stay in the processor's cache
 
 
 def spline(dose: Dose, degree: int) -> Curve:
@@ -68,14 +69,21 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     priors += _LEVEL_PRIOR * signal * free @ free.T
     whitening = _whitening(noise)
     design = whitening @ gram
-    log_odds += _log_likelihoods(_with_noise(design @ priors @ design.T), whitening @ moment)
+    log_odds += np.hstack(
+        [
+            _log_likelihoods(priors[start : start + _BATCH], design, whitening @ moment)
+            for start in range(0, len(priors), _BATCH)
+        ]
+    )
     odds = np.exp(log_odds - log_odds.max())
     kept = odds > _NEGLIGIBLE
     priors, jumps, shares = priors[kept], jumps[kept], odds[kept] / odds[kept].sum()
 
     breads = _posterior_breads(priors, gram, whitening)
     means = breads @ moment
-    curves = np.tensordot(shares, priors - breads @ gram @ priors, 1) + (shares * means.T) @ means
+    curves = (
+        np.tensordot(shares, priors - np.tensordot(breads, gram, 1) @ priors, 1) + (shares * means.T) @ means
+    )
     if not equations.unconfounded:
         # Leaning on the doses with the steadiest weights would undo the balance, which is over all dose.
         breads = _posterior_breads(priors, gram, _whitening(unit * gram))
@@ -98,19 +106,21 @@ def _blurred(shapes: Shapes, means: Array, shares: Array) -> Array:
 def _posterior_breads(priors: Array, gram: Array, whitening: Array) -> Array:
     """For each prior, the map from the moment to the coefficients' posterior mean."""
     design = whitening @ gram
-    reach = priors @ design.T
+    reach = np.tensordot(priors, design.T, 1)
     return reach @ np.linalg.solve(_with_noise(design @ reach), whitening)
 
 
 def _with_noise(covariances: Array) -> Array:
-    """Plus the identity, which a far outlier among the doses must not reduce to rounding error."""
-    sizes = 1 + 1e-13 * np.trace(covariances, axis1=1, axis2=2)
-    return covariances + sizes[:, None, None] * np.eye(covariances.shape[1])
+    """Plus the identity, in place, which a far outlier among the doses must not reduce to rounding error."""
+    diagonals = np.einsum("kii->ki", covariances)
+    diagonals += 1 + 1e-13 * diagonals.sum(axis=1, keepdims=True)
+    return covariances
 
 
-def _log_likelihoods(covariances: Array, observed: Array) -> Array:
-    """Of one normal vector under each covariance. A border gets the quadratic form in the same factoring."""
-    bordered = np.pad(covariances, ((0, 0), (0, 1), (0, 1)))
+def _log_likelihoods(priors: Array, design: Array, observed: Array) -> Array:
+    """Of `design` times a curve from each prior, plus unit noise. A border gets the quadratic form too."""
+    padded = np.vstack([design, np.zeros(design.shape[1])])
+    bordered = _with_noise(padded @ np.tensordot(priors, padded.T, 1))
     bordered[:, -1] = np.r_[observed, 2 * observed @ observed + 1]
     lower = np.linalg.cholesky(bordered)
     return -np.sum(lower[:, -1, :-1] ** 2, axis=1) / 2 - np.log(np.diagonal(lower, 0, 1, 2)[:, :-1]).sum(

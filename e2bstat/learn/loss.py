@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from e2bstat.data.design import cluster_codes
-from e2bstat.learn.moments import Moments
+from e2bstat.learn.moments import Gram, Moments
 from e2bstat.learn.responses import Rehearsal, Responses
 
 
@@ -22,17 +22,18 @@ class CurveError:
         # The same norm, in fewer rows.
         on_grid = np.linalg.qr(basis(grid), mode="r") / np.sqrt(len(grid))
         self._design, self._on_grid = torch.from_numpy(design), torch.from_numpy(on_grid)
-        self._rows = basis.banded(sample), np.ascontiguousarray((responses.confounding + responses.curves).T)
-        self._truth = torch.from_numpy(on_grid @ truth)
+        self._rows = basis.banded(sample), np.ascontiguousarray(responses.values.T)
+        self._truth = torch.from_numpy(
+            np.pad(on_grid @ truth, ((0, 0), (len(responses.values) - truth.shape[1], 0)))
+        )
         self._smoother, self._mixed, self._rehearsal = responses.smoother, responses.mixed, rehearsal
         self._spread, self._clusters = torch.from_numpy(np.sqrt(responses.noise)), cluster_codes(sample)
         shared = rehearsal.adjustment.posterior.shared
         self._share = shared / (1 + shared)  # of a row's variance, that is its cluster's
 
     def expected(self, weights: torch.Tensor) -> torch.Tensor:
-        weighted = self._design.T * weights
-        moments, noise = Moments.apply(weights, *self._rows), self._noise(weighted)
-        to_curve = self._to_curve(weighted, moments, noise)
+        moments, noise = Moments.apply(weights, *self._rows), self._noise(weights)
+        to_curve = self._to_curve(weights, moments, noise)
         return (to_curve @ moments - self._truth).square().sum() + (to_curve @ noise * to_curve).sum()
 
     def sampled(self, weights: torch.Tensor, batch: int, rng: np.random.Generator) -> torch.Tensor:
@@ -46,10 +47,9 @@ class CurveError:
         if self._clusters is not None:
             shocks = rng.normal(size=(self._clusters.max() + 1, batch))[self._clusters]
             noise = noise * np.sqrt(1 - self._share) + shocks * np.sqrt(self._share)
-        weighted = self._design.T * weights
         moments = Moments.apply(weights, *self._rows)
-        drawn = moments @ mix + (weighted * self._spread) @ torch.from_numpy(noise)
-        curves = self._to_curve(weighted, moments, self._noise(weighted)) @ drawn
+        drawn = moments @ mix + (self._design.T * (weights * self._spread)) @ torch.from_numpy(noise)
+        curves = self._to_curve(weights, moments, self._noise(weights)) @ drawn
         return (curves - self._truth @ mix).square().sum() / batch
 
     @cached_property
@@ -57,20 +57,21 @@ class CurveError:
         residuals = self._rehearsal.residuals()
         return (residuals - residuals.mean()) / (residuals.std() + 1e-300)
 
-    def _noise(self, weighted: torch.Tensor) -> torch.Tensor:
+    def _noise(self, weights: torch.Tensor) -> torch.Tensor:
         """The covariance that the noise gives the moment B'Wy."""
-        scores = weighted * self._spread
-        own = (1 - self._share) * scores @ scores.T
+        spread = weights * self._spread
+        own = Gram.apply(spread.square(), self._rows[0])
         if self._clusters is None:
             return own
+        scores = self._design.T * spread
         totals = scores.new_zeros(len(scores), self._clusters.max() + 1)
         totals = totals.index_add(1, torch.from_numpy(self._clusters), scores)
-        return own + self._share * totals @ totals.T
+        return (1 - self._share) * own + self._share * totals @ totals.T
 
-    def _to_curve(self, weighted: torch.Tensor, moments: torch.Tensor, noise: torch.Tensor) -> torch.Tensor:
+    def _to_curve(self, weights: torch.Tensor, moments: torch.Tensor, noise: torch.Tensor) -> torch.Tensor:
         """The map from the moment to the curve. S(w) is this times B'W."""
         if self._smoother is not None:
-            return self._on_grid @ self._smoother.bread(weighted @ self._design, torch)
+            return self._on_grid @ self._smoother.bread(Gram.apply(weights, self._rows[0]), torch)
         # The best map for these weights. The error is least there, so the map's own derivative adds nothing.
         with torch.no_grad():
             squares = moments @ moments.T + noise

@@ -1,4 +1,4 @@
-"""B'W times many responses, which is most of a training step's work, from the B-splines' few nonzeros."""
+"""B'W times many responses or times B, which is most of a training step, from the B-splines' few nonzeros."""
 
 from typing import Any
 
@@ -27,6 +27,19 @@ class Moments(torch.autograd.Function):
         kernel = compiled(_backward, "places matrix matrix matrix out_vector")
         kernel(design.first, design.values, responses, pull, out)
         return torch.from_numpy(out), None, None
+
+
+class Gram(torch.autograd.Function):
+    """B'WB, from the weights and the basis at the rows."""
+
+    @staticmethod
+    def forward(context: Any, weights: torch.Tensor, design: Banded) -> torch.Tensor:
+        context.design = design
+        return torch.from_numpy(design.gram(weights.detach().numpy()))
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return torch.from_numpy(context.design.quadratic(gradients[0].numpy())), None
 
 
 def _forward(first: Array, values: Array, responses: Array, out: Array) -> None:

@@ -16,6 +16,10 @@ class _Linear(torch.nn.Linear):
     def reset_parameters(self) -> None:
         """torch's constructor would draw here."""
 
+    def by_column(self, inputs: torch.Tensor) -> torch.Tensor:
+        """From (inputs, n) to (outputs, n), in which layout so narrow a product is several times as quick."""
+        return torch.addmm(self.bias[:, None], self.weight, inputs)
+
 
 class Network(torch.nn.Module):
     """Two hidden layers beside a linear path. It starts at zero, which is plain entropy balancing."""
@@ -28,6 +32,11 @@ class Network(torch.nn.Module):
         self.direct = torch.nn.Parameter(torch.zeros(features, dtype=torch.float64))
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        hidden = torch.tanh(self.second(torch.tanh(self.first(features))))
-        output = torch.addmv(features @ self.direct, hidden, self.last, alpha=SETTINGS.hidden_share)
+        hidden = _tanh(self.second.by_column(_tanh(self.first.by_column(features.T))))
+        output = torch.addmv(features @ self.direct, hidden.T, self.last, alpha=SETTINGS.hidden_share)
         return SETTINGS.bound * torch.tanh(output / SETTINGS.bound)
+
+
+def _tanh(values: torch.Tensor) -> torch.Tensor:
+    """torch's own takes several times as long."""
+    return 2 * torch.sigmoid(2 * values) - 1

@@ -1,6 +1,6 @@
 """Random response functions on the training rows, each with the true curve that weights should recover."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,21 +20,21 @@ from e2bstat.outcome.adjustment import Adjustment
 
 @dataclass(frozen=True)
 class Responses:
-    """A response is a mix of the rows of `confounding + curves`; its true curve is that mix of `curves`."""
+    """A response is a mix of the rows of `values`; its true curve is that mix of their `curves`."""
 
-    confounding: Array  # (r, n): zero on average over the confounders, at every dose
-    curves: Array  # (r, n): functions of the dose alone
+    values: Array  # (r, n)
+    curves: Array  # (c, n): of the last c, as functions of the dose alone; the others' are zero
     noise: Array  # (n,): each row's variance
     smoother: Smoother | None  # tuned to a typical response; None if it adapts to the weights
     mixed: bool = True  # the multiples are independent standard normals; otherwise one row is picked
 
     @classmethod
-    def apart(cls, confounding: Array, curves: Array, noise: Array, smoother: Smoother | None) -> "Responses":
-        """Confounding and curves that vary independently."""
-        padded = np.vstack([confounding, np.zeros_like(curves)])
-        return cls(
-            padded, np.vstack([np.zeros_like(confounding), SETTINGS.emphasis * curves]), noise, smoother
-        )
+    def apart(
+        cls, confounding: Sequence[Array], curves: Array, noise: Array, smoother: Smoother | None
+    ) -> "Responses":
+        """Confounding, which is zero on average at every dose, and curves that vary independently of it."""
+        curves = SETTINGS.emphasis * curves
+        return cls(np.vstack([*confounding, curves]), curves, noise, smoother)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ def from_posterior(rehearsal: Rehearsal) -> Responses:
     errors, design = posterior.errors(sample), flexible.basis(sample.dose)
     # Fewer rows may train than the model saw, so the confounding grows to keep its proportion to the noise.
     enlarged = np.sqrt(max(posterior.rows / len(sample), 1.0))
-    carried = enlarged * errors @ (design * sample.weights[:, None])
+    errors *= enlarged
+    carried = errors @ (design * sample.weights[:, None])
     # This smoother leans on no doses more than others. Held fixed, one that did would be exploited.
     data = WeightedRows(MemoryRows(sample), flexible.basis, posterior.used, carried.T @ carried)
     fitted = regress(data, flexible, FAMILIES["gaussian"])
@@ -77,7 +78,7 @@ def from_posterior(rehearsal: Rehearsal) -> Responses:
     sizes, directions = np.linalg.eigh(fitted.smoother.curves)
     curves = design @ (directions * np.sqrt(np.maximum(sizes, 0)))
     noise = fitted.noise.variance(sample, design)
-    confounding = enlarged * np.vstack([sample.confounding - sample.subtracted, errors])
+    confounding = enlarged * (sample.confounding - sample.subtracted), errors
     if curve.is_spline and adjustment.removes:
         # The final smoother will lean on the doses whose weights are steady. It never shrinks the level.
         level = np.full(len(sample), np.sqrt(np.mean(noise + np.sum(curves**2, axis=1))))
@@ -115,7 +116,7 @@ def from_prior(rehearsal: Rehearsal, rng: np.random.Generator) -> Responses:
     curves = sized(along / np.arange(1, 7)[:, None] ** PRIOR.smoothness, PRIOR.curve * signal)
     even = np.full(len(sample), noise)
     return Responses.apart(
-        np.sqrt(signal) * confounding, curves, even, rehearsal.smoother(curves.sum(axis=0), even)
+        [np.sqrt(signal) * confounding], curves, even, rehearsal.smoother(curves.sum(axis=0), even)
     )
 
 
@@ -144,4 +145,4 @@ def from_user(
     scale = PRIOR.draws**-0.5
     noise = np.full(len(sample), np.average(rehearsal.residuals() ** 2, weights=sample.sample_weights))
     smoother = rehearsal.smoother(curves[0], noise)
-    return Responses(scale * (values - curves), scale * curves, noise, smoother, mixed=False)
+    return Responses(scale * values, scale * curves, noise, smoother, mixed=False)

@@ -52,7 +52,7 @@ def train(
 
     `weigh` balances all the rows. With a split, the steps follow the weights that come `across` it.
     """
-    inputs = features(sample).contiguous()
+    inputs = features(sample)
     given = torch.from_numpy(np.log(sample.sample_weights) + sample.log_base)
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
     network: torch.nn.Module
@@ -61,6 +61,7 @@ def train(
         network, draws = Network(inputs.shape[1], generator), nullcontext()
     else:
         network, draws = copy.deepcopy(training.network).cpu(), DrawsFrom(generator)
+        inputs = inputs.contiguous()
 
     def log_base_weights() -> torch.Tensor:
         with draws:

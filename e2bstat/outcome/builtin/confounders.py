@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from e2bstat.balance.kernels import independent
+from e2bstat.data.compiling import compiled
 from e2bstat.data.rows import Array, Block
 from e2bstat.data.warp import Warp, waves
 from e2bstat.outcome.builtin.settings import SETTINGS
@@ -27,10 +28,12 @@ class Marginals:
     def fit(cls, sample: Block) -> "Marginals":
         values, shares = sample.confounders, sample.sample_weights / sample.sample_weights.sum()
         # Starting from one row leaves a constant column exactly zero.
-        centred = np.subtract(values.T, values[0, :, None], order="C")
+        everything = np.arange(values.shape[1])
+        centred = _standardised(values, everything, values[0], np.ones(len(everything)))
         shifts = centred @ shares
         centred -= shifts[:, None]
-        covariance = (centred * shares) @ centred.T
+        rooted = centred if sample.survey_weights is None else centred * np.sqrt(sample.survey_weights)
+        covariance = rooted @ rooted.T / sample.sample_weights.sum()
         kept = np.flatnonzero(independent(covariance, 1e-9))
         scales = np.sqrt(covariance.diagonal()[kept])
         columns = (centred[place] / scale for place, scale in zip(kept, scales, strict=True))
@@ -55,10 +58,7 @@ class Marginals:
 
     def standardised(self, block: Block) -> Array:
         """(p, n)."""
-        z = np.ascontiguousarray(block.confounders.T[self.columns])
-        z -= self.centres[:, None]
-        z /= self.scales[:, None]
-        return z
+        return _standardised(block.confounders, self.columns, self.centres, self.scales)
 
     def read(self, block: Block) -> tuple[dict[str, Array], Array]:
         """The features by name, each of shape (confounders, functions, n); and the kernel's input, (p, n).
@@ -85,9 +85,25 @@ class Marginals:
         return features, scores
 
 
+def _standardised(values: Array, columns: Array, centres: Array, scales: Array) -> Array:
+    z = np.empty((len(columns), len(values)))
+    kernel = compiled(_standardise, "strided places vector vector out_matrix")
+    kernel(values, columns.astype(np.uint64), np.ascontiguousarray(centres), 1 / scales, z)
+    return z
+
+
+def _standardise(values: Array, columns: Array, centres: Array, factors: Array, out: Array) -> None:
+    for start in range(0, len(values), 64):  # a few rows at a time, which are fetched once for all columns
+        for place in range(len(columns)):
+            column, z = values[start : start + 64, columns[place]], out[place, start : start + 64]
+            centre, factor = centres[place], factors[place]
+            for row in range(len(column)):
+                z[row] = (column[row] - centre) * factor
+
+
 def _normal_score(share: Array) -> Array:
     """Tukey's approximation, which is within 1% and several times as quick as the exact quantile."""
-    return 4.91 * (share**0.14 - (1 - share) ** 0.14)
+    return 4.91 * (np.exp2(0.14 * np.log2(share)) - np.exp2(0.14 * np.log2(1 - share)))  # quicker than **
 
 
 def smooth(place: Array, count: int) -> Array:
