@@ -2,6 +2,7 @@
 
 They centre as they read, so a column far from zero keeps its digits and is never copied. Those that run in
 every pass take four rows or columns at a time, which saves most of the loads and stores of their totals.
+The four rows lie a quarter of the block apart, since memory serves four streams faster than one.
 """
 
 from typing import Any
@@ -63,7 +64,17 @@ def _form(x: Array, by_row: Any, by_column: Any, rest: str) -> Any:
 
 
 def _scores_by_row(x: Array, center: Array, plain: Array, crossed: Array, dose: Array, out: Array) -> None:
-    for i in range(x.shape[0]):
+    quarter = len(x) // 4
+    for i0 in range(quarter):
+        i1, i2, i3 = i0 + quarter, i0 + 2 * quarter, i0 + 3 * quarter
+        d0, d1, d2, d3 = dose[i0], dose[i1], dose[i2], dose[i3]
+        t0 = t1 = t2 = t3 = 0.0
+        for j in range(x.shape[1]):
+            c, p, q = center[j], plain[j], crossed[j]
+            t0, t1 = t0 + (x[i0, j] - c) * (p + d0 * q), t1 + (x[i1, j] - c) * (p + d1 * q)
+            t2, t3 = t2 + (x[i2, j] - c) * (p + d2 * q), t3 + (x[i3, j] - c) * (p + d3 * q)
+        out[i0], out[i1], out[i2], out[i3] = out[i0] + t0, out[i1] + t1, out[i2] + t2, out[i3] + t3
+    for i in range(4 * quarter, len(x)):
         total = 0.0
         for j in range(x.shape[1]):
             total += (x[i, j] - center[j]) * (plain[j] + dose[i] * crossed[j])
@@ -93,16 +104,17 @@ def _scores_by_column(x: Array, center: Array, plain: Array, crossed: Array, dos
 
 
 def _sums_by_row(x: Array, center: Array, weights: Array, dose: Array, out: Array) -> None:
-    plain, crossed, whole = out[0], out[1], len(x) - len(x) % 4
-    for i in range(0, whole, 4):
-        w0, w1, w2, w3 = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
-        d0, d1, d2, d3 = w0 * dose[i], w1 * dose[i + 1], w2 * dose[i + 2], w3 * dose[i + 3]
+    plain, crossed, quarter = out[0], out[1], len(x) // 4
+    for i0 in range(quarter):
+        i1, i2, i3 = i0 + quarter, i0 + 2 * quarter, i0 + 3 * quarter
+        w0, w1, w2, w3 = weights[i0], weights[i1], weights[i2], weights[i3]
+        d0, d1, d2, d3 = w0 * dose[i0], w1 * dose[i1], w2 * dose[i2], w3 * dose[i3]
         for j in range(x.shape[1]):
             c = center[j]
-            x0, x1, x2, x3 = x[i, j] - c, x[i + 1, j] - c, x[i + 2, j] - c, x[i + 3, j] - c
+            x0, x1, x2, x3 = x[i0, j] - c, x[i1, j] - c, x[i2, j] - c, x[i3, j] - c
             plain[j] += w0 * x0 + w1 * x1 + w2 * x2 + w3 * x3
             crossed[j] += d0 * x0 + d1 * x1 + d2 * x2 + d3 * x3
-    for i in range(whole, len(x)):
+    for i in range(4 * quarter, len(x)):
         for j in range(x.shape[1]):
             value = (x[i, j] - center[j]) * weights[i]
             plain[j] += value
@@ -133,8 +145,16 @@ def _sums_by_column(x: Array, center: Array, weights: Array, dose: Array, out: A
 
 
 def _powers_by_row(x: Array, center: Array, weights: Array, out: Array) -> None:
-    first, second = out[0], out[1]
-    for i in range(x.shape[0]):
+    first, second, quarter = out[0], out[1], len(x) // 4
+    for i0 in range(quarter):
+        i1, i2, i3 = i0 + quarter, i0 + 2 * quarter, i0 + 3 * quarter
+        w0, w1, w2, w3 = weights[i0], weights[i1], weights[i2], weights[i3]
+        for j in range(x.shape[1]):
+            c = center[j]
+            x0, x1, x2, x3 = x[i0, j] - c, x[i1, j] - c, x[i2, j] - c, x[i3, j] - c
+            first[j] += w0 * x0 + w1 * x1 + w2 * x2 + w3 * x3
+            second[j] += w0 * x0 * x0 + w1 * x1 * x1 + w2 * x2 * x2 + w3 * x3 * x3
+    for i in range(4 * quarter, len(x)):
         weight = weights[i]
         for j in range(x.shape[1]):
             value = x[i, j] - center[j]
