@@ -12,10 +12,12 @@ from e2bstat import DoseResponse
 from e2bstat.curves.family import FAMILIES
 from e2bstat.data.dose import Dose
 from e2bstat.data.rows import Block, MemoryRows
+from e2bstat.data.warp import waves
 from e2bstat.outcome.adjustment import adjust
 from e2bstat.outcome.builtin.evidence import maximise
 from e2bstat.outcome.builtin.kernel import JointKernel
 from e2bstat.outcome.builtin.noise import Noise
+from e2bstat.outcome.builtin.precision import add_product
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Design, Kind
 
@@ -127,10 +129,10 @@ def test_rows_beyond_the_first_fit_sharpen_the_model(monkeypatch):
     assert np.var(block.confounding - 1.2 * x[:, 0] - x[:, 1] ** 2) < 0.01
 
 
-@pytest.mark.parametrize("waves", [4, 75])  # the second is inverted by halves
-def test_the_posterior_and_the_evidence_are_those_of_the_normal_model(waves):
+@pytest.mark.parametrize("width", [4, 75])  # the second is inverted by halves
+def test_the_posterior_and_the_evidence_are_those_of_the_normal_model(width):
     rng = np.random.default_rng(0)
-    features = {"slope": rng.normal(size=(3, 1, 40)), "curve": rng.normal(size=(2, waves, 40))}
+    features = {"slope": rng.normal(size=(3, 1, 40)), "curve": rng.normal(size=(2, width, 40))}
     ones = np.ones((40, 1))
     design = Design.fit([Kind("slope"), Kind("curve")], features, {"one": ones[:1]}, ones, ones[:, 0] / 40)
     matrix = design.matrix(features, ones)
@@ -139,7 +141,7 @@ def test_the_posterior_and_the_evidence_are_those_of_the_normal_model(waves):
     found = maximise(design, both @ both.T, 40, {}, 3)
 
     slopes, curves = (kind * factors for kind, factors in found.variances.values())
-    prior = np.diag(np.r_[slopes, np.repeat(curves, waves)])
+    prior = np.diag(np.r_[slopes, np.repeat(curves, width)])
     covariance = np.linalg.inv(matrix @ matrix.T + np.linalg.inv(prior))
     np.testing.assert_allclose(found.mean, covariance @ matrix @ y)
     np.testing.assert_allclose(found.root.T @ found.root, found.noise * covariance, atol=1e-12)
@@ -170,6 +172,18 @@ def test_rows_that_the_kernel_knows_get_what_any_others_would(rows):
     sums = kernel.sums(scores[:, rows], coefficients)
     np.testing.assert_allclose(sums[:2], coefficients[:2] @ expected, atol=1e-3)
     np.testing.assert_allclose(sums[2], coefficients[2] @ expected, atol=1e57)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("count", [0, 1, 2, 7, 8])
+def test_the_compiled_waves_and_products_match_numpy(count, dtype):
+    rng = np.random.default_rng(count)
+    values, sizes = rng.uniform(size=(count, 1500)).astype(dtype), rng.normal(size=5)
+    cosines = sizes[:, None, None] * np.cos(np.pi * np.arange(1, 6)[:, None, None] * values)
+    np.testing.assert_allclose(waves(values, 5, sizes), cosines, atol=1e-4)
+    coefficients, total = rng.normal(size=(3, count)) * rng.integers(2, size=(3, count)), np.ones((3, 1500))
+    add_product(coefficients, values, total)
+    np.testing.assert_allclose(total, 1 + coefficients @ values, atol=1e-12)
 
 
 def test_whitening_inverts_the_noise_covariance():

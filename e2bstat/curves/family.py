@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from e2bstat.data.rows import Array
 
@@ -35,6 +35,17 @@ class Family:
         return below, above
 
 
+def _risks(linked: Array) -> Array:
+    """As SciPy's expit, which takes several times as long."""
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-linked))
+
+
+def _risks_slope(linked: Array) -> Array:
+    odds = np.exp(-np.abs(linked))
+    return odds / (1 + odds) ** 2
+
+
 def _of_risks(means: Array) -> Array:
     return np.maximum(means * (1 - means), 1e-12)
 
@@ -46,6 +57,6 @@ def of_amounts(means: Array, power: float = 1.5) -> Array:
 
 FAMILIES = {
     "gaussian": Family("identity", np.asarray, np.asarray, np.ones_like, -np.inf, np.inf),
-    "binomial": Family("logit", logit, expit, lambda eta: expit(eta) * expit(-eta), 0.0, 1.0, _of_risks, 3.0),
+    "binomial": Family("logit", logit, _risks, _risks_slope, 0.0, 1.0, _of_risks, 3.0),
     "poisson": Family("log", np.log, np.exp, np.exp, 0.0, np.inf, of_amounts, 3.0),
 }

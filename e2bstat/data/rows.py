@@ -226,8 +226,11 @@ def concatenate(blocks: Sequence[Block]) -> Block:
 
 def _taken(values: Array, rows: slice | Array) -> Array:
     """`take` is thrice as quick as indexing, but needs positions, and would copy any other layout whole."""
-    if isinstance(rows, np.ndarray) and rows.dtype != bool and values.flags.c_contiguous:
-        return values.take(rows, axis=0)
+    if isinstance(rows, np.ndarray) and rows.dtype != bool:
+        if values.flags.c_contiguous:
+            return values.take(rows, axis=0)
+        if values.flags.f_contiguous:
+            return values.T.take(rows, axis=-1).T
     return values[rows]
 
 

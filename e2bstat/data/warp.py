@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from e2bstat.data.compiling import compiled, matrix_type
 from e2bstat.data.interpolation import interpolate
 from e2bstat.data.rows import Array
 
@@ -41,12 +42,29 @@ def quantiles(values: Array, levels: Array) -> Array:
     return np.sort(values)[np.rint(levels * (len(values) - 1)).astype(np.intp)]
 
 
-def waves(place: Array, last: int) -> Array:
-    """(last, ..., n): the cosines on [0, 1], of one half-period and more, in the precision of `place`."""
-    cosines = np.moveaxis(np.empty((*place.shape[:-1], last, place.shape[-1]), place.dtype), -2, 0)
-    cosines[0] = np.cos(np.float32(np.pi) * place.astype(np.float32))  # ten times as quick as in double
-    twice = 2 * cosines[0]
-    for order in range(1, last):
-        np.multiply(twice, cosines[order - 1], out=cosines[order])
-        cosines[order] -= cosines[order - 2] if order > 1 else 1
-    return cosines
+def waves(place: Array, last: int, sizes: Array | None = None) -> Array:
+    """(last, ..., n): the cosines on [0, 1], of one half-period and more, in the precision of `place`.
+
+    Each is multiplied by its entry of `sizes`.
+    """
+    first = np.cos(
+        np.float32(np.pi) * np.atleast_2d(place).astype(np.float32, order="C")
+    )  # far quicker in single
+    cosines = np.empty((len(first) * last, place.shape[-1]), place.dtype)
+    kernel = compiled(_multiples, f"single vector out_{matrix_type(cosines)}")
+    kernel(first, np.ones(last) if sizes is None else sizes, cosines)
+    return cosines.reshape(*place.shape[:-1], last, place.shape[-1]).swapaxes(0, -2)
+
+
+def _multiples(first: Array, sizes: Array, out: Array) -> None:
+    """Chebyshev's recurrence, from the cosines of some angles to those of their multiples."""
+    before, now = np.empty(first.shape[1], out.dtype), np.empty(first.shape[1], out.dtype)
+    for place in range(len(first)):
+        cosines = first[place]
+        for row in range(len(cosines)):
+            before[row], now[row] = 1.0, cosines[row]
+        for order in range(len(sizes)):
+            target, size = out[place * len(sizes) + order], sizes[order]
+            for row in range(len(cosines)):
+                target[row] = size * now[row]
+                before[row], now[row] = now[row], (cosines[row] + cosines[row]) * now[row] - before[row]

@@ -108,7 +108,4 @@ def _normal_score(share: Array) -> Array:
 
 def smooth(place: Array, count: int) -> Array:
     """Cosines that fade with frequency, so that equal prior variances favour smooth sums."""
-    cosines = waves(place, count)
-    for order in range(3, count + 1):
-        cosines[order - 1] *= 2 / order
-    return cosines
+    return waves(place, count, np.minimum(2 / np.arange(1, count + 1), 1.0))

@@ -90,8 +90,9 @@ class Noise:
         if self.shared and (clusters := cluster_codes(block)) is not None:
             sizes = np.maximum(np.bincount(clusters, precision), 1e-300)
             pull = ((1 + self.shared * sizes) ** -0.5 - 1) / sizes
-            kernel = compiled(_pull_together, f"places vector vector out_{matrix_type(matrix)}")
-            kernel(clusters.astype(np.uint64), roots, pull, matrix)
+            edges = np.flatnonzero(np.diff(clusters, prepend=-1, append=-1)).astype(np.uint64)
+            kernel = compiled(_pull_together, f"places places vector vector out_{matrix_type(matrix)}")
+            kernel(edges, clusters[edges[:-1]].astype(np.uint64), roots, pull, matrix)
         return matrix
 
     def with_dependence(self, sample: Block, means: Array) -> "Noise":
@@ -117,14 +118,22 @@ class Noise:
         return replace(noise, shared=shared / max(total - shared, 0.01 * total))
 
 
-def _pull_together(clusters: Array, roots: Array, pull: Array, matrix: Array) -> None:
-    """Add to each entry its root, times its cluster's `pull` and sum under the roots."""
+def _pull_together(edges: Array, clusters: Array, roots: Array, pull: Array, matrix: Array) -> None:
+    """Add to each entry its root, times its cluster's `pull` and sum under the roots.
+
+    Between two `edges` lies a run of rows from one of the `clusters`.
+    """
     for column in range(len(matrix)):
         values, sums = matrix[column], np.zeros(len(pull))
-        for row in range(len(values)):
-            sums[clusters[row]] += roots[row] * values[row]
-        for row in range(len(values)):
-            values[row] += roots[row] * pull[clusters[row]] * sums[clusters[row]]
+        for run in range(len(clusters)):
+            total = 0.0
+            for row in range(edges[run], edges[run + 1]):
+                total += roots[row] * values[row]
+            sums[clusters[run]] += total
+        for run in range(len(clusters)):
+            shift = pull[clusters[run]] * sums[clusters[run]]
+            for row in range(edges[run], edges[run + 1]):
+                values[row] += roots[row] * shift
 
 
 def _cells(sample: Block) -> Array:

@@ -21,11 +21,17 @@ def add_product(coefficients: Array, values: Array, total: Array) -> None:
 
 
 def _add_product(coefficients: Array, values: Array, total: Array) -> None:
+    """Four features at a time, which saves most loads and stores of the totals. The last may repeat."""
+    last = len(values) - 1
     for start in range(0, values.shape[1], _TILE_ROWS):
-        for feature in range(len(values)):
-            own = values[feature, start : start + _TILE_ROWS]
+        end = start + _TILE_ROWS
+        for f0 in range(0, len(values), 4):
+            f1, f2, f3 = min(f0 + 1, last), min(f0 + 2, last), min(f0 + 3, last)
+            v0, v1 = values[f0, start:end], values[f1, start:end]
+            v2, v3 = values[f2, start:end], values[f3, start:end]
             for place in range(len(total)):
-                coefficient, sums = coefficients[place, feature], total[place, start : start + _TILE_ROWS]
-                if coefficient:
-                    for row in range(len(own)):
-                        sums[row] += coefficient * own[row]
+                own, sums = coefficients[place], total[place, start:end]
+                c0, c1, c2, c3 = own[f0], own[f1] * (f1 > f0), own[f2] * (f2 > f1), own[f3] * (f3 > f2)
+                if c0 or c1 or c2 or c3:
+                    for row in range(len(sums)):
+                        sums[row] += c0 * v0[row] + c1 * v1[row] + c2 * v2[row] + c3 * v3[row]
