@@ -47,9 +47,8 @@ def waves(place: Array, last: int, sizes: Array | None = None) -> Array:
 
     Each is multiplied by its entry of `sizes`.
     """
-    first = np.cos(
-        np.float32(np.pi) * np.atleast_2d(place).astype(np.float32, order="C")
-    )  # far quicker in single
+    first = np.multiply(np.pi, np.atleast_2d(place), dtype=np.float32, order="C")
+    np.cos(first, out=first)  # ten times as quick as in double
     cosines = np.empty((len(first) * last, place.shape[-1]), place.dtype)
     kernel = compiled(_multiples, f"single vector out_{matrix_type(cosines)}")
     kernel(first, np.ones(last) if sizes is None else sizes, cosines)

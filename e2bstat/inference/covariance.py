@@ -128,7 +128,8 @@ def _with_averaging(influence: Influence, rows: Rows, basis: Basis, adjustment: 
     def with_averaging(block: Block) -> Array:
         total = model.mixed_across(block, own.places, carried)
         total -= average @ carried
-        total *= block.sample_weights[:, None]
+        if block.survey_weights is not None:
+            total *= block.survey_weights[:, None]
         total += influence(block)
         return total
 

@@ -38,5 +38,5 @@ class Network(torch.nn.Module):
 
 
 def _tanh(values: torch.Tensor) -> torch.Tensor:
-    """torch's own takes several times as long."""
-    return 2 * torch.sigmoid(2 * values) - 1
+    """It overwrites `values`. torch's own takes several times as long."""
+    return (2 * values.mul_(2).sigmoid_()).sub_(1)

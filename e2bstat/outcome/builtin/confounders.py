@@ -75,11 +75,12 @@ class Marginals:
                 scores[place] = _normal_score(0.004 + 0.992 * places[place])
         count = min(SETTINGS.waves, SETTINGS.all_waves // max(len(self.curved), 1))
         bounded = np.clip(z[: self.leading], -FAR, FAR)
+        squares = bounded[self.curved, None]
         features = {
             "one": np.ones((1, 1, len(block))),
             "slope": z[:, None],
             "bounded": bounded[:, None],
-            "square": bounded[self.curved, None] ** 2,
+            "square": np.square(squares, out=squares),
             "curve": smooth(places[self.curved], count).swapaxes(0, 1),
         }
         return features, scores
