@@ -11,7 +11,7 @@ from e2bstat.data.formula.terms import CurveOptions
 from e2bstat.data.rows import Array, Block, MemoryRows
 from e2bstat.data.study import Study
 from e2bstat.data.within import Panel, whole_of
-from e2bstat.outcome.absorbed import adjust_within, uncertainty_within
+from e2bstat.outcome.absorbed import adjust_within, with_uncertainty
 from e2bstat.specification import FitOptions
 from e2bstat.weights import METHODS
 from e2bstat.weights.interface import Task, Weighting
@@ -47,10 +47,7 @@ def weighted_within(
         rows = MemoryRows(replace(whole_of(rows), survey_weights=whole_of(rows).weights))
         panel = Panel.of(replace(study, rows=rows), counts=counts)
     data = AbsorbedRows(rows, task.curve.basis, removed=not study.labels.terms, panel=panel, family=family)
-    if adjustment is None:
-        return weighting, data
-    posterior = uncertainty_within(adjustment, data)
-    return weighting, replace(data, used=adjustment.posterior.used, posterior=posterior, removed=True)
+    return weighting, data if adjustment is None else with_uncertainty(data, adjustment)
 
 
 def _left_within(whole: Block, panel: Panel, family: Family) -> Array:

@@ -137,10 +137,7 @@ def _weighted(task: Task, options: FitOptions) -> tuple[Weighting, WeightedRows]
         weighting = replace(weighting, rows=rows, adjustment=found)
     if (adjustment := weighting.adjustment) is None:
         return weighting, WeightedRows(weighting.rows.narrow(), basis)
-    posterior = adjustment.uncertainty(weighting.rows, basis)
-    return weighting, WeightedRows(
-        weighting.rows.narrow(), basis, adjustment.posterior.used, posterior, adjustment.removes
-    )
+    return weighting, adjustment.to_fit(weighting.rows, basis)
 
 
 def _weights_alone(study: Study, options: FitOptions) -> Weighting:

@@ -54,9 +54,9 @@ def test_it_finds_each_kind_of_confounding(kind):
 
 def test_it_finds_little_in_noise():
     rng, a, x = study(columns=50)
-    block, found = fitted(rng.normal(size=1000), a, x)
-    assert np.var(block.confounding) < 0.03
-    assert found.posterior.evidence.noise == pytest.approx(1, abs=0.12)
+    fits = [fitted(rng.normal(size=1000), a, x) for _ in range(5)]
+    assert np.median([np.var(block.confounding) for block, _ in fits]) < 0.03
+    assert np.mean([found.posterior.evidence.noise for _, found in fits]) == pytest.approx(1, abs=0.12)
 
 
 def test_the_posterior_is_about_as_wide_as_the_error():

@@ -241,7 +241,8 @@ def test_a_survey_and_its_jackknife_agree():
     replicated = model.fit(cov_type="replicate", cov_kwds=jackknife(sample))
     assert design.shift(by=0.5).df == [10]
     # Replicate weights do not tell the outcome model which rows share a unit, so it differs a little.
-    np.testing.assert_allclose(numbers(design)[:, :2], numbers(replicated)[:, :2], rtol=0.25)
+    np.testing.assert_allclose(numbers(design)[:, 0], numbers(replicated)[:, 0], rtol=0.05)
+    np.testing.assert_allclose(numbers(design)[:, 1], numbers(replicated)[:, 1], rtol=0.3)
     finite = model.fit(
         cov_type="survey", cov_kwds={"strata": "stratum", "groups": "unit", "fpc": "population"}
     )

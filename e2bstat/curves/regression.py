@@ -1,6 +1,6 @@
 """Fitting a curve to weighted rows, by Fisher scoring on its normal equations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -25,7 +25,7 @@ class CurveFitError(ValueError):
 
 @dataclass(frozen=True)
 class Regression:
-    """A fitted curve. At the solution, `coefficients` is `smoother.bread(gram) @ moment`."""
+    """A fitted curve. But for its level, `coefficients` is `smoother.bread(gram) @ moment`."""
 
     family: Family
     coefficients: Array
@@ -44,6 +44,8 @@ class WeightedRows:
     used: float = 0.0  # the share of the degrees of freedom that an outcome model took
     posterior: Array | None = None  # the covariance that its uncertainty adds to the moment
     removed: bool = False  # whether its `confounding` is what was subtracted
+    unresolved: Array | None = None  # the error in the moment from confounding too fine for that model
+    unweighted: "WeightedRows | None" = None  # once that is removed, the same rows without balancing weights
     free_slope: ClassVar[bool] = False  # see `NormalEquations`
 
     @cached_property
@@ -152,29 +154,70 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
     excess = data.excess(family) if curve.is_spline else 0.0
     smoother: Smoother = LeastSquares()
     for step in range(_MOST_STEPS):
-        gram, fitted = data.scoring(family, coefficients)
-        # The level is taken out first, or an outcome far from zero would lose digits.
-        offset = np.full(len(gram), np.median(coefficients))
-        withheld = excess * (step <= _TUNING_STEPS[-1])
-        working = moment - withheld - fitted + gram @ (coefficients - offset)
+        offset, withheld = _offset(coefficients), excess * (step <= _TUNING_STEPS[-1])
+        gram, working = _about(data, family, coefficients, moment - withheld)
         if curve.tune is None and step == 0 and np.linalg.cond(gram) > _WORST_CONDITION:
             raise CurveFitError(
                 "Some doses have too little weight, or lie too far out, to determine this curve. Use "
                 'curve="spline" or a simpler curve.'
             )
         if curve.tune is not None and step in _TUNING_STEPS:
-            unconfounded = working - data.leftover
-            rough = offset + np.linalg.lstsq(gram, unconfounded, rcond=1e-12)[0] if linear else coefficients
             freedom = len(gram) if linear else np.trace(smoother.bread(gram) @ gram) * (step > 0)
-            noise = data.noise(family, rough, freedom).of_moment(data.rows)
-            noise = noise if data.posterior is None else noise + data.posterior
-            smoother = curve.tune(NormalEquations(gram, unconfounded, noise, leans, data.free_slope))
+            equations = _equations(data, family, coefficients, freedom, gram, working)
+            if (plain := data.unweighted) is not None:
+                own = _about(plain, family, coefficients, plain.moment - plain.excess(family))
+                equations = replace(
+                    equations, steadier=_equations(plain, family, coefficients, freedom, *own)
+                )
+            smoother = curve.tune(replace(equations, unconfounded=leans))
         bread = smoother.bread(gram)
         change = offset + bread @ working - coefficients
         longest = np.abs(change[gram.diagonal() > 0]).max()
         coefficients = coefficients + change * min(1.0, family.longest_step / max(longest, 1e-300))
         if linear or (longest < 1e-9 and not np.any(withheld)):
+            if curve.tune is not None and data.unweighted is not None:
+                coefficients += _toward_plain_level(data.unweighted, family, coefficients, equations)
+                offset, (gram, working) = _offset(coefficients), _about(data, family, coefficients, moment)
+                bread = smoother.bread(gram)
             modelled = curve.tune is not None or data.posterior is not None
             about = data.noise(family, coefficients, np.trace(bread @ gram)) if modelled else None
             return Regression(family, coefficients, smoother, gram, working + gram @ offset, about)
     return None
+
+
+def _offset(coefficients: Array) -> Array:
+    """The level, which is taken out first, or an outcome far from zero would lose digits."""
+    return np.full(len(coefficients), np.median(coefficients))
+
+
+def _about(data: WeightedRows, family: Family, coefficients: Array, moment: Array) -> tuple[Array, Array]:
+    """The gram at a curve, and the moment of the working response less its `_offset`."""
+    gram, fitted = data.scoring(family, coefficients)
+    return gram, moment - fitted + gram @ (coefficients - _offset(coefficients))
+
+
+def _equations(
+    data: WeightedRows, family: Family, coefficients: Array, freedom: float, gram: Array, working: Array
+) -> NormalEquations:
+    """What a smoother is tuned to. Under the identity, the noise is that about the unsmoothed curve."""
+    unconfounded = working - data.leftover
+    if family.link_name == "identity":
+        coefficients = _offset(coefficients) + np.linalg.lstsq(gram, unconfounded, rcond=1e-12)[0]
+    noise = data.noise(family, coefficients, freedom).of_moment(data.rows)
+    noise = noise if data.posterior is None else noise + data.posterior
+    return NormalEquations(gram, unconfounded, noise, free_slope=data.free_slope)
+
+
+def _toward_plain_level(
+    plain: WeightedRows, family: Family, coefficients: Array, weighted: NormalEquations
+) -> float:
+    """What to add to a curve, to bring its mean over the observed doses nearer that of the adjusted outcome.
+
+    Confounding that adds to the curve cancels from that mean, so weights mostly add noise to it. A gap far
+    beyond chance is their correction, and stays: the move is at most half the level's standard error.
+    """
+    means = np.array([plain.moment.sum(), plain.scoring(family, coefficients)[1].sum()]) / plain.gram.sum()
+    if not np.all((family.lower < means) & (means < family.upper)):
+        return 0.0
+    gap, variance = np.subtract(*family.link(means)), weighted.noise.sum() / weighted.gram.sum() ** 2
+    return gap * variance / (variance + gap**2 + 1e-300)

@@ -45,53 +45,72 @@ class Penalised:
         return missed @ self.curves @ missed.T + self.unknown
 
 
-def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
-    """Average the fits under each prior for the curve, weighted by the prior's marginal likelihood."""
-    gram, free = equations.gram, np.ones((shapes.basis.size, 1))  # the level has no penalty
-    if equations.free_slope:
-        places = shapes.basis.places
-        free = np.column_stack([free, (places - places.mean()) / places.std()])
-    free_bread = free @ np.linalg.pinv(free.T @ gram @ free, hermitian=True) @ free.T
-    rest = np.eye(len(free)) - free_bread @ gram
-    moment, total = rest.T @ equations.moment, gram.sum()
-    # The variance of one unit of weight, as the smoothest directions have it.
-    smoothest = rest @ shapes.wiggles[0] @ rest.T
-    unit = np.sum(smoothest * equations.noise) / np.sum(smoothest * gram)
-    explained = np.sum((_whitening(gram) @ moment) ** 2)
-    signal = max(explained - unit * (len(gram) - 1), 4 * unit) / total
-    least = _FINEST * signal * total
-    noise, unit = equations.noise + least * gram, unit + least
+@dataclass(frozen=True)
+class _Penalisable:
+    """Normal equations less the part that has no penalty, which is the level and at times the slope."""
 
-    priors, log_odds, jumps = shapes.priors(signal, unit / total)
-    if equations.free_slope:
+    gram: Array
+    moment: Array
+    free: Array  # (k, 1 or 2): that part's directions
+    free_bread: Array
+    rest: Array  # takes it off a curve
+    signal: float  # the variance of the rest of the curve
+    unit: float  # the variance of one unit of weight, as the smoothest directions have it
+    whitening: Array  # of the noise
+
+    @classmethod
+    def of(cls, shapes: Shapes, equations: NormalEquations) -> "_Penalisable":
+        gram, free = equations.gram, np.ones((shapes.basis.size, 1))
+        if equations.free_slope:
+            places = shapes.basis.places
+            free = np.column_stack([free, (places - places.mean()) / places.std()])
+        free_bread = free @ np.linalg.pinv(free.T @ gram @ free, hermitian=True) @ free.T
+        rest = np.eye(len(free)) - free_bread @ gram
+        moment, total = rest.T @ equations.moment, gram.sum()
+        smoothest = rest @ shapes.wiggles[0] @ rest.T
+        unit = np.sum(smoothest * equations.noise) / np.sum(smoothest * gram)
+        explained = np.sum((_whitening(gram) @ moment) ** 2)
+        signal = max(explained - unit * (len(gram) - 1), 4 * unit) / total
+        least = _FINEST * signal * total
+        whitening = _whitening(equations.noise + least * gram)
+        return cls(gram, moment, free, free_bread, rest, signal, unit + least, whitening)
+
+
+def _likely(shapes: Shapes, seen: _Penalisable) -> tuple[Array, Array, Array]:
+    """The priors that the data leave likely, their jumps, and their posterior chances."""
+    resolution = seen.unit / seen.gram.sum()
+    priors, log_odds, jumps = shapes.priors(seen.signal, resolution)
+    if seen.free.shape[1] > 1:
         bends = 4 * (shapes.trends[-1] - shapes.trends[1]) + shapes.wiggles[1]
-        priors += SETTINGS.unseen_bends * unit / total * bends
-    priors += _LEVEL_PRIOR * signal * free @ free.T
-    whitening = _whitening(noise)
-    design = whitening @ gram
-    log_odds += np.hstack(
-        [
-            _log_likelihoods(priors[start : start + _BATCH], design, whitening @ moment)
-            for start in range(0, len(priors), _BATCH)
-        ]
-    )
+        priors += SETTINGS.unseen_bends * resolution * bends
+    priors += _LEVEL_PRIOR * seen.signal * seen.free @ seen.free.T
+    design, observed = seen.whitening @ seen.gram, seen.whitening @ seen.moment
+    batches = (priors[start : start + _BATCH] for start in range(0, len(priors), _BATCH))
+    log_odds += np.hstack([_log_likelihoods(batch, design, observed) for batch in batches])
     odds = np.exp(log_odds - log_odds.max())
     kept = odds > _NEGLIGIBLE
-    priors, jumps, shares = priors[kept], jumps[kept], odds[kept] / odds[kept].sum()
+    return priors[kept], jumps[kept], odds[kept] / odds[kept].sum()
 
-    breads = _posterior_breads(priors, gram, whitening)
+
+def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
+    """Average the fits under each prior for the curve, weighted by the prior's marginal likelihood."""
+    own, steadier = _Penalisable.of(shapes, equations), equations.steadier
+    priors, jumps, shares = _likely(shapes, own if steadier is None else _Penalisable.of(shapes, steadier))
+    gram, moment, rest = own.gram, own.moment, own.rest
+
+    breads = _posterior_breads(priors, gram, own.whitening)
     means = breads @ moment
     curves = (
         np.tensordot(shares, priors - np.tensordot(breads, gram, 1) @ priors, 1) + (shares * means.T) @ means
     )
     if not equations.unconfounded:
         # Leaning on the doses with the steadiest weights would undo the balance, which is over all dose.
-        breads = _posterior_breads(priors, gram, _whitening(unit * gram))
+        breads = _posterior_breads(priors, gram, _whitening(own.unit * gram))
     bread = np.tensordot(shares, breads, 1)
     fits = (breads - bread) @ moment
     # The fits' disagreement counts twice: as uncertainty about the curve, and as noise in choosing.
     unknown = 2 * (shares * fits.T) @ fits + _blurred(shapes, means, jumps * shares[:, None])
-    return Penalised(gram, free_bread + bread @ rest.T, rest @ curves @ rest.T, unknown)
+    return Penalised(gram, own.free_bread + bread @ rest.T, rest @ curves @ rest.T, unknown)
 
 
 def _blurred(shapes: Shapes, means: Array, shares: Array) -> Array:

@@ -28,13 +28,15 @@ class CurveError:
         )
         self._smoother, self._mixed, self._rehearsal = responses.smoother, responses.mixed, rehearsal
         self._spread, self._clusters = torch.from_numpy(np.sqrt(responses.noise)), cluster_codes(sample)
+        self._sampling = torch.from_numpy(sample.sample_weights.copy())
         shared = rehearsal.adjustment.posterior.shared
         self._share = shared / (1 + shared)  # of a row's variance, that is its cluster's
 
     def expected(self, weights: torch.Tensor) -> torch.Tensor:
         moments, noise = Moments.apply(weights, *self._rows), self._noise(weights)
         to_curve = self._to_curve(weights, moments, noise)
-        return (to_curve @ moments - self._truth).square().sum() + (to_curve @ noise * to_curve).sum()
+        error = (to_curve @ moments - self._truth).square().sum() + (to_curve @ noise * to_curve).sum()
+        return error * self._unevenness(weights)
 
     def sampled(self, weights: torch.Tensor, batch: int, rng: np.random.Generator) -> torch.Tensor:
         """The error on `batch` data sets, whose noise is drawn from the outcome model's residuals."""
@@ -50,7 +52,13 @@ class CurveError:
         moments = Moments.apply(weights, *self._rows)
         drawn = moments @ mix + (self._design.T * (weights * self._spread)) @ torch.from_numpy(noise)
         curves = self._to_curve(weights, moments, self._noise(weights)) @ drawn
-        return (curves - self._truth @ mix).square().sum() / batch
+        return (curves - self._truth @ mix).square().sum() / batch * self._unevenness(weights)
+
+    def _unevenness(self, weights: torch.Tensor) -> torch.Tensor | float:
+        """Kish's design effect, since a smoother that adapts would hide huge weights at thin doses."""
+        if self._smoother is not None:
+            return 1.0
+        return (weights.square() / self._sampling).sum() * self._sampling.sum() / weights.sum() ** 2
 
     @cached_property
     def _residuals(self) -> np.ndarray:

@@ -37,7 +37,7 @@ class Training:
     network : torch.nn.Module, optional
         Maps standardised features (n, k) to (n,) or (n, 1). A copy is trained.
     steps : int, optional
-        By default 10 when the built-in outcome model takes off the confounding, and otherwise 60.
+        By default 5 when the built-in outcome model takes off the confounding, and otherwise 60.
     learning_rate : float
         Adam's at the first step. It falls towards zero by the last.
 

@@ -11,7 +11,7 @@ class TrainingSettings:
     learning_rate: float = 0.06  # at the first step
     damping: float = 0.003  # Adam's epsilon: a gradient far below it is noise, and must not be followed
     # When the built-in outcome model takes off the confounding, little is left to learn.
-    refining_steps: int = 10
+    refining_steps: int = 5
     refining_rows: int = 2_000
     # When nothing does, or the user's own model, the weights may have most of the work.
     removing_steps: int = 60

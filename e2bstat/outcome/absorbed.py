@@ -9,7 +9,7 @@ from e2bstat.curves.family import Family
 from e2bstat.data.dose import Dose
 from e2bstat.data.fixed_effects import FixedEffects
 from e2bstat.data.keys import draw
-from e2bstat.data.rows import Array, Block, MemoryRows, Rows
+from e2bstat.data.rows import Block, MemoryRows, Rows
 from e2bstat.data.within import Panel, whole_of
 from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.outcome.builtin import fit_builtin
@@ -41,11 +41,12 @@ def adjust_within(rows: Rows, panel: Panel, dose: Dose, family: Family) -> tuple
         found = model.linked(block, doses) - basis.mixed(typical, doses)
         return replace(block, confounding=found, subtracted=found)
 
-    return rows.assign(with_confounding), Adjustment(model, average, posterior, removes=True)
+    doubt = posterior.unresolved.doubt
+    return rows.assign(with_confounding), Adjustment(model, average, posterior, removes=True, doubt=doubt)
 
 
-def uncertainty_within(adjustment: Adjustment, data: AbsorbedRows) -> Array:
-    """(k, k): the posterior covariance of the confounding's moment."""
+def with_uncertainty(data: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows:
+    """With how wrong the confounding's moment may be."""
     model, posterior, sample = adjustment.model, adjustment.posterior, draw(data.rows, SETTINGS.checking_rows)
     family, basis, scale = model.family, model.basis, len(data.rows) / sample.sample_weights.sum()
     assert sample.absorbed is not None
@@ -64,4 +65,7 @@ def uncertainty_within(adjustment: Adjustment, data: AbsorbedRows) -> Array:
     moved = posterior.design.matrix(features, at_rows) @ weights
     moved -= average @ basis.interpolation.T @ (at_rows.T @ weights)
     errors = scale * posterior.evidence.root @ moved
-    return errors.T @ errors
+    unresolved = scale * (at_rows @ adjustment.doubt) @ weights
+    return replace(
+        data, used=posterior.used, posterior=errors.T @ errors, removed=True, unresolved=unresolved
+    )

@@ -3,8 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
+from e2bstat.curves.regression import WeightedRows
 from e2bstat.data.dose import Dose
 from e2bstat.data.keys import draw
 from e2bstat.data.rows import Array, Block, Rows
@@ -22,13 +25,23 @@ class Adjustment:
     average: Array  # its mean outcome at each of its basis's places
     posterior: Posterior  # the built-in model's, which judges what any other leaves
     removes: bool  # whether what is subtracted is the built-in model's confounding
+    doubt: Array  # on that model's basis: the error that confounding too fine for it leaves in the curve
 
-    def uncertainty(self, rows: Rows, basis: Basis) -> Array:
-        """(k, k): the posterior covariance of the confounding's moment, under the rows' final weights."""
-        sample = draw(rows, SETTINGS.checking_rows)
-        weights = sample.weights * len(rows) / sample.sample_weights.sum()
-        errors = self.posterior.errors(sample, basis(sample.dose) * weights[:, None])
-        return errors.T @ errors
+    def to_fit(self, rows: Rows, basis: Basis) -> WeightedRows:
+        """The rows under their final weights, with how wrong the confounding's moment may be."""
+        posterior, sample, narrow = self.posterior, draw(rows, SETTINGS.checking_rows), rows.narrow()
+        design = basis(sample.dose) * len(rows) / sample.sample_weights.sum()
+        both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
+        weighted, plain = (each.T @ each for each in np.hsplit(posterior.errors(sample, both), 2))
+        unresolved = posterior.basis.mixed(self.doubt, sample.dose) @ both[:, : basis.size]
+        data = WeightedRows(narrow, basis, posterior.used, weighted, self.removes, unresolved)
+        if not self.removes:
+            return data
+        return replace(data, unweighted=replace(data, rows=narrow.derive(_unweighted), posterior=plain))
+
+
+def _unweighted(block: Block) -> Block:
+    return replace(block, weights=block.sample_weights)
 
 
 def adjust(
@@ -41,6 +54,7 @@ def adjust(
     rows, posterior = fit_builtin(rows, dose, family)
     builtin = posterior.model
     average = builtin.average(rows)
+    doubt = posterior.doubt(average)
 
     def with_confounding(block: Block) -> Block:
         own, typical = _means(builtin, average, block)
@@ -51,7 +65,7 @@ def adjust(
 
     rows = rows.derive(with_confounding)
     if estimator is None:
-        return rows, Adjustment(builtin, average, posterior, subtract)
+        return rows, Adjustment(builtin, average, posterior, subtract, doubt)
     rows, model = cross_fit(rows, dose, estimator, seed)
     theirs = model.average(rows)
 
@@ -59,7 +73,7 @@ def adjust(
         own, typical = _means(model, theirs, block)
         return replace(block, subtracted=own - typical)
 
-    return rows.assign(with_theirs), Adjustment(model, theirs, posterior, removes=False)
+    return rows.assign(with_theirs), Adjustment(model, theirs, posterior, removes=False, doubt=doubt)
 
 
 def _means(model: OutcomeModel, average: Array, block: Block) -> tuple[Array, Array]:

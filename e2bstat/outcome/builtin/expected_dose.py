@@ -55,9 +55,12 @@ class DoseModel:
             "expected curve": curve[None],
         }
 
+    def score(self, doses: Array) -> Array:
+        return interpolate(doses, self.doses, self.scores)
+
     def surprise(self, block: Block) -> Array:
         """(2, n): each dose's standardised residual, and its log conditional over marginal density."""
-        score = interpolate(block.dose, self.doses, self.scores)
+        score = self.score(block.dose)
         residual = (score - self.spread * block.expected_dose) / self.noise
         return np.array([residual, (score**2 - residual**2) / 2 - np.log(self.noise)])
 

@@ -9,7 +9,7 @@ from e2bstat.curves.family import FAMILIES, Family, of_amounts
 from e2bstat.curves.knots import cubic_splines
 from e2bstat.data.dose import Dose
 from e2bstat.data.keys import draw
-from e2bstat.data.rows import Rows
+from e2bstat.data.rows import Array, Block, Rows
 from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.dose_functions import centred, dose_functions
 from e2bstat.outcome.builtin.expected_dose import regress_dose
@@ -21,6 +21,7 @@ from e2bstat.outcome.builtin.regression import Fitted, Regressions
 from e2bstat.outcome.builtin.ridge import Ridge, ridge_features
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import ADDITIVE, CURVE, EXPECTED, JOINT, MODIFIERS, RIDGE, Features
+from e2bstat.outcome.builtin.unresolved import Unresolved
 
 IDENTITY, LOG = FAMILIES["gaussian"], FAMILIES["poisson"]
 
@@ -51,12 +52,21 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
         features |= ridge_features(ridges, features["bounded"][:, 0])
     full = regressions.fit(kinds, features, noise, first)
 
-    posterior = Posterior(
-        read, basis, full.design, full.likelihood, full.evidence, noise.counts(sample).sum()
-    )
+    count, none = noise.counts(sample).sum(), Unresolved.none(basis)
+    posterior = Posterior(read, basis, full.design, full.likelihood, full.evidence, count, none)
     if len(large) > len(sample):
         posterior = refit(posterior, large, full.unit)
+    posterior = _with_unresolved(posterior, sample, features)
     return rows.assign(posterior.with_own_curves), posterior
+
+
+def _with_unresolved(posterior: Posterior, sample: Block, features: Features) -> Posterior:
+    def fit(features: Features) -> Array:
+        return posterior.model.linked(posterior.from_features(sample, features), sample.dose)
+
+    return replace(
+        posterior, unresolved=Unresolved.judge(posterior.read, posterior.basis, sample, features, fit)
+    )
 
 
 def _with_leading(confounders: Marginals, regressions: Regressions) -> Marginals:

@@ -46,6 +46,18 @@ class Reader:
         features |= _banded(self.kernel(scores) if eigenfunctions is None else eigenfunctions)
         return features | self.dose_model.features(weighed(self.dose_model.loadings, features, len(block)))
 
+    def without_finest(self, features: Features) -> Features:
+        """The same rows' features, had the kernel's last band been zero."""
+        features = features | {"fine": 0 * features["fine"]}
+        rows = features["one"].shape[-1]
+        return features | self.dose_model.features(weighed(self.dose_model.loadings, features, rows))
+
+    def beyond_finest(self, features: Features) -> float:
+        """The kernel's variance past its last band, over the mean of that and the band's own."""
+        held = {name: features[name][..., : SETTINGS.landmarks].var(axis=-1).sum() for name in _BANDS}
+        beyond = max(self.kernel.variance - sum(held.values()), 0.0)
+        return 2 * beyond / (beyond + held["fine"] + 1e-6)
+
     def eigenfunctions(self, block: Block) -> Array:
         return self.kernel(self.confounders.straight().read(block)[1])
 

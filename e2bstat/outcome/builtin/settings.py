@@ -20,6 +20,7 @@ class ModelSettings:
     curve: float = 5.0  # for bends in the dose's curve, which must not be left for confounders to explain
     unseen: float = 1.0  # for any other kind of term: what the data could have missed
     likeness: float = 1.0  # degrees of freedom that tie a term's variance to its kind's: a few may be strong
+    doubt: float = 2.5  # about the confounding past the kernel's last band, over what that band holds
     # The noise.
     noise_rows: float = 30.0  # rows' worth of belief that the noise is even
     outlying: float = 4.0  # residuals beyond this many times the expected size count as noisier still

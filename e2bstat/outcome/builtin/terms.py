@@ -52,12 +52,13 @@ MODIFIERS = (
     Kind("bounded", "bounded"),
     Kind("square", "bounded"),
     Kind("bounded", "shape"),
-    Kind("broad", "bounded"),
-    Kind("medium", "bounded"),
+    Kind("square", "shape"),
+    Kind("broad", "waves"),
     Kind("broad", "shape"),
+    Kind("medium", "shape"),
     Kind("bounded", "mass"),
     Kind("expected rank", "bounded"),
-    Kind("expected curve", "waves"),
+    Kind("expected rank", "waves"),
 )
 
 
