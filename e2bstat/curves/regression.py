@@ -14,7 +14,9 @@ from e2bstat.curves.settings import SETTINGS
 from e2bstat.data.keys import draw
 from e2bstat.data.rows import Array, Block, Rows
 
-_TUNING_STEPS = (0, 1, 3, 5)  # the smoother is then held, so that scoring can settle
+# A risk that falls to zero sinks by one unit a step, and until it has sunk it looks well known.
+_TUNING_STEPS = (0, 1, 3, 5, 8, 12)  # the smoother is then held, so that scoring can settle
+_SETTLED = 0.25  # on the link's scale: a curve that moved less since the smoother was tuned keeps it
 _MOST_STEPS = 100
 _WORST_CONDITION = 1e13
 
@@ -153,6 +155,7 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
     # But it must be tuned within the range, or a stretch beyond it would loosen the penalty without end.
     excess = data.excess(family) if curve.is_spline else 0.0
     smoother: Smoother = LeastSquares()
+    moved = np.inf
     for step in range(_MOST_STEPS):
         offset, withheld = _offset(coefficients), excess * (step <= _TUNING_STEPS[-1])
         gram, working = _about(data, family, coefficients, moment - withheld)
@@ -161,7 +164,7 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
                 "Some doses have too little weight, or lie too far out, to determine this curve. Use "
                 'curve="spline" or a simpler curve.'
             )
-        if curve.tune is not None and step in _TUNING_STEPS:
+        if curve.tune is not None and step in _TUNING_STEPS and moved > _SETTLED:
             freedom = len(gram) if linear else np.trace(smoother.bread(gram) @ gram) * (step > 0)
             equations = _equations(data, family, coefficients, freedom, gram, working)
             if (plain := data.unweighted) is not None:
@@ -169,10 +172,11 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
                 equations = replace(
                     equations, steadier=_equations(plain, family, coefficients, freedom, *own)
                 )
-            smoother = curve.tune(replace(equations, unconfounded=leans))
+            smoother, moved = curve.tune(replace(equations, unconfounded=leans)), 0.0
         bread = smoother.bread(gram)
         change = offset + bread @ working - coefficients
         longest = np.abs(change[gram.diagonal() > 0]).max()
+        moved += longest
         coefficients = coefficients + change * min(1.0, family.longest_step / max(longest, 1e-300))
         if linear or (longest < 1e-9 and not np.any(withheld)):
             if curve.tune is not None and data.unweighted is not None:
