@@ -47,7 +47,7 @@ class WeightedRows:
     posterior: Array | None = None  # the covariance that its uncertainty adds to the moment
     removed: bool = False  # whether its `confounding` is what was subtracted
     unresolved: Array | None = None  # the error in the moment from confounding too fine for that model
-    unweighted: "WeightedRows | None" = None  # once that is removed, the same rows without balancing weights
+    unweighted: "WeightedRows | None" = None  # the same rows without balancing weights, if there is a model
     free_slope: ClassVar[bool] = False  # see `NormalEquations`
 
     @cached_property
@@ -179,7 +179,7 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
         moved += longest
         coefficients = coefficients + change * min(1.0, family.longest_step / max(longest, 1e-300))
         if linear or (longest < 1e-9 and not np.any(withheld)):
-            if curve.tune is not None and data.unweighted is not None:
+            if curve.tune is not None and data.unweighted is not None and data.removed:
                 coefficients += _toward_plain_level(data.unweighted, family, coefficients, equations)
                 offset, (gram, working) = _offset(coefficients), _about(data, family, coefficients, moment)
                 bread = smoother.bread(gram)

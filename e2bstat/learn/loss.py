@@ -28,7 +28,7 @@ class CurveError:
         )
         self._smoother, self._mixed, self._rehearsal = responses.smoother, responses.mixed, rehearsal
         self._spread, self._clusters = torch.from_numpy(np.sqrt(responses.noise)), cluster_codes(sample)
-        self._sampling = torch.from_numpy(sample.sample_weights.copy())
+        self._sampling, self._evenness = torch.tensor(sample.sample_weights), responses.evenness
         shared = rehearsal.adjustment.posterior.shared
         self._share = shared / (1 + shared)  # of a row's variance, that is its cluster's
 
@@ -54,11 +54,10 @@ class CurveError:
         curves = self._to_curve(weights, moments, self._noise(weights)) @ drawn
         return (curves - self._truth @ mix).square().sum() / batch * self._unevenness(weights)
 
-    def _unevenness(self, weights: torch.Tensor) -> torch.Tensor | float:
-        """Kish's design effect, since a smoother that adapts would hide huge weights at thin doses."""
-        if self._smoother is not None:
-            return 1.0
-        return (weights.square() / self._sampling).sum() * self._sampling.sum() / weights.sum() ** 2
+    def _unevenness(self, weights: torch.Tensor) -> torch.Tensor:
+        """A power of Kish's design effect, for the balancing weights alone."""
+        effect = (weights.square() / self._sampling).sum() * self._sampling.sum() / weights.sum() ** 2
+        return effect**self._evenness
 
     @cached_property
     def _residuals(self) -> np.ndarray:

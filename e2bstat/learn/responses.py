@@ -8,14 +8,15 @@ import numpy as np
 from e2bstat.curves.family import FAMILIES
 from e2bstat.curves.interface import Curve, LeastSquares, NormalEquations, Smoother
 from e2bstat.curves.knots import cubic_splines
-from e2bstat.curves.regression import WeightedRows, regress
-from e2bstat.curves.spline import Penalised, spline
+from e2bstat.curves.noise import CurveNoise
 from e2bstat.data.dose import Dose
-from e2bstat.data.rows import Array, Block, MemoryRows
+from e2bstat.data.rows import Array, Block
 from e2bstat.data.warp import waves
 from e2bstat.learn.options import Response
 from e2bstat.learn.settings import PRIOR, SETTINGS
 from e2bstat.outcome.adjustment import Adjustment
+
+_ORDERS = np.arange(1, 7)[:, None]  # of the cosines that random curves are made of
 
 
 @dataclass(frozen=True)
@@ -26,20 +27,25 @@ class Responses:
     curves: Array  # (c, n): of the last c, as functions of the dose alone; the others' are zero
     noise: Array  # (n,): each row's variance
     smoother: Smoother | None  # tuned to a typical response; None if it adapts to the weights
+    evenness: float = 0.0  # the power of the weights' design effect that multiplies the error
     mixed: bool = True  # the multiples are independent standard normals; otherwise one row is picked
 
     @classmethod
     def apart(
-        cls, confounding: Sequence[Array], curves: Array, noise: Array, smoother: Smoother | None
+        cls,
+        confounding: Sequence[Array],
+        curves: Array,
+        noise: Array,
+        smoother: Smoother | None,
+        evenness: float,
     ) -> "Responses":
         """Confounding, which is zero on average at every dose, and curves that vary independently of it."""
-        curves = SETTINGS.emphasis * curves
-        return cls(np.vstack([*confounding, curves]), curves, noise, smoother)
+        return cls(np.vstack([*confounding, curves]), curves, noise, smoother, evenness)
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """The training rows, and what a spline fitted under their first weights shows of the outcome."""
+    """The training rows, under their first weights."""
 
     sample: Block
     dose: Dose
@@ -64,27 +70,31 @@ class Rehearsal:
 
 def from_posterior(rehearsal: Rehearsal) -> Responses:
     """The outcome model's posterior: confounding found but not subtracted, and what it is unsure of."""
-    sample, adjustment, curve = rehearsal.sample, rehearsal.adjustment, rehearsal.curve
-    posterior, flexible = adjustment.posterior, curve if curve.is_spline else spline(rehearsal.dose, 3)
-    errors, design = posterior.errors(sample), flexible.basis(sample.dose)
+    sample, adjustment = rehearsal.sample, rehearsal.adjustment
+    posterior, basis = adjustment.posterior, adjustment.posterior.basis
     # Fewer rows may train than the model saw, so the confounding grows to keep its proportion to the noise.
-    enlarged = np.sqrt(max(posterior.rows / len(sample), 1.0))
+    enlarged, errors = np.sqrt(max(posterior.rows / len(sample), 1.0)), posterior.errors(sample)
     errors *= enlarged
-    carried = errors @ (design * sample.weights[:, None])
-    # This smoother leans on no doses more than others. Held fixed, one that did would be exploited.
-    data = WeightedRows(MemoryRows(sample), flexible.basis, posterior.used, carried.T @ carried)
-    fitted = regress(data, flexible, FAMILIES["gaussian"])
-    assert isinstance(fitted.smoother, Penalised) and fitted.noise is not None
-    sizes, directions = np.linalg.eigh(fitted.smoother.curves)
-    curves = design @ (directions * np.sqrt(np.maximum(sizes, 0)))
-    noise = fitted.noise.variance(sample, design)
     confounding = enlarged * (sample.confounding - sample.subtracted), errors
-    if curve.is_spline and adjustment.removes:
-        # The final smoother will lean on the doses whose weights are steady. It never shrinks the level.
-        level = np.full(len(sample), np.sqrt(np.mean(noise + np.sum(curves**2, axis=1))))
-        return Responses.apart(confounding, np.vstack([curves.T, level]), noise, None)
-    smoother = fitted.smoother if curve.is_spline else rehearsal.smoother(sample.unconfounded, noise)
-    return Responses.apart(confounding, curves.T, noise, smoother)
+
+    design = basis(sample.dose)
+    weighted, used = design.T * sample.sample_weights, posterior.used + basis.size / len(sample)
+    rough = np.linalg.lstsq(weighted @ design, weighted @ sample.unconfounded, rcond=1e-12)[0]
+    noise = CurveNoise.fit(sample, basis, FAMILIES["gaussian"], rough, used).variance(sample, design)
+    # The model's own curve, and bends a little larger than the rows could show.
+    found = design @ adjustment.curve
+    bends = _bends(rehearsal) / _ORDERS * np.sqrt(SETTINGS.bends * noise.mean() / len(sample))
+    curves = np.vstack([found - found.mean(), bends])
+    if not (rehearsal.curve.is_spline and adjustment.removes):
+        smoother = rehearsal.smoother(sample.unconfounded, noise)
+        return Responses.apart(confounding, curves, noise, smoother, SETTINGS.evenness)
+    # The final smoother will lean on the doses whose weights are steady. It never shrinks the level.
+    level = np.full(len(sample), np.sqrt(np.mean(noise + np.sum(curves**2, axis=0))))
+    return Responses.apart(confounding, np.vstack([curves, level]), noise, None, SETTINGS.evenness)
+
+
+def _bends(rehearsal: Rehearsal) -> Array:
+    return waves(rehearsal.dose.warp(rehearsal.sample.dose), len(_ORDERS))
 
 
 def from_prior(rehearsal: Rehearsal, rng: np.random.Generator) -> Responses:
@@ -106,18 +116,17 @@ def from_prior(rehearsal: Rehearsal, rng: np.random.Generator) -> Responses:
     ridges = np.cos(directions @ z / np.sqrt(max(len(z), 1)) + rng.uniform(0, 2 * np.pi, (PRIOR.ridges, 1)))
     with_dose = np.clip(sample.expected_dose, -3, 3) ** np.array([[1], [2], [3]]) / [[1], [2], [6]]
     straight = np.vstack([sized(z, PRIOR.slopes), sized(with_dose, PRIOR.expected_dose)])
-    along = waves(rehearsal.dose.warp(sample.dose), 6)
+    along = _bends(rehearsal)
     curved = [sized(np.clip(z, -3, 3) ** 2, PRIOR.bends), sized(ridges, PRIOR.bends)]
     confounding = np.vstack(
         [straight, *curved, *(straight * wave for wave in sized(along[:2], PRIOR.modified))]
     )
     if len(confounding) > PRIOR.most:
         confounding = rng.normal(size=(PRIOR.most, len(confounding))) @ confounding / PRIOR.most**0.5
-    curves = sized(along / np.arange(1, 7)[:, None] ** PRIOR.smoothness, PRIOR.curve * signal)
+    curves = sized(along / _ORDERS**PRIOR.smoothness, PRIOR.curve * signal)
     even = np.full(len(sample), noise)
-    return Responses.apart(
-        [np.sqrt(signal) * confounding], curves, even, rehearsal.smoother(curves.sum(axis=0), even)
-    )
+    smoother = rehearsal.smoother(curves.sum(axis=0), even)
+    return Responses.apart([np.sqrt(signal) * confounding], PRIOR.emphasis * curves, even, smoother, 0.0)
 
 
 def from_user(

@@ -12,13 +12,15 @@ class TrainingSettings:
     damping: float = 0.003  # Adam's epsilon: a gradient far below it is noise, and must not be followed
     # When the built-in outcome model takes off the confounding, little is left to learn.
     refining_steps: int = 5
-    refining_rows: int = 2_000
+    refining_rows: int = 1_000
     # When nothing does, or the user's own model, the weights may have most of the work.
     removing_steps: int = 60
     removing_rows: int = 20_000
     rows_per_constraint: int = 20  # at the least
-    # On the curve's own shape, so that thinning out some doses does not pass for a gain.
-    emphasis: float = 2.0
+    bends: float = 8.0  # in the random curves, in multiples of the variance that the rows resolve
+    # The power of the weights' design effect in the loss. The responses leave out some of what real outcomes
+    # do, and uneven weights would magnify that.
+    evenness: float = 0.5
 
 
 SETTINGS = TrainingSettings()
@@ -36,6 +38,7 @@ class PriorSettings:
     modified: float = 0.4  # the straight effects' change along the dose, as a share of their own
     smoothness: float = 2.5  # the power at which the curve's cosines shrink: mostly a slope and a bend
     least_signal: float = 0.2  # over the noise, so that an outcome that looks like noise is still balanced
+    emphasis: float = 2.0  # on the curve's own shape, so that thinning out doses does not pass for a gain
     # The effort.
     ridges: int = 48  # waves across several confounders
     most: int = 256  # responses; more are mixed down to this many

@@ -41,8 +41,10 @@ def adjust_within(rows: Rows, panel: Panel, dose: Dose, family: Family) -> tuple
         found = model.linked(block, doses) - basis.mixed(typical, doses)
         return replace(block, confounding=found, subtracted=found)
 
-    doubt = posterior.unresolved.doubt
-    return rows.assign(with_confounding), Adjustment(model, average, posterior, removes=True, doubt=doubt)
+    found = Adjustment(
+        model, average, posterior, removes=True, curve=typical, doubt=posterior.unresolved.doubt
+    )
+    return rows.assign(with_confounding), found
 
 
 def with_uncertainty(data: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows:

@@ -25,7 +25,8 @@ class Adjustment:
     average: Array  # its mean outcome at each of its basis's places
     posterior: Posterior  # the built-in model's, which judges what any other leaves
     removes: bool  # whether what is subtracted is the built-in model's confounding
-    doubt: Array  # on that model's basis: the error that confounding too fine for it leaves in the curve
+    curve: Array  # that model's mean outcome, as coefficients on its basis
+    doubt: Array  # likewise: the error that confounding too fine for it leaves in that curve
 
     def to_fit(self, rows: Rows, basis: Basis) -> WeightedRows:
         """The rows under their final weights, with how wrong the confounding's moment may be."""
@@ -35,8 +36,6 @@ class Adjustment:
         weighted, plain = (each.T @ each for each in np.hsplit(posterior.errors(sample, both), 2))
         unresolved = posterior.basis.mixed(self.doubt, sample.dose) @ both[:, : basis.size]
         data = WeightedRows(narrow, basis, posterior.used, weighted, self.removes, unresolved)
-        if not self.removes:
-            return data
         return replace(data, unweighted=replace(data, rows=narrow.derive(_unweighted), posterior=plain))
 
 
@@ -54,7 +53,7 @@ def adjust(
     rows, posterior = fit_builtin(rows, dose, family)
     builtin = posterior.model
     average = builtin.average(rows)
-    doubt = posterior.doubt(average)
+    curve, doubt = posterior.basis.interpolation @ average, posterior.doubt(average)
 
     def with_confounding(block: Block) -> Block:
         own, typical = _means(builtin, average, block)
@@ -65,7 +64,7 @@ def adjust(
 
     rows = rows.derive(with_confounding)
     if estimator is None:
-        return rows, Adjustment(builtin, average, posterior, subtract, doubt)
+        return rows, Adjustment(builtin, average, posterior, subtract, curve, doubt)
     rows, model = cross_fit(rows, dose, estimator, seed)
     theirs = model.average(rows)
 
@@ -73,7 +72,9 @@ def adjust(
         own, typical = _means(model, theirs, block)
         return replace(block, subtracted=own - typical)
 
-    return rows.assign(with_theirs), Adjustment(model, theirs, posterior, removes=False, doubt=doubt)
+    return rows.assign(with_theirs), Adjustment(
+        model, theirs, posterior, removes=False, curve=curve, doubt=doubt
+    )
 
 
 def _means(model: OutcomeModel, average: Array, block: Block) -> tuple[Array, Array]:
