@@ -99,8 +99,7 @@ def test_repeated_rows_in_clusters_give_the_answer_of_one_row_each():
 
 @pytest.mark.parametrize("curve", [lambda a: 0.3 * a + 3.0 * (a > 4.6), lambda a: 1.5 * np.abs(a - 5.3)])
 def test_bands_hold_a_jump_or_a_corner(curve):
-    # The spline rounds off the corner's very tip, as docs/accuracy.md says.
-    held, grid = 0, np.delete(np.linspace(3.2, 6.8, 25), 14)
+    held, grid = 0, np.linspace(3.2, 6.8, 25)
     for seed in range(6):
         rng, a, x = study(seed)
         fit = DoseResponse(curve(a) + x[:, 0] + rng.normal(size=1000), a, x).fit()

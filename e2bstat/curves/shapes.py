@@ -20,7 +20,7 @@ _VAGUE = 100.0  # times the signal: next to no belief
 class Priors(NamedTuple):
     covariances: Array  # (m, k, k)
     log_odds: Array
-    jumps: Array  # (m, jumps): one where a prior has that jump
+    jumps: Array  # (m, jumps and corners): one where a prior has that break
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Shapes:
     logs: Array  # (m, k, k): lines and quadratics in the logarithm of a skewed dose
     wiggles: Array  # (kinds, k, k), the smoothest first
     breaks: Array  # (places, k): jumps and then corners
-    heights: Array  # (jumps, k): reads each jump's height off a curve
-    blurs: Array  # (jumps, k): how far the splines miss a jump of height one
+    heights: Array  # reads the size of each jump and corner off a curve
+    blurs: Array  # how far the splines miss one of size one
     at_mass: float  # the share of the rows that are at the point mass
 
     @classmethod
@@ -76,21 +76,9 @@ class Shapes:
         lone_ends = np.eye(basis.size)[[0, len(basis.centres) - 1]][shared]
         breaks = np.vstack([steps, np.maximum(past, 0), np.minimum(past, 0), lone_ends])
         breaks /= np.linalg.norm(breaks @ at_rows.T, axis=1, keepdims=True)
-        apart = (
-            np.where(np.arange(basis.size) < len(basis.centres), np.arange(basis.size), -np.inf)
-            - between[:, None]
-        )
-        heights = np.sign(apart) * (np.abs(apart) < 3) / 3
-        return cls(
-            basis,
-            trends,
-            np.concatenate(logs),
-            wiggles,
-            breaks,
-            heights,
-            np.exp(-np.abs(apart)) / 2,
-            1 - len(doses) / len(dose.sample),
-        )
+        heights, blurs = _rounding(basis, between, inner)
+        at_mass = 1 - len(doses) / len(dose.sample)
+        return cls(basis, trends, np.concatenate(logs), wiggles, breaks, heights, blurs, at_mass)
 
     def priors(self, signal: float, resolution: float) -> Priors:
         """For a curve of variance `signal`, seen to variance `resolution`."""
@@ -121,6 +109,24 @@ class Shapes:
         apart[:, -1, -1] += signal / self.at_mass / (1 - self.at_mass)
         odds = np.r_[odds, odds * SETTINGS.jumping * self.at_mass]
         return Priors(np.concatenate([covariances, apart]), np.log(odds), np.vstack([jumps, jumps]))
+
+
+def _rounding(basis: Basis, jumps: Array, corners: Array) -> tuple[Array, Array]:
+    """The `heights` and `blurs` of breaks at these places among the B-splines; each corner comes twice.
+
+    A ramp misses a jump by half its height. A bend misses a corner by a quarter of its turn over one piece.
+    """
+    places, order = basis.places, np.arange(basis.size)
+    order = np.where(order < len(basis.centres), order, -np.inf)
+    apart, beside = order - jumps[:, None], order - corners[:, None]
+    left, right = (
+        (1.0 * (beside == side) - (beside == 0)) / (places[corners + side] - places[corners])[:, None]
+        for side in (-2, 2)
+    )
+    turns = (right - left) * (places[corners + 1] - places[corners - 1])[:, None] / 2
+    tips = np.exp(-np.abs(beside)) / 4
+    heights = np.vstack([np.sign(apart) * (np.abs(apart) < 3) / 3, turns, turns])
+    return heights, np.vstack([np.exp(-np.abs(apart)) / 2, tips, tips])
 
 
 def _trends(basis: Basis, at_rows: Array, scale: Array, degree: int) -> Array:

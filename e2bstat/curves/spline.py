@@ -114,9 +114,9 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
 
 
 def _blurred(shapes: Shapes, means: Array, shares: Array) -> Array:
-    """A spline turns a jump into a ramp, which misses it by up to half its height on either side.
+    """A spline turns a jump into a ramp, and rounds off a corner.
 
-    `shares`, (priors, jumps), is the posterior chance of each prior with each jump.
+    `shares`, (priors, breaks), is the posterior chance of each prior with each break.
     """
     squares = np.sum(shares * (means @ shapes.heights.T) ** 2, axis=0)
     return (shapes.blurs.T * squares) @ shapes.blurs / 2
