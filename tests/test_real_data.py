@@ -34,8 +34,8 @@ def test_the_default_fits_and_draws(model, name):
     assert np.isfinite(frame).all(axis=None) and (frame["mean_se"] > 0).all()
     table = fit.balance.table()
     assert table.loc[table["kind"] == "confounder", "after"].abs().max() < 1e-6
-    # Training may move weight to thin doses, which lowers the overall ESS, but must not cost precision.
     untrained = model(name, training=Training(steps=0)).fit()
+    assert fit.ess > max(0.2 * fit.nobs, 0.8 * untrained.ess)
     assert fit.get_prediction().se_mean.mean() < 1.2 * untrained.get_prediction().se_mean.mean()
     assert "Caution" not in str(fit.summary())
     figure = Figure()

@@ -8,22 +8,23 @@ on seeds kept for tuning. A limit on rows acts only on more rows than it, so it 
 
 import argparse
 from functools import partial
+from importlib import import_module
 from unittest import mock
 
 import numpy as np
 from runs import SETS, fit_all, summarise
 
-from e2bstat.balance.settings import SETTINGS as RELAXATION
-from e2bstat.curves.settings import SETTINGS as SMOOTHER
-from e2bstat.learn.settings import SETTINGS as TRAINING
-from e2bstat.outcome.builtin.settings import SETTINGS as MODEL
-
-RECORDS = {"model": MODEL, "smoother": SMOOTHER, "training": TRAINING, "relaxation": RELAXATION}
+RECORDS = {"model": "outcome.builtin", "smoother": "curves", "training": "learn", "relaxation": "balance"}
 DESIGNS = [design.__name__ for design in SETS["published"] + SETS["real"]]
 
 
+def numbers(record):
+    """By import, since a worker would be sent a copy of the record, and change that."""
+    return vars(import_module(f"e2bstat.{RECORDS[record]}.settings").SETTINGS)
+
+
 def changed(record, name, value):
-    return mock.patch.dict(vars(RECORDS[record]), {name: value})
+    return mock.patch.dict(numbers(record), {name: value})
 
 
 def table(seeds, rows, *context):
@@ -41,8 +42,8 @@ if __name__ == "__main__":
     print(
         f"coverage {default['coverage'].mean():.3f}; then the error, its best and worst design, and coverage"
     )
-    for record, settings in RECORDS.items():
-        for name, value in vars(settings).items():
+    for record in RECORDS:
+        for name, value in numbers(record).items():
             if (args.names and not {record, name} & set(args.names)) or (
                 name.endswith("_rows") and value / 2 >= args.rows
             ):
