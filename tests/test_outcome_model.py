@@ -16,8 +16,8 @@ from e2bstat.data.warp import waves
 from e2bstat.outcome.adjustment import adjust
 from e2bstat.outcome.builtin.evidence import maximise
 from e2bstat.outcome.builtin.kernel import JointKernel
+from e2bstat.outcome.builtin.loops import add_product
 from e2bstat.outcome.builtin.noise import Noise
-from e2bstat.outcome.builtin.precision import add_product
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Design, Kind
 

@@ -7,7 +7,7 @@ import argparse
 
 import numpy as np
 import pandas as pd
-from runs import in_parallel, inside
+from runs import SETS, in_parallel, inside, rows_of
 from scipy.special import expit
 
 import e2bstat
@@ -34,6 +34,11 @@ def shape_tests(confounding, curve, seed, rows=500):
     fit = e2bstat.DoseResponse(y, a, x).fit(seed=seed)
     rejected = {"test_flat": fit.test_flat().pvalue < 0.05, "test_linear": fit.test_linear().pvalue < 0.05}
     return {"confounding": confounding, "curve": curve, **rejected}
+
+
+def flat_design(name, seed):
+    x, a, y, _ = rows_of(name, seed, 1000)
+    return {"design": name, "test_flat": e2bstat.DoseResponse(y, a, x).fit(seed).test_flat().pvalue < 0.05}
 
 
 def clustered(cov_type, seed, clusters=50, size=20):
@@ -95,6 +100,10 @@ def _table(function, cases, samples):
 
 def report(part, samples):
     """Sizes use all the samples; power and coverage, which need less precision, a fifth of them."""
+    if part == "flat":
+        return _table(
+            flat_design, [(each.__name__,) for each in SETS["real"] if each.curve == "flat"], samples
+        )
     if part == "tests":
         nulls = [(kind, curve) for kind in CONFOUNDING for curve in ("flat", "slope 1")]
         others = [(kind, curve) for kind in CONFOUNDING for curve in ("slope 0.15", "bend 0.1")]
@@ -110,7 +119,7 @@ def report(part, samples):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--samples", type=int, default=1000)
-    parser.add_argument("parts", nargs="*", default=["tests", "clusters", "survey", "families"])
+    parser.add_argument("parts", nargs="*", default=["tests", "clusters", "survey", "families", "flat"])
     args = parser.parse_args()
     for part in args.parts:
         print(f"\n{part}\n{report(part, args.samples)}", flush=True)

@@ -14,6 +14,8 @@ from unittest import mock
 import numpy as np
 from runs import SETS, fit_all, summarise
 
+from e2bstat import Training
+
 RECORDS = {"model": "outcome.builtin", "smoother": "curves", "training": "learn", "relaxation": "balance"}
 DESIGNS = [design.__name__ for design in SETS["published"] + SETS["real"]]
 
@@ -27,8 +29,8 @@ def changed(record, name, value):
     return mock.patch.dict(numbers(record), {name: value})
 
 
-def table(seeds, rows, *context):
-    return summarise(fit_all(DESIGNS, seeds, rows, {}, *context)).drop("overall")
+def table(seeds, rows, options, *context):
+    return summarise(fit_all(DESIGNS, seeds, rows, options, *context)).drop("overall")
 
 
 if __name__ == "__main__":
@@ -38,7 +40,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", help="records or numbers")
     args = parser.parse_args()
     seeds = range(100, 100 + args.seeds)
-    default = table(seeds, args.rows)
+    default = table(seeds, args.rows, {})
     print(
         f"coverage {default['coverage'].mean():.3f}; then the error, its best and worst design, and coverage"
     )
@@ -50,7 +52,10 @@ if __name__ == "__main__":
                 continue
             cells = []
             for factor in (0.5, 2):
-                found = table(seeds, args.rows, partial(changed, record, name, type(value)(value * factor)))
+                tried = type(value)(value * factor)
+                # Training took this one as its default when it was imported.
+                options = {"training": Training(learning_rate=tried)} if name == "learning_rate" else {}
+                found = table(seeds, args.rows, options, partial(changed, record, name, tried))
                 ratios = found["error"] / default["error"]
                 cells.append(
                     f"x{factor}: {np.exp(np.log(ratios).mean()):.3f} ({ratios.min():.2f} to "

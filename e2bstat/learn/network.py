@@ -33,7 +33,7 @@ class Network(torch.nn.Module):
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         hidden = _tanh(self.second.by_column(_tanh(self.first.by_column(features.T))))
-        output = torch.addmv(features @ self.direct, hidden.T, self.last, alpha=SETTINGS.hidden_share)
+        output = torch.addmv(features @ self.direct, hidden.T, self.last)
         return SETTINGS.bound * torch.tanh(output / SETTINGS.bound)
 
 

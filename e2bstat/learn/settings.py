@@ -6,7 +6,6 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class TrainingSettings:
     width: int = 16  # of the network's hidden layers
-    hidden_share: float = 0.5  # on their output, so that their random start moves the curve little
     bound: float = 5.0  # on a log base weight and on a standardised feature, so that no row is lost
     learning_rate: float = 0.06  # at the first step
     damping: float = 0.003  # Adam's epsilon: a gradient far below it is noise, and must not be followed

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from e2bstat.balance.kernels import independent
-from e2bstat.data.compiling import compiled
 from e2bstat.data.rows import Array, Block
 from e2bstat.data.warp import Warp, waves
+from e2bstat.outcome.builtin.loops import standardised
 from e2bstat.outcome.builtin.settings import SETTINGS
 
 FAR = 4.0  # standard deviations, beyond which squares and products level off
@@ -29,7 +29,7 @@ class Marginals:
         values, shares = sample.confounders, sample.sample_weights / sample.sample_weights.sum()
         # Starting from one row leaves a constant column exactly zero.
         everything = np.arange(values.shape[1])
-        centred = _standardised(values, everything, values[0], np.ones(len(everything)))
+        centred = standardised(values, everything, values[0], np.ones(len(everything)))
         shifts = centred @ shares
         centred -= shifts[:, None]
         rooted = centred if sample.survey_weights is None else centred * np.sqrt(sample.survey_weights)
@@ -58,7 +58,7 @@ class Marginals:
 
     def standardised(self, block: Block) -> Array:
         """(p, n)."""
-        return _standardised(block.confounders, self.columns, self.centres, self.scales)
+        return standardised(block.confounders, self.columns, self.centres, self.scales)
 
     def read(self, block: Block) -> tuple[dict[str, Array], Array]:
         """The features by name, each of shape (confounders, functions, n); and the kernel's input, (p, n).
@@ -84,22 +84,6 @@ class Marginals:
             "curve": smooth(places[self.curved], count).swapaxes(0, 1),
         }
         return features, scores
-
-
-def _standardised(values: Array, columns: Array, centres: Array, scales: Array) -> Array:
-    z = np.empty((len(columns), len(values)))
-    kernel = compiled(_standardise, "strided places vector vector out_matrix")
-    kernel(values, columns.astype(np.uint64), np.ascontiguousarray(centres), 1 / scales, z)
-    return z
-
-
-def _standardise(values: Array, columns: Array, centres: Array, factors: Array, out: Array) -> None:
-    for start in range(0, len(values), 64):  # a few rows at a time, which are fetched once for all columns
-        for place in range(len(columns)):
-            column, z = values[start : start + 64, columns[place]], out[place, start : start + 64]
-            centre, factor = centres[place], factors[place]
-            for row in range(len(column)):
-                z[row] = (column[row] - centre) * factor
 
 
 def _normal_score(share: Array) -> Array:

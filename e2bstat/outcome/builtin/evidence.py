@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from e2bstat.data.rows import Array
+from e2bstat.outcome.builtin.loops import triangle_inverse
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Design, Kind
 
@@ -73,7 +74,7 @@ def _given(
     precision *= scales
     precision.flat[:: len(scales) + 1] += 1
     lower, _ = lapack.dpotrf(precision.T, lower=True, overwrite_a=True)
-    root = _inverted(lower)
+    root = triangle_inverse(lower)
     rotated, total = root @ (scales * squares[-1, :-1]), squares[-1, -1]
     # The floor keeps an outcome without noise from ending in rounding error.
     noise = known or max(total - rotated @ rotated, 1e-8 * total, 1e-200) / count
@@ -82,16 +83,3 @@ def _given(
     mean = scales * (rotated @ root)
     root *= scales * np.sqrt(noise)
     return Evidence(mean, root, noise, freedom, log_evidence, variances)
-
-
-def _inverted(lower: Array) -> Array:
-    """A lower triangle's inverse, in place. By halves it is twice as quick as LAPACK's own."""
-    half = len(lower) // 2
-    if half < 32:
-        lower[:] = lapack.dtrtri(lower, lower=True)[0]
-        return lower
-    corner = blas.dtrmm(1.0, _inverted(lower[:half, :half]), lower[half:, :half], side=1, lower=True)
-    lower[half:, :half] = blas.dtrmm(
-        -1.0, _inverted(lower[half:, half:]), corner, lower=True, overwrite_b=True
-    )
-    return lower

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from e2bstat.data.compiling import compiled
 from e2bstat.data.keys import signs
 from e2bstat.data.rows import Array
-from e2bstat.outcome.builtin.precision import in_single
+from e2bstat.outcome.builtin.loops import in_single, reciprocal_sums, reciprocals
 from e2bstat.outcome.builtin.settings import SETTINGS
 
 _TILE_ROWS = 128  # so that a tile of the kernel stays in the processor's cache
@@ -34,7 +33,7 @@ class JointKernel:
         centre = scores.mean(axis=1, keepdims=True)
         points = (scores - centre) * stretch[:, None]
         landmarks = np.vstack([-2 * points, np.ones(len(keys)), 1 + np.sum(points**2, axis=0)], dtype="f4")
-        kernel = _inverted(landmarks.T @ _padded(points))
+        kernel = reciprocals(landmarks.T @ _padded(points))
         sketch = (kernel @ signs(keys, SETTINGS.joint)).astype(float)
         sketch -= sketch.mean(axis=0)
         span = (sketch @ _inverse_root(sketch.T @ sketch, 1e-11)).astype(np.float32)
@@ -53,19 +52,16 @@ class JointKernel:
             if np.array_equal(scores[:, :shared], self.known[0][:, :shared]):
                 out[:, :shared], done = self.known[1][:, :shared], shared
         for rows, points in self._tiles(scores[:, done:]):
-            np.matmul(self.mixing, _inverted(self.landmarks.T @ points), out=out[:, done:][:, rows])
+            np.matmul(self.mixing, reciprocals(self.landmarks.T @ points), out=out[:, done:][:, rows])
         return out
 
     def sums(self, scores: Array, coefficients: Array) -> Array:
         """(m, n): the eigenfunctions under `coefficients`, (m, eigenfunctions), without forming them."""
         used, out = coefficients.any(axis=1), np.zeros((len(coefficients), scores.shape[1]))
         mixing, sizes = in_single(coefficients[used] @ self.mixing)
-        sums, add_up = (
-            np.empty((scores.shape[1], len(mixing)), "f4"),
-            compiled(_sums, "single out_single out_single"),
-        )
+        sums = np.empty((scores.shape[1], len(mixing)), "f4")
         for rows, points in self._tiles(scores):
-            add_up(mixing, points.T @ self.landmarks, sums[rows])
+            reciprocal_sums(mixing, points.T @ self.landmarks, sums[rows])
         out[used] = sizes * sums.T
         return out
 
@@ -73,31 +69,6 @@ class JointKernel:
         points = _padded(np.clip((scores - self.centre) * self.stretch[:, None], -1e6, 1e6))
         for start in range(0, points.shape[1], _TILE_ROWS):
             yield (rows := slice(start, start + _TILE_ROWS)), points[:, rows]
-
-
-def _inverted(tile: Array) -> Array:
-    """In place, and four times as quick as NumPy's reciprocal."""
-    compiled(_invert, "out_single")(tile)
-    return tile
-
-
-def _invert(tile: Array) -> None:
-    entries = tile.reshape(-1)
-    for place in range(len(entries)):
-        entries[place] = np.float32(1) / entries[place]
-
-
-def _sums(mixing: Array, tile: Array, out: Array) -> None:
-    """out = (1 / tile) @ mixing.T, which is too narrow a product for BLAS to do well."""
-    for row in range(len(tile)):
-        kernel = tile[row]
-        for landmark in range(len(kernel)):
-            kernel[landmark] = np.float32(1) / kernel[landmark]
-        for place in range(len(mixing)):
-            total = np.float32(0)
-            for landmark in range(len(kernel)):
-                total += mixing[place, landmark] * kernel[landmark]
-            out[row, place] = total
 
 
 def _padded(points: Array) -> Array:

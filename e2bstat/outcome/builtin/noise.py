@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from e2bstat.curves.family import Family
-from e2bstat.data.compiling import compiled, matrix_type
 from e2bstat.data.design import cluster_codes, shared_variance
 from e2bstat.data.keys import row_keys
 from e2bstat.data.rows import Array, Block
 from e2bstat.data.warp import Warp, waves
 from e2bstat.outcome.builtin.effects import spared, without_effects
+from e2bstat.outcome.builtin.loops import pull_together
 from e2bstat.outcome.builtin.settings import SETTINGS
 
 
@@ -90,9 +90,7 @@ class Noise:
         if self.shared and (clusters := cluster_codes(block)) is not None:
             sizes = np.maximum(np.bincount(clusters, precision), 1e-300)
             pull = ((1 + self.shared * sizes) ** -0.5 - 1) / sizes
-            edges = np.flatnonzero(np.diff(clusters, prepend=-1, append=-1)).astype(np.uint64)
-            kernel = compiled(_pull_together, f"places places vector vector out_{matrix_type(matrix)}")
-            kernel(edges, clusters[edges[:-1]].astype(np.uint64), roots, pull, matrix)
+            pull_together(matrix, clusters, roots, pull)
         return matrix
 
     def with_dependence(self, sample: Block, means: Array) -> "Noise":
@@ -116,24 +114,6 @@ class Noise:
         _, once = np.unique(cells * (clusters.max() + 1) + clusters, return_index=True)
         shared = shared_variance(residuals[once], weights[once], clusters[once])
         return replace(noise, shared=shared / max(total - shared, 0.01 * total))
-
-
-def _pull_together(edges: Array, clusters: Array, roots: Array, pull: Array, matrix: Array) -> None:
-    """Add to each entry its root, times its cluster's `pull` and sum under the roots.
-
-    Between two `edges` lies a run of rows from one of the `clusters`.
-    """
-    for column in range(len(matrix)):
-        values, sums = matrix[column], np.zeros(len(pull))
-        for run in range(len(clusters)):
-            total = 0.0
-            for row in range(edges[run], edges[run + 1]):
-                total += roots[row] * values[row]
-            sums[clusters[run]] += total
-        for run in range(len(clusters)):
-            shift = pull[clusters[run]] * sums[clusters[run]]
-            for row in range(edges[run], edges[run + 1]):
-                values[row] += roots[row] * shift
 
 
 def _cells(sample: Block) -> Array:

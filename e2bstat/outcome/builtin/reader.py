@@ -9,7 +9,7 @@ from e2bstat.data.rows import Array, Block
 from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.expected_dose import DoseModel, regress_dose
 from e2bstat.outcome.builtin.kernel import JointKernel
-from e2bstat.outcome.builtin.precision import add_product
+from e2bstat.outcome.builtin.loops import add_product
 from e2bstat.outcome.builtin.ridge import Ridge, ridge_features
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import ADDITIVE, JOINT, Features, Loadings

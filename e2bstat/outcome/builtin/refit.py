@@ -7,8 +7,8 @@ import numpy as np
 from e2bstat.data.rows import Array, Block, MemoryRows
 from e2bstat.outcome.builtin.effects import spared
 from e2bstat.outcome.builtin.evidence import maximise
+from e2bstat.outcome.builtin.loops import in_single
 from e2bstat.outcome.builtin.posterior import Posterior
-from e2bstat.outcome.builtin.precision import in_single
 from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.settings import SETTINGS
 

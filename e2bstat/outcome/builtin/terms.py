@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2bstat.data.compiling import compiled, matrix_type
 from e2bstat.data.rows import Array
+from e2bstat.outcome.builtin.loops import cross
 
 Features = dict[str, Array]  # by name, each of shape (terms, functions, n)
 Loadings = dict[str, Array]  # by the same names, each of shape (sums, terms, functions)
@@ -113,8 +113,7 @@ class Design:
         doses = _at(at_rows, self.doses, self.kinds)
         for kind, scale, part in self.parts(out):
             values, centre = _flat(features[kind.features]), self.centres[kind.features]
-            kernel = compiled(_columns, f"{matrix_type(values)} vector vector matrix out_{matrix_type(out)}")
-            kernel(values, centre.ravel(), scale.repeat(part.shape[1]), doses[kind.dose], _flat(part))
+            cross(values, centre.ravel(), scale.repeat(part.shape[1]), doses[kind.dose], _flat(part))
         return out
 
     def averaged(self, features: Features, at_places: Array, weights: Array) -> Array:
@@ -164,12 +163,3 @@ def _squares_about(values: Array, centre: Array) -> Array:
     """(terms, n): each term's sum of squares over its functions."""
     centred = values - centre
     return np.einsum("tfn,tfn->tn", centred, centred)
-
-
-def _columns(values: Array, centres: Array, scales: Array, doses: Array, out: Array) -> None:
-    for feature in range(len(values)):
-        own, centre, scale = values[feature], centres[feature], scales[feature]
-        for function in range(len(doses)):
-            column, along = out[feature * len(doses) + function], doses[function]
-            for row in range(len(own)):
-                column[row] = (own[row] - centre) * scale * along[row]
