@@ -1,6 +1,6 @@
 """The size and power of the shape tests, and coverage with clusters, survey weights and families.
 
-python inference.py [--samples 1000] [part ...]      parts: tests, clusters, survey, families
+python inference.py [--samples 1000] [part ...]      parts: tests, clusters, survey, families, flat
 """
 
 import argparse
