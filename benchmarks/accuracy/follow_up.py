@@ -12,12 +12,12 @@ Seeds from 0 to 19 are for reporting, and those from 100 to 109 for tuning.
 import argparse
 import subprocess
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from follow_up_designs import CENSORED, HORIZON, RATES, grid
+from joblib import Memory
 from runs import HERE, in_parallel, inside
 
 import e2bstat
@@ -26,7 +26,7 @@ DESIGNS = CENSORED | RATES
 PEERS, PEER_ROWS, PEER_SEEDS = HERE / "follow_up_peers.csv", 2000, [*range(20), *range(100, 110)]
 
 
-@cache
+@Memory(Path(__file__).with_name(".cache"), verbose=0).cache
 def truth(name, *measure):
     return np.array([DESIGNS[name].truth(dose, *measure) for dose in grid(DESIGNS[name])])
 
