@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from textbook import draw, regress
 
-from e2bstat import pool
+from e2bstat import DoseResponse, pool
 from e2bstat.inference.links import relinked
 from e2bstat.results import SubgroupResults
 
@@ -59,3 +59,14 @@ def test_subgroups_are_parallel_on_their_familys_scale():
     for fit in (low, high):
         fit.analysis = replace(fit.analysis, family="poisson")
     assert fits.test_parallel().pvalue < 1e-6
+
+
+def test_a_slight_but_clear_curve_is_as_sharp_under_a_link_as_without():
+    rng = np.random.default_rng(0)
+    a, x = rng.uniform(-2, 2, 600), rng.normal(size=600)
+    y, doses = 100 + 3 * np.sin(4 * a) + 0.1 * rng.normal(size=600), np.linspace(-1.8, 1.8, 25)
+    plain, logged = (
+        DoseResponse(y, a, x, method="entropy", family=family).fit().get_prediction(doses)
+        for family in ("gaussian", "poisson")
+    )
+    assert logged.se_mean.mean() == pytest.approx(plain.se_mean.mean(), rel=0.2)

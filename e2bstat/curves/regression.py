@@ -172,7 +172,8 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
                 equations = replace(
                     equations, steadier=_equations(plain, family, coefficients, freedom, *own)
                 )
-            smoother, moved = curve.tune(replace(equations, unconfounded=leans)), 0.0
+            # The first tuning took the whole curve for noise, so it is done again however little that moves.
+            smoother, moved = curve.tune(replace(equations, unconfounded=leans)), 0.0 if step else np.inf
         bread = smoother.bread(gram)
         change = offset + bread @ working - coefficients
         longest = np.abs(change[gram.diagonal() > 0]).max()
