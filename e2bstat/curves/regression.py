@@ -167,11 +167,6 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
         if curve.tune is not None and step in _TUNING_STEPS and moved > _SETTLED:
             freedom = len(gram) if linear else np.trace(smoother.bread(gram) @ gram) * (step > 0)
             equations = _equations(data, family, coefficients, freedom, gram, working)
-            if (plain := data.unweighted) is not None:
-                own = _about(plain, family, coefficients, plain.moment - plain.excess(family))
-                equations = replace(
-                    equations, steadier=_equations(plain, family, coefficients, freedom, *own)
-                )
             # The first tuning took the whole curve for noise, so it is done again however little that moves.
             smoother, moved = curve.tune(replace(equations, unconfounded=leans)), 0.0 if step else np.inf
         bread = smoother.bread(gram)
@@ -205,12 +200,15 @@ def _equations(
     data: WeightedRows, family: Family, coefficients: Array, freedom: float, gram: Array, working: Array
 ) -> NormalEquations:
     """What a smoother is tuned to. Under the identity, the noise is that about the unsmoothed curve."""
-    unconfounded = working - data.leftover
+    unconfounded, steadier = working - data.leftover, None
+    if (plain := data.unweighted) is not None:
+        own = _about(plain, family, coefficients, plain.moment - plain.excess(family))
+        steadier = _equations(plain, family, coefficients, freedom, *own)
     if family.link_name == "identity":
         coefficients = _offset(coefficients) + np.linalg.lstsq(gram, unconfounded, rcond=1e-12)[0]
     noise = data.noise(family, coefficients, freedom).of_moment(data.rows)
     noise = noise if data.posterior is None else noise + data.posterior
-    return NormalEquations(gram, unconfounded, noise, free_slope=data.free_slope)
+    return NormalEquations(gram, unconfounded, noise, free_slope=data.free_slope, steadier=steadier)
 
 
 def _toward_plain_level(

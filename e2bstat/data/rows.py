@@ -90,6 +90,10 @@ class Block:
             return values
         return np.divide(values, self.exposure, out=np.zeros(len(self)), where=self.exposure > 0)
 
+    def unweighted(self) -> "Block":
+        """With the sampling weights alone as its final weights."""
+        return replace(self, weights=self.sample_weights)
+
     def take(self, rows: slice | Array) -> "Block":
         return Block(**{name: _taken(values, rows) for name, values in self.present().items()})
 

@@ -35,12 +35,8 @@ class Adjustment:
         both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
         weighted, plain = (each.T @ each for each in np.hsplit(posterior.errors(sample, both), 2))
         unresolved = posterior.basis.mixed(self.doubt, sample.dose) @ both[:, : basis.size]
-        data = WeightedRows(narrow, basis, posterior.used, weighted, self.removes, unresolved)
-        return replace(data, unweighted=replace(data, rows=narrow.derive(_unweighted), posterior=plain))
-
-
-def _unweighted(block: Block) -> Block:
-    return replace(block, weights=block.sample_weights)
+        unweighted = WeightedRows(narrow.derive(Block.unweighted), basis, posterior.used, plain, self.removes)
+        return WeightedRows(narrow, basis, posterior.used, weighted, self.removes, unresolved, unweighted)
 
 
 def adjust(

@@ -37,20 +37,18 @@ class Reader:
         features |= _banded(kernel(scores))
         full = regress_dose(sample, (*ADDITIVE, *JOINT), features, additive)
         dose_model = DoseModel.of(full, sample, features)
-        expected = weighed(dose_model.loadings, features, len(sample))
-        return cls(confounders, kernel, dose_model), features | dose_model.features(expected)
+        read = cls(confounders, kernel, dose_model)
+        return read, read._with_expected(features)
 
     def __call__(self, block: Block, eigenfunctions: Array | None = None) -> Features:
         """The kernel's `eigenfunctions` at these rows are most of the work, and may be given."""
         features, scores = self._without_kernel(block)
         features |= _banded(self.kernel(scores) if eigenfunctions is None else eigenfunctions)
-        return features | self.dose_model.features(weighed(self.dose_model.loadings, features, len(block)))
+        return self._with_expected(features)
 
     def without_finest(self, features: Features) -> Features:
         """The same rows' features, had the kernel's last band been zero."""
-        features = features | {"fine": 0 * features["fine"]}
-        rows = features["one"].shape[-1]
-        return features | self.dose_model.features(weighed(self.dose_model.loadings, features, rows))
+        return self._with_expected(features | {"fine": 0 * features["fine"]})
 
     def beyond_finest(self, features: Features) -> float:
         """The kernel's variance past its last band, over the mean of that and the band's own."""
@@ -74,6 +72,11 @@ class Reader:
         of_dose, of_outcome = np.split(self.kernel.sums(scores, np.vstack(joint)), [len(joint[0])])
         features |= self.dose_model.features(of_dose + weighed(both[0], features, len(block)))
         return of_outcome + weighed(loadings, features, len(block)), features["expected rank"][0, 0]
+
+    def _with_expected(self, features: Features) -> Features:
+        """With the features of the dose that these ones predict."""
+        rows = features["one"].shape[-1]
+        return features | self.dose_model.features(weighed(self.dose_model.loadings, features, rows))
 
     def _without_kernel(self, block: Block) -> tuple[Features, Array]:
         features, scores = self.confounders.read(block)

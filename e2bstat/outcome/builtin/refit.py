@@ -48,9 +48,8 @@ def _stepped(posterior: Posterior, parts: list[Part], unit: float, noise: float 
     start, size = posterior.evidence.mean, np.sqrt(posterior.evidence.noise)
     coefficients, scale = in_single(start)
     squares, count = np.zeros((len(start) + 1,) * 2), 0.0
-    space = np.empty(
-        len(squares) * len(parts[0][0]), np.float32
-    )  # for each block in turn; the first is longest
+    # For each block in turn; the first is longest.
+    space = np.empty(len(squares) * len(parts[0][0]), np.float32)
     for block, eigenfunctions in parts:
         columns = space[: len(squares) * len(block)].reshape(len(squares), -1)
         features, at_rows = posterior.read(block, eigenfunctions), posterior.basis.at_rows(block)
