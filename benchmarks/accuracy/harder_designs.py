@@ -120,4 +120,16 @@ def tangled(coef, rng, n):
     return x, a, mean(a) + 0.7 * rng.normal(size=n), mean
 
 
-ALL = [steps, ridge, two_ridges, skewed, zero_inflated, counts, costs, few_doses, dense, randomised, tangled]
+def wave_and_fold(coef, rng, n):
+    """A wave along three confounders and a fold along two, neither of which has a slope or a bend overall."""
+    x = rng.uniform(-1, 1, size=(n, 9))
+    base = np.cos(2.4 * (x[:, 0] - x[:, 1] + x[:, 2]) + 1) + np.abs(x[:, 3] - x[:, 4])
+    a = 0.7 * base + 0.8 * rng.normal(size=n)
+    mean = lambda a: 1.5 * base + a / 2
+    return x, a, mean(a) + rng.normal(size=n) / 2, mean
+
+
+ALL = [
+    steps, ridge, two_ridges, skewed, zero_inflated, counts, costs,
+    few_doses, dense, randomised, tangled, wave_and_fold,
+]  # fmt: skip

@@ -1,11 +1,12 @@
 """Designs on real rows: real confounders, real doses and real noise, with a mean outcome that is known.
 
 A sample draws rows from one of real_populations.py with replacement, and its noise from other rows.
+One from a large population repeats no row while the population lasts.
 The contract is that of designs.py.
 """
 
 import numpy as np
-from real_populations import SOURCES, population
+from real_populations import LARGE_SOURCES, SOURCES, population
 from scipy.special import expit
 
 # Curves in u, the dose on a scale where its 5% and 95% quantiles are 0 and 1.
@@ -27,12 +28,13 @@ COUNT_SIZE = 1.5
 
 
 def design(name, curve):
-    kind = SOURCES[name].kind
+    kind = (SOURCES | LARGE_SOURCES)[name].kind
 
     def draw(coef, rng, n):
         x, dose, base, modifier, noise = population(name)
         low, high = np.quantile(dose, [0.05, 0.95])
-        rows, noise = rng.integers(len(x), size=n), rng.choice(noise, n)
+        rows = rng.integers(len(x), size=n) if name in SOURCES else np.resize(rng.permutation(len(x)), n)
+        noise = rng.choice(noise, n)
         base, size = base[rows], 1 + 0.4 * np.tanh(modifier[rows])
         mean = lambda a: MEANS[kind](base + size * CURVES[curve]((a - low) / (high - low)))
         return x[rows], dose[rows], _outcome(kind, mean(dose[rows]), noise, rng), mean
@@ -64,4 +66,14 @@ ALL = [
     design("mortgages", "threshold"),
     design("resignations", "flat"),
     design("tumours", "saturating"),
+]
+LARGE = [
+    design("diamonds", "line"),
+    design("films", "flat"),
+    design("weather", "hump"),
+    design("counties", "saturating"),
+    design("earnings", "threshold"),
+    design("pharmacies", "flat"),
+    design("crashes", "falling"),
+    design("voters", "flat"),
 ]

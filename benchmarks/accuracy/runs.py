@@ -16,7 +16,12 @@ from statsmodels.genmod.generalized_linear_model import GLM
 import e2bstat
 
 HERE = Path(__file__).parent
-SETS = {"published": designs.ALL, "harder": harder_designs.ALL, "real": real_designs.ALL}
+SETS = {
+    "published": designs.ALL,
+    "harder": harder_designs.ALL,
+    "real": real_designs.ALL,
+    "large": real_designs.LARGE,
+}
 BY_NAME = {design.__name__: design for chosen in SETS.values() for design in chosen}
 FAMILIES = {"continuous": Gaussian, "cost": Poisson, "count": Poisson, "binary": Binomial}
 
