@@ -83,8 +83,8 @@ def plan(study: Study, options: FitOptions) -> Task:
     """Check the outcome, find where the doses lie, and place the curve's knots."""
     if options.horizon is not None and study.follow_up is None:
         study = to_horizon(study, options.horizon, settle_cause([study], options.cause), options.measure)
-    study = replace(study, rows=hold(study.rows))
-    narrow = study.rows.narrow()
+    rows, narrow = hold(study.rows)
+    study = replace(study, rows=rows)
     outcome = Outcome.of(narrow, str(study.labels.outcome), study.follow_up)
     _check_outcome(outcome, options.family or "gaussian")
     dose = Dose.of(narrow, study.labels.dose)

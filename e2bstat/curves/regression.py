@@ -27,7 +27,7 @@ class CurveFitError(ValueError):
 
 @dataclass(frozen=True)
 class Regression:
-    """A fitted curve. But for its level, `coefficients` is `smoother.bread(gram) @ moment`."""
+    """A fitted curve. Its `coefficients` is `smoother.bread(gram) @ moment`."""
 
     family: Family
     coefficients: Array
@@ -46,7 +46,6 @@ class WeightedRows:
     used: float = 0.0  # the share of the degrees of freedom that an outcome model took
     posterior: Array | None = None  # the covariance that its uncertainty adds to the moment
     removed: bool = False  # whether its `confounding` is what was subtracted
-    unresolved: Array | None = None  # the error in the moment from confounding too fine for that model
     unweighted: "WeightedRows | None" = None  # the same rows without balancing weights, if there is a model
     free_slope: ClassVar[bool] = False  # see `NormalEquations`
 
@@ -175,10 +174,6 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
         moved += longest
         coefficients = coefficients + change * min(1.0, family.longest_step / max(longest, 1e-300))
         if linear or (longest < 1e-9 and not np.any(withheld)):
-            if curve.tune is not None and data.unweighted is not None and data.removed:
-                coefficients += _toward_plain_level(data.unweighted, family, coefficients, equations)
-                offset, (gram, working) = _offset(coefficients), _about(data, family, coefficients, moment)
-                bread = smoother.bread(gram)
             modelled = curve.tune is not None or data.posterior is not None
             about = data.noise(family, coefficients, np.trace(bread @ gram)) if modelled else None
             return Regression(family, coefficients, smoother, gram, working + gram @ offset, about)
@@ -209,18 +204,3 @@ def _equations(
     noise = data.noise(family, coefficients, freedom).of_moment(data.rows)
     noise = noise if data.posterior is None else noise + data.posterior
     return NormalEquations(gram, unconfounded, noise, free_slope=data.free_slope, steadier=steadier)
-
-
-def _toward_plain_level(
-    plain: WeightedRows, family: Family, coefficients: Array, weighted: NormalEquations
-) -> float:
-    """What to add to a curve, to bring its mean over the observed doses nearer that of the adjusted outcome.
-
-    Confounding that adds to the curve cancels from that mean, so weights mostly add noise to it. A gap far
-    beyond chance is their correction, and stays: the move is at most half the level's standard error.
-    """
-    means = np.array([plain.moment.sum(), plain.scoring(family, coefficients)[1].sum()]) / plain.gram.sum()
-    if not np.all((family.lower < means) & (means < family.upper)):
-        return 0.0
-    gap, variance = np.subtract(*family.link(means)), weighted.noise.sum() / weighted.gram.sum() ** 2
-    return gap * variance / (variance + gap**2 + 1e-300)

@@ -108,8 +108,7 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
         breads = _posterior_breads(priors, gram, _whitening(own.unit * gram))
     bread = np.tensordot(shares, breads, 1)
     fits = (breads - bread) @ moment
-    # The fits' disagreement counts twice: as uncertainty about the curve, and as noise in choosing.
-    unknown = 2 * (shares * fits.T) @ fits + _blurred(shapes, means, jumps * shares[:, None])
+    unknown = (shares * fits.T) @ fits + _blurred(shapes, means, jumps * shares[:, None])
     return Penalised(gram, own.free_bread + bread @ rest.T, rest @ curves @ rest.T, unknown)
 
 

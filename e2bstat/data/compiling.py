@@ -14,6 +14,7 @@ TYPES: dict[str, Any] = {
     "single": types.Array(types.float32, 2, "C", readonly=True),
     "strided": types.Array(types.float64, 2, "A", readonly=True),
     "places": types.Array(types.uint64, 1, "C", readonly=True),
+    "codes": types.Array(types.uint16, 2, "C", readonly=True),
     "out_places": types.uint64[::1],
     "out_vector": types.float64[::1],
     "out_matrix": types.float64[:, ::1],

@@ -1,8 +1,9 @@
 """Subsamples that follow the rows' values and not their positions.
 
-The rows' order then changes nothing, and leaving one row out changes a subsample by one row.
+The order of the rows or of the columns then changes nothing, and neither do units or reference levels.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,13 +14,73 @@ from e2bstat.data.rows import Array, Block, MemoryRows, Rows, concatenate
 _SPARE = 1.2  # times the expected share, so that the blocks together all but surely send enough rows
 _HELD_ROWS = 100_000  # as many as any step of a default fit draws
 _UNIT_ROWS = 32  # a unit with more is drawn in parts, so that a draw holds many units
+_VALUE_STEPS = 2**22  # over the range of the dose and of the outcome: far coarser than rounding error
+_SCORE_STEPS = 2**14  # likewise, in a standard deviation of the confounders' score
+_MOST_TIES = 0.5  # other rows with a typical row's dose and outcome, up to which those two tell rows apart
 
 
-def hold(rows: Rows) -> Rows:
-    """The same rows with a draw at hand, so that later draws need no pass over them."""
+def hold(rows: Rows) -> tuple[Rows, Rows]:
+    """The rows with their `keys` and a draw at hand, so that later draws need no pass; and them narrowed."""
+    narrow = rows.narrow()
+    key = _key_function(rows, narrow)
+    rows = rows.derive(lambda block: replace(block, keys=key(block)))
     if isinstance(rows, MemoryRows):
-        return replace(rows, held=_positions(rows, _HELD_ROWS))
-    return replace(rows, held=draw(rows, _HELD_ROWS))  # type: ignore[type-var]
+        return (rows := replace(rows, held=_positions(rows, _HELD_ROWS))), rows
+    held = draw(rows, _HELD_ROWS)
+    return replace(rows, held=held), replace(narrow, held=held)  # type: ignore[type-var]
+
+
+def _key_function(rows: Rows, narrow: Rows) -> Callable[[Block], Array]:
+    """A hash of the dose and the outcome, each as a share of its range, which one row seldom changes.
+
+    Where many rows share both, their least-squares fit on the confounders joins them. No recoding changes it.
+    """
+
+    def ends(block: Block) -> Array:
+        both = np.array([block.dose, block.outcome])[:, block.sample_weights > 0]
+        return np.array([both.min(axis=1, initial=np.inf), -both.max(axis=1, initial=-np.inf)])
+
+    low, high = np.min(narrow.map(ends), axis=0) * [[1], [-1]]
+
+    def shares(block: Block) -> Array:
+        return np.clip((np.column_stack([block.dose, block.outcome]) - low) / (high - low + 1e-300), 0, 1)
+
+    def plain(block: Block) -> Array:
+        dose, outcome = _steps(shares(block) * _VALUE_STEPS).T
+        return _mixed(_mixed(dose) + outcome)
+
+    def ties(block: Block) -> tuple[float, float, int]:
+        counts = np.unique(plain(block)[block.sample_weights > 0], return_counts=True)[1]
+        return counts @ (counts - 1.0), counts.sum() ** 2.0, counts.sum()
+
+    tied, pairs, count = ties(narrow.whole) if isinstance(narrow, MemoryRows) else narrow.sum(ties)
+    if tied * count <= _MOST_TIES * pairs:
+        return plain
+    score = _fitted(rows, lambda block: shares(block) @ [1, np.e])
+    return lambda block: _mixed(plain(block) + _steps(score(block) * _SCORE_STEPS))
+
+
+def _fitted(rows: Rows, target: Callable[[Block], Array]) -> Callable[[Block], Array]:
+    """The least-squares fit of the target on the confounders, standardised."""
+
+    def sums(block: Block) -> tuple[int, Array, Array]:
+        values = np.column_stack([block.confounders, target(block)])[block.sample_weights > 0]
+        mean = values[0] + (values - values[0]).mean(axis=0) if len(values) else np.zeros(values.shape[1])
+        return len(values), mean, (values - mean).T @ (values - mean)
+
+    counts, means, squares = map(np.array, zip(*rows.map(sums), strict=True))
+    centre = means[counts.argmax()] + counts @ (means - means[counts.argmax()]) / counts.sum()
+    covariance = (squares.sum(axis=0) + (means - centre).T * counts @ (means - centre)) / counts.sum()
+    scales = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), np.inf))[:-1]
+    correlations, along = covariance[:-1, :-1] / np.outer(scales, scales), covariance[-1, :-1] / scales
+    slopes = np.linalg.pinv(correlations, 1e-9, hermitian=True) @ along
+    slopes /= scales * np.sqrt(slopes @ along + 1e-300)
+    return lambda block: np.clip((block.confounders - centre[:-1]) @ slopes, -1e9, 1e9)
+
+
+def _steps(values: Array) -> Array:
+    """Whole steps. The odd offset keeps round values off the edges."""
+    return np.floor(values + 1 / np.pi).astype(np.int64).view(np.uint64)
 
 
 def draw(rows: Rows, size: int) -> Block:
@@ -38,7 +99,7 @@ def draw(rows: Rows, size: int) -> Block:
 
 
 def _positions(rows: MemoryRows, size: int) -> Array:
-    whole, keys = rows.whole, np.hstack(rows.map(row_keys))
+    whole, keys = rows.whole, np.hstack(rows.map(keys_of))
     priorities = _priorities(keys, whole)
     if whole.absorbed is not None:
         priorities = _by_unit(keys, whole) + priorities / 2.0**32
@@ -50,7 +111,7 @@ def _candidates(rows: Rows, size: int, count: int) -> tuple[Block, Array]:
     limit = _SPARE * (size + 100) / count
 
     def below(block: Block) -> tuple[Block, Array, int]:
-        priorities = _priorities(row_keys(block), block)
+        priorities = _priorities(keys_of(block), block)
         chosen = np.flatnonzero(priorities < limit)
         return block.take(chosen), priorities[chosen], int(np.sum(block.sample_weights > 0))
 
@@ -60,8 +121,13 @@ def _candidates(rows: Rows, size: int, count: int) -> tuple[Block, Array]:
     return concatenate(parts), np.hstack(priorities)
 
 
+def keys_of(block: Block) -> Array:
+    """The rows' `keys`, if they were held."""
+    return block.keys if len(block.keys) else row_keys(block)
+
+
 def row_keys(block: Block, *, with_outcome: bool = True) -> Array:
-    """A 64-bit hash of each row. It ignores rounding error."""
+    """A 64-bit hash of each row's own values, which tells copies by. It ignores rounding error."""
     keys = _mixed(_bits(block.dose) + np.uint64(1))
     if with_outcome and len(block.outcome):
         keys = _mixed(keys + _bits(block.outcome))
@@ -80,16 +146,21 @@ def _priorities(keys: Array, block: Block) -> Array:
     """Uniform on [0, 1]. Copies of a row are spread evenly, so that each draw takes its share of them."""
     weighted = block.sample_weights > 0
     priorities = np.where(weighted, (keys >> np.uint64(11)) / 2.0**53, np.inf)
-    if np.all(np.diff(np.sort(keys))):
+    ordered = np.sort(keys)
+    places = np.flatnonzero(weighted & np.isin(keys, ordered[1:][np.diff(ordered) == 0]))
+    if not len(places):
         return priorities
-    places = np.flatnonzero(weighted)
-    places = places[np.lexsort((block.sample_weights[places], keys[places]))]
-    _, starts, copies = np.unique(keys[places], return_index=True, return_counts=True)
+    tied = block.take(places)
+    values = row_keys(tied)
+    order = np.lexsort((tied.sample_weights, values))
+    places, values = places[order], values[order]
+    _, starts, copies = np.unique(values, return_index=True, return_counts=True)
     earlier = np.arange(len(places)) - np.repeat(starts, copies)
     copies = np.repeat(copies, copies)
     # The copies are in order of their weights, so the turn starts at a random one.
     turn = (earlier + (keys[places] % copies.astype(np.uint64)).astype(int)) % copies
-    priorities[places] = (turn + priorities[places]) / copies
+    # Rows that only share a key stay side by side, in the order of their values.
+    priorities[places] = (turn + priorities[places]) / copies + values / 2.0**104
     return priorities
 
 

@@ -36,6 +36,7 @@ class Block:
     clusters: Array | None = None  # integer codes
     places: Array | None = None  # in the tables of a complex survey
     absorbed: Array | None = None  # (n, factors): the codes of fixed effects
+    keys: Array = field(default_factory=lambda: ABSENT)  # that subsamples and folds follow: see `keys.hold`
     # The weighting method's.
     log_base_weights: Array | None = None
     weights: Array = field(default_factory=lambda: ABSENT)  # final, of mean one

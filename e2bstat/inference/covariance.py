@@ -92,9 +92,6 @@ def sandwich(
 
     if data.posterior is not None:
         moment.append(VariancePart("outcome_model", "the outcome model's uncertainty", data.posterior))
-    if data.unresolved is not None:
-        wording = "the confounding that is too fine for that model"
-        moment.append(VariancePart("unresolved", wording, np.outer(data.unresolved, data.unresolved)))
     if adjustment is not None and not adjustment.removes:
         wording = "the confounding that was neither subtracted nor balanced"
         moment.append(VariancePart("imbalance", wording, np.outer(data.leftover, data.leftover)))

@@ -41,9 +41,7 @@ def adjust_within(rows: Rows, panel: Panel, dose: Dose, family: Family) -> tuple
         found = model.linked(block, doses) - basis.mixed(typical, doses)
         return replace(block, confounding=found, subtracted=found)
 
-    found = Adjustment(
-        model, average, posterior, removes=True, curve=typical, doubt=posterior.unresolved.doubt
-    )
+    found = Adjustment(model, average, posterior, removes=True, curve=typical)
     return rows.assign(with_confounding), found
 
 
@@ -67,7 +65,4 @@ def with_uncertainty(data: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows
     moved = posterior.design.matrix(features, at_rows) @ weights
     moved -= average @ basis.interpolation.T @ (at_rows.T @ weights)
     errors = scale * posterior.evidence.root @ moved
-    unresolved = scale * (at_rows @ adjustment.doubt) @ weights
-    return replace(
-        data, used=posterior.used, posterior=errors.T @ errors, removed=True, unresolved=unresolved
-    )
+    return replace(data, used=posterior.used, posterior=errors.T @ errors, removed=True)

@@ -26,7 +26,6 @@ class Adjustment:
     posterior: Posterior  # the built-in model's, which judges what any other leaves
     removes: bool  # whether what is subtracted is the built-in model's confounding
     curve: Array  # that model's mean outcome, as coefficients on its basis
-    doubt: Array  # likewise: the error that confounding too fine for it leaves in that curve
 
     def to_fit(self, rows: Rows, basis: Basis) -> WeightedRows:
         """The rows under their final weights, with how wrong the confounding's moment may be."""
@@ -34,9 +33,8 @@ class Adjustment:
         design = basis(sample.dose) * len(rows) / sample.sample_weights.sum()
         both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
         weighted, plain = (each.T @ each for each in np.hsplit(posterior.errors(sample, both), 2))
-        unresolved = posterior.basis.mixed(self.doubt, sample.dose) @ both[:, : basis.size]
         unweighted = WeightedRows(narrow.derive(Block.unweighted), basis, posterior.used, plain, self.removes)
-        return WeightedRows(narrow, basis, posterior.used, weighted, self.removes, unresolved, unweighted)
+        return WeightedRows(narrow, basis, posterior.used, weighted, self.removes, unweighted)
 
 
 def adjust(
@@ -49,7 +47,7 @@ def adjust(
     rows, posterior = fit_builtin(rows, dose, family)
     builtin = posterior.model
     average = builtin.average(rows)
-    curve, doubt = posterior.basis.interpolation @ average, posterior.doubt(average)
+    curve = posterior.basis.interpolation @ average
 
     def with_confounding(block: Block) -> Block:
         own, typical = _means(builtin, average, block)
@@ -60,7 +58,7 @@ def adjust(
 
     rows = rows.derive(with_confounding)
     if estimator is None:
-        return rows, Adjustment(builtin, average, posterior, subtract, curve, doubt)
+        return rows, Adjustment(builtin, average, posterior, subtract, curve)
     rows, model = cross_fit(rows, dose, estimator, seed)
     theirs = model.average(rows)
 
@@ -68,9 +66,7 @@ def adjust(
         own, typical = _means(model, theirs, block)
         return replace(block, subtracted=own - typical)
 
-    return rows.assign(with_theirs), Adjustment(
-        model, theirs, posterior, removes=False, curve=curve, doubt=doubt
-    )
+    return rows.assign(with_theirs), Adjustment(model, theirs, posterior, removes=False, curve=curve)
 
 
 def _means(model: OutcomeModel, average: Array, block: Block) -> tuple[Array, Array]:

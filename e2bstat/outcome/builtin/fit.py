@@ -9,7 +9,7 @@ from e2bstat.curves.family import FAMILIES, Family, of_amounts
 from e2bstat.curves.knots import cubic_splines
 from e2bstat.data.dose import Dose
 from e2bstat.data.keys import draw
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.data.rows import Block, MemoryRows, Rows
 from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.dose_functions import centred, dose_functions
 from e2bstat.outcome.builtin.expected_dose import regress_dose
@@ -19,9 +19,18 @@ from e2bstat.outcome.builtin.reader import Reader
 from e2bstat.outcome.builtin.refit import refit
 from e2bstat.outcome.builtin.regression import Fitted, Regressions
 from e2bstat.outcome.builtin.ridge import Ridge, ridge_features
-from e2bstat.outcome.builtin.settings import SETTINGS
-from e2bstat.outcome.builtin.terms import ADDITIVE, CURVE, EXPECTED, JOINT, MODIFIERS, RIDGE, Features
-from e2bstat.outcome.builtin.unresolved import Unresolved
+from e2bstat.outcome.builtin.settings import SETTINGS, TREES
+from e2bstat.outcome.builtin.terms import (
+    ADDITIVE,
+    BOOSTED,
+    CURVE,
+    EXPECTED,
+    JOINT,
+    MODIFIERS,
+    RIDGE,
+    Features,
+)
+from e2bstat.outcome.builtin.trees import Trees
 
 IDENTITY, LOG = FAMILIES["gaussian"], FAMILIES["poisson"]
 
@@ -52,21 +61,39 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
         features |= ridge_features(ridges, features["bounded"][:, 0])
     full = regressions.fit(kinds, features, noise, first)
 
-    count, none = noise.counts(sample).sum(), Unresolved.none(basis)
-    posterior = Posterior(read, basis, full.design, full.likelihood, full.evidence, count, none)
+    posterior = Posterior(
+        read, basis, full.design, full.likelihood, full.evidence, noise.counts(sample).sum()
+    )
     if len(large) > len(sample):
         posterior = refit(posterior, large, full.unit)
-    posterior = _with_unresolved(posterior, sample, features)
+    if len(large) >= TREES.least_rows and (trees := _trees(posterior, large)):
+        read = replace(read, trees=trees)
+        full = regressions.fit([*kinds, *BOOSTED], read(sample), noise, full)
+        posterior = replace(posterior, read=read, design=full.design, evidence=full.evidence)
+        if len(large) > len(sample):
+            posterior = refit(posterior, large, full.unit)
     return rows.assign(posterior.with_own_curves), posterior
 
 
-def _with_unresolved(posterior: Posterior, sample: Block, features: Features) -> Posterior:
-    def fit(features: Features) -> Array:
-        return posterior.model.linked(posterior.from_features(sample, features), sample.dose)
-
-    return replace(
-        posterior, unresolved=Unresolved.judge(posterior.read, posterior.basis, sample, features, fit)
+def _trees(posterior: Posterior, large: Block) -> Trees | None:
+    """Boosted from the smooth model, on its working residuals and those of its model of the dose."""
+    read, likelihood = posterior.read, posterior.likelihood
+    fitted = MemoryRows(large).assign(posterior.with_own_curves).whole
+    terms = posterior.model.linked(fitted, large.dose) - likelihood.level
+    scores = likelihood.scores(large, terms)
+    response, precision = likelihood.working(large, scores)
+    # The terms without the dose, which come first, are the prognostic score.
+    prognostic, expected = fitted.own_curves[:, 1], fitted.expected_dose
+    spread = prognostic.std() + 1e-3 * np.sqrt(posterior.evidence.noise)
+    loadings = {name: each[1:2] / spread for name, each in posterior.loadings.items()}
+    z = read.confounders.standardised(large)[: read.confounders.leading]
+    residuals = (
+        (response - scores) / spread,
+        read.dose_model.score(large.dose) / read.dose_model.spread - expected,
     )
+    counts = likelihood.noise.counts(large)
+    inputs = np.vstack([prognostic / spread, expected, z])
+    return Trees.fit(large, loadings, inputs, np.array(residuals), np.array([counts * precision, counts]))
 
 
 def _with_leading(confounders: Marginals, regressions: Regressions) -> Marginals:

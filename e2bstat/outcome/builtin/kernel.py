@@ -21,7 +21,6 @@ class JointKernel:
     stretch: Array  # of each confounder: the more relevant, the shorter its length
     landmarks: Array  # (p + 2, L), in the form that gives 1 + |u − v|² as one product
     mixing: Array  # (eigenfunctions, L), each scaled by the root of its eigenvalue
-    variance: float  # of a random function under the whole kernel, about its mean
     known: tuple[Array, Array] | None = None  # the scores of a draw's first rows, and their eigenfunctions
 
     @classmethod
@@ -38,7 +37,7 @@ class JointKernel:
         sketch -= sketch.mean(axis=0)
         span = (sketch @ _inverse_root(sketch.T @ sketch, 1e-11)).astype(np.float32)
         root = _inverse_root((span.T @ (kernel @ span)).astype(float), 1e-5)
-        return cls(centre, stretch, landmarks, (span @ root).T.astype(np.float32), 1 - float(kernel.mean()))
+        return cls(centre, stretch, landmarks, (span @ root).T.astype(np.float32))
 
     def knowing(self, scores: Array) -> "JointKernel":
         """With these rows worked out once, since each later draw starts with them."""

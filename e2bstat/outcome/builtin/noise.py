@@ -65,11 +65,7 @@ class Noise:
         """Up to a factor."""
         if self.spread is None:
             return self.family.variance(means) * (block.known_noise if self._follows_time else 1.0)
-        # Without the outliers' allowance, terms would be spent on single rows.
-        return (
-            np.maximum(self.spread.size(means, block.dose), np.abs(block.outcome - means) / SETTINGS.outlying)
-            ** 2
-        )
+        return self.spread.size(means, block.dose) ** 2
 
     def counts(self, sample: Block) -> Array:
         """How much each row counts. They sum to the number of independent rows that would tell as much."""

@@ -13,7 +13,6 @@ from e2bstat.outcome.builtin.evidence import Evidence
 from e2bstat.outcome.builtin.reader import Reader, weighed
 from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.terms import Design, Features, Loadings
-from e2bstat.outcome.builtin.unresolved import Unresolved
 from e2bstat.outcome.interface import OutcomeModel
 
 
@@ -27,13 +26,16 @@ class Posterior:
     likelihood: Likelihood
     evidence: Evidence
     rows: float  # how many independent rows it was fitted to, in effect
-    unresolved: Unresolved
 
     @cached_property
     def model(self) -> OutcomeModel:
         mixing = self._collapsed[0].copy()
-        mixing[0] += self.likelihood.level - self.unresolved.expected
+        mixing[0] += self.likelihood.level
         return OutcomeModel(self.basis, mixing, self.likelihood.noise.family, self.likelihood.ceiling)
+
+    @property
+    def loadings(self) -> Loadings:
+        return self._collapsed[1]
 
     @cached_property
     def used(self) -> float:
@@ -56,8 +58,8 @@ class Posterior:
 
     def with_own_curves(self, block: Block) -> Block:
         """The block with its `own_curves` and its `expected_dose`, a standardised normal score."""
-        own, expected = self.read.sums(block, self._collapsed[1])
-        return replace(self._with_unresolved(block, own), expected_dose=expected)
+        own, expected = self.read.sums(block, self.loadings)
+        return replace(block, own_curves=own.T, expected_dose=expected)
 
     def noise(self, own: Array, typical: Array) -> Array:
         """The variance of outcomes whose means are `own`, over that of outcomes whose means are `typical`."""
@@ -94,35 +96,19 @@ class Posterior:
 
         It is in the normals of `errors`, and last in that of the unresolved confounding.
         """
-        (features, sample), doubt = self.with_features(sample), self.unresolved.doubt
-        own = self.basis.mixed(doubt, sample.dose)
+        features, sample = self.with_features(sample)
 
         def errors(doses: Array, weights: Array) -> Array:
             slopes = self.basis(doses) * (weights * self._slopes(sample, doses))[:, None]
             terms = self.design.averaged(features, np.eye(self.basis.size), slopes).sum(axis=1)
-            return np.r_[self.evidence.root @ terms, own @ slopes.sum(axis=1) - slopes.sum(axis=0) @ doubt]
+            return self.evidence.root @ terms
 
         return errors
-
-    def doubt(self, average: Array) -> Array:
-        """The error that `unresolved` leaves in the mean curve, which is `average` at the basis's places."""
-        basis, family = self.basis, self.model.family
-        doubt = basis.mixed(self.unresolved.doubt, basis.places)
-        return basis.interpolation @ (doubt * family.slope(family.link(average)))
 
     def with_features(self, sample: Block, eigenfunctions: Array | None = None) -> tuple[Features, Block]:
         """The rows' features, and the rows with their `own_curves`."""
         features = self.read(sample, eigenfunctions)
-        return features, self.from_features(sample, features)
-
-    def from_features(self, sample: Block, features: Features) -> Block:
-        """The rows with their `own_curves`."""
-        return self._with_unresolved(sample, weighed(self._collapsed[1], features, len(sample)))
-
-    def _with_unresolved(self, block: Block, own: Array) -> Block:
-        """A row keeps at every dose what `model` took off the shared curve, so its fitted value stays."""
-        own[1] += self.basis.mixed(self.unresolved.expected, self.basis.doses_of(block))
-        return replace(block, own_curves=own.T)
+        return features, replace(sample, own_curves=weighed(self.loadings, features, len(sample)).T)
 
     def _slopes(self, sample: Block, doses: Array) -> Array:
         """Of each row's mean outcome at its entry of `doses`, in the sum of the terms."""

@@ -20,10 +20,8 @@ class ModelSettings:
     curve: float = 5.0  # for bends in the dose's curve, which must not be left for confounders to explain
     unseen: float = 1.0  # for any other kind of term: what the data could have missed
     likeness: float = 1.0  # degrees of freedom that tie a term's variance to its kind's: a few may be strong
-    doubt: float = 2.5  # about the confounding past the kernel's last band, over what that band holds
     # The noise.
     noise_rows: float = 30.0  # rows' worth of belief that the noise is even
-    outlying: float = 4.0  # residuals beyond this many times the expected size count as noisier still
     log_odds: float = 7.0  # for the log link, when the outcome's standard deviation is as large as its mean
     # The effort.
     steps: int = 4  # updates of the prior variances in each fit; more change little
@@ -33,3 +31,19 @@ class ModelSettings:
 
 
 SETTINGS = ModelSettings()
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    least_rows: int = 3000  # on fewer, trees seldom beat the smooth model out of fold
+    folds: int = 4
+    depth: int = 4
+    rate: float = 0.2  # the share of each tree that is taken
+    leaf_rows: float = 30.0  # rows' worth of belief that a leaf adds nothing
+    bin_rows: int = 100  # between two places where a confounder may be cut
+    least_gain: float = 3.0  # in deviance out of fold, for more trees to be kept
+    patience: int = 3  # trees without such a gain, before boosting stops; more once many have gained
+    most: int = 300  # trees
+
+
+TREES = TreeSettings()

@@ -60,6 +60,15 @@ MODIFIERS = (
     Kind("expected rank", "bounded"),
     Kind("expected rank", "waves"),
 )
+# What the trees add has a free slope, which stacks it with the smooth terms. "score" is the two together.
+BOOSTED = (
+    Kind("trees", prior="wide"),
+    Kind("score curve"),
+    *(Kind("score", dose) for dose in ("bounded", "shape", "waves")),
+    Kind("score curve", "shape"),
+    Kind("expected rank", "shape"),
+    Kind("expected curve", "shape"),
+)
 
 
 @dataclass(frozen=True)

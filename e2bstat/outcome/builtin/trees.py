@@ -1,0 +1,75 @@
+"""Boosted trees beside the smooth model, for what it misses of the outcome and of the dose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from e2bstat.data.keys import keys_of, row_keys
+from e2bstat.data.rows import Array, Block
+from e2bstat.data.warp import Warp
+from e2bstat.outcome.builtin.boosting import Bins, Boosted
+from e2bstat.outcome.builtin.confounders import FAR, smooth
+from e2bstat.outcome.builtin.effects import without_effects
+from e2bstat.outcome.builtin.settings import TREES
+from e2bstat.outcome.builtin.terms import Features, Loadings
+
+
+@dataclass(frozen=True)
+class Folds:
+    """A cluster shares a fold, as otherwise do rows with one dose and the same confounders."""
+
+    units: Array  # in order
+    folds: Array
+
+    @classmethod
+    def of(cls, sample: Block) -> "Folds":
+        units, first = np.unique(_units(sample), return_index=True)
+        return cls(units, (keys_of(sample)[first] % np.uint64(TREES.folds)).astype(int))
+
+    def __call__(self, block: Block) -> Array:
+        """No tree saw a unit outside the sample, so it may take its neighbour's fold."""
+        return self.folds[np.searchsorted(self.units[:-1], _units(block))]
+
+
+def _units(block: Block) -> Array:
+    return row_keys(block, with_outcome=False) if block.clusters is None else block.clusters
+
+
+@dataclass(frozen=True)
+class Trees:
+    """They see the leading confounders, and the smooth model's scores for the outcome and the dose."""
+
+    loadings: Loadings  # of the smooth prognostic score, standardised
+    columns: Array
+    folds: Folds
+    boosted: tuple[Boosted | None, ...]  # what they add to each score
+    ranks: Warp
+
+    @classmethod
+    def fit(
+        cls, sample: Block, loadings: Loadings, inputs: Array, residuals: Array, precisions: Array
+    ) -> "Trees | None":
+        """`inputs` start with the two scores, and `residuals`, (2, n), are in the units of those."""
+        # Of two splits that tie, the first is taken, so the confounders' own order must not decide which.
+        along = np.abs(inputs[2:] @ (sample.dose - sample.dose.mean()))
+        columns = np.r_[0, 1, 2 + np.argsort(-along, kind="stable")]
+        bins, folds = Bins.of(inputs[columns]), Folds.of(sample)
+        own = folds(sample)
+        boosted = tuple(
+            Boosted.fit(bins, own, without_effects(sample, target, weights), weights / weights.mean())
+            for target, weights in zip(residuals, precisions, strict=True)
+        )
+        return cls(loadings, columns, folds, boosted, Warp.fit(inputs[0])) if any(boosted) else None
+
+    def added(self, block: Block, inputs: Array) -> Array:
+        """(2, n): to the prognostic score, and to the expected dose."""
+        inputs, folds = inputs[self.columns], self.folds(block)
+        return np.array([each(inputs, folds) if each else np.zeros(len(block)) for each in self.boosted])
+
+    def features(self, added: Array, score: Array) -> Features:
+        """From the whole prognostic score."""
+        return {
+            "trees": added[[each is not None for each in self.boosted], None],
+            "score": np.clip(score, -FAR, FAR)[None, None],
+            "score curve": smooth(self.ranks(score), 4)[None],
+        }
