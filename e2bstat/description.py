@@ -20,7 +20,7 @@ def describe(
     bootstrap: Bootstrap | None,
 ) -> Analysis:
     balanced = weighting.balanced
-    tolerance = options.balance.tolerance
+    tolerance = options.balance.tolerance or 0.0
     tolerances = [tolerance] if isinstance(tolerance, int | float) else tolerance.values()
     return Analysis(
         outcome=str(study.labels.outcome),

@@ -92,7 +92,7 @@ class DoseResponse:
         moments: int = 1,
         marginal_moments: int = 1,
         interactions: bool = False,
-        tolerance: float | Mapping[str, float] = 0.0,
+        tolerance: float | Mapping[str, float] | None = None,
         sample_weights: Any = None,
         base_weights: Any = None,
         subset: Any = None,

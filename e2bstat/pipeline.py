@@ -14,6 +14,7 @@ from e2bstat.curves.regression import Regression, WeightedRows, regress
 from e2bstat.curves.scale import model_family, regress_in_range, within_horizon
 from e2bstat.data.dose import Dose
 from e2bstat.data.follow_up.horizon import settle_cause, to_horizon
+from e2bstat.data.formula.terms import CurveOptions
 from e2bstat.data.keys import hold
 from e2bstat.data.outcome import Outcome
 from e2bstat.data.point_mass import find_shared_end
@@ -63,7 +64,10 @@ def estimate(study: Study, options: FitOptions) -> Fit:
     curve = _reported(task, data, fitted, covariance, FAMILIES[options.family or "gaussian"])
     analysis = describe(study, task.outcome, options, weighting, task.curve.parameters.names, bootstrap)
     totals = partial(covariance.totals, task.curve.parameters.matrix) if covariance.totals else None
-    return Fit(study, analysis, weighting, curve, partial(_refit, options), bootstrap, totals)
+    fit = Fit(study, analysis, weighting, curve, partial(_refit, options), bootstrap, totals)
+    if (default := _default(options)) is not options or data.model_error is None:
+        return replace(fit, as_default=partial(estimate, options=default))
+    return replace(fit, shared=data.model_error.net @ fitted.smoother.bread(fitted.gram).T)
 
 
 def estimate_subgroups(studies: Mapping[Any, Study], options: FitOptions, by: str) -> dict[Any, Fit]:
@@ -201,6 +205,22 @@ def _options_for(study: Study, options: FitOptions) -> FitOptions:
         balance = replace(balance, tolerance=tolerance)
     options = replace(options, balance=balance, cov_type="default", cov_kwds={})
     return options if terms else _unweighted(options)
+
+
+def _default(options: FitOptions) -> FitOptions:
+    """With the default's weights, curve and intervals. The same object if it has them."""
+    trained, spline = METHODS[options.method].trains and options.doubly_robust, CurveOptions("spline")
+    if trained and options.curve == spline and options.cov_type != "HC0":
+        return options
+    return replace(
+        options,
+        method=FitOptions.method,
+        curve=spline,
+        doubly_robust=True,
+        training=options.training if trained else None,
+        cov_type="default",
+        cov_kwds={},
+    )
 
 
 def _unweighted(options: FitOptions) -> FitOptions:

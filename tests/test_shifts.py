@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from e2bstat.balance.towards import Towards
+from e2bstat.estimands.shifts.settings import ShiftSettings
 from scipy.special import expit, logit
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from surveys import jackknife, stratified_sample
 
 import e2bstat
-from e2bstat.balance.towards import Towards
 from e2bstat.estimands.shifts import estimate
-from e2bstat.estimands.shifts.settings import ShiftSettings
 
 FORMULA = "y ~ s(a) | x + z"
 

@@ -18,7 +18,7 @@ class BalanceOptions:
     moments: int = 1
     marginal_moments: int = 1
     interactions: bool = False
-    tolerance: float | Mapping[str, float] = 0.0
+    tolerance: float | Mapping[str, float] | None = None  # None is exact, unless the default relaxes it
 
     def __post_init__(self) -> None:
         for name in ("moments", "marginal_moments"):
@@ -31,10 +31,10 @@ class BalanceOptions:
                 raise ValueError(f"{name} must be a whole number from 1 to {MAX_MOMENTS}, not {value!r}.")
             object.__setattr__(self, name, int(float(value)))
         object.__setattr__(self, "interactions", flag("interactions", self.interactions))
-        given: Any = 0.0 if self.tolerance is None else self.tolerance
+        given: Any = self.tolerance
         if hasattr(given, "items"):
             given = {str(term): _tolerance(value, f"tolerance[{term!r}]") for term, value in given.items()}
-        else:
+        elif given is not None:
             given = _tolerance(given, "tolerance")
         object.__setattr__(self, "tolerance", given)
 

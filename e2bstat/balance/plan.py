@@ -1,5 +1,6 @@
 """Balance as far as it can be had: settled on a bounded sample, so that all the rows are solved only once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from e2bstat.balance.settings import SETTINGS
 from e2bstat.balance.solve import Balanced
 from e2bstat.balance.step import lifted, solve_positive
 from e2bstat.balance.subsample import at_most, draw_subsample
+from e2bstat.balance.worth import cost
 from e2bstat.data.rows import Array, Block, MemoryRows, Rows
 from e2bstat.data.study import Study
 
@@ -57,6 +59,8 @@ class BalancePlan:
         """Balance all the study's rows, from whatever base weights they now have."""
         relaxation, subsample = self.relaxation, draw_subsample(rows, len(self.slack))
         solution = solve(rows, self.constraints, relaxation.problem.gram, subsample, self.multipliers)
+        if not solution.converged and relaxation.problem.options.tolerance is not None:
+            raise explain(relaxation.problem, relaxation.factors, relaxation.levels)
         if not solution.converged:  # the fault is in rows that the sample missed
             relaxation = relaxation.jointly(rows)
             solution = solve(rows, relaxation.problem.constraints, relaxation.problem.gram, subsample)
@@ -70,12 +74,18 @@ class BalancePlan:
 
 
 def plan_balance(
-    study: Study, options: BalanceOptions, *, point_mass: float | None = None, carried: bool = True
+    study: Study,
+    options: BalanceOptions,
+    *,
+    point_mass: float | None = None,
+    carried: bool = True,
+    residuals: Callable[[], tuple[Block, Array]] | None = None,
 ) -> BalancePlan:
     """Relax what cannot be had, or raise `BalanceError` if the confounders all but fix the dose.
 
     Rows at the dose `point_mass` keep their share and get the confounders' overall means. Where no outcome
     model has `carried` the rest, balance is exact if that is possible at all, and little may be given up.
+    Where it is dear, the model's `residuals` on some rows say how much of it pays. A tolerance is obeyed.
     """
     problem = set_up(study, options, point_mass)
     size = max(SETTINGS.sample_rows, SETTINGS.rows_per_constraint * len(problem.constraints.slack))
@@ -90,20 +100,28 @@ def plan_balance(
     refuse_cluster_dose(problem, strict.factors)
     if dose_is_fixed(problem, strict.levels):
         raise explain(problem, strict.factors, strict.levels)
-    relaxation, trial, solution = attempt(strict.by_level() if carried else strict)
-    if carried or not solution.converged:
+    free = options.tolerance is None
+    relaxation, trial, solution = attempt(strict.by_level() if free and carried else strict)
+    if free and (carried or not solution.converged):
         if not carried:
             relaxation, trial, solution = attempt(strict.by_level())
         if not solution.converged and too_few_rows(problem):
             raise explain(problem, strict.factors, strict.levels)
+        if residuals is not None and (price := _cost(trial, solution)) > SETTINGS.cheap:
+            relaxation, trial, solution = attempt(relaxation.as_it_pays(price, *residuals()))
         if not solution.converged or _margin(trial, solution) < 0:
             relaxation, trial, solution = attempt(relaxation.jointly(rows))
-        if not solution.converged or not (
-            carried or options.tolerance or _explained(trial, solution) <= MOST_UNCARRIED
-        ):
-            raise explain(problem, strict.factors, strict.levels)
+    if not solution.converged or (free and not carried and _explained(trial, solution) > MOST_UNCARRIED):
+        raise explain(problem, strict.factors, strict.levels)
     multipliers = relaxation.problem.constraints.convert(solution.point.multipliers, trial.constraints)
     return BalancePlan(relaxation, multipliers, carried)
+
+
+def _cost(problem: Problem, solution: Solution) -> float:
+    if not solution.converged:
+        return np.inf
+    weighted = with_weights(problem.study.rows, problem.constraints, solution.point)
+    return cost(weighted.sample(len(weighted)), problem.candidates)
 
 
 def _margin(problem: Problem, solution: Solution) -> float:

@@ -219,7 +219,7 @@ def _tolerances(
         names = marginal_names(labels, candidates.functions, factors)[: candidates.width]
         tolerances[:] = _by_name(options.tolerance, labels, names, products, factors)
     else:
-        tolerances[:] = options.tolerance
+        tolerances[:] = options.tolerance or 0.0
     for index, term in enumerate(factors):
         if term not in labels.terms and tolerances[0, term.columns].any():
             tolerances[:, count + len(products) + index] = np.inf  # the user never named this level

@@ -12,8 +12,9 @@ from e2bstat.balance.level_slack import level_slack
 from e2bstat.balance.levels import Level
 from e2bstat.balance.problem import Problem
 from e2bstat.balance.settings import SETTINGS
+from e2bstat.balance.worth import idle_imbalances
 from e2bstat.data.messages import counted, listing, setting
-from e2bstat.data.rows import Rows
+from e2bstat.data.rows import Array, Block, Rows
 from e2bstat.data.study import Term
 
 
@@ -27,6 +28,8 @@ class Relaxation:
     distant: tuple[int, ...] = ()  # the features relaxed for their own level's doses
     offsetting: tuple[int, ...] = ()  # those relaxed to offset them
     joint: tuple[int, ...] = ()  # those that could not be balanced along with the rest
+    idle: tuple[int, ...] = ()  # those whose balance would cost more than it removes
+    cost: float = 1.0  # of exact balance, as a factor of the standard error
 
     def by_level(self) -> "Relaxation":
         """Give room to the levels that cannot reach the mean dose, or their share of a point mass."""
@@ -46,6 +49,17 @@ class Relaxation:
             distant=tuple(np.intersect1d(widened.nonzero()[0], is_own).tolist()),
             offsetting=tuple(np.setdiff1d(widened.nonzero()[0], is_own).tolist()),
         )
+
+    def as_it_pays(self, cost: float, sample: Block, residuals: Array) -> "Relaxation":
+        """Leave to an outcome model the imbalance for which its `residuals` show no bias."""
+        problem = self._symmetric()
+        ramp = np.interp(cost, [SETTINGS.cheap, SETTINGS.dear], [0.0, 1.0])  # so that no answer jumps
+        wanted = ramp * idle_imbalances(sample, residuals, problem.candidates)
+        wanted /= units(problem.candidates)[:, None]
+        widened = np.flatnonzero(wanted[0] > problem.tolerances[0])
+        idle = tuple(widened[np.argsort(-wanted[0, widened], kind="stable")].tolist())
+        problem = replace(problem, tolerances=np.maximum(problem.tolerances, wanted))
+        return replace(self, problem=problem, idle=idle, cost=cost)
 
     def jointly(self, rows: Rows) -> "Relaxation":
         """Give room to the constraints that cost most, until weights on these rows keep enough of them."""
@@ -88,12 +102,18 @@ class Relaxation:
         dose, names = problem.study.labels.dose, problem.names
         if self.distant:
             notes.append(self._distant_note() + far_dose(problem))
+        if self.idle:
+            price = f"make the slope's standard error {self.cost:.2g} times as large"
+            notes.append(
+                f"Relaxed the balance of {listing([names[feature] for feature in self.idle])}, as far as it "
+                f"would remove no bias. Exact balance would {price if self.cost < np.inf else 'fail'}."
+            )
         if self.joint:
             notes.append(
                 f"Relaxed the balance of {listing([names[feature] for feature in self.joint])}, whose "
                 f"correlation with {dose} could not be removed, or only by keeping few rows or doses."
             )
-        if gaps := [names[j] for j in np.flatnonzero(problem.relaxed[1:].any(axis=0))]:
+        if gaps := [names[j] for j in np.flatnonzero(problem.relaxed[1:].any(axis=0)) if j not in self.idle]:
             notes.append(
                 f"Relaxed the balance of {listing(gaps)} between the rows at {dose} = "
                 f"{problem.candidates.functions.point_mass:g} and the rest, which too few rows could reach."

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class RelaxationSettings:
+    # The factor of the standard error up to which balance stays exact, and that from which it must pay in full.
+    cheap: float = 1.25
+    dear: float = 1.35
     # What the weights must keep.
     least_ess: float = 2.0  # times the square root of the rows, so that the noise still shrinks as they grow
     least_spread: float = 0.5  # of the spread of the dose's ranks: a curve needs more than the middle doses

@@ -9,6 +9,7 @@ import numpy as np
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.curves.interface import Curve, LeastSquares, NormalEquations, Smoother
+from e2bstat.curves.model_error import ModelError
 from e2bstat.curves.noise import CurveNoise
 from e2bstat.curves.settings import SETTINGS
 from e2bstat.data.keys import draw
@@ -44,7 +45,7 @@ class WeightedRows:
     rows: Rows
     basis: Basis
     used: float = 0.0  # the share of the degrees of freedom that an outcome model took
-    posterior: Array | None = None  # the covariance that its uncertainty adds to the moment
+    model_error: ModelError | None = None
     removed: bool = False  # whether its `confounding` is what was subtracted
     unweighted: "WeightedRows | None" = None  # the same rows without balancing weights, if there is a model
     free_slope: ClassVar[bool] = False  # see `NormalEquations`
@@ -72,6 +73,11 @@ class WeightedRows:
         """About a curve that spent `freedom` parameters."""
         used = self.used + freedom / len(self.sample)
         return CurveNoise.fit(self.sample, self.basis, family, coefficients, used).over(self.rows)
+
+    def covariance(self, noise: CurveNoise) -> Array:
+        """Of the moment."""
+        own = noise.of_moment(self.rows)
+        return own if self.model_error is None else self.model_error.total(own)
 
     def level(self, family: Family) -> Array:
         """The coefficients of the flat curve at the mean outcome."""
@@ -174,7 +180,7 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
         moved += longest
         coefficients = coefficients + change * min(1.0, family.longest_step / max(longest, 1e-300))
         if linear or (longest < 1e-9 and not np.any(withheld)):
-            modelled = curve.tune is not None or data.posterior is not None
+            modelled = curve.tune is not None or data.model_error is not None
             about = data.noise(family, coefficients, np.trace(bread @ gram)) if modelled else None
             return Regression(family, coefficients, smoother, gram, working + gram @ offset, about)
     return None
@@ -201,6 +207,5 @@ def _equations(
         steadier = _equations(plain, family, coefficients, freedom, *own)
     if family.link_name == "identity":
         coefficients = _offset(coefficients) + np.linalg.lstsq(gram, unconfounded, rcond=1e-12)[0]
-    noise = data.noise(family, coefficients, freedom).of_moment(data.rows)
-    noise = noise if data.posterior is None else noise + data.posterior
+    noise = data.covariance(data.noise(family, coefficients, freedom))
     return NormalEquations(gram, unconfounded, noise, free_slope=data.free_slope, steadier=steadier)

@@ -29,8 +29,7 @@ def regress_in_range(data: WeightedRows, curve: Curve, outcome: Outcome, family:
     plain = regress(data, curve, FAMILIES["gaussian"])
     # A curve lies between its B-splines' coefficients, so these stand for every dose.
     bread = plain.smoother.bread(plain.gram)
-    noise = (plain.noise or data.noise(plain.family, plain.coefficients, len(bread))).of_moment(data.rows)
-    noise = noise if data.posterior is None else noise + data.posterior
+    noise = data.covariance(plain.noise or data.noise(plain.family, plain.coefficients, len(bread)))
     errors = np.sqrt(np.abs(np.diag(bread @ noise @ bread.T + plain.smoother.bias(plain.gram))))
     return (
         plain if np.all(plain.coefficients > _CLEAR * errors) else regress(data, curve, FAMILIES["poisson"])

@@ -8,6 +8,7 @@ import numpy as np
 
 from e2bstat.curves.interface import Curve, NormalEquations, spline_parameters
 from e2bstat.curves.knots import cubic_splines
+from e2bstat.curves.matrices import whitening
 from e2bstat.curves.settings import SETTINGS
 from e2bstat.curves.shapes import Shapes
 from e2bstat.data.dose import Dose
@@ -69,11 +70,11 @@ class _Penalisable:
         moment, total = rest.T @ equations.moment, gram.sum()
         smoothest = rest @ shapes.wiggles[0] @ rest.T
         unit = np.sum(smoothest * equations.noise) / np.sum(smoothest * gram)
-        explained = np.sum((_whitening(gram) @ moment) ** 2)
+        explained = np.sum((whitening(gram) @ moment) ** 2)
         signal = max(explained - unit * (len(gram) - 1), 4 * unit) / total
         least = _FINEST * signal * total
-        whitening = _whitening(equations.noise + least * gram)
-        return cls(gram, moment, free, free_bread, rest, signal, unit + least, whitening)
+        whitened = whitening(equations.noise + least * gram)
+        return cls(gram, moment, free, free_bread, rest, signal, unit + least, whitened)
 
 
 def _likely(shapes: Shapes, seen: _Penalisable) -> tuple[Array, Array, Array]:
@@ -105,7 +106,7 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     )
     if not equations.unconfounded:
         # Leaning on the doses with the steadiest weights would undo the balance, which is over all dose.
-        breads = _posterior_breads(priors, gram, _whitening(own.unit * gram))
+        breads = _posterior_breads(priors, gram, whitening(own.unit * gram))
     bread = np.tensordot(shares, breads, 1)
     fits = (breads - bread) @ moment
     unknown = (shares * fits.T) @ fits + _blurred(shapes, means, jumps * shares[:, None])
@@ -121,11 +122,11 @@ def _blurred(shapes: Shapes, means: Array, shares: Array) -> Array:
     return (shapes.blurs.T * squares) @ shapes.blurs / 2
 
 
-def _posterior_breads(priors: Array, gram: Array, whitening: Array) -> Array:
+def _posterior_breads(priors: Array, gram: Array, whitened: Array) -> Array:
     """For each prior, the map from the moment to the coefficients' posterior mean."""
-    design = whitening @ gram
+    design = whitened @ gram
     reach = np.tensordot(priors, design.T, 1)
-    return reach @ np.linalg.solve(_with_noise(design @ reach), whitening)
+    return reach @ np.linalg.solve(_with_noise(design @ reach), whitened)
 
 
 def _with_noise(covariances: Array) -> Array:
@@ -144,11 +145,3 @@ def _log_likelihoods(priors: Array, design: Array, observed: Array) -> Array:
     return -np.sum(lower[:, -1, :-1] ** 2, axis=1) / 2 - np.log(np.diagonal(lower, 0, 1, 2)[:, :-1]).sum(
         axis=1
     )
-
-
-def _whitening(noise: Array) -> Array:
-    """Rows that turn the noise into independent unit normals, leaving out directions without data."""
-    scales = np.sqrt(np.where(noise.diagonal() > 0, noise.diagonal(), np.inf))
-    variances, directions = np.linalg.eigh(noise / np.outer(scales, scales))
-    kept = variances > 1e-8 * variances[-1]
-    return (directions[:, kept] / np.sqrt(variances[kept])).T / scales

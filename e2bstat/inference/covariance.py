@@ -8,6 +8,7 @@ import numpy as np
 from e2bstat.curves.banded import Banded
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.interface import Curve
+from e2bstat.curves.matrices import positive_part
 from e2bstat.curves.regression import Regression, WeightedRows
 from e2bstat.data.design import SamplingDesign, Totals
 from e2bstat.data.rows import Array, Block, Rows
@@ -79,23 +80,32 @@ def sandwich(
     adjustment, corrected = weighting.adjustment, is_corrected(fitted, fixed)
     rows = weighting.rows if weighting.within is None else data.rows
     bread, found = fitted.smoother.bread(fitted.gram), linearise(weighting, design, data, fitted, fixed)
+    carried, rest = np.eye(len(bread)), None
+    if corrected and fitted.noise is not None and data.model_error is not None:
+        carried, rest = data.model_error.given(fitted.noise.of_moment(data.rows))
     influence, squares, heavy = found.influence, found.squares, found.heavy
     wording, detail = of_sandwich(method, weighting, fixed=fixed, corrected=corrected)
     spread = (heavy or design).covariance(rows, influence)
-    moment = [VariancePart("sampling", wording, spread, detail, heavy.shares if heavy else None)]
+    moment = [
+        VariancePart("sampling", wording, spread, detail, heavy.shares if heavy else None).mapped(carried)
+    ]
 
     def totals(matrix: Array) -> Totals:
-        return (heavy or design).totals(rows, influence).mapped(matrix @ bread)
+        return (heavy or design).totals(rows, influence).mapped(matrix @ bread @ carried)
 
     if not corrected or fitted.noise is None:
         return Covariance((moment[0].mapped(bread),), tuple(moment), totals=totals)
 
-    if data.posterior is not None:
-        moment.append(VariancePart("outcome_model", "the outcome model's uncertainty", data.posterior))
+    if rest is not None:
+        moment.append(VariancePart("outcome_model", "the outcome model's uncertainty", rest))
     if adjustment is not None and not adjustment.removes:
         wording = "the confounding that was neither subtracted nor balanced"
         moment.append(VariancePart("imbalance", wording, np.outer(data.leftover, data.leftover)))
-    shortfall = _shortfall(bread @ (fitted.noise.independent - squares) @ bread.T, data.gram)
+    # Rare events and skewed outcomes leave small residuals just where the curve comes out too low. So where
+    # they are smaller than the model of the noise expects, the model stands.
+    short = bread @ carried @ (fitted.noise.independent - squares) @ carried.T @ bread.T
+    short = positive_part(short, np.linalg.pinv(data.gram, 1e-12, hermitian=True))
+    shortfall = VariancePart("unseen_noise", "the noise that the residuals happened not to show", short)
     parts = (*(part.mapped(bread) for part in moment), shortfall, *smoothing(curve, fitted))
     return Covariance(parts, tuple(moment), squares, totals)
 
@@ -134,26 +144,6 @@ def _with_averaging(influence: Influence, rows: Rows, basis: Basis, adjustment: 
         return total
 
     return with_averaging
-
-
-def _shortfall(difference: Array, gram: Array) -> VariancePart:
-    """Where the residuals are smaller than the model of the noise expects, the model stands.
-
-    Rare events and skewed outcomes leave small residuals just where the curve comes out too low.
-    """
-    sizes, axes = np.linalg.eigh(gram)
-    roots = np.sqrt(np.maximum(sizes, 1e-12 * sizes[-1]))
-    short = positive_part((axes * roots).T @ difference @ (axes * roots))
-    return VariancePart(
-        "unseen_noise",
-        "the noise that the residuals happened not to show",
-        axes / roots @ short @ (axes / roots).T,
-    )
-
-
-def positive_part(matrix: Array) -> Array:
-    sizes, axes = np.linalg.eigh(matrix)
-    return axes * np.maximum(sizes, 0.0) @ axes.T
 
 
 def from_replicates(

@@ -7,15 +7,17 @@ import numpy as np
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.curves.interface import Curve
+from e2bstat.curves.matrices import positive_part
 from e2bstat.curves.noise import CurveNoise
 from e2bstat.curves.regression import Regression, WeightedRows
 from e2bstat.data.dose import Dose
 from e2bstat.data.rows import Array
 from e2bstat.data.warp import waves
-from e2bstat.inference.covariance import Covariance, positive_part
+from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.estimate import Contrasts
 
 _TESTED_WAVES = 4
+_FAR = 3.0  # standard deviations of the dose
 
 
 def shape_contrasts(
@@ -24,12 +26,13 @@ def shape_contrasts(
     """Unsmoothed estimates that are zero if the curve is flat, and if it is straight on the `asked` scale."""
 
     def contrasts(degree: int, gram: Array, moment: Array, noise: CurveNoise | None) -> Contrasts:
-        directions = departures(curve.basis, dose, gram, degree).T
+        directions = departures(curve.basis, dose, gram, degree, curve.parametric).T
         found = Contrasts.of(directions @ moment, directions, covariance.moment)
-        if covariance.squares is None or noise is None:
+        found = replace(found, trend_first=not curve.parametric)
+        if covariance.squares is None or noise is None or not len(directions):
             return found
         shortfall = directions @ (noise.independent - covariance.squares) @ directions.T
-        return replace(found, covariance=found.covariance + positive_part(shortfall))
+        return replace(found, covariance=found.covariance + positive_part(shortfall, np.eye(len(shortfall))))
 
     own, plain = (fitted.gram, fitted.moment), (data.gram, data.moment)
     straight = contrasts(1, *(own if asked.link_name == fitted.family.link_name else plain), fitted.noise)
@@ -39,19 +42,22 @@ def shape_contrasts(
     return contrasts(0, *plain, data.noise(fitted.family, data.level(fitted.family), 1)), straight
 
 
-def departures(basis: Basis, doses: Dose, gram: Array, degree: int) -> Array:
+def departures(basis: Basis, doses: Dose, gram: Array, degree: int, parametric: bool = False) -> Array:
     """(k, q): a few smooth directions in which a curve can differ from a polynomial of this degree.
 
     They are orthogonal to that polynomial under `gram`, so their products with the moment have mean zero
     under the hypothesis. Testing every coefficient would spend the power on wiggles.
     """
-    null = ((basis.places - doses.sample.mean()) / doses.sample.std())[:, None] ** np.arange(degree + 1)
-    candidates, least = np.eye(basis.size), 1e-9
+    line = (basis.places - doses.sample.mean()) / doses.sample.std()
+    found, candidates, least = line[:, None] ** np.arange(degree + 1), np.eye(basis.size), 1e-9
+    # The simplest departure is the next power of the dose. A few far doses must not decide it.
+    trend = np.clip(line, -_FAR, _FAR)[:, None] ** (degree + 1)
     if basis.size > _TESTED_WAVES + 3:
         point_mass = candidates[:, len(basis.centres) :]
         candidates = np.hstack([basis.through(waves(doses.warp(basis.centres), _TESTED_WAVES).T), point_mass])
-        least = 0.05  # what is nearly straight differs only in the tails, where few rows are
-    found = null
+        least = 0.1  # what is nearly held already differs only in the tails, where few rows are
+    if not parametric:
+        candidates = np.hstack([basis.interpolation @ trend, candidates])
     for candidate in candidates.T:
         rest = candidate - found @ np.linalg.solve(found.T @ gram @ found, found.T @ gram @ candidate)
         if rest @ gram @ rest > least * (candidate @ gram @ candidate):

@@ -19,6 +19,7 @@ class Contrasts:
     values: Array
     covariance: Array
     df: float | None = None  # of the covariance, where heavy clusters leave it fewer than the curve's
+    trend_first: bool = False  # whether the first is the simplest departure, and is also tested alone
 
     @classmethod
     def of(cls, values: Array, matrix: Array, parts: Sequence["VariancePart"]) -> "Contrasts":
@@ -27,6 +28,9 @@ class Contrasts:
         if parts[0].shares is None or not len(values):
             return cls(values, covariance)
         return cls(values, covariance, float(heavy_df(parts, matrix[None])[0]))
+
+    def first(self, count: int | None) -> "Contrasts":
+        return replace(self, values=self.values[:count], covariance=self.covariance[:count, :count])
 
 
 @dataclass(frozen=True)

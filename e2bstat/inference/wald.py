@@ -1,11 +1,15 @@
 """Wald tests."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, chdtri, fdtrc, fdtri
 
 from e2bstat.inference.estimate import Contrasts
+
+_TREND_SHARE = 0.7  # of a test's level, that goes to the simplest departure
+_LEAST_TAIL = 1e-300
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,27 @@ def wald_test(contrasts: Contrasts, df: float) -> WaldTest:
     return WaldTest.from_chi2(chi2 * left / df, rank, min(left, contrasts.df or left))
 
 
+def with_trend(test: Callable[[int | None], WaldTest], trend_first: bool) -> WaldTest:
+    """Join the test of all the contrasts, `test(None)`, to that of the first, `test(1)`.
+
+    By the weighted Simes rule (Benjamini and Hochberg 1997). The statistic is the one with that p-value.
+    """
+    whole = test(None)
+    if not trend_first or whole.df_num == 1:
+        return whole
+    pvalues = np.array([test(1).pvalue, whole.pvalue])
+    pvalue = float(min(*(pvalues / [_TREND_SHARE, 1 - _TREND_SHARE]), pvalues.max()))
+    if pvalue < _LEAST_TAIL:
+        return replace(whole, pvalue=pvalue)
+    count, df = whole.df_num, whole.df_denom
+    return WaldTest(
+        float(chdtri(count, pvalue) if np.isinf(df) else 1 / fdtri(df, count, pvalue)), pvalue, count, df
+    )
+
+
 def affordable(contrasts: Contrasts, df: float) -> Contrasts:
     """The first and smoothest of the contrasts, as many as leave half the degrees of freedom to F."""
-    kept = slice(int(np.clip((df + 1) / 2, 1, len(contrasts.values))))
-    return replace(contrasts, values=contrasts.values[kept], covariance=contrasts.covariance[kept, kept])
+    return contrasts.first(int(max(min((df + 1) / 2, len(contrasts.values)), 1)))
 
 
 def quadratic_form(contrasts: Contrasts) -> tuple[float, int]:

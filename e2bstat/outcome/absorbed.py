@@ -6,6 +6,7 @@ import numpy as np
 
 from e2bstat.curves.absorbed import AbsorbedRows
 from e2bstat.curves.family import Family
+from e2bstat.curves.model_error import ModelError
 from e2bstat.data.dose import Dose
 from e2bstat.data.fixed_effects import FixedEffects
 from e2bstat.data.keys import draw
@@ -62,7 +63,8 @@ def with_uncertainty(data: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows
     features, at_rows = posterior.read(sample), basis.at_rows(sample)
     shares = family.slope(model.linked_across(sample, basis.places)) * sample.sample_weights[:, None]
     average = posterior.design.averaged(features, basis(basis.places), shares / shares.sum(axis=0))
-    moved = posterior.design.matrix(features, at_rows) @ weights
-    moved -= average @ basis.interpolation.T @ (at_rows.T @ weights)
-    errors = scale * posterior.evidence.root @ moved
-    return replace(data, used=posterior.used, posterior=errors.T @ errors, removed=True)
+    fitted = posterior.design.matrix(features, at_rows) @ weights
+    moved = fitted - average @ basis.interpolation.T @ (at_rows.T @ weights)
+    root = scale * posterior.evidence.root
+    error = ModelError(root @ moved, root @ fitted * adjustment.share_fitted(data.rows))
+    return replace(data, used=posterior.used, model_error=error, removed=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
+from e2bstat.curves.model_error import ModelError
 from e2bstat.curves.regression import WeightedRows
 from e2bstat.data.dose import Dose
 from e2bstat.data.keys import draw
@@ -32,9 +33,20 @@ class Adjustment:
         posterior, sample, narrow = self.posterior, draw(rows, SETTINGS.checking_rows), rows.narrow()
         design = basis(sample.dose) * len(rows) / sample.sample_weights.sum()
         both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
-        weighted, plain = (each.T @ each for each in np.hsplit(posterior.errors(sample, both), 2))
+        fitted, average = posterior.sum_errors(sample)(sample.dose, both)
+        halves = (np.hsplit(each, 2) for each in (fitted - average, fitted * self.share_fitted(rows)))
+        weighted, plain = map(ModelError, *halves)
         unweighted = WeightedRows(narrow.derive(Block.unweighted), basis, posterior.used, plain, self.removes)
         return WeightedRows(narrow, basis, posterior.used, weighted, self.removes, unweighted)
+
+    def residuals(self, rows: Rows) -> tuple[Block, Array]:
+        """The rows that the built-in model was fitted to, and what the subtracted model leaves of them."""
+        sample = draw(rows, SETTINGS.fitting_rows)
+        return sample, sample.outcome - self.model.at(sample, self.model.basis.doses_of(sample))
+
+    def share_fitted(self, rows: Rows) -> float:
+        """Of the rows, those whose noise went into what is subtracted."""
+        return self.removes * min(SETTINGS.fitting_rows / len(rows), 1.0)
 
 
 def adjust(

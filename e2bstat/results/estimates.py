@@ -18,7 +18,7 @@ from e2bstat.estimands.e_value import EValue
 from e2bstat.inference.bands import square_root
 from e2bstat.inference.estimate import Contrasts, CurveEstimate
 from e2bstat.inference.links import on_link
-from e2bstat.inference.wald import WaldTest, wald_test
+from e2bstat.inference.wald import WaldTest, wald_test, with_trend
 from e2bstat.results.coefficients import Coefficients, ModelNames
 from e2bstat.results.prediction import Prediction, check_alpha, read_doses
 from e2bstat.summaries.analysis import Analysis
@@ -231,7 +231,8 @@ class CurveEstimates(Coefficients):
         )
 
     def _test(self, shape: str) -> WaldTest:
-        return wald_test(*self._tested(shape))
+        contrasts, df = self._tested(shape)
+        return with_trend(lambda count: wald_test(contrasts.first(count), df), contrasts.trend_first)
 
     def _tested(self, shape: str) -> tuple[Contrasts, float]:
         """The contrasts, and the degrees of freedom of their covariance."""

@@ -22,3 +22,7 @@ class Fit:
     refit: Callable[[Study], tuple[Basis, Array, str]]  # basis, parameters and link, with fewer confounders
     bootstrap: Bootstrap | None = None
     totals: Callable[[], Totals] | None = None  # behind the parameters' covariance, in clusters or a survey
+    # For shifts, one of these: the error of a default spline's parameters, in the normals of its outcome
+    # model's posterior; or for any other fit, the way to make that one.
+    shared: Array | None = None
+    as_default: Callable[[Study], "Fit"] | None = None

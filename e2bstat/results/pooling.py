@@ -13,7 +13,7 @@ from e2bstat.data.profile import DoseProfile
 from e2bstat.data.rows import Array
 from e2bstat.inference import rubin
 from e2bstat.inference.estimate import Contrasts
-from e2bstat.inference.wald import WaldTest, affordable
+from e2bstat.inference.wald import WaldTest, affordable, wald_test, with_trend
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.sensitivity import LeftOut
 from e2bstat.results.single import DoseResponseResults
@@ -175,7 +175,15 @@ class PooledResults(CurveResults):
         # Knots that move with an imputed dose only add to the spread between the fits, which is safe.
         if len({len(part.values) for part in contrasts}) > 1:
             return rubin.pool_tests(tests)
-        return rubin.pool_contrasts(contrasts, df, hotelling=not self.analysis.parametric) or tests[0]
+
+        def pooled(count: int | None) -> WaldTest | None:
+            parts = [part.first(count) for part in contrasts]
+            return rubin.pool_contrasts(parts, df, hotelling=not self.analysis.parametric)
+
+        if pooled(None) is None:
+            return tests[0]
+        first = contrasts[0]
+        return with_trend(lambda count: pooled(count) or wald_test(first.first(count), df), first.trend_first)
 
     def _powers(self, fit: DoseResponseResults, shape: str) -> Contrasts:
         """A polynomial's derivatives at one dose, which stand for its coefficients in every data set."""

@@ -13,11 +13,12 @@ from e2bstat.data.checks import one_of, refuse_unknown
 from e2bstat.data.rows import Array
 from e2bstat.estimands import targets
 from e2bstat.estimands.shifts.estimate import Changes, estimate_changes
-from e2bstat.estimands.shifts.moves import Shift, Slope
+from e2bstat.estimands.shifts.moves import Move, Shift, Slope
 from e2bstat.estimands.shifts.request import read_rule, require_plain_dose
 from e2bstat.estimands.targets import Target
 from e2bstat.inference.links import LINKS, widest_link
 from e2bstat.inference.rubin import pool_errors
+from e2bstat.results.fit import Fit
 from e2bstat.results.prediction import Prediction, SubgroupPrediction
 from e2bstat.summaries.analysis import Analysis
 from e2bstat.summaries.subgroups import stacked
@@ -66,8 +67,8 @@ class MovedDoses(ABC):
     ) -> ShiftPrediction:
         """The change in the mean outcome, had each row's own dose been moved.
 
-        It is doubly robust under any `method`, and does not use the curve. A dose that would leave the
-        observed range stops at its edge.
+        It comes from the default spline, which is fitted first if this fit has another `method` or curve. A
+        dose that would leave the observed range stops at its edge.
 
         Parameters
         ----------
@@ -97,12 +98,12 @@ class MovedDoses(ABC):
         rule, values = read_rule({"by": by, "times": times, "at_most": at_most, "at_least": at_least})
         found, links = [], []
         for part in self.parts:
-            study, rows, adjustment = part._modelled("shift")
+            fit = part._modelled("shift")
             if rule == "times":
-                require_plain_dose(study.labels, values[0])
+                require_plain_dose(fit.study.labels, values[0])
             moves = [Shift(rule, value, part.dose_range) for value in values]
-            found.append(estimate_changes(rows, adjustment, study.design, moves))
-            links.append(adjustment.posterior.model.family.link_name)
+            found.append(_changes(fit, moves))
+            links.append(fit.weighting.adjustment.posterior.model.family.link_name)
         index = pd.Index(values, name=rule)
         compared = [_compared(each, index, scale, widest_link(links)) for each in found]
         clipped = np.mean([each.clipped for each in found], axis=0)
@@ -118,12 +119,15 @@ class MovedDoses(ABC):
         Prediction
             With one line.
         """
-        found = []
-        for part in self.parts:
-            study, rows, adjustment = part._modelled("average_slope")
-            found.append(estimate_changes(rows, adjustment, study.design, [Slope()]))
+        found = [_changes(part._modelled("average_slope"), [Slope()]) for part in self.parts]
         slopes = [Target(each.values, each.loadings, "identity") for each in found]
         return Prediction(pd.Index([self.analysis.dose], name="term"), *_pooled(slopes, found))
+
+
+def _changes(fit: Fit, moves: Sequence[Move]) -> Changes:
+    rows, adjustment = fit.weighting.rows, fit.weighting.adjustment
+    assert adjustment is not None and fit.shared is not None
+    return estimate_changes(rows, adjustment, fit.curve, fit.shared, fit.study.design, moves)
 
 
 def _compared(changes: Changes, index: pd.Index, scale: str, link: str) -> Target:

@@ -12,11 +12,7 @@ import pandas as pd
 from e2bstat.balance.gaps import Gap, find_gaps
 from e2bstat.data.messages import spelt
 from e2bstat.data.profile import DoseProfile, describe_doses, dose_range
-from e2bstat.data.rows import Rows
-from e2bstat.data.study import Study
-from e2bstat.estimands.shifts.model import own_curves
 from e2bstat.inference.estimate import CurveEstimate
-from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.results import balance as balance_results
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.fit import Fit
@@ -64,9 +60,8 @@ class _Fitted:
         return balance_results.describe_weights(self.fit.study, self.fit.weighting)
 
     @cached_property
-    def own_curves(self) -> tuple[Rows, Adjustment]:
-        about = self.fit.analysis
-        return own_curves(self.fit.study, self.fit.weighting, about.family, about.weighting)
+    def default(self) -> Fit:
+        return self.fit.as_default(self.fit.study) if self.fit.as_default else self.fit
 
 
 def _unpickle_fitted(fit: bytes, left_out: LeftOut | None) -> _Fitted:
@@ -208,8 +203,8 @@ class DoseResponseResults(CurveResults):
         """Each term's correlation with the dose, before and after weighting: see `BalanceResults.table`."""
         return self.balance.table()
 
-    def _modelled(self, call: str) -> tuple[Study, Rows, Adjustment]:
-        """The study, its rows with their own curves, and the outcome model, for the method `call`."""
+    def _modelled(self, call: str) -> Fit:
+        """The default spline on these rows, for the method `call`."""
         if not isinstance(self._evidence, _Fitted):
             raise ValueError(
                 f"{call}() needs the rows' outcomes and confounders, which a result that was saved or "
@@ -222,7 +217,7 @@ class DoseResponseResults(CurveResults):
                 f"{call}() cannot take fixed effects: no weights can balance their levels. Name the "
                 "factors among the confounders, or use contrast()."
             )
-        return study, *self._evidence.own_curves
+        return self._evidence.default
 
     def left_out(self) -> LeftOut:
         evidence = self._evidence

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 from tqdm import tqdm
 
@@ -19,11 +20,22 @@ from e2bstat.weights.interface import Method, Task, Trained, Weighting
 
 def weigh(task: Task) -> Weighting:
     with tqdm(desc="End-to-End Balancing", total=4, unit="stage", delay=3, leave=False) as progress:
+        modelled = cache(partial(task.model_outcome, task.study.rows))  # once the data are not refused
+
+        def residuals() -> tuple[Block, Array]:
+            return modelled()[1].residuals(modelled()[0])
+
+        # Other responses than the model's own promise weights that never saw the outcome.
+        judged = task.doubly_robust and task.training is not None and task.training.responses == "pilot"
         plan = plan_balance(
-            task.study, task.balance, point_mass=find_point_mass(task.dose.sample), carried=task.doubly_robust
+            task.study,
+            task.balance,
+            point_mass=find_point_mass(task.dose.sample),
+            carried=task.doubly_robust,
+            residuals=residuals if judged else None,
         )
         progress.update()
-        rows, adjustment = task.model_outcome(task.study.rows)
+        rows, adjustment = modelled()
         progress.update()
         learned, trained = _learn(rows, plan, adjustment, task)
         progress.update()

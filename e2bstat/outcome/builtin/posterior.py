@@ -70,38 +70,32 @@ class Posterior:
             variance(own) / variance(np.clip(typical, noise.family.lower, noise.family.upper)), 1e-3, 1e3
         )
 
-    def errors(self, sample: Block, weights: Array | None = None) -> Array:
+    def errors(self, sample: Block) -> Array:
         """(r, n): the error in the rows' confounding is these times r independent standard normals.
 
-        With `weights`, (n, k), it is their k weighted sums. The sample stands for the population.
+        The sample stands for the population.
         """
         features, sample = self.with_features(sample)
-        basis, model, at_rows = self.basis, self.model, self.basis.at_rows(sample)
-        shares = sample.sample_weights / sample.sample_weights.sum()
-        slopes = shares[:, None]  # under the identity, one column serves all the places
-        if model.family.link_name != "identity":
-            slopes = slopes * model.family.slope(model.linked_across(sample, basis.places))
-        average = self.design.averaged(features, basis(basis.places), slopes) @ basis.interpolation.T
+        at_rows, average = self.basis.at_rows(sample), self._average(features, sample)
         own = self.design.matrix(features, at_rows * self._slopes(sample, sample.dose)[:, None])
-        if weights is not None:
-            own, at_rows = own @ weights, weights.T @ at_rows
         # In place, since the matrix is large; and the root is triangular, which halves the work.
         errors = blas.dgemm(-1.0, at_rows.T, average.T, 1.0, own.T, trans_a=True, overwrite_c=True)
         return blas.dtrmm(
             1.0, self.evidence.root, errors, side=1, lower=True, trans_a=True, overwrite_b=True
         ).T
 
-    def sum_errors(self, sample: Block) -> Callable[[Array, Array], Array]:
-        """From a dose and a weight for each row, (r,): the error in the weighted sum of their mean outcomes.
+    def sum_errors(self, sample: Block) -> Callable[..., tuple[Array, Array]]:
+        """In the normals of `errors`, (r, k) each: of k weighted sums of mean outcomes, at a dose for each row.
 
-        It is in the normals of `errors`, and last in that of the unresolved confounding.
+        The first sums the rows' own means. The second sums the population's, with the weights times `scales`.
         """
         features, sample = self.with_features(sample)
+        average, root = self._average(features, sample), self.evidence.root
 
-        def errors(doses: Array, weights: Array) -> Array:
-            slopes = self.basis(doses) * (weights * self._slopes(sample, doses))[:, None]
-            terms = self.design.averaged(features, np.eye(self.basis.size), slopes).sum(axis=1)
-            return self.evidence.root @ terms
+        def errors(doses: Array, weights: Array, scales: Array | float = 1.0) -> tuple[Array, Array]:
+            at_rows = self.basis(doses)
+            own = self.design.matrix(features, at_rows * self._slopes(sample, doses)[:, None]) @ weights
+            return root @ own, root @ (average @ (at_rows.T * scales @ weights))
 
         return errors
 
@@ -109,6 +103,14 @@ class Posterior:
         """The rows' features, and the rows with their `own_curves`."""
         features = self.read(sample, eigenfunctions)
         return features, replace(sample, own_curves=weighed(self.loadings, features, len(sample)).T)
+
+    def _average(self, features: Features, sample: Block) -> Array:
+        """(columns, k): the derivative of the population's curve in the coefficients."""
+        basis, model = self.basis, self.model
+        slopes = (sample.sample_weights / sample.sample_weights.sum())[:, None]
+        if model.family.link_name != "identity":  # under which one column serves all the places
+            slopes = slopes * model.family.slope(model.linked_across(sample, basis.places))
+        return self.design.averaged(features, basis(basis.places), slopes) @ basis.interpolation.T
 
     def _slopes(self, sample: Block, doses: Array) -> Array:
         """Of each row's mean outcome at its entry of `doses`, in the sum of the terms."""
