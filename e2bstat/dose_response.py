@@ -11,6 +11,7 @@ from e2bstat.data.follow_up.rates import over_time
 from e2bstat.data.source import Source
 from e2bstat.data.study import Study
 from e2bstat.learn.options import Training
+from e2bstat.panels.clusters import with_default_clusters
 from e2bstat.pipeline import estimate, estimate_subgroups
 from e2bstat.results import DoseResponseResults
 from e2bstat.results.balance import BalanceResults
@@ -134,10 +135,12 @@ class DoseResponse:
         ----------
         seed : int
             One seed gives one result.
-        cov_type : {"default", "HC0", "cluster", "bootstrap", "survey", "replicate"}
+        cov_type : {"default", "robust", "HC0", "cluster", "bootstrap", "survey", "replicate"}
             "default" allows for the weights having been estimated, for the outcome model's uncertainty and
             for the smoother's bias. "cluster" does the same for dependent rows, and "survey" and
             "replicate" for a complex survey. "HC0" holds the weights and the outcome model fixed.
+            With fixed effects, "default" clusters by the first that has 20 levels or more. "robust" is the
+            default without those clusters.
         cov_kwds : dict, optional
             "groups", for "cluster" and "bootstrap": an array of shape (n,), or with a formula, a column name.
             "replicates" (200) and "n_jobs" (1), for "bootstrap". For a survey's, see `Balance.fit`.
@@ -161,12 +164,15 @@ def fit_curve(specification: Specification, **arguments: Any) -> DoseResponseRes
     source, supplied = specification.source, specification.supplied
     options, roles = specification.for_fit(**arguments)
     if not source.has_subgroups:
-        return DoseResponseResults.from_fit(estimate(*_with_given(source.study(**roles), options, supplied)))
+        study, options = _with_given(source.study(**roles), options, supplied)
+        clustered, options, _ = with_default_clusters({None: study}, options)
+        return DoseResponseResults.from_fit(estimate(clustered[None], options))
     studies = {
         label: _with_given(study, options, supplied)[0] for label, study in source.subgroups(**roles).items()
     }
-    fits = estimate_subgroups(studies, options, source.by_name)
-    shared = "survey" in roles or source.subgroups_share_clusters(**roles)
+    clustered, options, shared = with_default_clusters(studies, options)
+    fits = estimate_subgroups(clustered, options, source.by_name)
+    shared = shared or "survey" in roles or source.subgroups_share_clusters(**roles)
     return SubgroupResults.from_fits(fits, by=source.by_name, shared_clusters=shared)
 
 

@@ -14,7 +14,6 @@ from e2bstat.curves.regression import Regression, WeightedRows, regress
 from e2bstat.curves.scale import model_family, regress_in_range, within_horizon
 from e2bstat.data.dose import Dose
 from e2bstat.data.follow_up.horizon import settle_cause, to_horizon
-from e2bstat.data.keys import hold
 from e2bstat.data.outcome import Outcome
 from e2bstat.data.point_mass import find_shared_end
 from e2bstat.data.rows import Array
@@ -30,7 +29,9 @@ from e2bstat.inference.replication import refitted
 from e2bstat.inference.wording import of_bootstrap
 from e2bstat.outcome.adjustment import adjust
 from e2bstat.outcome.censoring import complete
-from e2bstat.panels import refuse_idle_base_weights, weighted_within
+from e2bstat.panels.link import with_link
+from e2bstat.panels.scale import closest_polynomial, straight_mean
+from e2bstat.panels.steps import held_rows, refuse_idle_base_weights, weighted_within
 from e2bstat.results.fit import Fit
 from e2bstat.specification import FitOptions
 from e2bstat.weights import METHODS
@@ -39,6 +40,7 @@ from e2bstat.weights.interface import Task, Weighting
 
 @threads_for_passes()  # the matrices are small, so threads help with blocks of rows and hinder in a product
 def estimate(study: Study, options: FitOptions) -> Fit:
+    asked, options = options, with_link(study, options)
     task = plan(study, options)
     study = task.study
     refuse_idle_base_weights(study, options)
@@ -61,9 +63,15 @@ def estimate(study: Study, options: FitOptions) -> Fit:
             linearise=linearised if weighting.within is None else linearised_within,
         )
     curve = _reported(task, data, fitted, covariance, FAMILIES[options.family or "gaussian"])
-    analysis = describe(study, task.outcome, options, weighting, task.curve.parameters.names, bootstrap)
+    if asked.family is None and options.family == "poisson":
+        curve = replace(curve, linear=straight_mean(task, fitted, covariance))
+    shown = replace(options, family=asked.family, curve=asked.curve)
+    analysis = describe(study, task.outcome, shown, weighting, task.curve.parameters.names, bootstrap)
     totals = partial(covariance.totals, task.curve.parameters.matrix) if covariance.totals else None
-    return Fit(study, analysis, weighting, curve, partial(_refit, options), bootstrap, totals)
+    fit = Fit(study, analysis, weighting, curve, partial(_refit, options), bootstrap, totals)
+    if options.curve == asked.curve:
+        return fit
+    return closest_polynomial(fit, CURVES[asked.curve.kind](task.dose, asked.curve.degree))
 
 
 def estimate_subgroups(studies: Mapping[Any, Study], options: FitOptions, by: str) -> dict[Any, Fit]:
@@ -83,7 +91,7 @@ def plan(study: Study, options: FitOptions) -> Task:
     """Check the outcome, find where the doses lie, and place the curve's knots."""
     if options.horizon is not None and study.follow_up is None:
         study = to_horizon(study, options.horizon, settle_cause([study], options.cause), options.measure)
-    study = replace(study, rows=hold(study.rows))
+    study = replace(study, rows=held_rows(study))
     narrow = study.rows.narrow()
     outcome = Outcome.of(narrow, str(study.labels.outcome), study.follow_up)
     _check_outcome(outcome, options.family or "gaussian")

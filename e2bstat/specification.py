@@ -38,6 +38,7 @@ class CovType:
 
 COV_TYPES = {
     "default": CovType(),
+    "robust": CovType(),  # the same, but fixed effects give it no clusters
     "HC0": CovType(for_balance=False),
     "cluster": CovType(("groups",), needs=("groups",)),
     "bootstrap": CovType(("groups", "replicates", "n_jobs"), for_balance=False, on_dask=False),
@@ -215,11 +216,13 @@ def _curve_options(
     plain |= _follow_up_options(source, plain)
     curve = _curve(source.request.curve, arguments.get("curve"))
     options = FitOptions(method=method, curve=curve, balance=balance, doubly_robust=robust, **plain)
-    return _with_fixed_effects(source, options) if source.has_fixed_effects else options
+    if source.has_fixed_effects:
+        _check_fixed_effects(source, options)
+    return options
 
 
-def _with_fixed_effects(source: Source, options: FitOptions) -> FitOptions:
-    """Refuse what cannot go with them. Unless the family says otherwise, they add to the outcome itself."""
+def _check_fixed_effects(source: Source, options: FitOptions) -> None:
+    """Refuse what cannot go with them."""
     training = options.training or Training()
     conflicts = [
         (
@@ -246,7 +249,6 @@ def _with_fixed_effects(source: Source, options: FitOptions) -> FitOptions:
     for found, option, advice in conflicts:
         if found:
             raise ValueError(f"{option} cannot be combined with fixed effects. {advice}")
-    return replace(options, family=options.family or "gaussian")
 
 
 def _follow_up_options(source: Source, plain: Mapping[str, Any]) -> dict[str, Any]:

@@ -204,7 +204,7 @@ def test_the_default_ignores_the_rows_order_and_what_the_effects_hold(data, defa
 def test_the_summary_says_what_is_left_and_what_is_assumed(data):
     lone = data.iloc[:3].assign(unit=[-1, -2, -3])
     both = pd.concat([data, lone], ignore_index=True)
-    fit = fit_of("y ~ a | x + I(unit > 20) | unit + year", both, method="entropy")
+    fit = fit_of("y ~ a | x + I(unit > 20) | unit + year", both, {"cov_type": "robust"}, method="entropy")
     share = 1 - smf.ols("a ~ C(unit) + C(year)", both).fit().rsquared
     text = " ".join(str(fit.summary()).split())
     for part in (

@@ -21,6 +21,7 @@ class Absorbed:
     dose_share: float  # of the dose's variance, that is left within them
     alone: int  # rows that have a level to themselves
     eventless: int  # other rows, of levels whose counts are all zero
+    multiply: bool = False  # whether they multiply the mean; in older files, the family says so
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,7 @@ class Panel:
     informative: Array  # a mask
     parameters: int  # that the effects take from those rows
     absorbed: Absorbed
+    outcome: Array  # as an outcome model sees it: where the effects add, less them
 
     @classmethod
     def of(cls, study: Study, *, counts: bool) -> "Panel":
@@ -76,8 +78,10 @@ class Panel:
             dose_share,
             int(np.count_nonzero(weights) - accompanied.sum()),
             int(accompanied.sum() - informative.sum()),
+            counts,
         )
-        panel = cls(effects, demeaning, informative, effects.parameters(informative), absorbed)
+        outcome = whole.outcome if counts else net_outcome(effects, whole)
+        panel = cls(effects, demeaning, informative, effects.parameters(informative), absorbed, outcome)
         panel._require_variation("dose", study.labels.dose, whole.dose, weights)
         panel._require_variation("outcome", str(study.labels.outcome), whole.outcome, weights)
         if panel.parameters + 1 >= informative.sum():
@@ -143,6 +147,15 @@ def whole_of(rows: Rows) -> Block:
     """Fixed effects join rows across blocks, so they need all the rows in memory."""
     assert isinstance(rows, MemoryRows)
     return rows.whole
+
+
+def net_outcome(effects: FixedEffects, whole: Block) -> Array:
+    """The outcome less effects that add, to six digits, so that a level's constant changes no bit of it."""
+    values, weights = whole.outcome, whole.sample_weights
+    for _ in range(2):  # the solver's error goes with the size of the effects, and a second pass removes it
+        values = effects.demeaned(values - np.average(values, weights=weights), weights)
+    step = 2**10 * _steps(np.sqrt(np.average(values**2, weights=weights)))
+    return np.round(values / step) * step
 
 
 def _demeaning(rows: Rows, effects: FixedEffects) -> tuple[Demeaning, float]:

@@ -23,7 +23,8 @@ def linearised_within(
     weighting: Weighting, design: SamplingDesign, data: AbsorbedRows, fitted: Regression, fixed: bool
 ) -> Linearised:
     """Unless `fixed`, the residuals get back what the effects took from them."""
-    rows, tangent, corrected = data.rows, data.tangent(fitted.coefficients), is_corrected(fitted, fixed)
+    data = data.unconfounded if (corrected := is_corrected(fitted, fixed)) else data
+    rows, tangent = data.rows, data.tangent(fitted.coefficients)
     bread = fitted.smoother.bread(fitted.gram)
     # Corrected residuals have had their own allowance for the curve's parameters.
     slopes, spared = (0, 1 - min(data.used, MOST_TAKEN)) if corrected else (len(bread) - 1, 1.0)
@@ -33,7 +34,9 @@ def linearised_within(
     )
     scores = _scores(tangent, bread if corrected else None)
     weighted = through_weights(rows, scores, None if fixed else weighting.equations)
-    averaging = _averaging(rows, tangent, weighting.adjustment) if weighting.adjustment else None
+    averaging = (
+        _averaging(rows, tangent, weighting.adjustment) if weighting.adjustment and data.removed else None
+    )
 
     def on_level(block: Block) -> Array:
         return tangent.on_level(block) * (block.outcome - tangent.family.mean(tangent.linked(block)))[:, None]
@@ -90,13 +93,16 @@ def _averaging(rows: Rows, tangent: Tangent, adjustment: Adjustment) -> Influenc
     """The curve is an average of the rows' own curves, and other rows would have given another."""
     model, average, own, family = adjustment.model, adjustment.average, adjustment.model.basis, tangent.family
 
-    def overlap(block: Block) -> tuple[Array]:
+    def overlap(block: Block) -> tuple[Array, Array]:
         design, linked = tangent.within(block)
         design *= (block.weights * family.slope(linked))[:, None]
-        design += np.outer(block.sample_weights * family.slope(block.subtracted), tangent.level)
-        return (own.at_rows(block).T @ design,)
+        at_rows = own.at_rows(block)
+        return at_rows.T @ design, (block.sample_weights * family.slope(block.confounding)) @ at_rows
 
-    carried = own.interpolation.T @ rows.sum(overlap)[0] / len(rows)
+    # The effects absorb a constant, so a row's own level moves the curve's level alone.
+    within, mass = rows.sum(overlap)
+    carried = within + np.outer(mass, tangent.level - within.sum(axis=0) / mass.sum())
+    carried = own.interpolation.T @ carried / len(rows)
     carried /= family.slope(family.link(average))[:, None]
     return lambda block: (model.across(block, own.places) - average) * block.sample_weights[:, None] @ carried
 
@@ -124,4 +130,9 @@ def _heavy_clusters(
     level = fitted.gram.sum(axis=0) / np.sqrt(fitted.gram.sum() * whole_of(rows).weights.sum())
     basis = tangent.basis
     within = _WithinBasis(basis.knots, basis.degree, basis.transform, basis.point_mass, tangent, level)
-    return cluster_leverage(rows, design, within, FAMILIES["gaussian"], fitted)
+    if (heavy := cluster_leverage(rows, design, within, FAMILIES["gaussian"], fitted)) is None:
+        return None
+    # A cluster's part in the level holds its effects, which the correction must not carry into the shape.
+    on_level = np.outer(level / level.sum(), np.ones(len(level)))
+    leak = (np.eye(len(level)) - on_level) @ heavy.inflations @ on_level
+    return replace(heavy, inflations=heavy.inflations - leak)

@@ -32,11 +32,12 @@ def effect_notes(about: Analysis) -> list[str]:
             f"Levels without any event left {counted(effects.eventless, 'row')} with nothing to compare. "
             "Such rows count towards the curve's level, and not its shape."
         )
-    action = "multiply the mean" if about.family == "poisson" else "add to the mean"
+    multiply = effects.multiply or about.family == "poisson"
+    action = "multiply the mean" if multiply else "add to the mean"
     found.append(
         f"The curve's shape comes from changes in {about.dose} within the fixed effects of {names}. Its "
         f"level, and contrasts wider than those changes, assume that the effects {action} alike at every "
-        f"dose (they are additive{' on the log scale' * (about.family == 'poisson')})."
+        f"dose (they are additive{' on the log scale' * multiply})."
     )
     return found
 

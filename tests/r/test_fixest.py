@@ -56,7 +56,11 @@ def our_fit(data, outcome, dose, effects, cluster, *, poisson, exposure=None, we
     options = {"family": "poisson" if poisson else "gaussian", "sample_weights": weights}
     options |= {"exposure": exposure} if exposure else {}
     model = DoseResponse.from_formula(f"{outcome} ~ {dose} | 1 | {effects}", data, method="none", **options)
-    fit = model.fit(cov_type="cluster", cov_kwds={"groups": cluster}) if cluster else model.fit()
+    fit = (
+        model.fit(cov_type="cluster", cov_kwds={"groups": cluster})
+        if cluster
+        else model.fit(cov_type="robust")
+    )
     return fit.params[dose], fit.bse[dose]
 
 

@@ -7,15 +7,28 @@ import numpy as np
 
 from e2bstat.curves.absorbed import AbsorbedRows
 from e2bstat.curves.family import FAMILIES, Family
+from e2bstat.data.fixed_effects import FixedEffects
 from e2bstat.data.formula.terms import CurveOptions
-from e2bstat.data.rows import Array, Block, MemoryRows
+from e2bstat.data.keys import hold
+from e2bstat.data.rows import Array, Block, MemoryRows, Rows
 from e2bstat.data.study import Study
-from e2bstat.data.within import Panel, whole_of
+from e2bstat.data.within import Panel, net_outcome, whole_of
 from e2bstat.outcome.absorbed import adjust_within, with_uncertainty
 from e2bstat.specification import FitOptions
 from e2bstat.weights import METHODS
 from e2bstat.weights.interface import Task, Weighting
 from e2bstat.weights.within import carried_back
+
+
+def held_rows(study: Study) -> Rows:
+    """With a draw at hand. It follows the rows' values, which must not include what fixed effects absorb."""
+    if "absorb" not in study.roles:
+        return hold(study.rows)
+    whole = whole_of(study.rows)
+    assert whole.absorbed is not None
+    net = hold(MemoryRows(replace(whole, outcome=net_outcome(FixedEffects(whole.absorbed), whole))))
+    assert isinstance(net, MemoryRows)
+    return replace(net, whole=whole)
 
 
 def refuse_idle_base_weights(study: Study, options: FitOptions) -> None:
@@ -38,8 +51,8 @@ def weighted_within(
     within = panel.within(study, _left_within(whole_of(rows), panel, family))
     # Small moves about each unit's own dose show the curve's slope, so that is what the weights are for.
     found = weigh(within, replace(options, curve=CurveOptions("linear"), family="gaussian"))
-    if options.doubly_robust and study.labels.terms:
-        rows, adjustment = adjust_within(rows, panel, task.dose, family)
+    if study.labels.terms and (options.doubly_robust or found.adjustment is not None):
+        rows, adjustment = adjust_within(rows, panel, task.dose, family, subtract=options.doubly_robust)
     weighting = replace(carried_back(found, within, rows, panel), adjustment=adjustment)
     rows = weighting.rows
     if METHODS[options.method].supplied:
@@ -52,6 +65,8 @@ def weighted_within(
 
 def _left_within(whole: Block, panel: Panel, family: Family) -> Array:
     """The outcome less its fixed effects, in units of its noise."""
+    if family.link_name == "identity":
+        return np.where(panel.informative, panel.outcome, 0.0)
     table = panel.effects.fit_on(family.link_name, whole.outcome, np.zeros(len(whole)), whole.sample_weights)
     linked = panel.effects.indicators @ table
     residuals = (whole.outcome - family.mean(linked)) / np.sqrt(family.slope(linked))

@@ -1,0 +1,1 @@
+"""What fixed effects change in a fit: its link, its clusters and its steps."""
