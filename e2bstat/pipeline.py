@@ -31,7 +31,7 @@ from e2bstat.outcome.adjustment import adjust
 from e2bstat.outcome.censoring import complete
 from e2bstat.panels.link import with_link
 from e2bstat.panels.scale import closest_polynomial, straight_mean
-from e2bstat.panels.steps import held_rows, refuse_idle_base_weights, weighted_within
+from e2bstat.panels.steps import for_residuals, held_rows, refuse_idle_base_weights, weighted_within
 from e2bstat.results.fit import Fit
 from e2bstat.specification import FitOptions
 from e2bstat.weights import METHODS
@@ -48,7 +48,7 @@ def estimate(study: Study, options: FitOptions) -> Fit:
     fitted = regress_in_range(data, task.curve, task.outcome, options.family)
     if weighting.within is not None and not weighting.within.labels.terms:
         options = replace(_unweighted(options), doubly_robust=weighting.adjustment is not None)
-    bootstrap = None
+    bootstrap, fixed = None, options.cov_type == "HC0"
     if options.cov_type == "bootstrap":
         covariance, bootstrap = _bootstrapped(task, options, weighting, fitted)
     else:
@@ -57,9 +57,9 @@ def estimate(study: Study, options: FitOptions) -> Fit:
             weighting,
             study.design,
             task.curve,
-            data,
+            for_residuals(data, fixed),
             fitted,
-            fixed=options.cov_type == "HC0",
+            fixed=fixed,
             linearise=linearised if weighting.within is None else linearised_within,
         )
     curve = _reported(task, data, fitted, covariance, FAMILIES[options.family or "gaussian"])

@@ -6,7 +6,7 @@ they average to nothing over the rows. The curve is thus the mean outcome, had e
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -25,9 +25,9 @@ from e2bstat.data.within import Panel, whole_of
 Variance = Callable[[Block, Array], Array]  # of each row's outcome, from its mean
 
 
-def _offset_of(block: Block, removed: bool) -> Array:
+def _offset_of(block: Block) -> Array:
     """The confounding that an outcome model found. Beside fixed effects it is on the link's scale."""
-    return block.confounding if removed and len(block.confounding) else np.zeros(len(block))
+    return block.subtracted if len(block.subtracted) else np.zeros(len(block))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,6 @@ class Tangent:
     reach: Array  # a table: how far a row's outcome moves the mean of the effects
     level: Array  # (k,): the direction of the level's equation
     mean_effect: float  # on the link's scale; zero at the solution
-    removed: bool  # whether the confounding is an offset
 
     def within(self, block: Block) -> tuple[Array, Array]:
         """The basis less its fixed effects, and the rows' means on the link's scale."""
@@ -51,7 +50,7 @@ class Tangent:
 
     def linked(self, block: Block) -> Array:
         curve = self.basis.mixed(self.coefficients, self.basis.doses_of(block))
-        return curve + _offset_of(block, self.removed) + self._indicators(block) @ self.effects
+        return curve + _offset_of(block) + self._indicators(block) @ self.effects
 
     def on_level(self, block: Block) -> Array:
         """(n, k): what a unit of each row's noise does to the level's equation."""
@@ -59,10 +58,7 @@ class Tangent:
 
     def through_effects(self, block: Block) -> Array:
         """(n, k): what each row's own effects do to it, since other rows would have had others."""
-        offset, own = (
-            _offset_of(block, self.removed),
-            self._indicators(block) @ self.effects - self.mean_effect,
-        )
+        offset, own = _offset_of(block), self._indicators(block) @ self.effects - self.mean_effect
         apart = self.family.mean(offset + own) - self.family.mean(offset)
         return np.outer(block.sample_weights * apart, self.level)
 
@@ -88,7 +84,9 @@ class AbsorbedRows(WeightedRows):
 
     panel: Panel
     family: Family
-    imbalance: Array | None = None  # the `leftover`, if an outcome model found confounding that stays in
+    # Where an outcome model found confounding that stays in: the same rows less it, and the `leftover`.
+    unconfounded: "AbsorbedRows | None" = None
+    imbalance: Array | float = 0.0
     # With so little of the dose's variation left, a slope that was shrunk to zero would often be missed.
     free_slope = True
     _latest: dict[bytes, Tangent] = field(default_factory=dict, init=False)  # scoring starts from it
@@ -103,12 +101,7 @@ class AbsorbedRows(WeightedRows):
 
     @property
     def leftover(self) -> Array:
-        return np.zeros(self.basis.size) if self.imbalance is None else self.imbalance
-
-    @cached_property
-    def unconfounded(self) -> "AbsorbedRows":
-        """With any confounding that was found as an offset, which leaves the noise alone in the residuals."""
-        return self if self.imbalance is None else replace(self, removed=True, imbalance=None)
+        return np.zeros(self.basis.size) + self.imbalance
 
     def level(self, family: Family) -> Array:
         whole = whole_of(self.rows)
@@ -129,7 +122,7 @@ class AbsorbedRows(WeightedRows):
 
     def noise(self, family: Family, coefficients: Array, freedom: float) -> WithinNoise:  # type: ignore[override]
         """About a curve that spent `freedom` parameters."""
-        if self.imbalance is not None:
+        if self.unconfounded is not None:
             return self.unconfounded.noise(family, coefficients, freedom)
         tangent, whole, kept = self.tangent(coefficients), whole_of(self.rows), self.panel.informative
         means = family.mean(self.rows.collect(tangent.linked))
@@ -188,7 +181,7 @@ class AbsorbedRows(WeightedRows):
 
     def _tangent(self, coefficients: Array, before: Tangent | None) -> Tangent:
         whole, effects, family = whole_of(self.rows), self.panel.effects, self.family
-        weights, offset = whole.sample_weights, _offset_of(whole, self.removed)
+        weights, offset = whole.sample_weights, _offset_of(whole)
         known = self._design @ coefficients + offset
         table = effects.fit_on(
             family.link_name, whole.outcome, known, weights, before.effects if before else None
@@ -204,7 +197,7 @@ class AbsorbedRows(WeightedRows):
             reach = effects.solve(effects.totals(shares) @ family.slope(own - mean_effect), precision)
             level = (precision * (effects.indicators @ reach)) @ self._design / shares.sum()
             level *= self.panel.level_mass(precision, shares)
-        parts = coefficients, table, explained, reach, level, mean_effect, self.removed
+        parts = coefficients, table, explained, reach, level, mean_effect
         return Tangent(self.basis, family, effects.levels, *parts)
 
     def equations(self, tangent: Tangent) -> tuple[Array, Array]:
@@ -215,11 +208,7 @@ class AbsorbedRows(WeightedRows):
             design, linked = tangent.within(block)
             score = (block.weights * (block.outcome - family.mean(linked))) @ design
             design *= np.sqrt(block.weights * family.slope(linked))[:, None]
-            return (
-                design.T @ design,
-                score,
-                block.sample_weights @ family.slope(_offset_of(block, self.removed)),
-            )
+            return design.T @ design, score, block.sample_weights @ family.slope(_offset_of(block))
 
         gram, score, total = self.rows.sum(sums)
         level = total * tangent.level

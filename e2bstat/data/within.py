@@ -117,6 +117,15 @@ class Panel:
             matrix=None,
         )
 
+    def net(self, rows: Rows) -> MemoryRows:
+        """The rows with `outcome`."""
+        return MemoryRows(replace(whole_of(rows), outcome=self.outcome))
+
+    def to_model(self, rows: Rows) -> Block:
+        """What an outcome model is fitted to: only the informative rows have weight."""
+        whole = self.net(rows).whole
+        return replace(whole, survey_weights=whole.sample_weights * self.informative)
+
     def level_mass(self, precision: Array, shares: Array) -> float:
         """A factor on the equation of a curve's level, in which rows have these `shares`.
 

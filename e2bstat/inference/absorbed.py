@@ -23,8 +23,7 @@ def linearised_within(
     weighting: Weighting, design: SamplingDesign, data: AbsorbedRows, fitted: Regression, fixed: bool
 ) -> Linearised:
     """Unless `fixed`, the residuals get back what the effects took from them."""
-    data = data.unconfounded if (corrected := is_corrected(fitted, fixed)) else data
-    rows, tangent = data.rows, data.tangent(fitted.coefficients)
+    rows, tangent, corrected = data.rows, data.tangent(fitted.coefficients), is_corrected(fitted, fixed)
     bread = fitted.smoother.bread(fitted.gram)
     # Corrected residuals have had their own allowance for the curve's parameters.
     slopes, spared = (0, 1 - min(data.used, MOST_TAKEN)) if corrected else (len(bread) - 1, 1.0)
@@ -34,16 +33,14 @@ def linearised_within(
     )
     scores = _scores(tangent, bread if corrected else None)
     weighted = through_weights(rows, scores, None if fixed else weighting.equations)
-    averaging = (
-        _averaging(rows, tangent, weighting.adjustment) if weighting.adjustment and data.removed else None
-    )
+    averaging = weighting.adjustment and data.removed and _averaging(rows, tangent, weighting.adjustment)
 
     def on_level(block: Block) -> Array:
         return tangent.on_level(block) * (block.outcome - tangent.family.mean(tangent.linked(block)))[:, None]
 
     def influence(block: Block) -> Array:
         found = growth * weighted(block) + on_level(block) + tangent.through_effects(block)
-        return found if averaging is None else found + averaging(block)
+        return found + averaging(block) if averaging else found
 
     heavy = _heavy_clusters(rows, design, tangent, fitted) if corrected else None
     return Linearised(
@@ -97,7 +94,7 @@ def _averaging(rows: Rows, tangent: Tangent, adjustment: Adjustment) -> Influenc
         design, linked = tangent.within(block)
         design *= (block.weights * family.slope(linked))[:, None]
         at_rows = own.at_rows(block)
-        return at_rows.T @ design, (block.sample_weights * family.slope(block.confounding)) @ at_rows
+        return at_rows.T @ design, (block.sample_weights * family.slope(block.subtracted)) @ at_rows
 
     # The effects absorb a constant, so a row's own level moves the curve's level alone.
     within, mass = rows.sum(overlap)
@@ -133,6 +130,6 @@ def _heavy_clusters(
     if (heavy := cluster_leverage(rows, design, within, FAMILIES["gaussian"], fitted)) is None:
         return None
     # A cluster's part in the level holds its effects, which the correction must not carry into the shape.
-    on_level = np.outer(level / level.sum(), np.ones(len(level)))
-    leak = (np.eye(len(level)) - on_level) @ heavy.inflations @ on_level
-    return replace(heavy, inflations=heavy.inflations - leak)
+    moved = heavy.inflations @ level / level.sum()
+    leak = moved - np.outer(moved.sum(axis=1), level / level.sum())
+    return replace(heavy, inflations=heavy.inflations - leak[:, :, None])

@@ -16,14 +16,9 @@ from e2bstat.outcome.builtin import fit_builtin
 from e2bstat.outcome.builtin.settings import SETTINGS
 
 
-def adjust_within(
-    rows: Rows, panel: Panel, dose: Dose, family: Family, *, subtract: bool
-) -> tuple[Rows, Adjustment]:
+def adjust_within(rows: Rows, panel: Panel, dose: Dose, family: Family) -> tuple[Rows, Adjustment]:
     """A row's own curve includes its fixed effects, since under a link they scale what confounders do."""
-    whole = whole_of(rows)
-    informative = replace(
-        whole, outcome=panel.outcome, survey_weights=whole.sample_weights * panel.informative
-    )
+    whole, informative = whole_of(rows), panel.to_model(rows)
     if family.link_name == "log":
         # Only with Poisson's variance do many effects, each from a few counts, leave other terms unbiased.
         family = replace(family, variance=np.abs)
@@ -43,10 +38,10 @@ def adjust_within(
     def with_confounding(block: Block) -> Block:
         doses = basis.doses_of(block)
         found = model.linked(block, doses) - basis.mixed(typical, doses)
-        return replace(block, confounding=found, subtracted=found * subtract)
+        return replace(block, confounding=found, subtracted=found)
 
     found = Adjustment(
-        model, average, posterior, removes=subtract, curve=typical, doubt=posterior.unresolved.doubt
+        model, average, posterior, removes=True, curve=typical, doubt=posterior.unresolved.doubt
     )
     return rows.assign(with_confounding), found
 
@@ -54,9 +49,7 @@ def adjust_within(
 def with_uncertainty(data: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows:
     """With how wrong the confounding's moment may be."""
     model, posterior = adjustment.model, adjustment.posterior
-    sample = draw(
-        MemoryRows(replace(whole_of(data.rows), outcome=data.panel.outcome)), SETTINGS.checking_rows
-    )
+    sample = draw(data.panel.net(data.rows), SETTINGS.checking_rows)
     family, basis, scale = model.family, model.basis, len(data.rows) / sample.sample_weights.sum()
     assert sample.absorbed is not None
     effects, design = FixedEffects.among(sample.absorbed), data.basis.at_rows(sample)
@@ -64,7 +57,7 @@ def with_uncertainty(data: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows
     # The effects follow any error in the other terms, so only what they leave of these weights carries it.
     tilted = effects.demeaned(design, precision) * (sample.weights / sample.sample_weights)[:, None]
     weights = effects.demeaned(tilted, precision) * precision[:, None]
-    shares = sample.sample_weights * family.slope(sample.confounding)
+    shares = sample.sample_weights * family.slope(sample.subtracted)
     level = data.panel.level_mass(precision, shares) * np.average(design, axis=0, weights=shares)
     weights += np.outer(shares, level)
 
@@ -75,12 +68,6 @@ def with_uncertainty(data: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows
     moved -= average @ basis.interpolation.T @ (at_rows.T @ weights)
     errors = scale * posterior.evidence.root @ moved
     unresolved = scale * (at_rows @ adjustment.doubt) @ weights
-    removed = replace(
+    return replace(
         data, used=posterior.used, posterior=errors.T @ errors, removed=True, unresolved=unresolved
     )
-    if adjustment.removes:
-        return removed
-    # The imbalance is what the confounding adds to the score, at the model's own curve.
-    curve = np.linalg.lstsq(design, at_rows @ adjustment.curve)[0]
-    left, without = (each.equations(each.tangent(curve))[1] for each in (data, removed))
-    return replace(removed, removed=False, imbalance=left - without)

@@ -7,6 +7,7 @@ import numpy as np
 
 from e2bstat.curves.absorbed import AbsorbedRows
 from e2bstat.curves.family import FAMILIES, Family
+from e2bstat.curves.regression import WeightedRows
 from e2bstat.data.fixed_effects import FixedEffects
 from e2bstat.data.formula.terms import CurveOptions
 from e2bstat.data.keys import hold
@@ -14,6 +15,7 @@ from e2bstat.data.rows import Array, Block, MemoryRows, Rows
 from e2bstat.data.study import Study
 from e2bstat.data.within import Panel, net_outcome, whole_of
 from e2bstat.outcome.absorbed import adjust_within, with_uncertainty
+from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.specification import FitOptions
 from e2bstat.weights import METHODS
 from e2bstat.weights.interface import Task, Weighting
@@ -52,7 +54,7 @@ def weighted_within(
     # Small moves about each unit's own dose show the curve's slope, so that is what the weights are for.
     found = weigh(within, replace(options, curve=CurveOptions("linear"), family="gaussian"))
     if study.labels.terms and (options.doubly_robust or found.adjustment is not None):
-        rows, adjustment = adjust_within(rows, panel, task.dose, family, subtract=options.doubly_robust)
+        rows, adjustment = adjust_within(rows, panel, task.dose, family)
     weighting = replace(carried_back(found, within, rows, panel), adjustment=adjustment)
     rows = weighting.rows
     if METHODS[options.method].supplied:
@@ -60,7 +62,28 @@ def weighted_within(
         rows = MemoryRows(replace(whole_of(rows), survey_weights=whole_of(rows).weights))
         panel = Panel.of(replace(study, rows=rows), counts=counts)
     data = AbsorbedRows(rows, task.curve.basis, removed=not study.labels.terms, panel=panel, family=family)
-    return weighting, data if adjustment is None else with_uncertainty(data, adjustment)
+    if adjustment is None:
+        return weighting, data
+    data = with_uncertainty(data, adjustment)
+    if options.doubly_robust:
+        return weighting, data
+    left = _left_in(data, adjustment)
+    return replace(weighting, rows=left.rows, adjustment=replace(adjustment, removes=False)), left
+
+
+def for_residuals(data: WeightedRows, fixed: bool) -> WeightedRows:
+    """Confounding that was found counts as imbalance, and not again as noise, unless the model is `fixed`."""
+    return data.unconfounded or data if isinstance(data, AbsorbedRows) and not fixed else data
+
+
+def _left_in(removed: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows:
+    """The rows with their confounding, and what it adds to the score at the outcome model's own curve."""
+    whole = whole_of(removed.rows)
+    left = replace(removed, rows=MemoryRows(replace(whole, subtracted=np.zeros(len(whole)))), removed=False)
+    basis, own = removed.basis, adjustment.model.basis
+    curve = np.linalg.lstsq(basis(own.places), own.mixed(adjustment.curve, own.places))[0]
+    imbalance = np.subtract(*(each.equations(each.tangent(curve))[1] for each in (left, removed)))
+    return replace(left, imbalance=imbalance, unconfounded=replace(removed, imbalance=imbalance))
 
 
 def _left_within(whole: Block, panel: Panel, family: Family) -> Array:
