@@ -25,6 +25,7 @@ from e2bstat.inference.bootstrap import Bootstrap, resample
 from e2bstat.inference.covariance import Covariance, from_replicates, linearised, sandwich
 from e2bstat.inference.departures import shape_contrasts
 from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.inference.hazards import with_unseen_hazard
 from e2bstat.inference.replication import refitted
 from e2bstat.inference.wording import of_bootstrap
 from e2bstat.outcome.adjustment import adjust
@@ -62,6 +63,8 @@ def estimate(study: Study, options: FitOptions) -> Fit:
             fixed=fixed,
             linearise=linearised if weighting.within is None else linearised_within,
         )
+    if not fixed and study.follow_up is not None and study.follow_up.censored:
+        covariance = with_unseen_hazard(covariance, data, fitted, task.curve.parametric)
     curve = _reported(task, data, fitted, covariance, FAMILIES[options.family or "gaussian"])
     if asked.family is None and options.family == "poisson":
         curve = replace(curve, linear=straight_mean(task, fitted, covariance))

@@ -9,10 +9,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 
 from e2bstat import DoseResponse, Training, load, pool
+from e2bstat.data.follow_up.horizon import to_horizon
+from e2bstat.outcome.censoring.cells import Cells
 
 DOSES = [-1.0, 0.0, 1.0]
 FORMULA = "Surv(time, status) ~ s(a) | x + z"
@@ -128,15 +131,65 @@ def test_every_way_of_giving_the_events_gives_one_fit():
         pd.testing.assert_frame_equal(table(other.fit()), expected, rtol=1e-5)
 
 
-def test_an_event_at_time_zero_counts_and_a_row_censored_then_does_not():
-    expected, more = (
-        table(model().fit()),
-        cohort(100, 2).assign(time=0.0, a=lambda frame: frame.a.clip(-2, 2)),
+def test_an_event_at_time_zero_counts():
+    more = cohort(100, 2).assign(time=0.0, status=1, a=lambda frame: frame.a.clip(-2, 2))
+    assert (table(model(data=pd.concat([DATA, more])).fit())["mean"] > table(model().fit())["mean"]).all()
+
+
+@pytest.mark.parametrize("measure", ["risk", "mean_time"])
+def test_rows_censored_at_time_zero_stay_in_the_population(measure):
+    data = cohort(6000, 3, loss=0)
+    lost = np.random.default_rng(0).random(len(data)) < expit(1.5 * data.x - 1.5)
+    data["status"] *= ~lost
+    at_once, soon = (
+        model(data=data.assign(time=data.time.mask(lost, time)), measure=measure).fit() for time in (0, 1e-9)
     )
-    idle, struck = (model(data=pd.concat([DATA, more.assign(status=each)])).fit() for each in (0, 1))
-    pd.testing.assert_frame_equal(table(idle), expected, rtol=1e-3)
-    assert not idle.weights.iloc[len(DATA) :].any()
-    assert (table(struck)["mean"] > expected["mean"]).all()
+    found = table(at_once)
+    pd.testing.assert_frame_equal(found, table(soon), rtol=1e-3)
+    assert at_once.weights.all() and at_once.analysis.follow_up.rows == len(data)
+    assert np.all(np.abs(found["mean"] - truth(data, measure=measure)) < 2.5 * found["mean_se"])
+    assert abs(found["mean"] - truth(data[~lost], measure=measure)).iloc[1] > 3 * found["mean_se"].iloc[1]
+
+
+def cut_short(rows):
+    """Doses above 0.7 are followed to time 0.4 at most, after which their hazard doubles."""
+    rng, data = np.random.default_rng(1), cohort(rows)
+    high, wait = data.a > 0.7, rng.exponential(size=rows) / rate(data.a, data.x)
+    wait = wait.mask(high & (wait > 0.4), 0.2 + wait / 2)
+    followed = np.where(high, rng.uniform(0.1, 0.4, rows), rng.uniform(0.2, 3, rows))
+    return data.assign(time=np.minimum(wait, followed), status=wait <= followed)
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "e2b"}, {"formula": FORMULA.replace("s(", "piecewise(")}, {"measure": "mean_time"}]
+)
+def test_doses_that_are_never_followed_carry_the_hazard_models_error(options, tmp_path):
+    data, times = cut_short(5000), np.linspace(0.005, 0.995, 100)[:, None]
+    free = np.exp(-rate(1.5, data.x.to_numpy()) * np.maximum(times, 2 * times - 0.4)).mean(axis=1)
+    fit = model(data=data, **options).fit()
+    found, parts = table(fit, [-0.5, 1.5]), fit.variance_parts([-0.5, 1.5])["hazard_model"]
+    right = free.mean() if "measure" in options else 1 - free[-1]
+    assert found.iloc[1, 2] < right < found.iloc[1, 3]
+    assert parts.iloc[1] > 0.6 * found["mean_se"].iloc[1] ** 2 and parts.iloc[0] < 1e-6
+    fit.save(tmp_path / "fit.e2b")
+    for other in (load(tmp_path / "fit.e2b"), pool([fit, fit])):
+        np.testing.assert_allclose(other.variance_parts([-0.5, 1.5])["hazard_model"], parts, atol=1e-9)
+
+
+def test_that_error_is_the_risks_derivative_in_the_unseen_hazard():
+    data = cut_short(8000)
+    own = rate(1.5, data.x)
+    # In the logarithm of the hazard, from the middle of the times at which those doses' follow-up ends.
+    derivative = np.mean(0.63 * own * np.exp(-own))
+    found = model(data=data).fit().variance_parts([1.5])["hazard_model"].iloc[0]
+    assert np.sqrt(found) == pytest.approx(np.log(2) * derivative, rel=0.2)
+    assert "hazard_model" not in model(data=cohort(2000, loss=0)).fit().variance_parts(DOSES)
+
+
+def test_the_cells_refine_as_rows_are_added():
+    block = to_horizon(model(data=cohort(2000))._specification.source.study(), 1, "1", "risk").rows.whole
+    counts = [len(Cells.fit(block, 1, False, rows).outcomes) for rows in (500, 10_000, 160_000, 10**9)]
+    np.testing.assert_allclose(counts, [25, 25, 50, 75], atol=3)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ class Block:
     time: Array = field(default_factory=lambda: ABSENT)  # to its end, or to the horizon
     event: Array = field(default_factory=lambda: ABSENT)  # the labels' codes, and then an `Ending`
     dispersion: Array | None = None  # the factor by which its follow-up changes the outcome's variance
+    extrapolated: Array | None = None  # what its outcome gains for each unit of log hazard that no row shows
     # The sampling design.
     survey_weights: Array | None = None  # of mean one over all rows
     clusters: Array | None = None  # integer codes

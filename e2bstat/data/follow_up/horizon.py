@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.data.follow_up.population import reweighted
 from e2bstat.data.messages import counted, listing, shown
 from e2bstat.data.outcome import FollowUp
 from e2bstat.data.rows import Array, Block
@@ -65,7 +64,7 @@ def settle_cause(studies: Iterable[Study], cause: str | None) -> str:
 
 
 def to_horizon(study: Study, horizon: float, cause: str, measure: str) -> Study:
-    """The study with each row's `time` and `Ending`. A row that was censored at time zero has no weight."""
+    """The study with each row's `time` and `Ending`."""
     column, time_name = study.roles["event"][0], str(study.labels.outcome)
     codes = _codes(column.levels)
     endings = np.array([_ending(code, cause) for code in codes], np.int8)
@@ -81,25 +80,24 @@ def to_horizon(study: Study, horizon: float, cause: str, measure: str) -> Study:
 
     def tally(block: Block) -> tuple[Array, list[float], list[float]]:
         block = block.take(block.sample_weights > 0)
-        time, ended = block.outcome, cut(block)
-        counts = np.bincount(np.where(_seen(ended), ended.event, len(Ending)), minlength=len(Ending) + 1)
+        time = block.outcome
+        counts = np.bincount(cut(block).event, minlength=len(Ending))
         first = time[endings[block.event] == Ending.EVENT].min(initial=np.inf)
         totals = np.r_[counts, np.sum(time < 0), np.minimum(time, horizon).sum()]
         return totals, [time.max(initial=-np.inf)], [first]
 
     totals, lasts, firsts = zip(*study.rows.map(tally), strict=True)
-    censored, events, competing, followed, unseen, negative, time = np.sum(totals, axis=0).tolist()
+    censored, events, competing, followed, negative, time = np.sum(totals, axis=0).tolist()
     if negative:
         raise ValueError(
             f"The time {shown(time_name)} is negative in {counted(int(negative), 'row')}. Count it from the "
             "start of follow-up, or drop those rows."
         )
     _check_horizon(horizon, name, time_name, np.min(firsts), np.max(lasts))
-    rows = study.rows.derive(cut)
     counts = int(competing), int(censored), int(followed)
     return replace(
         study,
-        rows=reweighted(rows, _seen) if unseen else rows,
+        rows=study.rows.derive(cut),
         labels=replace(study.labels, outcome=name),
         follow_up=FollowUp(measure, time_name, events, time, horizon, *counts),
     )
@@ -128,7 +126,3 @@ def _is_censored(code: str) -> bool:
 
 def _ending(code: str, cause: str) -> Ending:
     return Ending.EVENT if code == cause else Ending.CENSORED if _is_censored(code) else Ending.COMPETING
-
-
-def _seen(block: Block) -> Array:
-    return np.asarray((block.time != 0) | (block.event != Ending.CENSORED), float)

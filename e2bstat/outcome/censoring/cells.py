@@ -36,27 +36,25 @@ class Cells:
     outcomes: Array  # the mean outcome of an event in each cell
 
     @classmethod
-    def fit(cls, sample: Block, horizon: float, timed: bool) -> "Cells":
+    def fit(cls, sample: Block, horizon: float, timed: bool, rows: int) -> "Cells":
         """With edges among the events and among the censored. `timed` if an event's outcome is its time."""
         censored = sample.event == Ending.CENSORED
         event_times = np.sort(sample.time[~censored & (sample.event != Ending.FOLLOWED)])
         kinds = (event_times, SETTINGS.event_cells), (sample.time[censored], SETTINGS.censoring_cells)
-        marks = [quantiles(times, np.arange(1, count) / count) for times, count in kinds if len(times)]
+        finer = np.clip((rows / SETTINGS.coarse_rows) ** 0.25, 1, SETTINGS.most_refinement)
+        marks = [quantiles(times, np.arange(1, finer * n) / (finer * n)) for times, n in kinds if len(times)]
         edges = np.setdiff1d(np.hstack([horizon, *marks]), horizon)
         if not timed:
             return cls(edges, event_times, np.ones(len(edges) + 1))
-        cell, weights = (
-            np.searchsorted(edges, sample.time),
-            sample.sample_weights * (sample.event == Ending.EVENT),
-        )
+        cell = np.searchsorted(edges, sample.time)
+        weights = sample.sample_weights * (sample.event == Ending.EVENT)
         counts, sums = (np.bincount(cell, each, len(edges) + 1) for each in (weights, weights * sample.time))
         return cls(edges, event_times, np.divide(sums, counts, out=np.r_[edges, horizon], where=counts > 0))
 
     def histories(self, block: Block) -> Histories:
         """A censored row is exposed to the share of its last cell's events that came by its time."""
-        last = np.where(
-            block.event == Ending.FOLLOWED, len(self.outcomes), np.searchsorted(self.edges, block.time)
-        )
+        last = np.searchsorted(self.edges, block.time)
+        last[block.event == Ending.FOLLOWED] = len(self.outcomes)
         bounds: Array = np.r_[-np.inf, self.edges, np.inf, np.inf]
         passed = np.searchsorted(self.event_times, bounds, side="right")
         seen = np.searchsorted(self.event_times, block.time, side="right") - passed[last]

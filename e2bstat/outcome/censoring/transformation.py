@@ -43,7 +43,11 @@ class Transformation:
         return cls(terms, hazards, cells.outcomes, spared, floor, unlikely)
 
     def __call__(self, block: Block, histories: Histories) -> Array:
-        """(2, n): the transformed outcome, and its variance over that of the uncensored one."""
+        """(3, n): the transformed outcome; its variance over that of the uncensored one; and `extrapolated`.
+
+        The last is the derivative of its mean in the log odds of all the event's hazards. It is zero unless
+        the floor binds, since the weighted surprises otherwise undo any error in the model of the events.
+        """
         matrices = self.terms.matrices(block)
         censoring, event, competing = (hazard.chances(matrices) for hazard in self.hazards)
         competing *= 1 - event
@@ -53,14 +57,17 @@ class Transformation:
         for cell in reversed(range(len(event))):
             expected[cell] = leaving[cell] + staying[cell] * expected[cell + 1]
         before, after = expected[:-1], expected[1:]
-        weights = 1 / np.maximum(np.cumprod(1 - censoring, axis=0), self.floor[:, None])
+        followed = np.cumprod(1 - censoring, axis=0)
+        weights = 1 / np.maximum(followed, self.floor[:, None])
         own = np.where(histories.event, block.time if self.spared else 1.0, self.spared)
         surprises = np.where(histories.event | histories.competing, own, after) - before
         variances = event * (outcomes - before) ** 2 + competing * (self.spared - before) ** 2
         variances += staying * (after - before) ** 2 + 1e-100
-        variances[1:] *= np.cumprod(staying[:-1], axis=0)
+        unseen = np.maximum(1 - followed / self.floor[:, None], 0) * event * (outcomes - before)
+        variances[1:] *= (surviving := np.cumprod(staying[:-1], axis=0))
         outcome = expected[0] + np.sum(histories.exposed * weights * surprises, axis=0)
-        return np.array([outcome, np.sum(variances * weights, axis=0) / variances.sum(axis=0)])
+        extrapolated = unseen[0] + np.sum(unseen[1:] * surviving, axis=0)
+        return np.array([outcome, np.sum(variances * weights, axis=0) / variances.sum(axis=0), extrapolated])
 
 
 def complete(study: Study, dose: Dose, *, adjusts: bool) -> Study:
@@ -78,21 +85,19 @@ def complete(study: Study, dose: Dose, *, adjusts: bool) -> Study:
         return replace(block, outcome=block.time / horizon / len(Ending) + block.event)
 
     sample = draw(study.rows.derive(keyed), SETTINGS.fitting_rows)
-    cells, rows = Cells.fit(sample, horizon, timed), follow_up.rows
+    cells, rows = Cells.fit(sample, horizon, timed, follow_up.rows), follow_up.rows
     choices = ([True] if adjusts else [True, False]) if study.labels.columns else [False]
-    models = [
-        Transformation.fit(
-            sample, Terms.fit(sample, dose, with_confounders=each), cells, horizon * timed, rows
-        )
-        for each in choices
-    ]
+    terms = [Terms.fit(sample, dose, with_confounders=each) for each in choices]
+    models = [Transformation.fit(sample, each, cells, horizon * timed, rows) for each in terms]
     evidence = models[0].hazards[0].log_evidence - models[-1].hazards[0].log_evidence
     shares = expit((evidence + SETTINGS.log_odds) * np.array([1, -1])) if len(models) > 1 else [1.0]
 
     def completed(block: Block) -> Block:
-        histories = cells.histories(block)
-        outcome, dispersion = np.tensordot(shares, [model(block, histories) for model in models], 1)
-        return replace(block, outcome=outcome, dispersion=dispersion)
+        size = SETTINGS.batch_rows
+        parts = (block.take(slice(start, start + size)) for start in range(0, len(block) or 1, size))
+        found = np.dstack([[model(part, cells.histories(part)) for model in models] for part in parts])
+        outcome, dispersion, unseen = np.tensordot(shares, found, 1)
+        return replace(block, outcome=outcome, dispersion=dispersion, extrapolated=unseen)
 
     follow_up = replace(follow_up, unlikely=models[0].unlikely)
     return replace(study, rows=study.rows.assign(completed), follow_up=follow_up)
