@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import e2bstat
+from e2bstat.data.holes import find_holes
+from e2bstat.data.rows import Block, MemoryRows
 
 
 def shops(rows=1500, seed=0):
@@ -93,3 +95,101 @@ def test_a_randomised_dose_has_no_gaps(rows, levels, columns):
         data["g"] = pd.Categorical(random.integers(levels, size=rows))
         found += bool(fit_to(data, "x0 ~ x1 | .").gaps)
     assert found <= 1
+
+
+def two_ranges(rows=1000, seed=0):
+    """No doses between 2 and 8."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=rows)
+    a = random.uniform(0, 2, rows) + 8 * (x / 2 + random.normal(size=rows) > 0)
+    return pd.DataFrame({"a": a, "x": x, "y": x + a / 4 + random.normal(size=rows)})
+
+
+@pytest.mark.parametrize("step", [1e-9, 0.25])
+@pytest.mark.parametrize("formula", ["y ~ s(a) | x", "y ~ a | 1 | unit"])
+def test_a_hole_in_all_the_doses_is_a_gap(formula, step, tmp_path):
+    data = two_ranges().assign(a=lambda rows: np.round(rows.a / step) * step, unit=np.arange(1000) % 10)
+    fit = fit_to(data, formula)
+    fit.save(tmp_path / "fit.e2b")
+    for result in (fit, e2bstat.load(tmp_path / "fit.e2b"), e2bstat.pool([fit, fit])):
+        (gap,) = result.gaps
+        assert (gap.side, gap.share) == ("between", 1)
+        assert (gap.low, gap.high) == pytest.approx((2, 8), abs=0.03)
+        assert f"No overlap: no rows have a between {gap.low:g} and {gap.high:g}." in " ".join(
+            result.summary().notes
+        )
+    np.testing.assert_allclose(shading(fit)[0], [(2, 8)], atol=0.03)
+
+
+def test_a_row_that_the_sample_misses_still_ends_a_hole():
+    data = two_ranges(60_000)
+    data.loc[:2, "a"] = [2.5, 3.0, 7.5]
+    for rows in (data, dd.from_pandas(data, 3)):
+        assert [(gap.low, gap.high) for gap in fit_to(rows, "y ~ a | x").gaps] == [(3, 7.5)]
+
+
+@pytest.mark.parametrize("rows", [30, 100, 2000])
+def test_tails_steps_and_a_point_mass_leave_no_holes(rows):
+    random, found = np.random.default_rng(0), 0
+    for _ in range(30):
+        for doses in (
+            random.uniform(size=rows),
+            random.lognormal(0, 2, rows),
+            random.standard_cauchy(rows),
+            random.integers(9, size=rows) * 1.0,
+            2.0 ** random.integers(10, size=rows),
+            random.uniform(5, 9, rows) * (random.random(rows) < 0.6),
+        ):
+            found += bool(find_holes(MemoryRows(Block(doses, np.empty((rows, 0)))), doses))
+    assert found <= 2
+
+
+def halves(rows=2000, share=0.5):
+    """That share of the rows never get a dose above 5."""
+    random = np.random.default_rng(0)
+    low, x = random.random(rows) < share, random.normal(size=rows)
+    a = random.uniform(0, np.where(low, 5, 10))
+    return pd.DataFrame({"a": a, "x": x, "low": low * 1.0, "y": x + a / 4 + random.normal(size=rows)})
+
+
+@pytest.mark.parametrize(
+    ("confounders", "sign", "move"),
+    [
+        ("x + low", 1, {"by": [0.1, 3]}),
+        ("x + C(low)", 1, {"times": 100}),
+        ("x + low", 1, {"at_least": 6}),
+        ("x + low", -1, {"at_most": -6}),
+        ("I(low + x / 50)", 1, {"by": 3}),
+    ],
+)
+def test_a_shift_into_a_gap_needs_extrapolate(confounders, sign, move):
+    fit = fit_to(halves().eval(f"a = {sign} * a"), f"y ~ s(a) | {confounders}")
+    for result in (fit, e2bstat.pool([fit, fit])):
+        with pytest.raises(ValueError, match=r"% of the rows .*low.* never have a .*extrapolate=True"):
+            result.shift(**move)
+    assert np.isfinite(fit.shift(**move, extrapolate=True).se_mean).all()
+
+
+def test_only_rows_that_enter_their_own_gap_count_and_by_their_weights():
+    data = halves()
+    fit = fit_to(data, "y ~ s(a) | x + low")
+    (gap,) = fit.gaps
+    assert gap.share == pytest.approx(data.low.mean(), abs=1e-4)
+    with pytest.raises(ValueError, match=f"by = 0.7 would move {np.mean(data.low * (data.a + 0.7 > 5)):.1%}"):
+        fit.shift(by=0.7)
+    for move in ({"by": [-3, 0, 0.4]}, {"at_most": 7}, {"at_least": 5}):
+        pd.testing.assert_frame_equal(
+            *(fit.shift(**move, extrapolate=each).summary_frame() for each in (False, True))
+        )
+    fit_to(halves(share=0.06), "y ~ s(a) | x + low").shift(by=3)
+    fit_to(data, "y ~ s(a) | x + low", sample_weights=1 - 0.95 * data.low).shift(by=3)
+    with pytest.raises(ValueError, match="extrapolate"):
+        fit.shift(by=0.1, extrapolate="no")
+
+
+def test_a_shift_into_a_hole_is_refused_and_one_across_it_is_not():
+    fits = fit_to(two_ranges().assign(half=np.arange(1000) % 2), "y ~ s(a) | x", by="half")
+    with pytest.raises(ValueError, match="no rows have a between"):
+        fits.shift(by=1)
+    fits.shift(by=1, extrapolate=True)
+    fits.shift(by=8.1)

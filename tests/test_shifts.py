@@ -202,7 +202,7 @@ def test_rows_that_leave_a_point_mass_take_its_jump(data):
 def test_a_move_into_the_gap_beside_a_point_mass_goes_straight_across(data, side):
     dose = side * data["a"].where(data["a"] < 6, 12)
     fit = fitted(data.assign(a=dose, y=data["y"] - own_mean(data, data["a"]) + data["x"] + dose / 2))
-    found = fit.shift(by=[-3, 3])
+    found = fit.shift(by=[-3, 3], extrapolate=True)
     truth = [np.mean((dose + move).clip(*fit.dose_range) - dose) / 2 for move in (-3, 3)]
     assert (np.abs(found.predicted_mean - truth) < 2.5 * found.se_mean).all()
     assert found.se_mean.max() < 0.3

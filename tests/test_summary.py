@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from e2bstat import DoseResponse, datasets
+from e2bstat import DoseResponse, datasets, load, pool
 from e2bstat.summaries.summary import Summary, number
 
 DATA = datasets.simulate(600)
@@ -34,8 +36,26 @@ def test_the_summary_fits_one_screen_and_its_figures_are_right():
 def test_effective_rows_nearby_match_a_direct_count():
     fit = fit_to(DATA)
     dose = fit.profile.edges[60]
-    near = fit.weights[(DATA["dose"] - dose).abs() <= fit.profile.radius]
+    near = fit.weights[(DATA["dose"] - dose).abs() <= fit.profile.radius(dose)]
     assert fit.profile.ess_near(np.array([dose]))[0] == pytest.approx(near.sum() ** 2 / (near**2).sum())
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_short_tail_of_a_skewed_dose_is_judged_on_its_logarithm(sign, tmp_path):
+    """Three rows lie far below the rest in ratio, though not in difference."""
+    rng = np.random.default_rng(0)
+    doses = np.r_[0.15, 0.17, 0.3, rng.uniform(0.5, 1, 150), rng.lognormal(1, 0.45, 5000)]
+    fit = DoseResponse(
+        rng.normal(size=len(doses)), sign * doses, rng.normal(size=len(doses)), method="none"
+    ).fit()
+    fit.save(tmp_path / "fit.e2b")
+    for result in (fit, load(tmp_path / "fit.e2b"), pool([fit, fit])):
+        summary = result.summary(doses=sign * np.array([0.15, 3]))
+        far, typical = next(iter(summary.tables.values()))["ESS nearby"]
+        assert far <= 3 and typical > 1000
+        assert replace(result.profile, bend=0.0).ess_near(sign * np.array([0.15])) > 20
+        (note,) = (note for note in summary.notes if note.startswith("Thin support"))
+        assert ("from 0.15 to 0." if sign > 0 else "to -0.15:") in note
 
 
 def test_dropped_rows_and_columns_are_named():

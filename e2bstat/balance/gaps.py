@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from e2bstat.balance.histograms import DoseBins
 from e2bstat.balance.levels import Level, all_factors, find_levels, two_valued
-from e2bstat.balance.moments import MomentFunctions, weighted_rows
+from e2bstat.balance.moments import MomentFunctions
 from e2bstat.balance.step import lifted, solve_positive
-from e2bstat.balance.subsample import at_most
+from e2bstat.data.holes import FALSE_ALARMS, find_holes
 from e2bstat.data.messages import listing
 from e2bstat.data.rows import Array, Block
 from e2bstat.data.study import Study
@@ -19,12 +19,12 @@ SAMPLE_ROWS = 20_000  # that the expected dose is fitted to, which bounds the ti
 LEAST_ROWS = 10  # of a kind, so that the ends of its doses describe a group and not a person
 LEAST_SHARE = 0.01  # of all the rows, in a gap at one end of the doses
 LEAST_INNER_SHARE = 0.1  # in one between them: a curve bridges a narrow gap
-FALSE_ALARMS = 0.01  # the chance of any gap in a study whose dose was randomised
 # A kind of m rows must miss a share of the doses over √(this / m). Any confounding thins a kind's tail out,
 # and this passes over tails that are only thin.
 LEAST_DISTANCE = 3.0
 END_SHARE = 1 / 3  # of the rows, at each end of the expected dose
 MOST_OVERFIT = 0.2  # of the variance that the confounders explain, for the expected dose to be believed
+EVERY_KIND = "any confounders"  # the kind of a hole in all the doses
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,19 @@ class Gap:
     side: str  # "below" or "above" if the gap includes that end of all the doses; or "between"
     low: float
     high: float
+    share: float | None = None  # of the population that is of this kind; None in older files
 
 
-def find_gaps(study: Study, dose_range: tuple[float, float]) -> tuple[Gap, ...]:
-    """The gaps of each level, and of each end of the expected dose, those that affect most rows first."""
-    sample = weighted_rows(at_most(study.rows, SAMPLE_ROWS))
+def find_gaps(study: Study, sample: Block, dose_range: tuple[float, float]) -> dict[Gap, Array]:
+    """Each gap, and which rows of the `sample` are of its kind. Those that affect most rows come first.
+
+    The kinds are all the rows, each level, and each end of the expected dose.
+    """
+    scale, everyone = float(sample.dose.std()), np.ones(len(sample), bool)
+    holes = find_holes(study.rows, sample.dose)
+    gaps = {_rounded(EVERY_KIND, 1.0, *hole, dose_range, scale): everyone for hole in holes}
     if not study.labels.columns or len(sample) < LEAST_ROWS or np.ptp(sample.dose) == 0:
-        return ()
+        return gaps
     factors, columns = all_factors(study, sample), study.labels.columns
     references = MomentFunctions(references=tuple(term.columns for term in factors))
     names = [*columns, *(str(term.reference) for term in factors)]
@@ -51,8 +57,8 @@ def find_gaps(study: Study, dose_range: tuple[float, float]) -> tuple[Gap, ...]:
     def kinds(block: Block) -> Array:
         return np.column_stack([references.features(block)[:, places], ends(block)])
 
-    bins = DoseBins(float(sample.dose.mean()), float(sample.dose.std()))
-    levels = find_levels(study.rows, kinds, kinds(sample).mean(axis=0), bins, sample)
+    bins, features = DoseBins(float(sample.dose.mean()), scale), kinds(sample)
+    levels = find_levels(study.rows, kinds, features.mean(axis=0), bins, sample)
     # All the rows outside one level of a factor are no kind of their own.
     in_factor = {column for term in factors for column in term.columns}
     flags = {index for index, place in enumerate(places) if place < len(columns) and place not in in_factor}
@@ -60,16 +66,15 @@ def find_gaps(study: Study, dose_range: tuple[float, float]) -> tuple[Gap, ...]:
     labels, doses = [*(names[place] for place in places), *end_names], np.sort(sample.dose)
     found, covered = [], np.zeros(len(doses), bool)
     for level in sorted(levels, key=lambda level: level.feature):
-        name = (
-            f"{labels[level.feature]} = {level.value:g}" if level.feature in flags else labels[level.feature]
-        )
+        name = labels[level.feature] + (f" = {level.value:g}" if level.feature in flags else "")
+        is_level = level.feature < len(places)
         for low, high, inside in _stretches(level, doses, len(levels)):
-            is_level = level.feature < len(places)
             if is_level or covered[inside].mean() < 0.5:  # otherwise a level has said it already
                 covered[inside] |= is_level
+                gap = _rounded(name, level.share, low, high, dose_range, scale)
                 size = level.share * (inside.stop - inside.start)
-                found.append((-size, _rounded(name, low, high, dose_range, bins.scale)))
-    return tuple(gap for _, gap in sorted(found, key=lambda pair: (pair[0], pair[1].kind)))
+                found.append((-size, name, gap, features[:, level.feature] == level.value))
+    return gaps | {gap: members for *_, gap, members in sorted(found, key=lambda each: each[:2])}
 
 
 def shared_gaps(studies: Sequence[Sequence[Gap]]) -> tuple[Gap, ...]:
@@ -77,12 +82,11 @@ def shared_gaps(studies: Sequence[Sequence[Gap]]) -> tuple[Gap, ...]:
     shared = list(studies[0])
     for others in studies[1:]:
         shared = [
-            Gap(gap.kind, gap.side, max(gap.low, other.low), min(gap.high, other.high))
+            replace(gap, low=max(gap.low, other.low), high=min(gap.high, other.high))
             for gap in shared
             for other in others
             if (gap.kind, gap.side) == (other.kind, other.side)
-            and other.low < gap.high
-            and gap.low < other.high
+            and max(gap.low, other.low) < min(gap.high, other.high)
         ]
     return tuple(shared)
 
@@ -97,20 +101,21 @@ def _stretches(level: Level, doses: Array, kinds: int) -> list[tuple[float, floa
     inner = np.isfinite(highs - lows)
     # An inner gap could have come after any of the rows, and an outer one at either end.
     unlikely = kinds * np.where(inner, rows, 2) * (1 - shares) ** rows <= FALSE_ALARMS
-    least = np.maximum(np.where(inner, LEAST_INNER_SHARE, LEAST_SHARE), math.sqrt(LEAST_DISTANCE / rows))
-    wide = shares >= least
+    wide = shares >= np.where(inner, LEAST_INNER_SHARE, LEAST_SHARE).clip(math.sqrt(LEAST_DISTANCE / rows))
     return [(lows[i], highs[i], slice(starts[i], stops[i])) for i in np.flatnonzero(unlikely & wide)]
 
 
-def _rounded(kind: str, low: float, high: float, dose_range: tuple[float, float], scale: float) -> Gap:
+def _rounded(
+    kind: str, share: float, low: float, high: float, ends: tuple[float, float], scale: float
+) -> Gap:
     """A gap's own ends are two rows' doses, so they keep only the digits that a reader needs."""
-    width = min(high, dose_range[1]) - max(low, dose_range[0])
+    width = min(high, ends[1]) - max(low, ends[0])
     decimals = -math.floor(math.log10(min(scale / 50, width / 10)))
     unit = 10.0**-decimals
     side = "below" if low == -np.inf else "above" if high == np.inf else "between"
-    low = dose_range[0] if side == "below" else round(math.ceil(low / unit - 1e-6) * unit, decimals)
-    high = dose_range[1] if side == "above" else round(math.floor(high / unit + 1e-6) * unit, decimals)
-    return Gap(kind, side, float(low), float(high))
+    low = ends[0] if side == "below" else round(math.ceil(low / unit - 1e-6) * unit, decimals)
+    high = ends[1] if side == "above" else round(math.floor(high / unit + 1e-6) * unit, decimals)
+    return Gap(kind, side, float(low), float(high), round(share, 4))
 
 
 def _ends_of_expected_dose(study: Study, sample: Block) -> tuple[Callable[[Block], Array], list[str]]:

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.data.warp import log_bend
 
 SAMPLE_ROWS = 100_000
 BINS = 120
+NEAR = 0.05  # of the range of the doses
+NEAREST_POLE = 0.05  # of the way from a logarithm's pole to the median; nearer, the scale goes on straight
 WEIGHT_EDGES = 2.0 ** np.arange(-10.125, 32, 0.25)  # a weight of one lies in the middle of a bin
 
 
@@ -28,21 +31,34 @@ class DoseProfile:
     weight_counts: Array  # between WEIGHT_EDGES
     largest_weight: float
     outcome_sd: float
+    # Of the logarithm that takes away the doses' skew: see `log_bend`. Older files have none.
+    middle: float = 0.0
+    bend: float = 0.0
 
     @property
     def ess(self) -> float:
         return float(effective_size(self.binned.sum(axis=1) + self.at_points.sum(axis=1)))
 
-    @property
-    def radius(self) -> float:
-        """How far from a dose a row counts as near it."""
-        return float(self.edges[-1] - self.edges[0]) / 20
+    def radius(self, doses: Array) -> Array:
+        """How far from each dose a row counts as near it.
+
+        A curve may bend along a skewed dose or along its logarithm, so a row must be near on both scales.
+        """
+
+        def stretch(places: Array) -> Array:
+            """The dose's change for each unit of the logarithm's."""
+            return np.maximum(1 + self.bend * (places - self.middle), NEAREST_POLE)
+
+        widths = np.diff(self.edges)
+        log_range = np.sum(widths / stretch(self.edges[:-1] + widths / 2))
+        plain = NEAR * widths.sum()
+        return np.clip(NEAR * log_range * stretch(doses), min(widths[0], plain), plain)
 
     def ess_near(self, doses: Array) -> Array:
         """The effective number of rows within `radius` of each dose, or exactly at one of `points`."""
-        running = np.cumsum(self.binned[:, :-1], axis=1)
+        running, radius = np.cumsum(self.binned[:, :-1], axis=1), self.radius(doses)
         below, above = (
-            np.array([np.interp(doses + side * self.radius, self.edges, totals) for totals in running])
+            np.array([np.interp(doses + side * radius, self.edges, totals) for totals in running])
             for side in (-1, 1)
         )
         tallies = above - below
@@ -85,6 +101,7 @@ def describe_doses(
         landmarks, typical = points, np.quantile(doses, [0.25, 0.75], method="nearest")
     if typical[0] == typical[1]:
         typical = np.array(ends) if len(landmarks) < 2 else landmarks[[0, -1]]
+    middle, bend = log_bend(spread) if len(spread) else (0.0, 0.0)
     shift = _outcome(sample).mean()  # keeps the digits of a variance far from zero
     slots = len(edges) + 1
 
@@ -111,6 +128,8 @@ def describe_doses(
         weight_counts=weight_counts,
         largest_weight=float(largest if sample.exposure is None else largest * len(rows) / own_total),
         outcome_sd=float(np.sqrt(max(second / total - (first / total) ** 2, 0.0))),
+        middle=middle,
+        bend=bend,
     )
 
 

@@ -42,6 +42,14 @@ def quantiles(values: Array, levels: Array) -> Array:
     return np.sort(values)[np.rint(levels * (len(values) - 1)).astype(np.intp)]
 
 
+def log_bend(values: Array) -> tuple[float, float]:
+    """The median m, and the b for which log(1 + b (x − m)) puts it midway between the 5% and 95% points."""
+    low, middle, high = quantiles(values, np.array([0.05, 0.5, 0.95])).tolist()
+    if not low < middle < high:
+        return middle, 0.0
+    return middle, 1 / (middle - low) - 1 / (high - middle)
+
+
 def waves(place: Array, last: int, sizes: Array | None = None) -> Array:
     """(last, ..., n): the cosines on [0, 1], of one half-period and more, in the precision of `place`.
 

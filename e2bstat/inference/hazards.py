@@ -16,11 +16,10 @@ def with_unseen_hazard(found: Covariance, data: WeightedRows, fitted: Regression
     A smoother must not spread the error over other doses, so unless the curve is a `line` or a polynomial,
     each coefficient takes the mean error under its own B-spline.
     """
-    basis, gram = data.basis, fitted.gram
-    (error,) = data.rows.sum(lambda block: ((block.weights * block.extrapolated) @ basis.banded(block),))
+    (error,) = data.rows.sum(lambda block: ((block.weights * block.extrapolated) @ data.basis.banded(block),))
     if not error.any():
         return found
     covariance = SETTINGS.unseen_hazard**2 * np.outer(error, error)
     part = VariancePart("hazard_model", "the extrapolation of the hazard past follow-up", covariance)
-    bread = fitted.smoother.bread(gram) if line else np.diag(1 / (gram.sum(axis=0) + 1e-300))
+    bread = fitted.smoother.bread(fitted.gram) if line else np.diag(1 / (fitted.gram.sum(axis=0) + 1e-300))
     return replace(found, parts=(*found.parts, part.mapped(bread)), moment=(*found.moment, part))

@@ -49,7 +49,7 @@ class CurveEstimates(Coefficients):
     @property
     @abstractmethod
     def gaps(self) -> tuple[Gap, ...]:
-        """The doses that some kind of row never gets: each has a `kind`, a `low` and a `high` end."""
+        """The doses that some kind of row never gets: each has `kind`, `share`, `low` and `high`."""
 
     @property
     def model(self) -> ModelNames:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from e2bstat.data.checks import one_of, refuse_unknown
+from e2bstat.data.checks import flag, one_of, refuse_unknown
 from e2bstat.data.rows import Array
 from e2bstat.estimands import targets
 from e2bstat.estimands.shifts.estimate import Changes, estimate_changes
@@ -62,6 +62,7 @@ class MovedDoses(ABC):
         at_most: ArrayLike | None = None,
         at_least: ArrayLike | None = None,
         scale: str = "difference",
+        extrapolate: bool = False,
         **unknown: Any,
     ) -> ShiftPrediction:
         """The change in the mean outcome, had each row's own dose been moved.
@@ -76,6 +77,9 @@ class MovedDoses(ABC):
             the formula's term, so after ``s(log(price))`` a rise of 10% is ``by=np.log(1.1)``.
         scale : {"difference", "ratio", "odds_ratio"}
             How the mean after the move is compared with the mean as it is.
+        extrapolate : bool
+            Whether to allow a move that takes over 5% of the rows into `gaps` of their own kind, where only
+            the outcome model speaks for them.
 
         Returns
         -------
@@ -94,12 +98,15 @@ class MovedDoses(ABC):
         """
         refuse_unknown(unknown, MovedDoses.shift)
         one_of("scale", scale, targets.COMPARISONS)
+        flag("extrapolate", extrapolate)
         rule, values = read_rule({"by": by, "times": times, "at_most": at_most, "at_least": at_least})
         found, links = [], []
         for part in self.parts:
             study, rows, adjustment = part._modelled("shift")
             if rule == "times":
                 require_plain_dose(study.labels, values[0])
+            for value in () if extrapolate else values.tolist():
+                part._overlap.require_support(rule, value, study.labels.dose)
             moves = [Shift(rule, value, part.dose_range) for value in values]
             found.append(estimate_changes(rows, adjustment, study.design, moves))
             links.append(adjustment.posterior.model.family.link_name)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from e2bstat.balance.gaps import Gap, find_gaps
+from e2bstat.balance.gaps import Gap
 from e2bstat.data.messages import spelt
 from e2bstat.data.profile import DoseProfile, describe_doses, dose_range
 from e2bstat.data.rows import Rows
@@ -20,6 +20,7 @@ from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.results import balance as balance_results
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.fit import Fit
+from e2bstat.results.overlap import Overlap
 from e2bstat.results.saving import lacks_rows
 from e2bstat.results.sensitivity import LeftOut, leave_each_out
 from e2bstat.results.storage import soundness
@@ -55,9 +56,13 @@ class _Fitted:
         return describe_doses(self.fit.weighting.rows, self.dose_range, curve.basis.point_mass, curve.support)
 
     @cached_property
-    def gaps(self) -> tuple[Gap, ...]:
+    def overlap(self) -> Overlap:
         self.fit.study.require_unchanged()
-        return find_gaps(self.fit.study, self.dose_range)
+        return Overlap.of(self.fit.study, self.dose_range)
+
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        return tuple(self.overlap.kinds)
 
     @cached_property
     def balance(self) -> Any:
@@ -223,6 +228,11 @@ class DoseResponseResults(CurveResults):
                 "factors among the confounders, or use contrast()."
             )
         return study, *self._evidence.own_curves
+
+    @property
+    def _overlap(self) -> Overlap:
+        assert isinstance(self._evidence, _Fitted)
+        return self._evidence.overlap
 
     def left_out(self) -> LeftOut:
         evidence = self._evidence

@@ -135,11 +135,11 @@ def _thin_support(facts: CurveFacts) -> list[str]:
         (grid[max(start - 1, 0)], grid[min(stop, len(grid) - 1)])
         for start, stop in zip(starts, stops, strict=True)
     ]
-    digits = 3 + max(int(np.log10(max(abs(grid[1]), abs(grid[-2])) / (20 * profile.radius))), 0)
+    digits = 3 + max(int(np.log10(max(abs(grid[1]), abs(grid[-2])) / np.ptp(profile.edges))), 0)
     spans = [
         f"{number(start, digits)} to {number(stop, digits)}"
         for start, stop in stretches
-        if stop - start > profile.radius
+        if stop - start > profile.radius(np.array([start, stop])).min()
     ]
     if spans:
         found.append(

@@ -75,9 +75,7 @@ class Hazard:
         # From −1 to 1 over those who left, so that the unit of time plays no part.
         trend = 2 * (np.cumsum(totals) - totals / 2) / totals.sum() - 1
         at_risk, left, longest = at_risk[used], left[used], FAMILIES["binomial"].longest_step
-        scores = (
-            np.zeros_like(at_risk) + logit(np.minimum(totals[used] / at_risk.sum(axis=1), 0.999))[:, None]
-        )
+        scores = np.zeros_like(at_risk) + logit(np.minimum(totals[used] / at_risk.sum(1), 0.999))[:, None]
         variances: Variances = {}
         for _ in range(SETTINGS.steps):
             chances = expit(scores)

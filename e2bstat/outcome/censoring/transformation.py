@@ -58,16 +58,15 @@ class Transformation:
             expected[cell] = leaving[cell] + staying[cell] * expected[cell + 1]
         before, after = expected[:-1], expected[1:]
         followed = np.cumprod(1 - censoring, axis=0)
+        surviving = np.cumprod(np.vstack([np.ones(len(block)), staying[:-1]]), axis=0)
         weights = 1 / np.maximum(followed, self.floor[:, None])
         own = np.where(histories.event, block.time if self.spared else 1.0, self.spared)
         surprises = np.where(histories.event | histories.competing, own, after) - before
         variances = event * (outcomes - before) ** 2 + competing * (self.spared - before) ** 2
-        variances += staying * (after - before) ** 2 + 1e-100
-        unseen = np.maximum(1 - followed / self.floor[:, None], 0) * event * (outcomes - before)
-        variances[1:] *= (surviving := np.cumprod(staying[:-1], axis=0))
+        variances = surviving * (variances + staying * (after - before) ** 2 + 1e-100)
+        unseen = np.maximum(1 - followed / self.floor[:, None], 0) * surviving * event * (outcomes - before)
         outcome = expected[0] + np.sum(histories.exposed * weights * surprises, axis=0)
-        extrapolated = unseen[0] + np.sum(unseen[1:] * surviving, axis=0)
-        return np.array([outcome, np.sum(variances * weights, axis=0) / variances.sum(axis=0), extrapolated])
+        return np.array([outcome, np.sum(variances * weights, axis=0) / variances.sum(axis=0), unseen.sum(0)])
 
 
 def complete(study: Study, dose: Dose, *, adjusts: bool) -> Study:
@@ -93,8 +92,7 @@ def complete(study: Study, dose: Dose, *, adjusts: bool) -> Study:
     shares = expit((evidence + SETTINGS.log_odds) * np.array([1, -1])) if len(models) > 1 else [1.0]
 
     def completed(block: Block) -> Block:
-        size = SETTINGS.batch_rows
-        parts = (block.take(slice(start, start + size)) for start in range(0, len(block) or 1, size))
+        parts = map(block.take, np.array_split(np.arange(len(block)), len(block) // SETTINGS.batch_rows + 1))
         found = np.dstack([[model(part, cells.histories(part)) for model in models] for part in parts])
         outcome, dispersion, unseen = np.tensordot(shares, found, 1)
         return replace(block, outcome=outcome, dispersion=dispersion, extrapolated=unseen)

@@ -73,6 +73,7 @@ def _check_profile(profile: DoseProfile) -> None:
     require(edges > 1 and _is(profile.edges, edges) and _is(profile.binned, 3, edges + 1), "histogram")
     require(_is(profile.points, points) and _is(profile.at_points, 3, points), "histogram")
     require(_is(profile.landmarks, max(len(profile.landmarks), 1)) and _is(profile.typical, 2), "doses")
+    require(np.isfinite([profile.middle, profile.bend]).all(), "doses")
     require(_is(profile.weight_counts, len(WEIGHT_EDGES) - 1) and profile.weight_counts.any(), "weights")
 
 

@@ -1,0 +1,51 @@
+"""A study's gaps with the rows that have them, which decide whether a shift has data to rest on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from e2bstat.balance.gaps import SAMPLE_ROWS, Gap, find_gaps
+from e2bstat.balance.moments import weighted_rows
+from e2bstat.balance.subsample import at_most
+from e2bstat.data.messages import setting
+from e2bstat.data.rows import Array
+from e2bstat.data.study import Study
+from e2bstat.estimands.shifts.moves import RULES
+from e2bstat.summaries.gaps import gap_clause
+
+MOST_MOVED = 0.05  # of the population, into gaps
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    doses: Array  # of a sample
+    weights: Array
+    kinds: dict[Gap, Array]  # which of its rows are of each gap's kind
+    dose_range: tuple[float, float]
+
+    @classmethod
+    def of(cls, study: Study, dose_range: tuple[float, float]) -> "Overlap":
+        sample = weighted_rows(at_most(study.rows, SAMPLE_ROWS))
+        return cls(sample.dose, sample.sample_weights, find_gaps(study, sample, dose_range), dose_range)
+
+    def require_support(self, rule: str, value: float, dose: str) -> None:
+        """Refuse a shift that takes many rows to doses that rows of their own kind never get."""
+        with np.errstate(over="ignore"):
+            moved = np.clip(RULES[rule](self.doses, value), *self.dose_range)
+        slack = 1e-9 * np.ptp(self.dose_range)  # a dose that lands on a gap's end may pass it by rounding
+        moves = np.abs(moved - self.doses) > slack
+        stranded = {
+            gap: moves
+            & members
+            & ((gap.side == "below") | (moved > gap.low + slack))
+            & ((gap.side == "above") | (moved < gap.high - slack))
+            for gap, members in self.kinds.items()
+        }
+        share = np.average(np.any(list(stranded.values()), axis=0), weights=self.weights) if stranded else 0
+        if share > MOST_MOVED:
+            worst = max(stranded, key=lambda gap: self.weights @ stranded[gap])
+            raise ValueError(
+                f"The shift {rule} = {value:g} would move {share:.1%} of the rows to doses that their "
+                f"kind never gets: {gap_clause(worst, dose)}. Ask for a smaller move, or pass "
+                f"{setting('extrapolate', True)} to rely on the outcome model there."
+            )
