@@ -55,7 +55,7 @@ plt.show()
 # %% [markdown]
 # The summary says why the band is wide: about 1% of the variance of the tax is left within states and years.
 # No state went from a low tax to a high one. The curve joins the small moves of many states, which is right
-# only if a state's effect adds the same at every tax.
+# only if a state's effect multiplies its rate by the same factor at every tax.
 #
 # ## Counts
 #

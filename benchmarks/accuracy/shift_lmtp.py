@@ -43,7 +43,7 @@ def ours(name, seed):
     x, a, y = draw(name, seed, ROWS)
     asked, size = question(seed, a)
     start = time.process_time()
-    found = e2bstat.DoseResponse(y, a, x).fit(seed=seed).shift(by=size)
+    found = e2bstat.DoseResponse(y, a, x).fit(seed=seed).shift(by=size, extrapolate=True)
     seconds = time.process_time() - start
     return truths(name, seed, a)[asked], found.predicted_mean[0], found.se_mean[0], seconds
 

@@ -23,8 +23,8 @@ def measure(chosen, name, seed, rows, method):
     x, a, y = draw(name, seed, rows)
     fit = e2bstat.DoseResponse(y, a, x, method=method).fit(seed=seed)
     found = [
-        fit.shift(by=[a.std() / 4, a.std() / 2]),
-        fit.shift(at_most=np.quantile(a, 0.75)),
+        fit.shift(by=[a.std() / 4, a.std() / 2], extrapolate=True),
+        fit.shift(at_most=np.quantile(a, 0.75), extrapolate=True),
         fit.average_slope(),
     ]
     truth = pd.Series(truths(name, seed, a))
