@@ -19,8 +19,7 @@ from e2bstat.outcome.builtin.settings import SETTINGS
 
 def adjust_within(rows: Rows, panel: Panel, dose: Dose, family: Family) -> tuple[Rows, Adjustment]:
     """A row's own curve includes its fixed effects, since under a link they scale what confounders do."""
-    whole = whole_of(rows)
-    informative = replace(whole, survey_weights=whole.sample_weights * panel.informative)
+    whole, informative = whole_of(rows), panel.to_model(rows)
     if family.link_name == "log":
         # Only with Poisson's variance do many effects, each from a few counts, leave other terms unbiased.
         family = replace(family, variance=np.abs)
@@ -48,7 +47,8 @@ def adjust_within(rows: Rows, panel: Panel, dose: Dose, family: Family) -> tuple
 
 def with_uncertainty(data: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows:
     """With how wrong the confounding's moment may be."""
-    model, posterior, sample = adjustment.model, adjustment.posterior, draw(data.rows, SETTINGS.checking_rows)
+    model, posterior = adjustment.model, adjustment.posterior
+    sample = draw(data.panel.net(data.rows), SETTINGS.checking_rows)
     family, basis, scale = model.family, model.basis, len(data.rows) / sample.sample_weights.sum()
     assert sample.absorbed is not None
     effects, design = FixedEffects.among(sample.absorbed), data.basis.at_rows(sample)
