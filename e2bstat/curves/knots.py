@@ -8,16 +8,22 @@ from e2bstat.data.dose import Dose
 from e2bstat.data.warp import quantiles
 
 
-def splines(dose: Dose, pieces: int, degree: int) -> Basis:
-    """B-splines with about equally many rows in each piece, or straight joins between few doses."""
+def splines(dose: Dose, pieces: int, degree: int, spread: float = 0.0) -> Basis:
+    """B-splines with about equally many rows in each piece, or straight joins between few doses.
+
+    The knots go this `spread` of the way to an even spacing in the dose's smoothed rank. They then neither
+    crowd on a heap nor skip a hole.
+    """
     if dose.support is not None:
         return Basis.splines(dose.support, 1)
-    levels = np.linspace(0.0, 1.0, pieces + 1)
-    if degree > 1:
-        # A sparse tail spans much of the dose's range, so it gets knots of its own.
-        tail = np.array([0.5, 0.15]) / pieces
-        levels = np.sort(np.r_[levels, tail, 1 - tail])
-    breaks = np.unique(quantiles(dose.continuous, levels))
+    breaks, warp = quantiles(dose.continuous, np.linspace(0.0, 1.0, pieces + 1)), dose.warp
+    if spread:
+        ranks = warp(breaks[1:-1])
+        ranks += spread * (np.linspace(ranks[0], ranks[-1], len(ranks)) - ranks)
+        breaks[2:-2] = np.interp(ranks[1:-1], warp.heights, warp.nodes)
+    # A sparse tail spans much of the dose's range, so it gets knots of its own.
+    tail = np.array([0.5, 0.15] if degree > 1 else []) / pieces
+    breaks = np.unique(np.r_[breaks, quantiles(dose.continuous, np.r_[tail, 1 - tail])])
     # Doses that differ by rounding error alone must not each get a knot.
     apart = np.diff(breaks) > 1e-9 * np.median(np.diff(breaks))
     return Basis.splines(np.r_[breaks[:-1][apart], breaks[-1]], degree, dose.point_mass)
@@ -25,4 +31,4 @@ def splines(dose: Dose, pieces: int, degree: int) -> Basis:
 
 def cubic_splines(dose: Dose) -> Basis:
     """A basis rich enough for any curve that this many rows can show."""
-    return splines(dose, int(np.clip(SETTINGS.pieces * dose.count**0.22, 6, 40)), 3)
+    return splines(dose, int(np.clip(SETTINGS.pieces * dose.count**0.22, 6, 40)), 3, SETTINGS.spread)

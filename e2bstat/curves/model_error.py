@@ -29,8 +29,3 @@ class ModelError:
         root = whitening(fitted + positive_part(noise - fitted, noise))
         shared = self.confounding.T @ self.noise @ root.T
         return np.eye(len(noise)) - shared @ root, self.confounding.T @ self.confounding - shared @ shared.T
-
-    def total(self, noise: Array) -> Array:
-        """The covariance of the moment."""
-        carried, rest = self.given(noise)
-        return carried @ noise @ carried.T + rest

@@ -75,9 +75,11 @@ class WeightedRows:
         return CurveNoise.fit(self.sample, self.basis, family, coefficients, used).over(self.rows)
 
     def covariance(self, noise: CurveNoise) -> Array:
-        """Of the moment."""
-        own = noise.of_moment(self.rows)
-        return own if self.model_error is None else self.model_error.total(own)
+        """Of the moment, for judging a curve's shape. Noise that the model absorbs takes some shape with it,
+        so that earns no credit here.
+        """
+        own, error = noise.of_moment(self.rows), self.model_error
+        return own if error is None else own + error.confounding.T @ error.confounding
 
     def level(self, family: Family) -> Array:
         """The coefficients of the flat curve at the mean outcome."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class SmootherSettings:
     pieces: float = 3.2  # of the spline, times the rows to the power 0.22
+    spread: float = 0.7  # of the way from quantiles to an even spacing in the smoothed rank, that knots go
     # The prior odds of each kind of curve, against a straight line.
     flat: float = 1.0
     bent: float = 0.4  # a quadratic, and likewise a cubic
@@ -19,6 +20,7 @@ class SmootherSettings:
     # Beside fixed effects, every curve may bend by this many times the variance that the rows resolve. Wide
     # contrasts add up faintly seen slopes, and one that was taken for straight would often be missed.
     unseen_bends: float = 3.0
+    unseen_hole: float = 0.5  # of the outcome's standard deviation: the bend in a hole two of the dose's wide
     sample_rows: int = 30_000  # that the noise's level and the prior's scale are read from
 
 

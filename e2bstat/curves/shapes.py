@@ -11,7 +11,7 @@ from e2bstat.curves.settings import SETTINGS
 from e2bstat.data.dose import Dose
 from e2bstat.data.point_mass import LEAST_ROWS, THIN_SHARE
 from e2bstat.data.rows import Array
-from e2bstat.data.warp import quantiles
+from e2bstat.data.warp import log_bend
 
 _SIZES = 6  # of the wiggles, from the least that the data can show to the whole signal
 _VAGUE = 100.0  # times the signal: next to no belief
@@ -20,7 +20,6 @@ _VAGUE = 100.0  # times the signal: next to no belief
 class Priors(NamedTuple):
     covariances: Array  # (m, k, k)
     log_odds: Array
-    jumps: Array  # (m, jumps and corners): one where a prior has that break
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,7 @@ class Shapes:
     logs: Array  # (m, k, k): lines and quadratics in the logarithm of a skewed dose
     wiggles: Array  # (kinds, k, k), the smoothest first
     breaks: Array  # (places, k): jumps and then corners
-    heights: Array  # reads the size of each jump and corner off a curve
-    blurs: Array  # how far the splines miss one of size one
+    holes: Array  # (k, k): bends that lie between the doses, where no row can show them
     at_mass: float  # the share of the rows that are at the point mass
 
     @classmethod
@@ -50,13 +48,12 @@ class Shapes:
         trends = _trends(basis, at_rows, plain, 3)
         logs = [_trends(basis, at_rows, _unskewed(basis.places, doses, share), 2)[1:] for share in (0.5, 1.0)]
 
-        # Wiggles run from analytic to rough, along the dose's ranks and along the dose.
+        # Wiggles run from analytic to once differentiable, along the dose's ranks and along the dose.
         beyond = plain - np.clip(plain, plain[0], plain[len(basis.centres) - 1])  # a point mass has no rank
         ranks, kernels = dose.warp(basis.places) * np.sqrt(12) + beyond, []
         for place in (ranks, plain):
             gaps = np.abs(place[:, None] - place) / SETTINGS.length
             kernels += [np.exp(-(gaps**2) / 12), np.exp(-(gaps**2) / 2), (1 + gaps) * np.exp(-gaps)]
-        kernels.append(np.exp(-np.abs(ranks[:, None] - ranks) / 2))
         if basis.degree == 1:  # few doses, whose effects need not be related
             kernels += [np.eye(len(plain))] * 3
         wiggles = interpolate @ np.array(kernels) @ interpolate.T
@@ -67,23 +64,23 @@ class Shapes:
         past = plain - plain[inner, None]
         between = np.arange(3.25, len(basis.centres) - 4, 0.5)
         cuts = np.interp(between, np.arange(len(basis.centres)), basis.centres)
-        steps = (sample > cuts[:, None]) @ at_rows[: len(sample)] / np.sqrt(len(sample))
-        steps += 1e-3 * (basis.places > cuts[:, None]) / basis.size
-        steps = np.linalg.solve(spread + 1e-3 * np.eye(basis.size) / basis.size, steps.T).T
+        # Each step is fitted over whole pieces, or it would be made steeper to part two heaps that lie close.
+        ends = np.unique(basis.knots)
+        even = np.interp(np.arange(0.05, len(ends) - 1, 0.1), np.arange(len(ends)), ends)
+        steps = np.linalg.lstsq(basis(even), even[:, None] > cuts, rcond=None)[0].T
         # An end that many rows share is no sparse tail, and may stand apart though it is not the point mass.
         ends = np.sum(doses[:, None] == [doses.min(), doses.max()], axis=0)
         shared = (ends >= max(LEAST_ROWS, THIN_SHARE * len(doses))) & (basis.degree > 1)
         lone_ends = np.eye(basis.size)[[0, len(basis.centres) - 1]][shared]
         breaks = np.vstack([steps, np.maximum(past, 0), np.minimum(past, 0), lone_ends])
         breaks /= np.linalg.norm(breaks @ at_rows.T, axis=1, keepdims=True)
-        heights, blurs = _rounding(basis, between, inner)
         at_mass = 1 - len(doses) / len(dose.sample)
-        return cls(basis, trends, np.concatenate(logs), wiggles, breaks, heights, blurs, at_mass)
+        return cls(basis, trends, np.concatenate(logs), wiggles, breaks, _holes(basis, doses), at_mass)
 
     def priors(self, signal: float, resolution: float) -> Priors:
         """For a curve of variance `signal`, seen to variance `resolution`."""
         if self.basis.size == 2:  # two doses leave nothing to smooth, and their difference is not shrunk
-            return Priors(_VAGUE * signal * self.trends[1:], np.zeros(1), np.zeros((1, len(self.blurs))))
+            return Priors(_VAGUE * signal * self.trends[1:], np.zeros(1))
         shape = self.wiggles[0].shape
         sizes = np.geomspace(min(3 * resolution, signal), 4 * signal, _SIZES)
         wiggles = (sizes[:, None, None, None] * self.wiggles).reshape(-1, *shape)
@@ -101,32 +98,21 @@ class Shapes:
             np.repeat(odds, len(wiggles)) * SETTINGS.wiggly / len(wiggles),
             np.full(2 * len(breaks), SETTINGS.broken / max(2 * len(breaks), 1)),
         ]
-        each = np.eye(len(breaks), len(self.blurs))
-        jumps = np.vstack([np.zeros((len(odds) - 2 * len(breaks), len(self.blurs))), each, each])
         if self.basis.point_mass is None:
-            return Priors(covariances, np.log(odds), jumps)
+            return Priors(covariances, np.log(odds))
         apart = covariances.copy()
         apart[:, -1, -1] += signal / self.at_mass / (1 - self.at_mass)
         odds = np.r_[odds, odds * SETTINGS.jumping * self.at_mass]
-        return Priors(np.concatenate([covariances, apart]), np.log(odds), np.vstack([jumps, jumps]))
+        return Priors(np.concatenate([covariances, apart]), np.log(odds))
 
 
-def _rounding(basis: Basis, jumps: Array, corners: Array) -> tuple[Array, Array]:
-    """The `heights` and `blurs` of breaks at these places among the B-splines; each corner comes twice.
-
-    A ramp misses a jump by half its height. A bend misses a corner by a quarter of its turn over one piece.
-    """
-    places, order = basis.places, np.arange(basis.size)
-    order = np.where(order < len(basis.centres), order, -np.inf)
-    apart, beside = order - jumps[:, None], order - corners[:, None]
-    left, right = (
-        (1.0 * (beside == side) - (beside == 0)) / (places[corners + side] - places[corners])[:, None]
-        for side in (-2, 2)
-    )
-    turns = (right - left) * (places[corners + 1] - places[corners - 1])[:, None] / 2
-    tips = np.exp(-np.abs(beside)) / 4
-    heights = np.vstack([np.sign(apart) * (np.abs(apart) < 3) / 3, turns, turns])
-    return heights, np.vstack([np.exp(-np.abs(apart)) / 2, tips, tips])
+def _holes(basis: Basis, doses: Array) -> Array:
+    """A bump in each space between two doses. It is flat at both, and grows with the distances from them."""
+    seen = np.unique(doses)
+    space = np.clip(np.searchsorted(seen, basis.centres), 1, len(seen) - 1)
+    apart = (basis.centres - seen[space - 1]) * (seen[space] - basis.centres) / doses.var()
+    bumps = np.clip(apart, 0.0, 1.0) ** 2
+    return np.pad(np.outer(bumps, bumps) * (space[:, None] == space), (0, basis.size - len(space)))
 
 
 def _trends(basis: Basis, at_rows: Array, scale: Array, degree: int) -> Array:
@@ -138,11 +124,8 @@ def _trends(basis: Basis, at_rows: Array, scale: Array, degree: int) -> Array:
 
 def _unskewed(places: Array, doses: Array, share: float) -> Array:
     """The shifted logarithm that takes away this share of the doses' skew. Without skew, it is straight."""
-    low, middle, high = quantiles(doses, np.array([0.05, 0.5, 0.95]))
-    plain = (places - middle) / doses.std()
-    if not low < middle < high:
-        return plain
-    bend = share * doses.std() * (high + low - 2 * middle) / ((high - middle) * (middle - low))
+    middle, bend = log_bend(doses)
+    plain, bend = (places - middle) / doses.std(), share * doses.std() * bend
     # Past the pole's side of the doses, it goes on straight.
     near = np.maximum(bend * plain, -0.95)
     return plain if abs(bend) < 1e-6 else (np.log1p(near) + (bend * plain - near) / 0.05) / bend

@@ -34,7 +34,7 @@ class Penalised:
     tuned_gram: Array
     tuned_bread: Array
     curves: Array  # (k, k): the mean outer product of the true coefficients, less the unpenalised part
-    unknown: Array  # (k, k): from not knowing which prior is right, or just where a jump lies
+    missed: Array  # (k, k): the posterior covariance of the coefficients, beyond what the noise gives them
 
     def bread(self, gram: Any, xp: Any = np) -> Any:
         start = xp.asarray(self.tuned_bread)
@@ -42,8 +42,7 @@ class Penalised:
         return xp.linalg.solve(xp.asarray(np.eye(len(start))) + change, start)
 
     def bias(self, gram: Array) -> Array:
-        missed = self.bread(gram) @ gram - np.eye(len(gram))
-        return missed @ self.curves @ missed.T + self.unknown
+        return self.missed
 
 
 @dataclass(frozen=True)
@@ -77,10 +76,10 @@ class _Penalisable:
         return cls(gram, moment, free, free_bread, rest, signal, unit + least, whitened)
 
 
-def _likely(shapes: Shapes, seen: _Penalisable) -> tuple[Array, Array, Array]:
-    """The priors that the data leave likely, their jumps, and their posterior chances."""
+def _likely(shapes: Shapes, seen: _Penalisable) -> tuple[Array, Array]:
+    """The priors that the data leave likely, and their posterior chances."""
     resolution = seen.unit / seen.gram.sum()
-    priors, log_odds, jumps = shapes.priors(seen.signal, resolution)
+    priors, log_odds = shapes.priors(seen.signal, resolution)
     if seen.free.shape[1] > 1:
         bends = 4 * (shapes.trends[-1] - shapes.trends[1]) + shapes.wiggles[1]
         priors += SETTINGS.unseen_bends * resolution * bends
@@ -90,13 +89,13 @@ def _likely(shapes: Shapes, seen: _Penalisable) -> tuple[Array, Array, Array]:
     log_odds += np.hstack([_log_likelihoods(batch, design, observed) for batch in batches])
     odds = np.exp(log_odds - log_odds.max())
     kept = odds > _NEGLIGIBLE
-    return priors[kept], jumps[kept], odds[kept] / odds[kept].sum()
+    return priors[kept], odds[kept] / odds[kept].sum()
 
 
 def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     """Average the fits under each prior for the curve, weighted by the prior's marginal likelihood."""
     own, steadier = _Penalisable.of(shapes, equations), equations.steadier
-    priors, jumps, shares = _likely(shapes, own if steadier is None else _Penalisable.of(shapes, steadier))
+    priors, shares = _likely(shapes, own if steadier is None else _Penalisable.of(shapes, steadier))
     gram, moment, rest = own.gram, own.moment, own.rest
 
     breads = _posterior_breads(priors, gram, own.whitening)
@@ -108,18 +107,12 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
         # Leaning on the doses with the steadiest weights would undo the balance, which is over all dose.
         breads = _posterior_breads(priors, gram, whitening(own.unit * gram))
     bread = np.tensordot(shares, breads, 1)
-    fits = (breads - bread) @ moment
-    unknown = (shares * fits.T) @ fits + _blurred(shapes, means, jumps * shares[:, None])
-    return Penalised(gram, own.free_bread + bread @ rest.T, rest @ curves @ rest.T, unknown)
-
-
-def _blurred(shapes: Shapes, means: Array, shares: Array) -> Array:
-    """A spline turns a jump into a ramp, and rounds off a corner.
-
-    `shares`, (priors, breaks), is the posterior chance of each prior with each break.
-    """
-    squares = np.sum(shares * (means @ shapes.heights.T) ** 2, axis=0)
-    return (shapes.blurs.T * squares) @ shapes.blurs / 2
+    # The law of total variance: each prior's own squared bias and noise, and the spread of their fits.
+    short, apart = breads @ gram - np.eye(len(gram)), breads - bread
+    each = short @ priors @ short.mT + apart @ (equations.noise + np.outer(moment, moment)) @ apart.mT
+    missed = rest @ np.tensordot(shares, each, 1) @ rest.T
+    missed += SETTINGS.unseen_hole**2 * (own.signal + own.unit) * shapes.holes
+    return Penalised(gram, own.free_bread + bread @ rest.T, rest @ curves @ rest.T, missed)
 
 
 def _posterior_breads(priors: Array, gram: Array, whitened: Array) -> Array:

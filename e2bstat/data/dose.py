@@ -49,7 +49,7 @@ class Dose:
 
     @cached_property
     def warp(self) -> Warp:
-        return Warp.fit(self.continuous)
+        return Warp.fit(self.continuous, evenness=0.8)
 
     @cached_property
     def grid(self) -> Array:

@@ -23,8 +23,11 @@ class Warp:
         return interpolate(values, self.nodes, self.heights)
 
     @classmethod
-    def fit(cls, values: Array) -> "Warp":
-        """A mixture of five logistic distributions, one on each fifth of the values."""
+    def fit(cls, values: Array, evenness: float = 0.0) -> "Warp":
+        """A mixture of five logistic distributions, one on each fifth of the values.
+
+        Each is at least `evenness` times as wide as its neighbours, which keeps a heap from making a step.
+        """
         marks = quantiles(values, _LEVELS)
         low, high = marks[0], marks[-1]
         if low == high:
@@ -32,6 +35,7 @@ class Warp:
         widths = (marks[[10, 20, 30, 40, 49]] - marks[[1, 10, 20, 30, 40]]) / 2
         # Ties leave a fifth without width; half the gap to the next value keeps the map smooth there.
         widths = np.where(widths > 0, widths, np.diff(np.unique(marks)).min() / 2)
+        widths[1:-1] = np.maximum(widths[1:-1], evenness * np.sqrt(widths[:-2] * widths[2:]))
         nodes = np.sort(np.concatenate([marks, low + (high - low) * _LEVELS[1:-1]]))
         heights = expit((nodes[:, None] - marks[5::10]) / widths).sum(axis=1)
         return cls(nodes, (heights - heights[0]) / (heights[-1] - heights[0]))
