@@ -65,6 +65,10 @@ def with_uncertainty(data: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows
     average = posterior.design.averaged(features, basis(basis.places), shares / shares.sum(axis=0))
     fitted = posterior.design.matrix(features, at_rows) @ weights
     moved = fitted - average @ basis.interpolation.T @ (at_rows.T @ weights)
-    root = scale * posterior.evidence.root
-    error = ModelError(root @ moved, root @ fitted * adjustment.share_fitted(data.rows))
+    root, biased = (
+        posterior.evidence.root,
+        posterior.product_bias * posterior.read.dose_model.score(sample.dose),
+    )
+    fitted = np.vstack([root @ fitted, 0 * fitted[0]]) * adjustment.share_fitted(data.rows)
+    error = ModelError(scale * np.vstack([root @ moved, biased @ weights]), scale * fitted)
     return replace(data, used=posterior.used, model_error=error, removed=True)

@@ -36,6 +36,7 @@ class Boosted:
 
     inputs: Array  # (folds, trees × nodes): the one that each node splits
     values: Array  # likewise: its cut, or at a leaf its prediction
+    error: float  # their degrees of freedom for each row, from how much worse they predict out of fold
 
     @classmethod
     def fit(cls, bins: Bins, folds: Array, target: Array, weights: Array) -> "Boosted | None":
@@ -44,7 +45,7 @@ class Boosted:
         residuals, sizes = np.tile(target, (TREES.folds, 1)), np.isfinite(bins.cuts).sum(axis=1, dtype="u8")
         seen, rows = weights * (folds != np.arange(TREES.folds)[:, None]), np.arange(len(target))
         inputs, values = np.zeros((2, TREES.most, TREES.folds, 2 ** (TREES.depth + 1)))
-        losses, best = [weights @ target**2], 0
+        losses, best, error = [weights @ target**2], 0, 0.0
         while len(losses) <= min(best + TREES.patience + best // 8, TREES.most):
             for own in zip(seen, residuals, inputs[len(losses) - 1], values[len(losses) - 1], strict=True):
                 grow(bins.codes, sizes, bins.cuts.ravel(), own[0], TREES.leaf_rows, TREES.rate, *own[1:])
@@ -52,8 +53,9 @@ class Boosted:
             # Each tree must gain a little deviance, since the best of many is best partly by chance.
             if losses[-1] < losses[best] * (1 - TREES.least_gain / len(target)):
                 best = len(losses) - 1
+                error = (1 - np.sum(seen * residuals**2) / (TREES.folds - 1) / losses[-1]) / 2
         kept = (each[:best].swapaxes(0, 1).reshape(TREES.folds, -1) for each in (inputs, values))
-        return cls(*kept) if best else None
+        return cls(*kept, max(error, 0.0)) if best else None
 
     def __call__(self, inputs: Array, folds: Array) -> Array:
         """(n,): each row by the trees of its own fold."""

@@ -25,6 +25,7 @@ class DoseModel:
     rank: Warp  # of the expected score
     spread: float  # its standard deviation
     noise: float  # and that of the rest of the score
+    error: float  # the mean square error of the expected score's bends, over the square of `noise`
 
     @classmethod
     def of(cls, fitted: Fitted, sample: Block, features: Features) -> "DoseModel":
@@ -42,7 +43,8 @@ class DoseModel:
         loadings = {name: np.stack([*two, two[1] * (name == "slope")]) for name, two in loadings.items()}
         doses, scores, which = _normal_scores(sample)
         rest = max(np.sqrt(shares @ (scores[which] - expected[0]) ** 2), 1e-3)
-        return cls(doses, scores, loadings, Warp.fit(expected[0] / spreads[0]), spreads[0], rest)
+        error = fitted.design.bending(evidence.freedom) / counts.sum()
+        return cls(doses, scores, loadings, Warp.fit(expected[0] / spreads[0]), spreads[0], rest, error)
 
     def features(self, expected: Array) -> Features:
         """From the expected score, the expected dose and its straight part, (3, n)."""

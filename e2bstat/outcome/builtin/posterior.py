@@ -12,6 +12,7 @@ from e2bstat.data.rows import Array, Block
 from e2bstat.outcome.builtin.evidence import Evidence
 from e2bstat.outcome.builtin.reader import Reader, weighed
 from e2bstat.outcome.builtin.regression import Likelihood
+from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Design, Features, Loadings
 from e2bstat.outcome.interface import OutcomeModel
 
@@ -42,6 +43,18 @@ class Posterior:
         """The share of the rows' degrees of freedom that the terms with confounders took."""
         parts = self.design.parts(self.evidence.freedom)
         return sum(part.sum() for kind, _, part in parts if kind.features != "one") / self.rows
+
+    @cached_property
+    def product_bias(self) -> float:
+        """The standard error of the bias in a slope on the dose's normal score, on the link's scale.
+
+        What both models miss is confounding still. Its bias is the covariance of their errors over the dose's
+        own variance, and each mean square error is its noise times its degrees of freedom over the rows.
+        """
+        dose, boosted = self.read.dose_model, self.read.trees.boosted if self.read.trees else (None, None)
+        smooth = self.design.bending(self.evidence.freedom) / self.rows, dose.error
+        errors = [own + (trees.error if trees else 0.0) for own, trees in zip(smooth, boosted, strict=True)]
+        return SETTINGS.alike * float(np.sqrt(self.evidence.noise * np.prod(errors))) / dose.noise
 
     @property
     def shared(self) -> float:
@@ -76,7 +89,7 @@ class Posterior:
         The sample stands for the population.
         """
         features, sample = self.with_features(sample)
-        at_rows, average = self.basis.at_rows(sample), self._average(features, sample)
+        at_rows, average = self.basis.at_rows(sample), self._average(features, self._across(sample))
         own = self.design.matrix(features, at_rows * self._slopes(sample, sample.dose)[:, None])
         # In place, since the matrix is large; and the root is triangular, which halves the work.
         errors = blas.dgemm(-1.0, at_rows.T, average.T, 1.0, own.T, trans_a=True, overwrite_c=True)
@@ -85,17 +98,22 @@ class Posterior:
         ).T
 
     def sum_errors(self, sample: Block) -> Callable[..., tuple[Array, Array]]:
-        """In the normals of `errors`, (r, k) each: of k weighted sums of mean outcomes, at a dose for each row.
+        """(r + 1, k) each: the errors in k weighted sums of mean outcomes, at a dose for each row.
 
-        The first sums the rows' own means. The second sums the population's, with the weights times `scales`.
+        They are in the normals of `errors` and then that of the `product_bias`. The first sums the rows' own
+        means. The second sums the population's, with the weights times `scales`.
         """
         features, sample = self.with_features(sample)
-        average, root = self._average(features, sample), self.evidence.root
+        basis, root, score = self.basis, self.evidence.root, self.read.dose_model.score
+        slopes, now = self._across(sample), score(sample.dose)
+        biased = (score(basis.places) * slopes.sum(axis=0) - now @ slopes) @ basis.interpolation.T
+        average = np.vstack([root @ self._average(features, slopes), self.product_bias * biased])
 
         def errors(doses: Array, weights: Array, scales: Array | float = 1.0) -> tuple[Array, Array]:
-            at_rows = self.basis(doses)
-            own = self.design.matrix(features, at_rows * self._slopes(sample, doses)[:, None]) @ weights
-            return root @ own, root @ (average @ (at_rows.T * scales @ weights))
+            at_rows, sloped = basis(doses), weights * self._slopes(sample, doses)[:, None]
+            own = root @ (self.design.matrix(features, at_rows) @ sloped)
+            own = np.vstack([own, self.product_bias * (score(doses) - now) @ sloped])
+            return own, average @ (at_rows.T * scales @ weights)
 
         return errors
 
@@ -104,13 +122,18 @@ class Posterior:
         features = self.read(sample, eigenfunctions)
         return features, replace(sample, own_curves=weighed(self.loadings, features, len(sample)).T)
 
-    def _average(self, features: Features, sample: Block) -> Array:
+    def _across(self, sample: Block) -> Array:
+        """(n, places): the link's slope times each row's share. Under the identity, one column serves all."""
+        shares, family = (sample.sample_weights / sample.sample_weights.sum())[:, None], self.model.family
+        if family.link_name == "identity":
+            return shares
+        return shares * family.slope(self.model.linked_across(sample, self.basis.places))
+
+    def _average(self, features: Features, slopes: Array) -> Array:
         """(columns, k): the derivative of the population's curve in the coefficients."""
-        basis, model = self.basis, self.model
-        slopes = (sample.sample_weights / sample.sample_weights.sum())[:, None]
-        if model.family.link_name != "identity":  # under which one column serves all the places
-            slopes = slopes * model.family.slope(model.linked_across(sample, basis.places))
-        return self.design.averaged(features, basis(basis.places), slopes) @ basis.interpolation.T
+        return (
+            self.design.averaged(features, self.basis(self.basis.places), slopes) @ self.basis.interpolation.T
+        )
 
     def _slopes(self, sample: Block, doses: Array) -> Array:
         """Of each row's mean outcome at its entry of `doses`, in the sum of the terms."""

@@ -69,6 +69,7 @@ BOOSTED = (
     Kind("expected rank", "shape"),
     Kind("expected curve", "shape"),
 )
+_STRAIGHT = (CURVE[0], ADDITIVE[0], *EXPECTED[:3])
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,13 @@ class Design:
         """Each kind, its scales, and a view of its share of `values`, whose first axis is the column."""
         for kind, scale, shape, start in zip(self.kinds, self.scales, self.shapes, self.starts, strict=False):
             yield kind, scale, values[start : start + math.prod(shape)].reshape(*shape, *values.shape[1:])
+
+    def bending(self, freedom: Array) -> float:
+        """The degrees of freedom in terms of the confounders alone, beyond their slopes."""
+        curved = (
+            part for kind, _, part in self.parts(freedom) if kind.dose == "one" and kind not in _STRAIGHT
+        )
+        return sum(part.sum() for part in curved)
 
     def matrix(self, features: Features, at_rows: Array, out: Array | None = None) -> Array:
         """(columns, n), written to `out` if there is one. A factor on a row of `at_rows` scales its terms."""
