@@ -104,7 +104,7 @@ def sandwich(
     # Rare events and skewed outcomes leave small residuals just where the curve comes out too low. So where
     # they are smaller than the model of the noise expects, the model stands.
     short = bread @ carried @ (fitted.noise.independent - squares) @ carried.T @ bread.T
-    short = positive_part(short, np.linalg.pinv(data.gram, 1e-12, hermitian=True))
+    short = positive_part(short, np.diag(1 / (data.gram.diagonal() + data.gram.diagonal().mean() / 100)))
     shortfall = VariancePart("unseen_noise", "the noise that the residuals happened not to show", short)
     parts = (*(part.mapped(bread) for part in moment), shortfall, *smoothing(curve, fitted))
     return Covariance(parts, tuple(moment), squares, totals)

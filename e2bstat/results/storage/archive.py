@@ -18,7 +18,7 @@ import numpy as np
 from e2bstat.data.rows import Array
 from e2bstat.results.storage.migration import from_format_1
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "e2bstat.json"
 # A key that no record uses: records name a dict's keys after columns, and no column name holds NUL.
 _ARRAY = "\0array"
