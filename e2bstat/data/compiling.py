@@ -1,6 +1,7 @@
 """Compile a Numba kernel on first use, once, for one signature."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -33,7 +34,11 @@ def matrix_type(matrix: Any) -> str:
 def compiled(function: Callable[..., Any], arguments: str) -> Any:
     """`arguments` holds keys of TYPES, separated by spaces."""
     signature = tuple(TYPES[name] for name in arguments.split())
-    try:
-        return numba.njit(signature, cache=True, **OPTIONS)(function)
-    except (RuntimeError, OSError):  # no folder can be written, so compile in each process
-        return numba.njit(signature, **OPTIONS)(function)
+    # A damaged cache raises whatever unpickling it does. A fault in the kernel is raised by the last line.
+    with suppress(Exception):
+        try:
+            return numba.njit(signature, cache=True, **OPTIONS)(function)
+        except Exception:
+            numba.njit(cache=True, **OPTIONS)(function).recompile()  # which starts the cache's index afresh
+            return numba.njit(signature, cache=True, **OPTIONS)(function)
+    return numba.njit(signature, **OPTIONS)(function)  # no folder can be written, so compile in each process
