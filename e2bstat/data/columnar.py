@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from e2bstat.data.text import alphabetical
+
 
 def as_pandas(values: Any) -> Any:
     """A column in a type that pandas can read and factorise. Anything else comes back as it is."""
@@ -32,6 +34,11 @@ def has_arrow(frame: pd.DataFrame) -> bool:
     return any(isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes)
 
 
+def _sorted(values: pd.Categorical) -> pd.Categorical:
+    """In the order that text would have, for categories whose own order is an accident of the rows."""
+    return values.reorder_categories(sorted(values.categories, key=alphabetical))
+
+
 def _from_polars(values: Any) -> Any:
     """Without Arrow, which polars does not need."""
     kind = type(values.dtype).__name__
@@ -40,9 +47,9 @@ def _from_polars(values: Any) -> Any:
     if kind == "Struct":
         return pd.Series(values.to_list()).to_numpy()
     if kind in ("Categorical", "Enum"):
-        return pd.Categorical(
-            values.to_numpy(), values.dtype.categories.to_list() if kind == "Enum" else None
-        )
+        if kind == "Enum":
+            return pd.Categorical(values.to_numpy(), values.dtype.categories.to_list())
+        return _sorted(pd.Categorical(values.to_numpy()))
     if values.dtype.is_integer() and values.has_nulls():
         return pd.arrays.IntegerArray(values.fill_null(0).to_numpy(), values.is_null().to_numpy())
     return values.to_numpy()
@@ -59,7 +66,8 @@ def _from_arrow(values: Any) -> Any:
         # A dictionary may repeat a value, or hold a null.
         codes, levels = pd.factorize(_from_arrow(whole.dictionary))
         indices = whole.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-        return pd.Categorical.from_codes(np.append(codes, -1)[indices], levels)
+        found = pd.Categorical.from_codes(np.append(codes, -1)[indices], levels)
+        return found if values.type.ordered else _sorted(found)
     if pa.types.is_integer(values.type) and values.null_count:
         gaps = values.is_null().to_numpy(zero_copy_only=False)
         return pd.arrays.IntegerArray(values.fill_null(0).to_numpy(), gaps)

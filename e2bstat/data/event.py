@@ -7,7 +7,7 @@ from typing import Any
 from e2bstat.data.columns import Column, Factor, as_numbers
 from e2bstat.data.messages import shown
 from e2bstat.data.rows import Array
-from e2bstat.data.text import check_spelling, level_name, level_order, looks_like_numbers, refuse_text
+from e2bstat.data.text import alphabetical, check_spelling, level_name, looks_like_numbers, refuse_text
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Event:
             refuse_text(outcome, levels)
         check_spelling(outcome, dict.fromkeys(levels, 1), "Mend the column.")
         if len(orders) != 1:
-            levels.sort(key=lambda level: level_order(level_name(level).casefold()))
+            levels.sort(key=alphabetical)
         return cls(outcome, level_name(levels[1]), level_name(levels[0]))
 
     @property

@@ -28,6 +28,11 @@ def level_order(level: Any) -> tuple[bool, float, str]:
     return (False, float(name), name) if _PLAIN_NUMBER.fullmatch(name) else (True, 0.0, name)
 
 
+def alphabetical(level: Any) -> tuple[bool, float, str]:
+    """`level_order` without regard to case, as R sorts a factor's levels."""
+    return level_order(level_name(level).casefold())
+
+
 def refuse_text(name: str, levels: Iterable[Any]) -> NoReturn:
     """Refuse text where numbers are needed."""
     levels = list(levels)
