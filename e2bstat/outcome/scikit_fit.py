@@ -94,7 +94,9 @@ def _keyword(model: Any) -> str | None:
         return _WEIGHT if all(_keyword(each) == _WEIGHT for each in members) else None
     if isinstance(model, TransformedTargetRegressor):
         return _WEIGHT if model.regressor is None else _keyword(model.regressor)
-    return _keyword(held["estimator"]) if held.get("estimator") is not None else None
+    inner = _keyword(held["estimator"]) if held.get("estimator") is not None else None
+    # A search scores its candidates with the weights only if they come under their own name.
+    return None if "scoring" in held and inner != _WEIGHT else inner
 
 
 def _takes_weights(part: Any) -> bool:
