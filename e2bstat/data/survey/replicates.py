@@ -76,7 +76,7 @@ class Replicates:
             held[:, ~counts] = 0.0
         with np.errstate(all="ignore"):
             gram = held @ held.T
-        if not (held.min() >= 0 and gram.max() < LARGEST**2):
+        if not gram.max() < LARGEST**2:
             _refuse_values(held)
         df = _rank(gram) - 1 if given.df is None else given.df
         if df < 1:
@@ -86,7 +86,15 @@ class Replicates:
             )
         inverse = np.divide(1, weights, out=np.zeros(len(weights)), where=counts)
         means = held @ np.full(len(weights), 1 / len(weights))
-        if (empty := means == 0).any():
+        empty = np.diag(gram) == 0
+        # Calibration can leave a few weights below zero, but not their sum.
+        for place in np.flatnonzero((means <= 0) & ~empty)[:1]:
+            raise ValueError(
+                f"Column {place + 1} of the replicate weights is negative in "
+                f"{counted(int(np.sum(held[place] < 0)), 'row')}, which outweigh the rest. Check it for a "
+                "code that means missing."
+            )
+        if empty.any():
             warn_user(
                 f"{empty.sum()} of the {len(means)} replicates give no weight to the rows analysed and "
                 "were left out, so the intervals may be too narrow. Analyse more rows."
@@ -107,11 +115,11 @@ class Replicates:
 
 
 def _refuse_values(weights: Array) -> NoReturn:
-    wrong = ~((weights >= 0) & (weights < LARGEST / np.sqrt(weights.shape[1])))
+    wrong = ~(np.abs(weights) < LARGEST / np.sqrt(weights.shape[1]))
     first = int(np.argmax(wrong.any(axis=1)))
     raise ValueError(
-        f"Column {first + 1} of the replicate weights is negative, missing or infinite in "
-        f"{counted(int(wrong[first].sum()), 'row')}. Weights must be finite and at least zero."
+        f"Column {first + 1} of the replicate weights is missing or infinite in "
+        f"{counted(int(wrong[first].sum()), 'row')}. Weights must be finite."
     )
 
 
