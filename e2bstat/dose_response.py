@@ -52,7 +52,8 @@ class DoseResponse:
         The risk by the horizon, or the mean time free of the event up to it.
     exposure : array_like of shape (n,), optional
         Each row's time at risk, in which the outcome counts events; in a formula, also ``offset(log(t))``.
-        The curve is all events over all time at risk, and the family is "poisson".
+        The curve is all events over all time at risk, and the family is "poisson". Each row's rate is taken
+        to be constant: for the time to a first event, pass `event`.
     absorb : array_like of shape (n,) or (n, k), data frame, or list of columns, optional
         Labels that get fixed effects, such as a panel's units and periods; in a formula, also
         ``"y ~ s(a) | x | state + year"``. With them, `confounders` may be None, or 1 in a formula.
@@ -135,12 +136,14 @@ class DoseResponse:
         seed : int
             One seed gives one result.
         cov_type : {"default", "HC0", "cluster", "bootstrap", "survey", "replicate"}
-            "default" allows for the weights having been estimated, for the outcome model's uncertainty and
-            for the smoother's bias. "cluster" does the same for dependent rows, and "survey" and
-            "replicate" for a complex survey. "HC0" holds the weights and the outcome model fixed.
+            "default" allows for the outcome model's uncertainty and for the smoother's bias. It holds the
+            weights of "e2b" and "permutation" fixed, and allows for those of "entropy", "entropy-sw" and
+            "ipw" having been estimated. "cluster" does the same for dependent rows, and "survey" and
+            "replicate" for a complex survey. "HC0" holds all weights and the outcome model fixed.
         cov_kwds : dict, optional
-            "groups", for "cluster" and "bootstrap": an array of shape (n,), or with a formula, a column name.
-            "replicates" (200) and "n_jobs" (1), for "bootstrap". For a survey's, see `Balance.fit`.
+            "groups", for "cluster" and "bootstrap": an array of shape (n,), or with a formula, a column name
+            or a combination such as "school^class". "replicates" (200) and "n_jobs" (1), for "bootstrap".
+            For a survey's, see `Balance.fit`.
 
         Returns
         -------

@@ -3,7 +3,9 @@
 MAX_COLUMNS = 1000  # of the confounder matrix, with factors, splines and interactions expanded
 MAX_LEVELS = 200  # of one factor
 MAX_SUBGROUPS = 50
-MAX_DEGREE = 20  # the degree or df of poly(), bs() and ns()
+MAX_DEGREE = 20  # of poly() and bs()
+MAX_SPLINE_DF = 200  # the df or the knots of bs() and ns()
+MAX_SHIFTS = 200  # in one call of shift()
 MAX_FORMULA_LENGTH = 100_000
 MAX_OPERATIONS = 4000  # the calls and operators of a formula, where a sum counts as one
 LARGEST = 1e100  # Sums of squares of larger numbers would overflow.

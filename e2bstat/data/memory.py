@@ -16,7 +16,7 @@ from e2bstat.data.messages import shown
 from e2bstat.data.reading import Reading, read
 from e2bstat.data.rows import MemoryRows
 from e2bstat.data.study import Labels, Study
-from e2bstat.data.table import tabulate
+from e2bstat.data.table import option_columns, tabulate
 from e2bstat.data.text import check_spelling, level_order
 
 Check = Callable[[Labels], None]  # refuses too many columns, before a matrix is made of them
@@ -35,7 +35,7 @@ def subgroup_studies(
     recipe: Recipe, pieces: Mapping[str, Any], missing: str, check: Check | None
 ) -> dict[Any, Study]:
     """A study for each level of `by`. Each reports the missing values of the whole input."""
-    recipe = _without_column(recipe, pieces["by"])
+    recipe = _without_columns(recipe, pieces)
     reading = read(recipe, tabulate(recipe, pieces))
     counts = +_checked_census(recipe, reading, missing).levels["by"]
     by = reading.roles["by"]
@@ -60,11 +60,12 @@ def clusters_span_subgroups(recipe: Recipe, pieces: Mapping[str, Any]) -> bool:
     return bool((one_subgroup[groups.codes] != by.codes).any())
 
 
-def _without_column(recipe: Recipe, by: Any) -> Recipe:
-    """Terms made of the subgroups' own column are constant within each, and only add notes that say so."""
-    if not isinstance(by, str):
+def _without_columns(recipe: Recipe, pieces: Mapping[str, Any]) -> Recipe:
+    """Terms made of the subgroups' own columns are constant within each, and only add notes that say so."""
+    if not isinstance(pieces["by"], str):
         return recipe
-    terms = tuple(term for term in recipe.terms if any(set(node.reads) != {by} for node in term))
+    by = set(option_columns(pieces)["by"])
+    terms = tuple(term for term in recipe.terms if any(set(node.reads) - by for node in term))
     return replace(recipe, terms=terms or recipe.terms)
 
 

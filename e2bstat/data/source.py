@@ -136,6 +136,7 @@ class Source:
             study = dask_source.whole_study(self._recipe(pieces), pieces, self.missing)
         else:
             study = memory.whole_study(self._recipe(pieces), pieces, self.missing, self.check)
+        self._check_clusters(study)
         self._warn_dropped(study, len(study.rows))
         return replace(study, **self.dropped) if self.dropped else study
 
@@ -146,6 +147,7 @@ class Source:
             return dict(zip(studies, survey.apply(list(studies.values()), self._columns()), strict=True))
         pieces = self._pieces(**roles)
         studies = memory.subgroup_studies(self._recipe(pieces), pieces, self.missing, self.check)
+        self._check_clusters(next(iter(studies.values())))
         self._warn_dropped(next(iter(studies.values())), sum(len(study.rows) for study in studies.values()))
         return {label: replace(study, **self.dropped) for label, study in studies.items()}
 
@@ -158,8 +160,7 @@ class Source:
         """With a `.` that leaves out the survey's columns."""
         if not (isinstance(self.request, Formula) and self.request.has_dot):
             return self
-        named = {f"cov_kwds[{place}]": name for place, name in enumerate(survey.names)}
-        return replace(self, request=table.formula_recipe(self.request, {**self.pieces, **named}))
+        return replace(self, request=table.formula_recipe(self.request, {**self.pieces, **survey.names}))
 
     def _columns(self) -> Columns:
         data = self.pieces.get("data")
@@ -185,6 +186,17 @@ class Source:
         if not (given := one_column_each(roles)):
             return self.pieces
         return {**self.pieces, **(given if self.on_dask else table.hold_pieces(given, "data" in self.pieces))}
+
+    def _check_clusters(self, study: Study) -> None:
+        """fixest's `y ~ a | id` would adjust for the number in `id`."""
+        labels, is_curve = study.labels, "data" in self.pieces and self.request.outcome is not None
+        if not is_curve or "groups" not in study.roles or self.has_fixed_effects or len(labels.terms) != 1:
+            return
+        if labels.columns != labels.terms[0].uses:
+            return
+        numbers = np.asarray(pd.to_numeric(study.roles["groups"][0].levels, errors="coerce"), float)
+        if all(study.rows.map(lambda block: (block.confounders[:, 0] == numbers[block.clusters]).all())):
+            raise ValueError(sentences.clusters_as_confounder(labels.columns[0]))
 
     def _warn_dropped(self, study: Study, kept: int) -> None:
         if study.rows_dropped > (0 if self.ready is None else self.ready.rows_dropped):

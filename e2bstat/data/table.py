@@ -14,6 +14,7 @@ import pandas as pd
 from e2bstat.data import columnar, containers, sentences
 from e2bstat.data.containers import Vector
 from e2bstat.data.formula.expressions import width
+from e2bstat.data.formula.labels import columns_named, combined
 from e2bstat.data.formula.syntax import column
 from e2bstat.data.formula.terms import Formula, Recipe
 from e2bstat.data.limits import check_columns
@@ -118,7 +119,7 @@ def formula_recipe(formula: Formula, pieces: Mapping[str, Any]) -> Recipe:
     """Expand a formula against the columns of `pieces["data"]`."""
     available = containers.column_names(pieces["data"])
     check_names(formula, pieces)
-    reserved = {value for value in pieces.values() if isinstance(value, str)}
+    reserved = {name for names in option_columns(pieces).values() for name in names}
     recipe = formula.recipe([name for name in available if name not in reserved], pieces)
     check_columns(sum(math.prod(map(width, term)) for term in recipe.terms), "The terms of the formula")
     for variable in recipe.variables:
@@ -136,7 +137,7 @@ def check_names(formula: Formula, pieces: Mapping[str, Any]) -> None:
         raise ValueError(sentences.given_twice(role_name(key)))
     available = containers.column_names(pieces["data"])
     named = [("The formula", name) for name in formula.tree.uses]
-    named += [(option, value) for option, value in pieces.items() if isinstance(value, str)]
+    named += [(option, name) for option, names in option_columns(pieces).items() for name in names]
     known = set(available)
     for option, name in named:
         if name not in known:
@@ -145,9 +146,15 @@ def check_names(formula: Formula, pieces: Mapping[str, Any]) -> None:
             raise ValueError(sentences.no_column(name, available, option) + hint)
 
 
+def option_columns(pieces: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    """The columns of `pieces["data"]` behind each option that was given as text."""
+    available = containers.column_names(pieces["data"])
+    return {key: columns_named(key, text, available) for key, text in pieces.items() if isinstance(text, str)}
+
+
 def needed_columns(recipe: Recipe, pieces: Mapping[str, Any]) -> list[str]:
     used = [name for node in (*recipe.variables, *recipe.others) for name in node.reads]
-    return list(dict.fromkeys([*used, *(value for value in pieces.values() if isinstance(value, str))]))
+    return list(dict.fromkeys([*used, *(name for names in option_columns(pieces).values() for name in names)]))
 
 
 def tabulate(recipe: Recipe, pieces: Mapping[str, Any]) -> Table:
@@ -184,7 +191,7 @@ def _frame_table(recipe: Recipe, pieces: Mapping[str, Any]) -> Table:
     containers.shared_index(
         {"data": index if isinstance(data, pd.DataFrame) else range(len(data)), **vectors}
     )
-    roles |= {role: columns[name] for role, name in role_columns.items()}
+    roles |= {role: combined(names, columns) for role, names in option_columns(pieces).items()}
     matrix = None
     if recipe.terms and all(len(term) == 1 and term[0].is_column for term in recipe.terms):
         plain = [columns[variable.text] for variable in recipe.variables]

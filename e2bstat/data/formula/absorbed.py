@@ -20,7 +20,9 @@ def split_absorbed(right: Node) -> tuple[Node, dict[str, Node]]:
 def _factor(term: Node) -> Node:
     """`state^year` and `state:year` have a level for each pair."""
     if term.kind in ("^", ":"):
-        return Node("crossed", None, tuple(map(_factor, term.parts)), term.text)
+        sides = map(_factor, term.parts)
+        parts = (part for side in sides for part in (side.parts if side.kind == "crossed" else (side,)))
+        return Node("crossed", None, tuple(parts), term.text)
     if term.kind not in ("name", "call") or not term.uses or term.value == "offset" and term.parts:
         raise ValueError(sentences.not_a_fixed_effect(term.text))
     return term

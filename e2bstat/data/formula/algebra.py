@@ -74,6 +74,8 @@ class _Algebra:
 
     def power(self, node: Node) -> list[_Term]:
         base = power = self.operand(node.parts[0], node)
+        if len(base) == 1 and node.parts[1].uses:
+            raise ValueError(sentences.power_of_labels(node.text, *node.uses))
         if len(base) == 1:
             raise ValueError(sentences.crosses_itself(node.text))
         for _ in range(min(whole_number(node.parts[1], node.text), len(base)) - 1):

@@ -9,7 +9,7 @@ import numpy as np
 
 from e2bstat.data.columns import Column, as_numbers
 from e2bstat.data.formula.syntax import Node
-from e2bstat.data.limits import MAX_DEGREE
+from e2bstat.data.limits import MAX_DEGREE, MAX_SPLINE_DF
 from e2bstat.data.messages import shown
 from e2bstat.data.rows import Array
 
@@ -54,11 +54,8 @@ def read(function: Callable[..., Any], name: str, value: Column, part: Node, cal
     if kind is bool:
         convert, wanted, valid = kind, "TRUE or FALSE", number in (0, 1)
     elif kind in (int, int | None):
-        convert, wanted, valid = (
-            int,
-            f"a whole number from 1 to {MAX_DEGREE}",
-            number in range(1, MAX_DEGREE + 1),
-        )
+        most = MAX_SPLINE_DF if name == "df" else MAX_DEGREE
+        convert, wanted, valid = int, f"a whole number from 1 to {most}", number in range(1, most + 1)
     else:
         convert, wanted, valid = float, "one number", bool(np.isfinite(number))
     if not valid:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from e2bstat.data import sentences
-from e2bstat.data.limits import MAX_DEGREE
+from e2bstat.data.limits import MAX_SPLINE_DF
 from e2bstat.data.rows import Array
 
 
@@ -88,8 +88,8 @@ def _ends(x: Array, given: Array | None) -> Array:
 def _inner_knots(x: Array, ends: Array, given: Array | None, count: int) -> Array:
     """The given knots in order, or else `count` quantiles."""
     if given is not None:
-        if len(given) > MAX_DEGREE:
-            raise ValueError(f"there are {len(given)} knots, and the limit is {MAX_DEGREE}.")
+        if len(given) > MAX_SPLINE_DF:
+            raise ValueError(f"there are {len(given)} knots, and the limit is {MAX_SPLINE_DF}.")
         if not ((ends[0] <= given) & (given <= ends[1])).all():
             raise ValueError(sentences.knots_outside(*ends))
         return np.sort(given)

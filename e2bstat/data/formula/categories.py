@@ -8,7 +8,7 @@ import pandas as pd
 from e2bstat.data.columns import Column, Factor, is_missing, read_factor
 from e2bstat.data.limits import MAX_LEVELS
 from e2bstat.data.rows import Array
-from e2bstat.data.text import level_name, level_order
+from e2bstat.data.text import alphabetical, level_name
 
 
 def texts(values: list[str]) -> Factor:
@@ -16,14 +16,22 @@ def texts(values: list[str]) -> Factor:
     return Factor(codes, levels, "text")
 
 
-def factor(x: Column) -> Factor:
-    """The levels of numbers and of text are put in order, which decides the event of an outcome."""
+def factor(x: Column, levels: Column | None = None) -> Factor:
+    """The levels of numbers and of text are put in order, which decides the event of an outcome.
+
+    As in R, given `levels` keep their order even if no row has them, and any other value is missing.
+    """
+    if levels is not None:
+        (wanted, codes), names = _shared_codes(levels, x)
+        if not len(wanted) or not np.array_equal(np.sort(wanted), np.unique(wanted[wanted >= 0])):
+            raise ValueError("the levels must all differ, and none may be missing.")
+        places = np.full(len(names) + 1, -1)
+        places[wanted] = np.arange(len(wanted))
+        return Factor(places[codes], names[wanted], "formula")
     found = x if isinstance(x, Factor) else read_factor("the column", x)
     if found.origin in ("categorical", "formula") or len(found.levels) > MAX_LEVELS:
         return replace(found, origin="formula")
-    order = sorted(
-        range(len(found.levels)), key=lambda code: level_order(level_name(found.levels[code]).casefold())
-    )
+    order = sorted(range(len(found.levels)), key=lambda code: alphabetical(found.levels[code]))
     return _reordered(found, np.array(order, dtype=int))
 
 
@@ -41,11 +49,23 @@ def relevel(x: Column, ref: Column) -> Factor:
     )
 
 
-def crossed(*values: Column) -> Factor:
-    """A level for each pair of levels that some row has."""
-    first, second = (x if isinstance(x, Factor) else read_factor("the column", x) for x in values)
-    pairs = first.codes.astype(np.int64) * len(second.levels) + second.codes
-    return read_factor("the column", np.where(is_missing(first) | is_missing(second), np.nan, pairs))
+def crossed(x: Column, *others: Column) -> Factor:
+    """A level, such as "west^2020", for each combination that some row has."""
+    first, *rest = map(_with_plain_levels, (x, *others))
+    for second in rest:
+        size = max(len(second.levels), 1)
+        pairs = first.codes.astype(np.int64) * size + second.codes
+        codes, found = pd.factorize(np.where(is_missing(first) | is_missing(second), np.nan, pairs))
+        left, right = np.divmod(found.astype(np.int64), size)
+        first = Factor(codes, first.levels[left] + "^" + second.levels[right], "formula")
+    return first
+
+
+def _with_plain_levels(x: Column) -> Factor:
+    """As text, in quotes where joining it to other text could make two combinations alike."""
+    (codes,), names = _shared_codes(x)
+    quoted = [repr(name) if {"^", "'", '"'} & set(name) else name for name in names]
+    return Factor(codes, np.array(quoted, dtype=object), "formula")
 
 
 def combine(*values: Column) -> Column:

@@ -11,7 +11,7 @@ from e2bstat.data.columns import Column, Factor, as_numbers, is_missing, is_tame
 from e2bstat.data.formula import arguments, categories
 from e2bstat.data.formula.functions import BASES, FACTORS, FUNCTIONS, OPERATORS, WHOLE_COLUMN, Function
 from e2bstat.data.formula.syntax import Node
-from e2bstat.data.limits import LARGEST, MAX_COLUMNS, MAX_DEGREE
+from e2bstat.data.limits import LARGEST, MAX_COLUMNS, MAX_SPLINE_DF
 from e2bstat.data.messages import choices, shown
 from e2bstat.data.rows import Array
 
@@ -35,7 +35,7 @@ def evaluate(variable: Node, columns: Mapping[str, Column], rows: int) -> Column
 
 def makes_factor(variable: Node) -> bool:
     return bool(variable.parts) and any(
-        node.kind == "call" and node.value in FACTORS for node in variable.walk()
+        node.kind == "call" and node.value in (*FACTORS, "interaction") for node in variable.walk()
     )
 
 
@@ -47,7 +47,7 @@ def width(variable: Node) -> int:
         return 1
     given = arguments.matched(variable, BASES[variable.value])
     sizes = [node.value for name, node in given if name in ("df", "degree") and isinstance(node.value, float)]
-    return int(max([size for size in sizes if size <= MAX_DEGREE], default=1))
+    return int(max([size for size in sizes if size <= MAX_SPLINE_DF], default=1))
 
 
 def needs_whole_column(node: Node) -> bool:
@@ -56,6 +56,8 @@ def needs_whole_column(node: Node) -> bool:
         return bool(node.parts[1].uses)
     if node.kind != "call" or not node.uses:
         return False
+    if node.value in FACTORS:
+        return any(part.uses for part in node.parts[1:] if part.value != "x")
     if node.value == "cut":
         breaks = dict(arguments.matched(node, FUNCTIONS["cut"]))["breaks"]
         return bool(breaks.uses) or len(_Evaluation({}, 0).value(breaks)) == 1
@@ -155,7 +157,7 @@ class _Evaluation:
                 self.undefined = before | self.undefined & ((given[0][1] != 0) == (name == "yes"))
             if len(value) > max(self.rows, MAX_COLUMNS + 1):
                 raise ValueError(f"{shown(part.text)} has more values than there are rows.")
-            exact = node.value in (*FACTORS, "I") or node.kind == "crossed"
+            exact = node.value in (*FACTORS, "I", "interaction") or node.kind == "crossed"
             given.append(
                 (name, arguments.read(function, name, value if exact else rounded(value), part, node))
             )

@@ -1,7 +1,7 @@
 """The fixed list of operators and functions that a formula may use. They treat missing values as R's do.
 
 A function's annotations say how its arguments are read: `Array` is numbers, `Column` is numbers or a factor,
-`int` is a degree, `float` is one number, and `bool` is TRUE or FALSE.
+`int` is a degree or a `df`, `float` is one number, and `bool` is TRUE or FALSE.
 """
 
 import functools
@@ -167,6 +167,7 @@ FUNCTIONS: dict[str, Function] = {
     "cut": categories.cut,
     **dict.fromkeys(FACTORS, categories.factor),
     "relevel": categories.relevel,
+    "interaction": categories.crossed,
     "c": categories.combine,
     "seq": _seq,
     **WHOLE_COLUMN,

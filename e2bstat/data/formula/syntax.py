@@ -6,7 +6,7 @@ Python-based formula parsers read `x^2` as exclusive or and `pm2.5` as an attrib
 import math
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,14 +16,14 @@ from e2bstat.data.messages import shown
 _LETTER = r"""[^\s`'"~|&!<>=+\-*/:^%(){}\[\],;]"""
 _TOKEN = re.compile(
     rf"""(?P<number>(?>[0-9]+\.?[0-9]*|\.[0-9]+)(?>[eE][+-]?[0-9]+)?L?(?!{_LETTER}))
-       | (?P<name>(?:(?:base|splines|stats|survival)::)?{_LETTER}+)
+       | (?P<name>(?:(?:base|splines|stats|survival|fixest|lme4|mgcv)::)?{_LETTER}+)
        | (?P<quoted>`[^`]*`)
        | (?P<text>"[^"]*"|'[^']*')
-       | (?P<symbol>%in%|%/%|%%|\*\*|[<>=!]=|\S)""",
+       | (?P<symbol>%in%|%/%|%%|\*\*|\|\||[<>=!]=|\S)""",
     re.VERBOSE,
 )
 TESTS = ("<", "<=", ">", ">=", "==", "!=")
-_LEVELS = ["~", "|", "&", "!", " ".join(TESTS), "+ -", "* /", "%in% %% %/%", ":", "negate", "^"]
+_LEVELS = ["~", "| ||", "&", "!", " ".join(TESTS), "+ -", "* /", "%in% %% %/%", ":", "negate", "^"]
 _POWER = {symbol: power for power, symbols in enumerate(_LEVELS, 1) for symbol in symbols.split()}
 _TRUTH = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0}
 # Inside a call, and unless a column has the name.
@@ -39,7 +39,7 @@ class Evaluated:
 
 @dataclass(frozen=True)
 class Node:
-    """`kind` is "name", "constant", "dot", "call", "keyword", "sum", "negate", "!" or a binary operator.
+    """`kind` is "name", "constant", "dot", "call", "keyword", "sum", "negate", "!", "[" or an operator.
 
     A variable that R has worked out is "evaluated": its value is an `Evaluated`.
     """
@@ -48,6 +48,7 @@ class Node:
     value: Any = None  # the name of a column, function or keyword; a constant; the signs of a sum
     parts: tuple["Node", ...] = ()
     text: str = field(default="", compare=False)  # as the user wrote it
+    enclosed: bool = field(default=False, compare=False)  # in parentheses
 
     def __hash__(self) -> int:
         return self._hash
@@ -58,7 +59,7 @@ class Node:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the hash, which differs in another process."""
-        return Node, (self.kind, self.value, self.parts, self.text)
+        return Node, (self.kind, self.value, self.parts, self.text, self.enclosed)
 
     def walk(self) -> Iterator["Node"]:
         waiting = [self]
@@ -81,6 +82,10 @@ class Node:
         return self.value.columns if self.kind == "evaluated" else self.uses
 
     @property
+    def is_test(self) -> bool:
+        return self.kind in (*TESTS, "&", "!")
+
+    @property
     def is_column(self) -> bool:
         """Whether it is the table's column of the same name."""
         return self.kind == "name" or (self.kind == "evaluated" and self.reads == (self.text,))
@@ -96,6 +101,11 @@ def parse(formula: str, columns: Collection[str] = ()) -> Node:
     tree = parser.expression()
     parser.expect("")
     return tree
+
+
+def _innermost(slope: Node) -> Node:
+    """The x of id[[x]]."""
+    return slope.parts[0] if slope.text.startswith("[") and slope.parts else slope
 
 
 class _Parser:
@@ -146,6 +156,9 @@ class _Parser:
     def expression(self, weakest: int = 0, depth: int = 0) -> Node:
         first = self.position
         left = self.operand(depth)
+        if self.accept("["):  # Read only so that fixest's id[x] can be refused by name.
+            slopes = self.arguments("]", depth)
+            left = self.node(first, "[", None, [left, *(_innermost(part) for part in slopes)])
         while (symbol := self.peek()) not in ("!", "negate") and _POWER.get(symbol, 0) > weakest:
             depth += 1
             if symbol in "+-":  # One flat node, so that a long sum is not a deep tree.
@@ -187,7 +200,7 @@ class _Parser:
         if text == "(":
             inner = self.expression(0, depth + 1)
             self.expect(")")
-            return inner
+            return replace(inner, enclosed=True)
         if text in ("{", "["):
             function, closer = ("I", "}") if text == "{" else ("c", "]")
             return self.node(first, "call", function, self.arguments(closer, depth))

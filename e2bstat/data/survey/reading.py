@@ -12,6 +12,7 @@ from e2bstat.data import containers, sentences
 from e2bstat.data.checks import flag, one_of
 from e2bstat.data.columns import Factor, as_numbers, read_column, read_factor
 from e2bstat.data.design import Survey
+from e2bstat.data.formula.labels import columns_named, combined
 from e2bstat.data.messages import counted, shown
 from e2bstat.data.rows import Array, MemoryRows
 from e2bstat.data.study import Study
@@ -29,8 +30,9 @@ class Columns:
 
     def vector(self, option: str, given: Any) -> containers.Vector:
         if isinstance(given, str) and self.frame is not None:
-            self._require(option, [given])
-            return containers.columns_of(self.frame, [given])[given]
+            names = columns_named(option, given, containers.column_names(self.frame))
+            self._require(option, list(names))
+            return combined(names, containers.columns_of(self.frame, list(names)))
         if containers.is_dask(given):
             raise ValueError(f"{option} is on Dask, but the data are in memory. Compute it first.")
         vector = containers.hold_vector(option, given)
@@ -87,10 +89,12 @@ class SurveyOptions:
     calibrations: tuple[Mapping[str, Any], ...] = ()  # of a design object, for `projections`
 
     @property
-    def names(self) -> list[str]:
-        """The data's columns that the options name."""
-        single = [given for given in self.cov_kwds.values() if isinstance(given, str)]
-        return single + named_columns(self.cov_kwds.get("weights", ()))
+    def names(self) -> dict[str, str]:
+        """The options that name the data's columns, with a key for each column of the replicate weights."""
+        replicates = enumerate(named_columns(self.cov_kwds.get("weights", ())), 1)
+        single = {key: self.cov_kwds.get(key) for key in ("strata", "groups", "fpc")}
+        named = {key: text for key, text in single.items() if isinstance(text, str)}
+        return named | {f"cov_kwds[{place}]": name for place, name in replicates}
 
     def apply(self, studies: list[Study], columns: Columns) -> list[Study]:
         """The studies, each with its place in the survey."""
