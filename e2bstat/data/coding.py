@@ -14,6 +14,7 @@ from e2bstat.data.census import Census
 from e2bstat.data.columns import Column, Factor, is_tame
 from e2bstat.data.design import SamplingDesign
 from e2bstat.data.event import Event
+from e2bstat.data.follow_up.horizon import means_censored
 from e2bstat.data.formula.syntax import Node
 from e2bstat.data.formula.terms import Product, Recipe
 from e2bstat.data.limits import LARGEST, check_columns
@@ -84,10 +85,7 @@ class Coding:
             Labels(event.name if event else outcome, dose.text, columns, tuple(terms), transformed),
             tuple(picks),
             {variable: _index(found) for variable, found in levels.items()},
-            {
-                key: RoleColumn(name, _index(list(+census.levels[key])) if key in census.levels else None)
-                for key, name in census.roles.items()
-            },
+            {key: RoleColumn(name, _role_levels(key, census)) for key, name in census.roles.items()},
             {role: total / census.rows for role, total in census.totals.items()},
             tuple(filter(None, notes)),
             event,
@@ -197,6 +195,14 @@ def _name(picks: tuple[Pick, ...], levels: Mapping[Node, list[Any]]) -> str:
             which = level_name(levels[variable][position]) if variable in levels else position + 1
             parts.append(f"{variable.text}[{which}]")
     return ":".join(parts)
+
+
+def _role_levels(key: str, census: Census) -> pd.Index | None:
+    """Those in use. An event keeps its code for censoring, which shows that the others are events."""
+    if key not in census.levels:
+        return None
+    counts = census.levels[key]
+    return _index([level for level in counts if counts[level] or key == "event" and means_censored(level)])
 
 
 def _index(levels: list[Any]) -> pd.Index:

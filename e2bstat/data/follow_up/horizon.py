@@ -1,5 +1,6 @@
 """Times to an event, cut at a horizon: how each row's follow-up ended, and its outcome if that is known."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import IntEnum
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from e2bstat.data.follow_up.population import reweighted
-from e2bstat.data.messages import counted, listing, shown
+from e2bstat.data.messages import counted, listing, shown, spelt
 from e2bstat.data.outcome import FollowUp
 from e2bstat.data.rows import Array, Block
 from e2bstat.data.study import Study
@@ -39,11 +40,6 @@ def settle_cause(studies: Iterable[Study], cause: str | None) -> str:
     name = shown(columns[0].name)
     codes = sorted({code for column in columns for code in _codes(column.levels)}, key=level_order)
     events, listed = [code for code in codes if not _is_censored(code)], listing(codes)
-    if any(level_order(code)[0] for code in codes) and len(events) == len(codes):
-        raise ValueError(
-            f"The event {name} is coded {listed}, and none of these means censored. Code censored rows as 0, "
-            'false or "censored".'
-        )
     if any(value < 0 or value % 1 for _, value, _ in map(level_order, codes)):
         raise ValueError(
             f"The event {name} has values such as {listed}, which are no codes. Use 0 for censored and 1 for "
@@ -51,10 +47,11 @@ def settle_cause(studies: Iterable[Study], cause: str | None) -> str:
         )
     if not events:
         raise ValueError(f"There are no events: {name} is censored on every row. Check its coding.")
+    if events == codes and (len(codes) > 1 or level_order(codes[0])[0]):
+        raise ValueError(_none_censored(columns[0].name, codes))
     if cause is None and len(events) > 1:
-        recode = f"If 1 means censored, recode it as {columns[0].name} == 2. " * (codes == ["1", "2"])
         raise ValueError(
-            f"The event {name} is coded {listed}, but only 0 means censored. {recode}For competing events, "
+            f"The event {name} is coded {listed}, but only 0 means censored. For competing events, "
             "name the one of interest with cause."
         )
     if cause is not None and cause not in events:
@@ -116,6 +113,25 @@ def _check_horizon(horizon: float, name: str, time_name: str, first_event: float
         raise ValueError(
             f"There are no events of {shown(name)} by the horizon {horizon:.10g}. {advice}".strip()
         )
+
+
+def _none_censored(name: str, codes: list[str]) -> str:
+    """survival takes the first code for censored, but it could as well be a competing event."""
+    column = name if re.fullmatch(r"[\w.]+|.*\)", name) else f"`{name}`"
+    first, *others = values = [repr(code) if level_order(code)[0] else code for code in codes]
+    recoded = f"ifelse({column} == {first}, 0, {column})"
+    if len(others) == 1:
+        recoded = f"{column} == {others[0]}, with no cause"
+    return (
+        f"The event {shown(name)} is coded {listing(codes)}, and none of these means censored, as 0, false "
+        f'and "censored" do. If {first} means censored, write it as {recoded}. If no row is censored, give '
+        f"it an unused level 0: factor({column}, levels=c(0, {listing(values)}))"
+        + spelt(", or a pd.Categorical with those categories.", r=".")
+    )
+
+
+def means_censored(level: Any) -> bool:
+    return _is_censored(code_of(level))
 
 
 def _codes(levels: Any) -> list[str]:
