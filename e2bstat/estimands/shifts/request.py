@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from e2bstat.data.limits import MAX_SHIFTS
 from e2bstat.data.messages import listing, shown, spelt
 from e2bstat.data.rows import Array
 from e2bstat.data.study import Labels
@@ -29,6 +30,11 @@ def read_rule(given: Mapping[str, Any]) -> tuple[str, Array]:
         raise ValueError(f"{rule} must be a number or a vector of them, not {shown(given[rule])}.") from None
     if values.ndim > 1 or not len(values):
         raise ValueError(f"{rule} has shape {values.shape}. Pass a number, or a vector of one or more.")
+    if len(values) > MAX_SHIFTS:
+        raise ValueError(
+            f"{rule} has {len(values):,} values, and the limit is {MAX_SHIFTS}. Each is a shift of all the "
+            "rows, with its own estimate: a list does not give each row its own. Pass a number, or a few."
+        )
     if unknown := np.sum(~np.isfinite(values)):
         raise ValueError(f"{unknown} of the values of {rule} are missing or infinite. Drop them.")
     if rule == "times" and values.min() < 0:
