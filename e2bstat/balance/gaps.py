@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Gap:
     side: str  # "below" or "above" if the gap includes that end of all the doses; or "between"
     low: float
     high: float
+    share: float | None = None  # of the population that is of this kind; None in older files
 
 
 def find_gaps(study: Study, dose_range: tuple[float, float]) -> tuple[Gap, ...]:
@@ -68,7 +69,8 @@ def find_gaps(study: Study, dose_range: tuple[float, float]) -> tuple[Gap, ...]:
             if is_level or covered[inside].mean() < 0.5:  # otherwise a level has said it already
                 covered[inside] |= is_level
                 size = level.share * (inside.stop - inside.start)
-                found.append((-size, _rounded(name, low, high, dose_range, bins.scale)))
+                gap = _rounded(name, low, high, dose_range, bins.scale)
+                found.append((-size, replace(gap, share=round(level.share, 4))))
     return tuple(gap for _, gap in sorted(found, key=lambda pair: (pair[0], pair[1].kind)))
 
 
@@ -77,7 +79,7 @@ def shared_gaps(studies: Sequence[Sequence[Gap]]) -> tuple[Gap, ...]:
     shared = list(studies[0])
     for others in studies[1:]:
         shared = [
-            Gap(gap.kind, gap.side, max(gap.low, other.low), min(gap.high, other.high))
+            replace(gap, low=max(gap.low, other.low), high=min(gap.high, other.high))
             for gap in shared
             for other in others
             if (gap.kind, gap.side) == (other.kind, other.side)

@@ -1,5 +1,6 @@
 """What all figures share: axes, colours, and text that is never read as markup."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -27,14 +28,25 @@ def prepare(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
 
 def label_axes(ax: Axes, x: str, y: str) -> None:
     """Name both axes."""
-    ax.set_xlabel(textwrap.fill(x, 70), **LITERAL)
-    ax.set_ylabel(textwrap.fill(y, 45), **LITERAL)
+    ax.set_xlabel(wrapped(x, 70), **LITERAL)
+    ax.set_ylabel(wrapped(y, 45), **LITERAL)
+
+
+def wrapped(text: str, width: int) -> str:
+    """In as few lines as `width` allows, of about equal length, so that no word is left alone."""
+    lines = textwrap.wrap(text, width, break_on_hyphens=False)
+    for narrower in range(len(text) // max(len(lines), 1), width) if len(lines) > 1 else ():
+        even = textwrap.wrap(text, narrower, break_long_words=False, break_on_hyphens=False)
+        if len(even) == len(lines) and max(map(len, even)) <= width:
+            return "\n".join(even)
+    return "\n".join(lines)
 
 
 def add_footnote(ax: Axes, note: str) -> None:
     """Small print under the x label, which outlasts a caller's own label."""
     if note:
         place: dict[str, Any] = {"xycoords": ("axes fraction", ax.xaxis.label), "textcoords": "offset points"}
+        place |= LITERAL
         ax.annotate(note, (1, 0), (0, -3), ha="right", va="top", fontsize="x-small", color="0.35", **place)
 
 
@@ -52,4 +64,9 @@ def add_legend(
 
 def shorten(name: str, most: int = 48) -> str:
     """Cut the middle out of a name that would crowd out the figure. Its end often tells it from others."""
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+    if len(name) <= most:
+        return name
+    # Whole words go, unless one word is most of what is kept.
+    start = re.sub(r"(?<=.{8}[\W_])[^\W_]+$", "", name[: most // 2])
+    end = re.sub(r"^[^\W_]+(?=[\W_].{8})", "", name[1 - most // 2 :])
+    return f"{start}…{end}"

@@ -22,7 +22,7 @@ from e2bstat.plots.strip import (
     finish_strip,
 )
 from e2bstat.plots.trace import Trace
-from e2bstat.summaries.summary import number
+from e2bstat.summaries.summary import dose_names, number
 
 NAMED_CURVES = 5
 
@@ -150,7 +150,7 @@ def _frame(ax: Axes, traces: Sequence[Trace]) -> float:
     if discrete:
         doses = np.unique(np.hstack([trace.points.index for trace in traces]))
         if np.diff(doses).min(initial=np.inf) > 0.06 * np.ptp(doses):
-            ax.set_xticks(doses, [number(dose) for dose in doses])
+            ax.set_xticks(doses, dose_names(*doses))
     label_axes(ax, first.dose, f"{first.axis.label}, with {first.band}")
     return low
 

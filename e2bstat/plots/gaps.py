@@ -1,40 +1,76 @@
-"""Shading over the doses that some kind of row never gets."""
+"""Shading over the doses that some kind of row never gets: the more of the population, the darker."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby, pairwise
 
 import pandas as pd
 from matplotlib.axes import Axes
 
+from e2bstat.balance.gaps import Gap
 from e2bstat.data.messages import counted
-from e2bstat.plots.canvas import shorten
+from e2bstat.plots.canvas import wrapped
 from e2bstat.plots.trace import Trace
 
-SHADE = "#F6E8C3"
+SHADE = "#EBCB80"
+LEAST_SHADED = 0.05  # of the population; less goes in the note
+NOTE_WIDTH = 80  # characters
 
 
 def shaded(traces: Sequence[Trace]) -> tuple[pd.DataFrame, str]:
-    """The stretches, from `left` to `right`, that are a gap in any of these curves; and what they mean."""
-    drawn = [
-        (max(gap.low, trace.limits[0]), min(gap.high, trace.limits[1]), gap.kind)
-        for trace in traces
-        for gap in trace.gaps
-        if gap.low < trace.limits[1] and trace.limits[0] < gap.high
-    ]
-    stretches: list[list[float]] = []
-    for left, right, _ in sorted(drawn):
-        if stretches and left <= stretches[-1][1]:
-            stretches[-1][1] = max(stretches[-1][1], right)
-        else:
-            stretches.append([left, right])
-    kinds = list(dict.fromkeys(kind for _, _, kind in drawn))
-    rest = f" (or {counted(len(kinds) - 1, 'other kind')})" if len(kinds) > 1 else ""
-    caption = f"Shaded: doses never seen in rows with {shorten(kinds[0])}{rest}" if kinds else ""
-    return pd.DataFrame(stretches, columns=["left", "right"], dtype=float), caption
+    """The stretches from `left` to `right`, the `share` of the population that never gets them, and a note.
+
+    Of several curves, it is the largest share in any.
+    """
+    each = [_in_view(trace) for trace in traces]
+    ends = sorted({end for gaps in each for _, left, right in gaps for end in (left, right)})
+    steps, kinds = [], set()
+    for low, high in pairwise(ends):
+        here = [[gap for gap, left, right in gaps if left <= low and high <= right] for gaps in each]
+        share = max(map(_affected, here))
+        steps.append((low, high, share))
+        kinds |= {gap.kind for gaps in here for gap in gaps if _affected(gaps) >= LEAST_SHADED}
+    runs = [list(run) for share, run in groupby(steps, lambda step: step[2]) if share >= LEAST_SHADED]
+    rows = [(run[0][0], run[-1][1], run[0][2]) for run in runs]
+    stretches = pd.DataFrame(rows, columns=["left", "right", "share"], dtype=float)
+    gaps = sorted((gap for gaps in each for gap, _, _ in gaps), key=lambda gap: -_share(gap))
+    notes = []
+    if kinds:
+        named = _named([gap for gap in gaps if gap.kind in kinds])
+        darker = "; darker where more rows are affected" * (stretches["share"].nunique() > 1)
+        notes.append(f"Shaded: doses never seen in rows with {named}{darker}")
+    if small := [gap for gap in gaps if gap.kind not in kinds]:
+        notes.append(f"Not shaded: some doses are never seen in rows with {_named(small)}")
+    return stretches, "\n".join(wrapped(note, NOTE_WIDTH) for note in notes)
 
 
 def shade_gaps(ax: Axes, traces: Sequence[Trace]) -> str:
     """Draw the shading, and return its caption."""
     stretches, caption = shaded(traces)
-    for left, right in stretches.to_numpy():
-        ax.axvspan(left, right, color=SHADE, alpha=0.6, linewidth=0, zorder=0, gid="gap")
+    for left, right, share in stretches.to_numpy():
+        ax.axvspan(left, right, color=SHADE, alpha=0.1 + 0.6 * share, linewidth=0, zorder=0, gid="gap")
     return caption
+
+
+def _in_view(trace: Trace) -> list[tuple[Gap, float, float]]:
+    low, high = trace.limits
+    gaps = [gap for gap in trace.gaps if gap.low < high and low < gap.high]
+    return [(gap, max(gap.low, low), min(gap.high, high)) for gap in gaps]
+
+
+def _share(gap: Gap) -> float:
+    return 0.5 if gap.share is None else gap.share  # a middling shade for a file that does not say
+
+
+def _affected(gaps: Iterable[Gap]) -> float:
+    """At least this share: one factor's levels add up, but other kinds may be the same rows."""
+    factors: Counter[str] = Counter()
+    for kind, share in {gap.kind: _share(gap) for gap in gaps}.items():
+        factors[kind.partition("[")[0]] += share  # type: ignore[assignment]
+    return min(max(factors.values(), default=0.0), 1.0)
+
+
+def _named(gaps: Sequence[Gap]) -> str:
+    first, others = gaps[0], len({gap.kind for gap in gaps}) - 1
+    share = "" if first.share is None else f" ({100 * first.share:.2g}% of the population)"
+    return first.kind + share + f", or {counted(others, 'other kind')}" * bool(others)

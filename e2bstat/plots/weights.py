@@ -93,6 +93,7 @@ def love(table: pd.DataFrame, ax: Axes | None = None, *, dose: str = "the dose")
 
 def _terms_to_draw(table: pd.DataFrame, room: int) -> pd.DataFrame:
     """From the bottom up: derived terms, then the confounders themselves, which have first call on room."""
+    table = table.dropna(subset=["before", "after"], how="all")
     sizes = table.assign(
         before=table["before"].abs(), after=table["after"].abs(), kind=table.get("kind", "confounder")
     )

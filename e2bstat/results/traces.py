@@ -10,7 +10,7 @@ from e2bstat.estimands import grid as grids
 from e2bstat.plots.trace import Axis, Trace, band_name, comparison_axis
 from e2bstat.results.estimates import CurveEstimates
 from e2bstat.results.prediction import Prediction, read_doses
-from e2bstat.summaries.summary import number
+from e2bstat.summaries.summary import dose_name
 
 
 def trace_of(
@@ -38,7 +38,7 @@ def trace_of(
         if len(grid) and grid[0] <= reference <= grid[-1]:
             grid = np.union1d(grid, reference)  # where the band closes
         found = results.contrast(np.r_[grid, points], reference, scale)
-        axis = comparison_axis(scale, about, f" against {about.dose} = {number(reference, 7)}")
+        axis = comparison_axis(scale, about, f" against {about.dose} = {dose_name(reference)}")
     trace = _traced(results, found, len(grid), axis, alpha, simultaneous)
     outlying = float(results.profile.binned[0, [0, -1]].sum()) if limits is None else 0.0
     return replace(trace, reference=reference, outlying=outlying, gaps=results.gaps)

@@ -12,7 +12,7 @@ from e2bstat.summaries.analysis import Analysis, CurveFacts
 from e2bstat.summaries.facts import LEFT_CORRELATION, dropped, weight_facts
 from e2bstat.summaries.fixed_effects import dependence_caution, effect_facts, effect_notes
 from e2bstat.summaries.gaps import gap_notes
-from e2bstat.summaries.summary import Summary, number
+from e2bstat.summaries.summary import Summary, dose_name, dose_names, number
 
 THIN_ROWS = 10  # effective rows near a dose
 FEW_ROWS = 50  # effective rows in all
@@ -80,7 +80,7 @@ def notes(facts: CurveFacts) -> list[str]:
     if point_mass is not None and facts.curve.support is None:
         share = facts.profile.at_points[0].sum() / about.rows
         found.append(
-            f"{share:.0%} of the rows have {about.dose} = {number(point_mass, 7)} exactly. That dose "
+            f"{share:.0%} of the rows have {about.dose} = {dose_name(point_mass)} exactly. That dose "
             "has its own estimate, apart from the curve."
         )
     return found + facts.notes + effect_notes(about) + dependence_caution(about)
@@ -115,8 +115,8 @@ def _cautions(facts: CurveFacts) -> list[str]:
 def _thin_support(facts: CurveFacts) -> list[str]:
     profile, dose = facts.profile, facts.analysis.dose
     found = [
-        f"Thin support: {dose} = {number(point, 7)} has {size:.0f} effective rows."
-        for point, size in zip(profile.points, profile.ess_near(profile.points), strict=True)
+        f"Thin support: {dose} = {point} has {size:.0f} effective rows."
+        for point, size in zip(dose_names(*profile.points), profile.ess_near(profile.points), strict=True)
         if size < THIN_ROWS
     ]
     if facts.curve.support is not None:

@@ -107,6 +107,21 @@ def number(value: float, digits: int = 4) -> str:
     return np.format_float_positional(value, precision=decimals, trim="-")
 
 
+def dose_names(*doses: float) -> list[str]:
+    """Doses as text: to four digits, or as many as keep them well apart. A short one keeps all its own."""
+    step = np.diff(np.unique(doses)).min(initial=math.inf)
+    names = []
+    for dose in doses:
+        digits = min(max(4, 2 + math.ceil(math.log10(max(abs(dose) / step, 1)))), 17)
+        typed = float(f"{dose:.{digits + 2}g}") == dose or round(dose, 2) == dose
+        names.append(number(dose, 15 if typed else digits))
+    return names
+
+
+def dose_name(dose: float) -> str:
+    return dose_names(dose)[0]
+
+
 def html_table(table: pd.DataFrame, caption: str = "") -> str:
     """A data frame as an HTML table, with its numbers rounded and its text escaped."""
     header, *body = ([escape(cell) for cell in row] for row in _cells(table))
@@ -123,7 +138,8 @@ def html_table(table: pd.DataFrame, caption: str = "") -> str:
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     """The header and the rows of a table as text, with the index first."""
     header = tuple("" if name is None else str(name) for name in table.index.names)
-    labels = [header, *(tuple(map(_label, label if len(header) > 1 else [label])) for label in table.index)]
+    levels = [_labels(table.index.get_level_values(place)) for place in range(len(header))]
+    labels = [header, *zip(*levels, strict=True)]
     widths = [max(map(len, level)) for level in zip(*labels, strict=True)]
     columns = [["  ".join(map(str.ljust, label, widths)).rstrip() for label in labels]]
     error = table["std err"].median() if "std err" in table else np.nan
@@ -150,9 +166,9 @@ def _column(values: pd.Series, error: float) -> list[str]:
     return ["" if math.isnan(value) else f"{value:z.{decimals}f}" for value in values]
 
 
-def _label(value: Any) -> str:
-    """A dose that was typed or rounded keeps all its digits."""
-    return _text(value, 12 if isinstance(value, float) and float(f"{value:.12g}") == value else 7)
+def _labels(index: pd.Index) -> list[str]:
+    is_dose = index.dtype.kind == "f" and np.isfinite(index).all()
+    return dose_names(*index.tolist()) if is_dose else [_text(value, 7) for value in index]
 
 
 def _text(value: Any, digits: int = 4) -> str:
