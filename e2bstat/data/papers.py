@@ -36,6 +36,7 @@ ENTROPY_BALANCING = (
         "11(1), 71-89.",
     ),
 )
+CONTINUOUS_BALANCING = ENTROPY_BALANCING[1:]
 APPROXIMATE_BALANCE = Paper(
     "Wang and Zubizarreta, 2020",
     "Wang, Y. and Zubizarreta, J. R. (2020). Minimal dispersion approximately balancing weights: asymptotic "
@@ -96,6 +97,7 @@ POOLED_FREEDOM = Paper(
 
 # All but the weighting methods', which each method declares.
 OF_OTHER_STEPS = (
+    *CONTINUOUS_BALANCING,
     APPROXIMATE_BALANCE,
     DOUBLE_ROBUSTNESS,
     CENSORING,

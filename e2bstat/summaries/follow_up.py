@@ -42,6 +42,11 @@ def cautions(facts: CurveFacts) -> list[str]:
 
 
 def assumptions(follow_up: FollowUp | None) -> list[str]:
+    if follow_up is not None and follow_up.horizon is None:
+        return [
+            "Each row's rate is taken to be constant over its time at risk. For the time to a first event, "
+            "whose hazard may change, use Surv(time, event)."
+        ]
     if follow_up is None or not follow_up.censored:
         return []
     return ["Censoring is assumed to be independent of the event, given the dose and the confounders."]
@@ -56,7 +61,9 @@ def methods(facts: CurveFacts) -> list[str]:
     if follow_up.horizon is None:
         return [
             f"There were {seen}. The rate at a dose is all events over all time at risk, had every row "
-            "received that dose for its own time at risk, so each row counted in proportion to that time."
+            "received that dose for its own time at risk, so each row counted in proportion to that time.",
+            "Each row's rate was taken to be constant over that time, which an analysis of the time to a "
+            "first event, Surv(time, event), would not assume.",
         ]
     found = [f"Up to the horizon there were {seen}, and {counts['followed at horizon']} rows reached it."]
     if follow_up.competing:

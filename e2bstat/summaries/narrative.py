@@ -6,7 +6,7 @@ from e2bstat.summaries import follow_up, intervals
 from e2bstat.summaries.analysis import Analysis, CurveFacts
 from e2bstat.summaries.facts import worst_correlations
 from e2bstat.summaries.fixed_effects import effect_sentences
-from e2bstat.summaries.summary import in_words, number
+from e2bstat.summaries.summary import dose_name, in_words, number
 
 
 def methods_paragraph(facts: CurveFacts) -> str:
@@ -63,13 +63,17 @@ def _weights(about: Analysis) -> list[str]:
         terms.append(f"the powers of non-binary confounders up to {about.moments}")
     if about.interactions:
         terms.append("the products of pairs of confounders")
-    limit = f"within their tolerances (at most {number(about.tolerance)})" if about.tolerance else "at zero"
+    limit = "at zero"
+    if about.tolerance:
+        limit = f"within tolerances of at most {number(about.tolerance)} {cite(papers.APPROXIMATE_BALANCE)}"
     if any(note.startswith("Relaxed") for note in about.notes):
         limit += ", except as stated below"
     kept = "means" if about.marginal_moments == 1 else f"first {about.marginal_moments} moments"
+    uncited = [paper for paper in papers.CONTINUOUS_BALANCING if paper not in sources]
+    opening = f"As in entropy balancing for a continuous dose {cite(*uncited)}, the" if uncited else "The"
     found.append(
-        f"The weights held the correlations of the dose with {in_words(terms)} {limit}, and kept the {kept} "
-        f"of the dose and the confounders{f' {cite(papers.APPROXIMATE_BALANCE)}' * bool(about.tolerance)}."
+        f"{opening} weights held the correlations of the dose with {in_words(terms)} {limit}, and kept the "
+        f"{kept} of the dose and the confounders."
     )
     return found
 
@@ -97,7 +101,7 @@ def _curve(facts: CurveFacts) -> list[str]:
     if curve.basis.point_mass is not None:
         constrained = facts.balance["constrained"][facts.balance["kind"] == "spike gap"].any()
         found.append(
-            f"The dose {number(curve.basis.point_mass, 7)}, which many rows share, had its own estimate"
+            f"The dose {dose_name(curve.basis.point_mass)}, which many rows share, had its own estimate"
             f"{' and its own constraints' * bool(constrained)}."
         )
     return found
