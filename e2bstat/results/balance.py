@@ -180,10 +180,9 @@ class BalanceResults(Coefficients, Saveable):
 
 def describe_weights(study: Study, weighting: Weighting) -> BalanceResults:
     """The diagnostics of any method's weights."""
-    study, rows = (
-        (study, weighting.rows) if weighting.within is None else (weighting.within, weighting.within.rows)
-    )
-    return BalanceResults(Computed(study, rows, weighting.balanced), study.index)
+    within = weighting.within
+    balanced, rows = (study, weighting.rows) if within is None else (within, within.rows)
+    return BalanceResults(Computed(balanced, rows, weighting.balanced, study), balanced.index)
 
 
 def from_record(record: Mapping[str, Any]) -> BalanceResults:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from e2bstat.balance.theorem2 import multiplier_covariance, weight_errors
 from e2bstat.data.profile import DoseProfile, describe_doses, dose_range
 from e2bstat.data.rows import Array, Rows
 from e2bstat.data.study import Study
+from e2bstat.results.rare_levels import LEFT_OUT, RareLevels, find_rare_levels
 from e2bstat.summaries.balance import MIDDLE, About
 
 
@@ -34,13 +36,32 @@ class Stored:
     weights: Array | None
     weights_se: Array | None
     middle_weights: Array | None  # the 5%, 50% and 95% quantiles; None if the rows were not in memory
+    rare: RareLevels = RareLevels()  # those whose figures are still here
 
     @property
     def holds_rows(self) -> bool:
         return self.weights is not None
 
     def stored(self, rows: bool) -> "Stored":
-        return self if rows else replace(self, weights=None, weights_se=None)
+        return self if rows and self.holds_rows else replace(self._withheld(), weights=None, weights_se=None)
+
+    def _withheld(self) -> "Stored":
+        if not self.rare.features:
+            return self
+        table, multipliers, covariance = self.table, self.multipliers, self.covariance
+        before, after = np.where(self.rare.among(table.terms), np.nan, [table.before, table.after])
+        if multipliers is not None and covariance is not None:
+            kept = ~self.rare.among(multipliers.names)
+            multipliers = Multipliers(tuple(compress(multipliers.names, kept)), multipliers.values[kept])
+            covariance = covariance[np.ix_(kept, kept)]
+        return replace(
+            self,
+            about=replace(self.about, notes=(*self.rare.redacted(self.about.notes), LEFT_OUT)),
+            table=replace(table, before=before, after=after),
+            multipliers=multipliers,
+            covariance=covariance,
+            rare=RareLevels(),
+        )
 
     def copy_weights(self) -> Array | None:
         return None if self.weights is None else self.weights.copy()
@@ -49,8 +70,9 @@ class Stored:
 class Computed:
     """The parts of `Stored`, from rows that have "weights"."""
 
-    def __init__(self, study: Study, rows: Rows, balanced: Balanced | None) -> None:
+    def __init__(self, study: Study, rows: Rows, balanced: Balanced | None, given: Study) -> None:
         self.study, self.rows, self.balanced = study, rows, balanced
+        self.given = given  # the study before any fixed effects were taken out of its columns
 
     @cached_property
     def about(self) -> About:
@@ -78,6 +100,12 @@ class Computed:
     def table(self) -> BalanceTable:
         self.study.require_unchanged()
         return tabulate(self.study, self.rows, self.balanced)
+
+    @cached_property
+    def rare(self) -> RareLevels:
+        if (balanced := self.balanced) is None:
+            return find_rare_levels(self.given, (), interactions=False)
+        return find_rare_levels(self.given, balanced.relaxations, interactions=balanced.options.interactions)
 
     @cached_property
     def profile(self) -> DoseProfile:
@@ -145,4 +173,5 @@ class Computed:
             self.weights if rows else None,
             self.weights_se if rows else None,
             self.middle_weights,
-        )
+            self.rare,
+        ).stored(rows)

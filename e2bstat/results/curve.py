@@ -1,6 +1,7 @@
 """What every fitted curve can do, whether it comes from one fit or from several pooled."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.few_rows import allowances, variance_rows
 from e2bstat.results.estimates import CurveEstimates
+from e2bstat.results.rare_levels import LEFT_OUT
 from e2bstat.results.saving import Saveable
 from e2bstat.results.sensitivity import LeftOut, Sensitivity
 from e2bstat.results.shifts import MovedDoses
@@ -29,6 +31,11 @@ if TYPE_CHECKING:
 
 class CurveResults(CurveEstimates, MovedDoses, Saveable):
     """Predictions, tests, summaries, plots and files of one curve. `params` is on the link's scale."""
+
+    @classmethod
+    @abstractmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "CurveResults":
+        """The inverse of `to_record`."""
 
     @property
     @abstractmethod
@@ -138,7 +145,7 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
         """
         # The file is opened first, so that a bad path fails before the refits.
         with archive.replacing(path) as file:
-            section = self._section(sensitivity)
+            section = self._for_report(sensitivity)._section(sensitivity)
             file.write(page(section.summary, [("", section)]))
 
     def __repr__(self) -> str:
@@ -179,6 +186,12 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
             imputations,
         )
 
+    def _for_report(self, refit: bool) -> "CurveResults":
+        """A report shows no more than a file without rows holds."""
+        if refit and self.can_leave_out:
+            self.left_out()
+        return self.from_record(self._record(rows=False))
+
     def _section(self, refit: bool) -> Section:
         from e2bstat.plots.images import as_image, love_image, weights_image
 
@@ -195,4 +208,5 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
             love=love_image(facts.balance, self.analysis.dose),
             weights=weights_image(self.profile.weight_counts),
             left_out=as_image(sensitivity.plot) if sensitivity.left_out.refits else None,
+            withheld=LEFT_OUT * any(LEFT_OUT in part.balance.notes for part in self.parts),
         )

@@ -15,6 +15,7 @@ from e2bstat.inference import rubin
 from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.wald import WaldTest, affordable
 from e2bstat.results.curve import CurveResults
+from e2bstat.results.same_rows import have_other_rows
 from e2bstat.results.sensitivity import LeftOut
 from e2bstat.results.single import DoseResponseResults
 from e2bstat.results.subgroups import SubgroupResults
@@ -29,6 +30,16 @@ _MUST_AGREE = (
     "degree",
     "doubly_robust",
     "cov_type",
+)
+# Files may hold pooled fits that differ in these, so only `pool` checks them.
+_OPTIONS = (
+    "sample_weights",
+    "base_weights",
+    "moments",
+    "marginal_moments",
+    "interactions",
+    "tolerance",
+    "outcome_model",
 )
 
 
@@ -63,12 +74,12 @@ def pool(results: Iterable[Any]) -> Any:
             f"pool needs a list of at least two fits, one for each imputed data set; got {len(fits)}."
         )
     if not all(isinstance(fit, SubgroupResults) for fit in fits):
-        return PooledResults(fits)
+        return _of_imputations(fits)
     if any(set(fit) != set(fits[0]) for fit in fits):
         raise ValueError(
             f"Cannot pool fits whose subgroups differ: the first has {list(fits[0])}. Use one `by`."
         )
-    pooled = {label: PooledResults([fit[label] for fit in fits]) for label in fits[0]}
+    pooled = {label: _of_imputations([fit[label] for fit in fits]) for label in fits[0]}
     known = all(fit.crossed and list(fit) == list(pooled) for fit in fits)
     crossed = tuple(matrix for fit in fits for matrix in fit.crossed) if known else ()
     return SubgroupResults(pooled, fits[0].by, any(fit.shared_clusters for fit in fits), None, crossed)
@@ -185,8 +196,30 @@ class PooledResults(CurveResults):
         return Contrasts.of(matrix @ curve.params, matrix, curve.parts)
 
 
+def _of_imputations(fits: list[DoseResponseResults]) -> PooledResults:
+    pooled = PooledResults(fits)
+    _check_alike({name: [getattr(fit.analysis, name) for fit in fits] for name in _OPTIONS})
+    studies = [study for fit in fits if (study := fit._study) is not None]
+    if any(have_other_rows(studies[0], study) for study in studies[1:]):
+        raise ValueError(
+            "Cannot pool fits to different rows: pool is for imputations of one data set, which should have "
+            "one index. For subsets, fit all the rows together, with by for a curve in each."
+        )
+    return pooled
+
+
 def _largest(values: pd.Series) -> float:
     return values.iloc[values.abs().fillna(0.0).argmax()]
+
+
+def _check_alike(choices: Mapping[str, list[Any]]) -> None:
+    for name, values in choices.items():
+        distinct = list(dict.fromkeys(values))
+        if len(distinct) > 1:
+            raise ValueError(
+                f"Cannot pool fits that differ in their {name}: {distinct[0]!r} and {distinct[1]!r}. "
+                "Fit the same model to each imputed data set."
+            )
 
 
 def _check_poolable(fits: tuple[Any, ...]) -> None:
@@ -202,13 +235,7 @@ def _check_poolable(fits: tuple[Any, ...]) -> None:
     choices["point_mass"] = [
         fit.curve.basis.point_mass for fit in fits if fit.curve.basis.point_mass is not None
     ]
-    for name, values in choices.items():
-        distinct = list(dict.fromkeys(values))
-        if len(distinct) > 1:
-            raise ValueError(
-                f"Cannot pool fits that differ in their {name}: {distinct[0]!r} and {distinct[1]!r}. "
-                "Fit the same model to each imputed data set."
-            )
+    _check_alike(choices)
     if max(fit.dose_range[0] for fit in fits) >= min(fit.dose_range[1] for fit in fits):
         raise ValueError(
             "Cannot pool fits that share no range of doses. Pass fits to imputations of one data set."

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from e2bstat.data.messages import setting
+from e2bstat.data.messages import listing, setting, shown
 from e2bstat.data.rows import Array
 from e2bstat.estimands.targets import SCALES
 from e2bstat.inference.bands import band_critical, pointwise_critical
@@ -142,10 +142,21 @@ def check_alpha(alpha: float) -> None:
         raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}. Use 0.05 for 95% intervals.")
 
 
+def named_columns(doses: Any) -> list[str]:
+    """Those of a frame of any library, or of a dict."""
+    labels = doses if isinstance(doses, Mapping) else getattr(doses, "columns", ())
+    return [label for label in getattr(doses, "column_names", labels) if isinstance(label, str)]
+
+
 def read_doses(doses: Any, name: str, ends: tuple[float, float], extrapolate: bool) -> Array:
     """A scalar, a sequence or a frame of doses as a checked vector."""
-    if isinstance(doses, pd.DataFrame | dict) and name in doses:
+    if name in (columns := named_columns(doses)):
         doses = doses[name]
+    elif columns:
+        raise ValueError(
+            f"The doses have the columns {listing(columns)}, and none is {shown(name)}. Pass a number or a "
+            f"vector, in the units of {name}."
+        )
     try:
         values = np.atleast_1d(np.array(doses, dtype=float))
     except (TypeError, ValueError) as error:

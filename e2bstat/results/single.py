@@ -141,9 +141,12 @@ class DoseResponseResults(CurveResults):
 
     def _record(self, rows: bool) -> dict[str, Any]:
         trained = self._evidence.trained if rows else None
+        notes = self.analysis.notes
+        if not (rows and self.holds_rows):
+            notes = self.balance._evidence.rare.redacted(notes)
         parts = {
             "kind": "dose_response",
-            "analysis": self.analysis,
+            "analysis": replace(self.analysis, notes=notes),
             "curve": self.curve,
             "dose_range": self.dose_range,
             "profile": self.profile,
@@ -158,6 +161,10 @@ class DoseResponseResults(CurveResults):
         if isinstance(self._evidence, _Fitted) and not self._evidence.fit.study.in_memory:
             return type(self).from_record, (self._record(rows=True),)
         return type(self), (self.curve, self.analysis, self._evidence)
+
+    @property
+    def _study(self) -> Study | None:
+        return self._evidence.fit.study if isinstance(self._evidence, _Fitted) else None
 
     @property
     def dose_range(self) -> tuple[float, float]:

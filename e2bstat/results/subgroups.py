@@ -147,8 +147,10 @@ class SubgroupResults(ComparedSubgroups, Saveable):
         from e2bstat.plots.images import as_image
 
         with archive.replacing(path) as file:
-            sections = [(f"{self.by} = {label}", each._section(sensitivity)) for label, each in self.items()]
-            file.write(page(self.summary(), sections, as_image(self.plot)))
+            shown = {label: each._for_report(sensitivity) for label, each in self.items()}
+            whole = SubgroupResults(shown, self.by, self.shared_clusters, None, self.crossed)
+            sections = [(f"{self.by} = {label}", each._section(sensitivity)) for label, each in shown.items()]
+            file.write(page(whole.summary(), sections, as_image(whole.plot)))
 
 
 def _totals(fit: Fit) -> Totals:

@@ -21,6 +21,7 @@ class Section:
     love: str
     weights: str
     left_out: str | None
+    withheld: str  # a note on the figures of rare levels, if there are any
 
     @property
     def balance(self) -> str:

@@ -1,0 +1,73 @@
+"""The figures that describe fewer than ten people, which a file without rows and a report leave out.
+
+The correlation of a one-person level with the dose is that person's dose, on another scale.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from e2bstat.balance.gaps import LEAST_ROWS
+from e2bstat.balance.levels import GLANCE, all_factors
+from e2bstat.balance.moments import weighted_rows
+from e2bstat.data.rows import Array, Block
+from e2bstat.data.study import Study
+
+LEFT_OUT = f"The figures of levels with under {LEAST_ROWS} rows are left out, and any that would reveal them."
+_RELAXED = f"Relaxed the balance of some terms, among them a level with under {LEAST_ROWS} rows."
+
+
+@dataclass(frozen=True)
+class RareLevels:
+    features: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # that say where their doses lie
+
+    def among(self, names: Iterable[str]) -> Array:
+        """Which of these terms or constraints are made of a rare feature."""
+        features = "|".join(map(re.escape, self.features))
+        pattern = re.compile(rf"(?:^|:)(?:{features})(?:$|[:^]| with | gap at )")
+        return np.array([bool(features and pattern.search(name)) for name in names], bool)
+
+    def redacted(self, notes: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(_RELAXED if note in self.notes else note for note in notes))
+
+
+def find_rare_levels(study: Study, relaxations: Iterable[str], *, interactions: bool) -> RareLevels:
+    """The columns that are constant but for a few rows, and with `interactions`, such products of two."""
+    names, sample = study.labels.columns, weighted_rows(study.rows.sample(GLANCE))
+    if not names:
+        return RareLevels()
+    usual = np.quantile(sample.confounders, 0.5, axis=0, method="lower") if len(sample) else 0.0
+
+    def tally(block: Block) -> tuple[int, Array, Array, Array]:
+        values = weighted_rows(block).confounders
+        unusual = values != usual
+        crossed = unusual.astype(float) if interactions else np.empty((0, 0))
+        return len(values), unusual.sum(axis=0), np.count_nonzero(values, axis=0), crossed.T @ crossed
+
+    rows, unusual, nonzero, both = study.rows.sum(tally)
+    rare = [name for name, count in zip(names, unusual, strict=True) if 0 < count < LEAST_ROWS]
+    for term in all_factors(study, sample):
+        counts = {names[column]: nonzero[column] for column in term.columns}
+        rare += _rarest(counts | {str(term.reference): rows - sum(counts.values())})
+    for first, second in zip(*np.triu_indices(len(both), 1), strict=True):
+        shared, own = both[first, second], unusual[[first, second]]
+        # Of two levels, any of the four cells can be worked out from the product and the margins.
+        cells = np.r_[shared, own - shared, rows - own.sum() + shared]
+        if ((cells > 0) & (cells < LEAST_ROWS))[: 4 if 2 * own.max() < 1.5 * rows else 1].any():
+            rare.append(f"{names[first]}:{names[second]}")
+    told = [note for note in relaxations if any(_names(note, name) for name in rare)]
+    return RareLevels(tuple(dict.fromkeys(rare)), tuple(told))
+
+
+def _rarest(counts: dict[str, int]) -> list[str]:
+    """A factor's figures add up, so the sum of those left out is known, and must cover enough rows too."""
+    levels = sorted((name for name in counts if counts[name]), key=counts.__getitem__)
+    rare = sum(counts[name] < LEAST_ROWS for name in levels)
+    return levels[: rare + (0 < sum(counts[name] for name in levels[:rare]) < LEAST_ROWS)]
+
+
+def _names(note: str, feature: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(feature)}(?!\w)", note))
