@@ -31,7 +31,7 @@ def cited(fit):
 @pytest.mark.parametrize(
     "formula, options, fit_options, papers",
     [
-        (SPLINE, {}, {}, {"Bahadori 2022", "Hainmueller 2012", "Kennedy 2017"}),
+        (SPLINE, {}, {}, ENTROPY | {"Bahadori 2022", "Kennedy 2017"}),
         (LINE, {"method": "none"}, {}, set()),
         (LINE, {"method": np.ones(300)}, {}, set()),
         (LINE, {"method": "entropy"}, {}, ENTROPY | {"Stefanski 2002"}),

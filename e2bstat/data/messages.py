@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextvars import ContextVar
@@ -58,3 +59,8 @@ def warn_user(message: str) -> None:
     while frame is not None and Path(frame.f_code.co_filename).is_relative_to(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, UserWarning, stacklevel=level)
+
+
+def written(name: str) -> str:
+    """A column or a call as it goes in a formula: in backticks, if it needs them."""
+    return name if re.fullmatch(r"[\w.]+|[\w.]+\(.*\)", name) else f"`{name}`"

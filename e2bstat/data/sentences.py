@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from e2bstat.data.limits import MAX_COLUMNS, MAX_DEGREE
-from e2bstat.data.messages import choices, counted, listed_gaps, shown, spelt
+from e2bstat.data.messages import choices, counted, listed_gaps, shown, spelt, written
 
 # What other packages call sampling weights. The nearest spelling, base_weights, estimates something else.
 _SAMPLE_WEIGHTS = re.compile(r"(s|p|f|freq|var|obs|case|sample|sampling|survey)?[._]?(weights?|wts?)|w|sw")
@@ -95,90 +95,16 @@ def not_a_fixed_effect(term: str) -> str:
 
 def not_one_dose(term: str) -> str:
     forms = "a, s(a), poly(a, 2), piecewise(a) or local(a)"
-    return f"Between ~ and | goes one dose, written {forms}, not {shown(term)}."
-
-
-def clusters_by(column: str) -> str:
-    groups = f"fit(cov_type='cluster', cov_kwds={{'groups': {column!r}}})"
-    return spelt(groups, r=f"cluster = ~{column}")
-
-
-# What to write for the special terms of survival, fixest, lme4 and mgcv. {x} and {z} are their first columns.
-_GROUP_EFFECTS = (
-    "Random effects are not supported. For a fixed effect to each level, add | {x} after the confounders. "
-    "For clustered errors, use {clusters}."
-)
-SPECIAL_TERMS = {
-    "cluster": "For clustered errors, use {clusters}.",
-    "strata": "To adjust for the strata, write factor({x}). For a curve in each, pass {by}.",
-    **dict.fromkeys(["ranef", "frailty", "frailty.gamma", "frailty.gaussian", "frailty.t"], _GROUP_EFFECTS),
-    "tt": "Write {x} alone: its effect may already change with time.",
-    "ridge": "Write its columns as terms of their own, such as {x}.",
-    "i": "For a factor write factor({x}), and for a slope at each of its levels, factor({x}):{z}.",
-    **dict.fromkeys(
-        ["l", "f", "d", "lag", "lead", "diff"],
-        "Compute lags, leads and differences of {x} as columns of the data, within each unit.",
-    ),
-    **dict.fromkeys(
-        ["sw", "sw0", "csw", "csw0", "mvsw"],
-        "A formula is one model: fit each in turn, or call sensitivity() to leave out each confounder.",
-    ),
-    "sunab": "The dose is one column. For a panel, add | unit + period after the confounders.",
-    **dict.fromkeys(
-        ["te", "ti", "t2"],
-        "For a smooth surface of two confounders, write ns({x}, 3) * ns({z}, 3). For a curve in each "
-        "subgroup, pass by.",
-    ),
-}
-# Terms that are right in one place only.
-PLACED_TERMS = {
-    **dict.fromkeys(["s", "pspline"], "For a spline of a confounder, write ns({x}, 4)."),
-    "offset": "A curve takes one, added as + offset(log(t)), where t is the time at risk.",
-    "Surv": "It must be the whole outcome of a curve, as in Surv(time, event) ~ s(dose) | x.",
-}
-
-
-def special_term(term: str, function: str, first: str = "x", second: str = "z") -> str:
-    """`function` is a key of SPECIAL_TERMS or PLACED_TERMS, and "ranef" for any random effect."""
-    by = spelt(f"by={first!r}", r=f"by = ~{first}")
-    advice = (SPECIAL_TERMS | PLACED_TERMS)[function]
-    advice = advice.format(x=first, z=second, by=by, clusters=clusters_by(first))
-    return f"{shown(term)} cannot stand {'there' if function in PLACED_TERMS else 'in a formula'}. {advice}"
-
-
-def smooth_with_options(term: str, dose: str) -> str:
-    return (
-        f"Between ~ and | goes one dose, and the s() of {shown(term)} takes nothing else: it chooses its own "
-        f"basis and smoothness. Write s({dose}), and for a curve in each subgroup, pass the option by."
-    )
-
-
-def varying_slopes(term: str, factor: str, slope: str = "x") -> str:
-    return (
-        f"{shown(term)} is not a fixed effect or a column: there are no varying slopes or indices. For a "
-        f"slope at each level, write factor({factor}):{slope} among the confounders."
-    )
-
-
-def no_instruments(formula: str) -> str:
-    return (
-        f"The formula {shown(formula)} has a second ~, and instrumental variables are not supported. It "
-        f"must have the form {formula_example(True)!r}."
-    )
-
-
-def several_outcomes(term: str) -> str:
-    return (
-        f"{shown(term)} has several columns, where one is needed. Fit each outcome in turn. For successes "
-        'out of trials, fit their share with family="binomial", and the trials as sample_weights.'
-    )
+    parts = "Confounders go after the |, and fixed effects after a second one."
+    return f"Between ~ and | goes one dose, written {forms}, not {shown(term)}. {parts}"
 
 
 def sum_of_labels(option: str, *columns: str) -> str:
     way = f"For a label to each combination, write {shown('^'.join(columns))}."
     if option == "absorb":
         return f"absorb is no formula. For each factor's own effects, pass {list(columns)}. {way}"
-    clustering = " Clustering in two ways is not supported." * (option == "groups")
+    nested = " Clustering in two ways is not supported: if one lies within the other, name the outer one."
+    clustering = nested * (option == "groups")
     return f"{option} takes one set of labels, not {shown(' + '.join(columns))}.{clustering} {way}"
 
 
@@ -189,11 +115,19 @@ def not_labels(option: str, text: str) -> str:
     )
 
 
-def clusters_as_confounder(column: str) -> str:
+def clusters_as_confounders(*columns: str) -> str:
+    first, every = written(columns[0]), "^".join(map(written, columns))
     return (
-        f"The only confounder is {shown(column)}, which numbers the clusters and would be taken as a "
-        "quantity. Unlike in fixest, confounders come after the first |. For fixed effects write "
-        f"| 1 | {column}, for a factor {spelt('C', r='factor')}({column}), and for a quantity I({column})."
+        f"The clusters, {shown(' + '.join(columns))}, are the only confounders, and their numbers would be "
+        "taken as a quantity. Unlike in fixest, confounders come after the first |. For fixed effects write "
+        f"| 1 | {every}, for a factor {spelt('C', r='factor')}({first}), and for a quantity I({first})."
+    )
+
+
+def clusters_as_quantity(column: str) -> str:
+    return (
+        f"{column} numbers the clusters, and was adjusted for as a quantity, not as fixed effects, which go "
+        "after a second | in the formula."
     )
 
 
@@ -203,8 +137,9 @@ def crosses_itself(term: str) -> str:
 
 def power_of_labels(term: str, *columns: str) -> str:
     return (
-        f"{shown(term)} is not a confounder term. For a level to each combination, write "
-        f"interaction({', '.join(columns)}), or put {term} after a second |. For a power, write I({term})."
+        f"{shown(term)} is ambiguous. For a level to each combination, write "
+        f"interaction({', '.join(columns)}), or put {'^'.join(columns)} after a second |. For "
+        f"arithmetic, write I({term})."
     )
 
 

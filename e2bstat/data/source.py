@@ -9,6 +9,7 @@ import pandas as pd
 
 from e2bstat.data import memory, sentences, table
 from e2bstat.data.checks import one_of
+from e2bstat.data.cluster_terms import check_cluster_terms
 from e2bstat.data.containers import column_names, hold_vector, is_dask
 from e2bstat.data.formula.terms import Formula, Recipe
 from e2bstat.data.messages import warn_user
@@ -126,7 +127,8 @@ class Source:
     def study(self, groups: Any = None, survey: SurveyOptions | None = None, **roles: Any) -> Study:
         """The complete rows, given the roles in `cov_kwds`: each a column's name, or a value for each row."""
         if survey is not None:
-            return survey.apply([self._reserving(survey).study(**roles)], self._columns())[0]
+            (study,) = survey.apply([self._reserving(survey).study(**roles)], self._columns())
+            return self._with_clusters(study, survey.cov_kwds.get("groups"))
         pieces = self._pieces(groups=groups, **roles)
         if pieces is self.pieces and self.ready is not None:
             return self.ready
@@ -136,7 +138,7 @@ class Source:
             study = dask_source.whole_study(self._recipe(pieces), pieces, self.missing)
         else:
             study = memory.whole_study(self._recipe(pieces), pieces, self.missing, self.check)
-        self._check_clusters(study)
+        study = self._with_clusters(study, groups)
         self._warn_dropped(study, len(study.rows))
         return replace(study, **self.dropped) if self.dropped else study
 
@@ -144,10 +146,16 @@ class Source:
         """A study for each value of `by`, with its own factor levels and weights of mean one."""
         if survey is not None:
             studies = self._reserving(survey).subgroups(**roles)
-            return dict(zip(studies, survey.apply(list(studies.values()), self._columns()), strict=True))
+            placed, groups = (
+                survey.apply(list(studies.values()), self._columns()),
+                survey.cov_kwds.get("groups"),
+            )
+            return {
+                label: self._with_clusters(each, groups) for label, each in zip(studies, placed, strict=True)
+            }
         pieces = self._pieces(**roles)
         studies = memory.subgroup_studies(self._recipe(pieces), pieces, self.missing, self.check)
-        self._check_clusters(next(iter(studies.values())))
+        studies = {label: self._with_clusters(each, roles.get("groups")) for label, each in studies.items()}
         self._warn_dropped(next(iter(studies.values())), sum(len(study.rows) for study in studies.values()))
         return {label: replace(study, **self.dropped) for label, study in studies.items()}
 
@@ -187,16 +195,16 @@ class Source:
             return self.pieces
         return {**self.pieces, **(given if self.on_dask else table.hold_pieces(given, "data" in self.pieces))}
 
-    def _check_clusters(self, study: Study) -> None:
-        """fixest's `y ~ a | id` would adjust for the number in `id`."""
-        labels, is_curve = study.labels, "data" in self.pieces and self.request.outcome is not None
-        if not is_curve or "groups" not in study.roles or self.has_fixed_effects or len(labels.terms) != 1:
-            return
-        if labels.columns != labels.terms[0].uses:
-            return
-        numbers = np.asarray(pd.to_numeric(study.roles["groups"][0].levels, errors="coerce"), float)
-        if all(study.rows.map(lambda block: (block.confounders[:, 0] == numbers[block.clusters]).all())):
-            raise ValueError(sentences.clusters_as_confounder(labels.columns[0]))
+    def _with_clusters(self, study: Study, groups: Any) -> Study:
+        if (
+            groups is None
+            or "data" not in self.pieces
+            or self.request.outcome is None
+            or self.has_fixed_effects
+        ):
+            return study
+        named = table.option_columns({"data": self.pieces["data"], "groups": groups})
+        return check_cluster_terms(study, named.get("groups") or [getattr(groups, "name", "")])
 
     def _warn_dropped(self, study: Study, kept: int) -> None:
         if study.rows_dropped > (0 if self.ready is None else self.ready.rows_dropped):

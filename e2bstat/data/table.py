@@ -154,7 +154,9 @@ def option_columns(pieces: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
 
 def needed_columns(recipe: Recipe, pieces: Mapping[str, Any]) -> list[str]:
     used = [name for node in (*recipe.variables, *recipe.others) for name in node.reads]
-    return list(dict.fromkeys([*used, *(name for names in option_columns(pieces).values() for name in names)]))
+    return list(
+        dict.fromkeys([*used, *(name for names in option_columns(pieces).values() for name in names)])
+    )
 
 
 def tabulate(recipe: Recipe, pieces: Mapping[str, Any]) -> Table:

@@ -38,7 +38,6 @@ _OPTIONS = (
     "moments",
     "marginal_moments",
     "interactions",
-    "tolerance",
     "outcome_model",
 )
 

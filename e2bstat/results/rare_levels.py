@@ -23,6 +23,7 @@ _RELAXED = f"Relaxed the balance of some terms, among them a level with under {L
 class RareLevels:
     features: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # that say where their doses lie
+    confounders: tuple[str, ...] = ()  # that hold nothing else, so that a refit without one shows its rows
 
     def among(self, names: Iterable[str]) -> Array:
         """Which of these terms or constraints are made of a rare feature."""
@@ -59,7 +60,8 @@ def find_rare_levels(study: Study, relaxations: Iterable[str], *, interactions: 
         if ((cells > 0) & (cells < LEAST_ROWS))[: 4 if 2 * own.max() < 1.5 * rows else 1].any():
             rare.append(f"{names[first]}:{names[second]}")
     told = [note for note in relaxations if any(_names(note, name) for name in rare)]
-    return RareLevels(tuple(dict.fromkeys(rare)), tuple(told))
+    alone = [term.name for term in study.labels.terms if 0 < unusual[list(term.columns)].sum() < LEAST_ROWS]
+    return RareLevels(tuple(dict.fromkeys(rare)), tuple(told), tuple(alone))
 
 
 def _rarest(counts: dict[str, int]) -> list[str]:

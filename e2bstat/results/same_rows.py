@@ -22,7 +22,7 @@ def have_other_rows(first: Study, second: Study) -> bool:
     if not disjoint and (same_size or not (_renumbered(labels) and _renumbered(other_labels))):
         return False
     pairs = list(zip(columns, other_columns, strict=True))
-    if same_size and any(_agreement(*pair) > SHARED for pair in pairs):
+    if same_size and _agreement(*pairs[1]) > SHARED:  # not the doses, which a design may repeat
         return False
     telling = [sorted(pair, key=len) for pair in pairs if len(np.unique(pair[0])) > DISTINCT * len(labels)]
     return all(np.isin(*pair).mean() <= SHARED for pair in telling) if telling else disjoint

@@ -1,5 +1,6 @@
 """How much a curve owes to each measured confounder, and how much an unmeasured one would take."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,11 @@ class LeftOut:
 
     refits: dict[str, tuple[Refit, ...]]
     failures: dict[str, str]
+
+    def withholding(self, terms: Collection[str]) -> "LeftOut":
+        kept = {term: refits for term, refits in self.refits.items() if term not in terms}
+        reasons = {term: "it would describe a few rows alone." for term in self.refits if term in terms}
+        return LeftOut(kept, self.failures | reasons)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -20,6 +20,7 @@ from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.results import balance as balance_results
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.fit import Fit
+from e2bstat.results.rare_levels import RareLevels
 from e2bstat.results.saving import lacks_rows
 from e2bstat.results.sensitivity import LeftOut, leave_each_out
 from e2bstat.results.storage import soundness
@@ -141,18 +142,17 @@ class DoseResponseResults(CurveResults):
 
     def _record(self, rows: bool) -> dict[str, Any]:
         trained = self._evidence.trained if rows else None
-        notes = self.analysis.notes
-        if not (rows and self.holds_rows):
-            notes = self.balance._evidence.rare.redacted(notes)
+        rare = RareLevels() if rows and self.holds_rows else self.balance._evidence.rare
+        left_out = self._evidence.left_out
         parts = {
             "kind": "dose_response",
-            "analysis": replace(self.analysis, notes=notes),
+            "analysis": replace(self.analysis, notes=rare.redacted(self.analysis.notes)),
             "curve": self.curve,
             "dose_range": self.dose_range,
             "profile": self.profile,
             "gaps": self.gaps,
             "trained": trained and replace(trained, network=None),
-            "left_out": self._evidence.left_out,
+            "left_out": left_out and left_out.withholding(rare.confounders),
         }
         return {**to_plain(parts), "balance": self.balance._record(rows)}
 

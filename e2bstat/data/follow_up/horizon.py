@@ -1,6 +1,5 @@
 """Times to an event, cut at a horizon: how each row's follow-up ended, and its outcome if that is known."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import IntEnum
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from e2bstat.data.follow_up.population import reweighted
-from e2bstat.data.messages import counted, listing, shown, spelt
+from e2bstat.data.messages import counted, listing, shown, spelt, written
 from e2bstat.data.outcome import FollowUp
 from e2bstat.data.rows import Array, Block
 from e2bstat.data.study import Study
@@ -117,7 +116,7 @@ def _check_horizon(horizon: float, name: str, time_name: str, first_event: float
 
 def _none_censored(name: str, codes: list[str]) -> str:
     """survival takes the first code for censored, but it could as well be a competing event."""
-    column = name if re.fullmatch(r"[\w.]+|.*\)", name) else f"`{name}`"
+    column = written(name)
     first, *others = values = [repr(code) if level_order(code)[0] else code for code in codes]
     recoded = f"ifelse({column} == {first}, 0, {column})"
     if len(others) == 1:

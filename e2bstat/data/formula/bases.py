@@ -40,7 +40,7 @@ def bs(
 ) -> Array:
     """B-splines. Beyond the boundary, the outer pieces go on."""
     ends = _ends(x, boundary_knots)
-    inner = _inner_knots(x, ends, knots, (df or 0) - degree - intercept)
+    inner = _inner_knots(x, ends, knots, df, degree + intercept)
     at_left, at_right = (int(np.count_nonzero(inner == end)) for end in ends)
     values = _splines(ends, inner[at_left : len(inner) - at_right], degree)(x)
     # A knot on the boundary adds a spline with no width.
@@ -56,7 +56,7 @@ def ns(
 ) -> Array:
     """Natural cubic splines: the combinations of B-splines that are straight at the boundary and beyond."""
     ends = _ends(x, boundary_knots)
-    inner = _inner_knots(x, ends, knots, (df or 0) - 1 - intercept)
+    inner = _inner_knots(x, ends, knots, df, 1 + intercept)
     if np.isin(inner, ends).any():
         raise ValueError(
             "a knot lies on the boundary, as when most rows have the least or the greatest value. "
@@ -85,8 +85,13 @@ def _ends(x: Array, given: Array | None) -> Array:
     return ends
 
 
-def _inner_knots(x: Array, ends: Array, given: Array | None, count: int) -> Array:
-    """The given knots in order, or else `count` quantiles."""
+def _inner_knots(x: Array, ends: Array, given: Array | None, df: int | None, least: int) -> Array:
+    """The given knots in order, or else quantiles. With none, the basis has `least` columns."""
+    count = (df or least) - least
+    if df is not None and given is not None and count != len(given):
+        raise ValueError(f"the knots give {least + len(given)} columns, and df is {df}. Drop one of the two.")
+    if count < 0:
+        raise ValueError(f"df must be at least {least}.")
     if given is not None:
         if len(given) > MAX_SPLINE_DF:
             raise ValueError(f"there are {len(given)} knots, and the limit is {MAX_SPLINE_DF}.")
@@ -96,7 +101,7 @@ def _inner_knots(x: Array, ends: Array, given: Array | None, count: int) -> Arra
     within = x[(ends[0] <= x) & (x <= ends[1])]
     if len(within) == 0:
         raise ValueError("no value lies within the boundary. Widen it.")
-    knots = np.quantile(within, np.linspace(0, 1, max(count, 0) + 2)[1:-1])
+    knots = np.quantile(within, np.linspace(0, 1, count + 2)[1:-1])
     for end in ends:
         # Quantiles that tie with an end move an eighth of the way to the next knot.
         if len(others := knots[knots != end]):

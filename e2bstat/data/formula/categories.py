@@ -39,6 +39,11 @@ def _reordered(found: Factor, order: Array) -> Factor:
     return Factor(np.append(np.argsort(order), -1)[found.codes], found.levels[order], "formula")
 
 
+def coded(x: Column, *, levels: Column | None = None) -> Factor:
+    """C(), whose second argument is a coding in R and patsy, and never the levels."""
+    return factor(x, levels)
+
+
 def relevel(x: Column, ref: Column) -> Factor:
     """`ref` goes first. That changes no weight, but makes the other level of an outcome its event."""
     if not isinstance(x, Factor) or len(ref) != 1:

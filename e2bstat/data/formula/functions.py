@@ -166,6 +166,7 @@ FUNCTIONS: dict[str, Function] = {
     "ifelse": categories.ifelse,
     "cut": categories.cut,
     **dict.fromkeys(FACTORS, categories.factor),
+    "C": categories.coded,
     "relevel": categories.relevel,
     "interaction": categories.crossed,
     "c": categories.combine,

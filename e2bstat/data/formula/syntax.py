@@ -103,11 +103,6 @@ def parse(formula: str, columns: Collection[str] = ()) -> Node:
     return tree
 
 
-def _innermost(slope: Node) -> Node:
-    """The x of id[[x]]."""
-    return slope.parts[0] if slope.text.startswith("[") and slope.parts else slope
-
-
 class _Parser:
     """Precedence climbing over the tokens."""
 
@@ -157,8 +152,7 @@ class _Parser:
         first = self.position
         left = self.operand(depth)
         if self.accept("["):  # Read only so that fixest's id[x] can be refused by name.
-            slopes = self.arguments("]", depth)
-            left = self.node(first, "[", None, [left, *(_innermost(part) for part in slopes)])
+            left = self.node(first, "[", None, [left, *self.arguments("]", depth)])
         while (symbol := self.peek()) not in ("!", "negate") and _POWER.get(symbol, 0) > weakest:
             depth += 1
             if symbol in "+-":  # One flat node, so that a long sum is not a deep tree.

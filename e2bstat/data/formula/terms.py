@@ -7,7 +7,7 @@ from e2bstat.data import sentences
 from e2bstat.data.formula.absorbed import split_absorbed
 from e2bstat.data.formula.algebra import Product, expand, whole_number
 from e2bstat.data.formula.follow_up import split_offset, split_surv
-from e2bstat.data.formula.foreign import refuse_foreign, special
+from e2bstat.data.formula.foreign import refuse_foreign, refuse_misplaced
 from e2bstat.data.formula.syntax import TESTS, Node, parse
 from e2bstat.data.limits import MAX_FORMULA_LENGTH
 from e2bstat.data.messages import shown
@@ -93,14 +93,14 @@ class Formula:
             raise ValueError(sentences.wrong_form(formula, has_outcome))
         left, right = tree.parts
         if not has_outcome:
-            _refuse_misplaced(left, right)
+            refuse_misplaced(left, right)
             return cls(tree, None, left, None, right)
         right, absorbed = split_absorbed(right)
         (dose, confounders), exposure = split_offset(*right.parts)
         outcome, event = split_surv(left)
         dose, curve = _dose_and_curve(dose, curves)
         roles = exposure | event | absorbed
-        _refuse_misplaced(outcome, dose, confounders, *roles.values())
+        refuse_misplaced(outcome, dose, confounders, *roles.values())
         return cls(tree, outcome, dose, curve, confounders, roles)
 
     @property
@@ -117,19 +117,15 @@ class Formula:
         return recipe
 
 
-def _refuse_misplaced(*parts: Node) -> None:
-    """Calls that have a meaning in one place of the formula, from which they have been taken by now."""
-    for node in (node for part in parts for node in part.walk()):
-        if node.kind == "call" and node.value in sentences.PLACED_TERMS:
-            raise ValueError(special(node))
-
-
 def _dose_and_curve(node: Node, curves: Collection[str]) -> tuple[Node, CurveOptions]:
     kind = _SHORT_NAMES.get(node.value, node.value) if node.kind == "call" else None
-    if node.kind == "call" and node.value in ("ns", "bs", "cr", "pspline"):
+    if node.kind == "call" and node.value in ("ns", "bs", "cr", "nsk", "pspline"):
         raise ValueError(sentences.not_one_dose(node.text))
     if kind == "spline" and len(node.parts) > 1:
-        raise ValueError(sentences.smooth_with_options(node.text, node.parts[0].text))
+        raise ValueError(
+            f"Between ~ and | goes one dose, and {shown(node.text)} takes nothing else: it chooses its own "
+            f"basis and smoothness. Write s({node.parts[0].text}), and for a curve in each subgroup, pass by."
+        )
     if node.kind in ("name", *TESTS) or (kind is not None and kind not in curves):
         return node, CurveOptions("linear")
     if kind is not None and kind != "polynomial" and len(node.parts) == 1:
