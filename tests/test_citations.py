@@ -77,3 +77,8 @@ def test_a_point_mass_is_said_to_have_constraints_only_if_it_has(share, constrai
 def test_the_citation_file_has_the_version_of_the_package():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
     assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+
+
+def test_approximate_balance_is_cited_beside_the_tolerance():
+    text = DoseResponse.from_formula(LINE, DATA, method="entropy", tolerance=0.05).fit().methods()
+    assert "tolerances of at most 0.05 (Wang and Zubizarreta, 2020)" in text

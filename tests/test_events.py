@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from e2bstat import DoseResponse
@@ -56,3 +58,28 @@ def test_a_formula_can_choose_the_other_event(sample):
 def test_other_text_is_refused_with_advice_that_fits(sample, values, message):
     with pytest.raises(ValueError, match=message):
         fit(sample.assign(status=np.resize(values, len(sample))))
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        lambda data, text: pa.table(data | {"status": pa.array(text).dictionary_encode()}),
+        lambda data, text: pd.DataFrame(data).assign(
+            status=pd.arrays.ArrowExtensionArray(pa.array(text).dictionary_encode())
+        ),
+        lambda data, text: pl.DataFrame(data | {"status": pl.Series(text, dtype=pl.Categorical)}),
+    ],
+    ids=["arrow", "arrow in pandas", "polars"],
+)
+@pytest.mark.parametrize("event_first", [False, True])
+def test_an_unordered_dictionary_is_read_as_its_text(sample, frame, event_first):
+    sample = sample.sort_values("event", ascending=not event_first)
+    text = sample.event.map({0: "no", 1: "Yes"}).tolist()
+    found = fit(frame(sample[["dose", "age"]].to_dict("list"), text))
+    np.testing.assert_allclose(found.params, fit(sample, "event").params, rtol=1e-6)
+
+
+def test_an_ordered_dictionary_keeps_its_order(sample):
+    status = pa.DictionaryArray.from_arrays(pa.array(sample.event), ["survived", "died"], ordered=True)
+    found = fit(pa.table({"status": status, "dose": sample.dose, "age": sample.age}))
+    np.testing.assert_allclose(found.params, fit(sample, "event").params, rtol=1e-6)

@@ -215,3 +215,22 @@ def test_a_formula_that_expands_past_the_limit_is_refused(terms):
     )
     with pytest.raises(ValueError, match="limit.*1,000"):
         study(f"dose ~ {terms}", data)
+
+
+def test_a_spline_of_time_may_have_200_degrees_of_freedom():
+    day = np.arange(2000.0)
+    data = pd.DataFrame({"day": day, "dose": np.sin(day)})
+    for df in (98, 200):
+        knots = np.quantile(day, np.linspace(0, 1, df + 1))[1:-1]
+        assert_same_span(matrix(f"ns(day, df={df})", data), patsy.cr(day, knots=knots))
+    assert matrix("bs(day, knots=seq(10, 1990, by=20))", data).shape[1] == 103
+    with pytest.raises(ValueError, match="'201' must be a whole number from 1 to 200"):
+        matrix("ns(day, df=201)", data)
+
+
+def test_a_splines_df_must_agree_with_its_knots(sample):
+    with pytest.raises(ValueError, match="knots give 2 columns, and df is 5"):
+        matrix("ns(age, df=5, knots=40)", sample)
+    np.testing.assert_array_equal(
+        matrix("ns(age, df=2, knots=40)", sample), matrix("ns(age, knots=40)", sample)
+    )

@@ -93,3 +93,19 @@ def test_a_randomised_dose_has_no_gaps(rows, levels, columns):
         data["g"] = pd.Categorical(random.integers(levels, size=rows))
         found += bool(fit_to(data, "x0 ~ x1 | .").gaps)
     assert found <= 1
+
+
+def test_shading_is_darker_where_more_rows_are_affected_and_a_small_kind_is_only_named():
+    data = shops(6000)
+    data["rare"] = (data.price < 1.6) & (np.arange(len(data)) % 16 == 0)
+    data["plain"] = data.brand == "plain"
+    data["few"] = (data.price > 1.4) & (np.arange(len(data)) % 8 == 0)
+    fit = fit_to(data, "y ~ s(price) | plain + rare + few")
+    shares = {gap.kind: gap.share for gap in fit.gaps}
+    assert shares["rare = 1"] == pytest.approx(data.rare.mean(), abs=1e-4) and data.rare.mean() < 0.02
+    spans, ax = shading(fit)
+    np.testing.assert_allclose(spans, [(1.0, 1.4), (2.5, 3.5)], atol=0.015)
+    light, dark = (patch.get_alpha() for patch in ax.patches if patch.get_gid() == "gap")
+    assert light < dark
+    note = " ".join(" ".join(text.get_text() for text in ax.texts).split())
+    assert "Not shaded: some doses are never seen in rows with rare = 1 (1." in note

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from e2bstat import DoseResponse, datasets, plots
+from e2bstat.plots.canvas import shorten, wrapped
 
 DATA = datasets.simulate(500)
 NAMES = {"outcome": r"cost $\oops$", "dose": "$dose_$", "age": r"_age $\b$", "region": r"$\by$"}
@@ -108,3 +109,11 @@ def test_weights_are_counted_alike_in_memory_and_on_dask():
 def test_base_weights_need_the_trained_method():
     with pytest.raises(ValueError, match="learns no base weights"):
         fit_to(DATA).plot_base_weights()
+
+
+def test_long_labels_lose_whole_words_and_wrap_evenly():
+    assert shorten("the lowest expected dose (mostly by deal)", 36) == "the lowest … (mostly by deal)"
+    assert len(shorten("x" * 100)) == 48
+    first, second = wrapped("Mean of the outcome, with its 95% confidence band", 45).splitlines()
+    assert abs(len(first) - len(second)) < 10
+    assert wrapped("", 45) == "" and wrapped("x" * 50, 45).replace("\n", "") == "x" * 50

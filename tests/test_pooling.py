@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from textbook import draw, regress
 
+import e2bstat
 from e2bstat.curves.basis import Basis
 from e2bstat.inference import rubin
 from e2bstat.inference.wald import WaldTest
@@ -112,3 +113,46 @@ def test_the_pooled_test_of_one_slope_agrees_with_its_interval(df):
 @given(st.floats(1e-6, 100), st.integers(2, 50), st.integers(1, 8), st.floats(1, 1e4))
 def test_imputation_leaves_some_degrees_of_freedom_and_adds_none(increase, count, rank, complete):
     assert 0 < rubin.joint_df(increase, count, rank, complete) <= complete
+
+
+PEOPLE = e2bstat.datasets.simulate(400)
+
+
+def line(data=PEOPLE, outcome="outcome", **options):
+    return e2bstat.DoseResponse.from_formula(
+        f"{outcome} ~ dose | age", data, method="entropy", **options
+    ).fit()
+
+
+@pytest.mark.parametrize(
+    "options", [{"sample_weights": "survey_weight"}, {"base_weights": "survey_weight"}, {"moments": 2}]
+)
+def test_fits_with_other_weights_or_constraints_are_refused(options):
+    with pytest.raises(ValueError, match=f"differ in their {next(iter(options))}"):
+        pool([line(), line(**options)])
+
+
+@pytest.mark.parametrize(
+    "halves",
+    [
+        lambda: [line(PEOPLE[:200]), line(PEOPLE[200:])],
+        lambda: [line(PEOPLE[:200], "event"), line(PEOPLE[200:], "event")],
+        lambda: [line(subset=PEOPLE.female == each) for each in (0, 1)],
+        lambda: [line(sample_weights=PEOPLE.female == each) for each in (0, 1)],
+        lambda: [line(PEOPLE[PEOPLE.female == each].reset_index()) for each in (0, 1)],
+        lambda: [line(part.assign(dose=np.arange(200) % 5)) for part in (PEOPLE[:200], PEOPLE[200:])],
+        lambda: [line(part, by="female") for part in (PEOPLE[:200], PEOPLE[200:])],
+    ],
+)
+def test_fits_to_disjoint_subsets_are_refused(halves):
+    fits = halves()
+    with pytest.raises(ValueError, match="different rows"):
+        pool(fits)
+
+
+def test_imputations_pool_when_stacked_shuffled_or_subset_by_an_imputed_column():
+    other = PEOPLE.assign(age=PEOPLE.age.mask(PEOPLE.index < 100, PEOPLE.age.to_numpy()[::-1]))
+    stacked = other.set_axis(other.index + 400)
+    for second in (stacked, stacked.sample(frac=1, random_state=0)):
+        assert len(pool([line(), line(second, tolerance=0.01)]).parts) == 2
+    assert len(pool(line(each[each.age > 40].reset_index()) for each in (PEOPLE, other)).parts) == 2

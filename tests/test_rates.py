@@ -138,3 +138,12 @@ def test_every_kind_of_result_tells_the_events_and_the_time(tmp_path):
 def test_refusals(changes, options, message):
     with pytest.raises(ValueError, match=message):
         fit(data=DATA.assign(**changes), **options)
+
+
+def test_the_summary_and_the_methods_say_that_a_rows_rate_is_constant_and_name_surv():
+    data = DATA.assign(y=DATA.y > 0)
+    result = fit(data=data)
+    for text in (" ".join(str(result.summary()).split()), result.methods()):
+        assert "taken to be constant" in text and "Surv(time, event)" in text
+    risk = fit("Surv(t, y) ~ a | x + z", data, exposure=None, horizon=2)
+    assert "constant" not in str(risk.summary()) + risk.methods()

@@ -150,3 +150,17 @@ def test_calibrated_classes_give_the_risks_of_a_logistic_model():
 def test_what_cannot_be_fitted_is_named(model, binary, message):
     with pytest.raises(ValueError, match=f"outcome_model .*{message}"):
         fit(model, binary)
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_mean_squared_error"])
+@pytest.mark.parametrize("around", [lambda search: search, scaled], ids=["alone", "in a pipeline"])
+def test_a_search_over_a_pipeline_scores_with_the_weights(scoring, around):
+    """The rows with weight have a slope of 1, and the many without have -1."""
+    rng = np.random.default_rng(0)
+    inputs, counts = rng.normal(size=(300, 1)), np.arange(300) % 4 == 0
+    outcome, weights = np.where(counts, 1, -1) * inputs[:, 0], np.where(counts, 4, 1e-3)
+    bare = GridSearchCV(Ridge(), {"alpha": [1e-3, 1e6]}, scoring=scoring)
+    piped = GridSearchCV(scaled(Ridge()), {"ridge__alpha": [1e-3, 1e6]}, scoring=scoring)
+    for search in (bare, piped):
+        found = fitted_mean(around(search), inputs, outcome, weights, 0)(inputs)
+        np.testing.assert_allclose(found, inputs[:, 0], atol=0.02)

@@ -287,6 +287,8 @@ def test_weights_solved_on_some_rows_serve_them_all(fit, monkeypatch):
         ({}, "one of by, times, at_most, at_least, but got none"),
         ({"by": 1, "at_most": 6}, "but got by, at_most"),
         ({"by": "one"}, "by must be a number"),
+        ({"by": np.linspace(0, 1, 201)}, "by has 201 values, and the limit is 200. Each is a shift of all"),
+        ({"at_most": np.linspace(5, 6, 1000)}, "at_most has 1,000 values.*does not give each row its own"),
         ({"by": []}, "one or more"),
         ({"at_most": [1, np.nan]}, "1 of the values of at_most are missing"),
         ({"times": -0.1}, "pass 0.9"),

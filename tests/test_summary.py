@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from e2bstat import DoseResponse, datasets
-from e2bstat.summaries.summary import Summary, number
+from e2bstat.summaries.summary import Summary, dose_names, number
 
 DATA = datasets.simulate(600)
 FORMULA = "outcome ~ s(dose) | age + income + region"
@@ -120,3 +120,22 @@ def test_the_subgroups_own_column_is_no_confounder_within_them():
     fits = fit_to(DATA, by="region")
     assert fits["east"].analysis.confounders == ("age", "income")
     assert not any("Dropped" in note for note in fits.summary().notes)
+
+
+@pytest.mark.parametrize(
+    ("doses", "names"),
+    [
+        ([-53 / 3, 1 / 3], ["-17.67", "0.3333"]),
+        ([0.1 + 0.2, 2019.25, 123456.0], ["0.3", "2019.25", "123456"]),
+        ([1000 + 1 / 300, 1000 + 2 / 300], ["1000.0033", "1000.0067"]),
+    ],
+)
+def test_doses_are_printed_short_but_apart(doses, names):
+    assert [name.replace(",", "") for name in dose_names(*doses)] == names
+
+
+def test_thirds_of_a_dose_are_rounded_in_every_table():
+    data = DATA.assign(dose=(DATA["dose"].clip(4, 6).round() - 58) / 3)
+    fit = fit_to(data)
+    for text in (str(fit.summary()), fit.summary().as_html(), str(fit.sensitivity())):
+        assert "-17.33" in text and "17.333" not in text and "17.666" not in text

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import optimize, stats
 from surveys import jackknife, stratified_sample
 
 import e2bstat
@@ -228,3 +228,24 @@ def test_refusals_name_the_cause(options, covariance, message):
 def test_factors_in_place_of_whole_weights_get_a_warning():
     with pytest.warns(UserWarning, match="multiply them by sample_weights"):
         model().fit(0, "replicate", JACKKNIFE | {"weights": WEIGHTS / DATA[["weight"]].to_numpy()})
+
+
+@pytest.mark.parametrize(("outcome", "family"), [("y", "gaussian"), ("count", "poisson")])
+def test_a_few_negative_replicate_weights_enter_the_refits_as_they_are(outcome, family):
+    random = np.random.default_rng(0)
+    weights = DATA[["weight"]].to_numpy() * (1 + 0.4 * random.normal(size=(len(DATA), 20)))
+    assert 0 < np.mean(weights < 0) < 0.02
+    fit = model(f"{outcome} ~ a | x", family=family).fit(
+        0, "replicate", {"weights": weights, "scale": 4 / 20}
+    )
+    x, mean = np.column_stack([np.ones(len(DATA)), DATA["a"]]), np.exp if family == "poisson" else np.asarray
+
+    def scores(params, w):
+        return x.T @ (w * (DATA[outcome] - mean(x @ params)))
+
+    moves = np.array([optimize.fsolve(scores, fit.params, w) for w in weights.T]) - fit.params.to_numpy()
+    np.testing.assert_allclose(fit.cov_params(), 4 / 20 * moves.T @ moves, rtol=1e-5)
+    smooth = model(f"{outcome} ~ s(a) | x", method="e2b").fit(
+        0, "replicate", {"weights": weights, "scale": 0.2}
+    )
+    assert np.isfinite(smooth.bse).all()

@@ -87,11 +87,9 @@ def _ends(x: Array, given: Array | None) -> Array:
 
 def _inner_knots(x: Array, ends: Array, given: Array | None, df: int | None, least: int) -> Array:
     """The given knots in order, or else quantiles. With none, the basis has `least` columns."""
-    count = (df or least) - least
+    count = max((df or 0) - least, 0)
     if df is not None and given is not None and count != len(given):
         raise ValueError(f"the knots give {least + len(given)} columns, and df is {df}. Drop one of the two.")
-    if count < 0:
-        raise ValueError(f"df must be at least {least}.")
     if given is not None:
         if len(given) > MAX_SPLINE_DF:
             raise ValueError(f"there are {len(given)} knots, and the limit is {MAX_SPLINE_DF}.")
