@@ -1,6 +1,6 @@
 """Shading over the doses that some kind of row never gets: the more of the population, the darker."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 
@@ -24,22 +24,22 @@ def shaded(traces: Sequence[Trace]) -> tuple[pd.DataFrame, str]:
     """
     each = [_in_view(trace) for trace in traces]
     ends = sorted({end for gaps in each for _, left, right in gaps for end in (left, right)})
-    steps, kinds = [], set()
+    steps, dark, faint = [], set[str](), set[str]()
     for low, high in pairwise(ends):
         here = [[gap for gap, left, right in gaps if left <= low and high <= right] for gaps in each]
         share = max(map(_affected, here))
         steps.append((low, high, share))
-        kinds |= {gap.kind for gaps in here for gap in gaps if _affected(gaps) >= LEAST_SHADED}
+        (dark if share >= LEAST_SHADED else faint).update(gap.kind for gaps in here for gap in gaps)
     runs = [list(run) for share, run in groupby(steps, lambda step: step[2]) if share >= LEAST_SHADED]
     rows = [(run[0][0], run[-1][1], run[0][2]) for run in runs]
     stretches = pd.DataFrame(rows, columns=["left", "right", "share"], dtype=float)
     gaps = sorted((gap for gaps in each for gap, _, _ in gaps), key=lambda gap: -_share(gap))
     notes = []
-    if kinds:
-        named = _named([gap for gap in gaps if gap.kind in kinds])
+    if dark:
+        named = _named([gap for gap in gaps if gap.kind in (dark - faint or dark)])
         darker = "; darker where more rows are affected" * (stretches["share"].nunique() > 1)
         notes.append(f"Shaded: doses never seen in rows with {named}{darker}")
-    if small := [gap for gap in gaps if gap.kind not in kinds]:
+    if small := [gap for gap in gaps if gap.kind in faint]:
         notes.append(f"Not shaded: some doses are never seen in rows with {_named(small)}")
     return stretches, "\n".join(wrapped(note, NOTE_WIDTH) for note in notes)
 
@@ -64,9 +64,9 @@ def _share(gap: Gap) -> float:
 
 def _affected(gaps: Iterable[Gap]) -> float:
     """At least this share: one factor's levels add up, but other kinds may be the same rows."""
-    factors: Counter[str] = Counter()
+    factors: defaultdict[str, float] = defaultdict(float)
     for kind, share in {gap.kind: _share(gap) for gap in gaps}.items():
-        factors[kind.partition("[")[0]] += share  # type: ignore[assignment]
+        factors[kind.partition("[")[0]] += share
     return min(max(factors.values(), default=0.0), 1.0)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from e2bstat.balance.solve import Balanced
+from e2bstat.data.messages import spelt
 from e2bstat.data.rows import Array
 from e2bstat.data.study import Study
 from e2bstat.results.balance_evidence import Computed, Multipliers, Stored
@@ -121,6 +122,9 @@ class BalanceResults(Coefficients, Saveable):
     def summary(self, alpha: float = 0.05) -> Summary:
         """The weights' spread, the balance reached, and the multipliers with 1 − `alpha` intervals."""
         evidence = self._evidence
+        if evidence.multipliers is None and not np.isclose(alpha, 0.05):
+            level = spelt("alpha", r="The level")
+            raise ValueError(f"{level} has no effect: these weights have no multipliers. Leave it out.")
         spread = WeightSpread(self.ess, evidence.profile.largest_weight, evidence.middle_weights)
         multipliers = None if evidence.multipliers is None else self._parameter_table(alpha)
         return summarise(evidence.about, spread, self.table(), multipliers, alpha)

@@ -39,7 +39,7 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
 
     @property
     @abstractmethod
-    def parts(self) -> tuple["CurveResults", ...]:
+    def parts(self) -> tuple[Any, ...]:
         """The fits behind the curve: one, or one for each imputed data set."""
 
     @property

@@ -25,7 +25,7 @@ def have_other_rows(first: Study, second: Study) -> bool:
     if same_size and _agreement(*pairs[1]) > SHARED:  # not the doses, which a design may repeat
         return False
     telling = [sorted(pair, key=len) for pair in pairs if len(np.unique(pair[0])) > DISTINCT * len(labels)]
-    return all(np.isin(*pair).mean() <= SHARED for pair in telling) if telling else disjoint
+    return all(np.isin(few, many).mean() <= SHARED for few, many in telling) if telling else disjoint
 
 
 def _counted(study: Study) -> tuple[pd.Index, tuple[Array, Array]]:
