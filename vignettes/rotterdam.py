@@ -60,11 +60,11 @@ print(f"Almost no chance of ten years' follow-up: {later.analysis.follow_up.unli
 # For those last women, the later years come from a model, and the summary warns of it. Five years is the
 # safer horizon.
 #
-# ## Time lost, competing events and rates
+# ## Time lost and competing events
 #
 # `measure="mean_time"` gives the years lived, out of the first five. For recurrence, a death that comes first
 # is no censoring: that woman will never have one. So it gets its own code, and `cause` names the event of
-# interest. A rate needs no horizon: it is all deaths over all years at risk.
+# interest.
 
 # %%
 died_first = (data["death"] == 1) & (data["rtime"] == data["dtime"])
@@ -76,7 +76,6 @@ models = {
         f"Surv(rtime / 365.25, first) ~ s(nodes) | {confounders}",
         {"horizon": 5, "cause": "recurrence"},
     ),
-    "deaths a year": (f"death ~ s(nodes) | {confounders}", {"exposure": "years"}),
 }
 contrasts = {}
 for name, (written, options) in models.items():
