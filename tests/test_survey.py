@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import optimize, stats
+from scipy import stats
 from surveys import jackknife, stratified_sample
+from textbook import FAMILIES
 
 import e2bstat
 from e2bstat import Balance, DoseResponse
@@ -231,21 +233,18 @@ def test_factors_in_place_of_whole_weights_get_a_warning():
 
 
 @pytest.mark.parametrize(("outcome", "family"), [("y", "gaussian"), ("count", "poisson")])
-def test_a_few_negative_replicate_weights_enter_the_refits_as_they_are(outcome, family):
-    random = np.random.default_rng(0)
-    weights = DATA[["weight"]].to_numpy() * (1 + 0.4 * random.normal(size=(len(DATA), 20)))
+def test_a_few_negative_replicate_weights_give_svyglms_errors(outcome, family):
+    """R's glm.fit leaves out the rows whose weight is not above zero."""
+    weights = DATA[["weight"]].to_numpy() * (1 + 0.4 * np.random.default_rng(0).normal(size=(len(DATA), 20)))
     assert 0 < np.mean(weights < 0) < 0.02
-    fit = model(f"{outcome} ~ a | x", family=family).fit(
-        0, "replicate", {"weights": weights, "scale": 4 / 20}
-    )
-    x, mean = np.column_stack([np.ones(len(DATA)), DATA["a"]]), np.exp if family == "poisson" else np.asarray
-
-    def scores(params, w):
-        return x.T @ (w * (DATA[outcome] - mean(x @ params)))
-
-    moves = np.array([optimize.fsolve(scores, fit.params, w) for w in weights.T]) - fit.params.to_numpy()
+    covariance = (0, "replicate", {"weights": weights, "scale": 4 / 20})
+    fit = model(f"{outcome} ~ a | x", family=family).fit(*covariance)
+    refits = [
+        sm.GLM(
+            DATA[outcome][w > 0], sm.add_constant(DATA["a"][w > 0]), FAMILIES[family](), var_weights=w[w > 0]
+        ).fit()
+        for w in weights.T
+    ]
+    moves = np.array([each.params for each in refits]) - fit.params.to_numpy()
     np.testing.assert_allclose(fit.cov_params(), 4 / 20 * moves.T @ moves, rtol=1e-5)
-    smooth = model(f"{outcome} ~ s(a) | x", method="e2b").fit(
-        0, "replicate", {"weights": weights, "scale": 0.2}
-    )
-    assert np.isfinite(smooth.bse).all()
+    assert np.isfinite(model(f"{outcome} ~ s(a) | x", method="e2b").fit(*covariance).bse).all()

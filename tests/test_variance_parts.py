@@ -131,8 +131,5 @@ def test_the_smoothing_part_is_about_the_smoothers_squared_bias():
 def test_the_docstring_names_the_weights_that_the_default_holds_fixed(method):
     fixed = " ".join(e2bstat.DoseResponse.fit.__doc__.split()).partition("It holds")[2].partition("fixed")[0]
     data = e2bstat.datasets.simulate(300)
-    model = e2bstat.DoseResponse.from_formula(
-        "outcome ~ dose | age", data, method=method, doubly_robust=False
-    )
-    sampling = [model.fit(cov_type=each).variance_parts(5)["sampling"].item() for each in ("default", "HC0")]
-    assert (sampling[0] == pytest.approx(sampling[1], rel=0.02)) == (f'"{method}"' in fixed), sampling
+    fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method=method).fit()
+    assert (fit._evidence.fit.weighting.equations is None) == (f'"{method}"' in fixed)

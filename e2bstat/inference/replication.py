@@ -60,7 +60,8 @@ def _newton_step(rows: Rows, replicates: Replicates, basis: Basis, family: Famil
     length = max(_CELLS // len(starts), 64)
 
     def sums(block: Block) -> tuple[Array, Array]:
-        whole, weights = basis.at_rows(block), replicates.at(block)
+        # A negative weight counts as zero, as in svyglm, which keeps each refit's problem convex.
+        whole, weights = basis.at_rows(block), np.maximum(replicates.at(block), 0.0)
         rest = block.weights * replicates.inverse[block.places]
         scores, products = np.zeros((count, size)), np.zeros((count, len(upper[0])))
         for part in (slice(start, start + length) for start in range(0, len(block), length)):
