@@ -194,3 +194,12 @@ def test_the_advice_on_fixests_second_part_works():
     assert fit("y ~ a | I(id)", "id").analysis.notes == ()
     assert "| 1 | id^g" in refusal("y ~ a | id + g", "id^g")
     assert "id numbers the clusters" in fit("y ~ a | id + g", "id").methods()
+
+
+@pytest.mark.parametrize(
+    "options", [{"formula": "y ~ a | interaction(w, e)"}, {"formula": "y ~ a | x", "by": "w^e"}]
+)
+def test_a_combination_hides_no_misspelt_level(options):
+    data = DATA.assign(w=np.resize(["west", "east", "West "], len(DATA)))
+    assert "'west' and 'West '" in refusal(data=data, **options)
+    assert fit(data=data.astype({"w": "category"}), **options).nobs == len(DATA)

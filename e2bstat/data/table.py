@@ -193,7 +193,7 @@ def _frame_table(recipe: Recipe, pieces: Mapping[str, Any]) -> Table:
     containers.shared_index(
         {"data": index if isinstance(data, pd.DataFrame) else range(len(data)), **vectors}
     )
-    roles |= {role: combined(names, columns) for role, names in option_columns(pieces).items()}
+    roles |= {role: combined(role, names, columns) for role, names in option_columns(pieces).items()}
     matrix = None
     if recipe.terms and all(len(term) == 1 and term[0].is_column for term in recipe.terms):
         plain = [columns[variable.text] for variable in recipe.variables]

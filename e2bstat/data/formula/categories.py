@@ -8,7 +8,7 @@ import pandas as pd
 from e2bstat.data.columns import Column, Factor, is_missing, read_factor
 from e2bstat.data.limits import MAX_LEVELS
 from e2bstat.data.rows import Array
-from e2bstat.data.text import alphabetical, level_name
+from e2bstat.data.text import alphabetical, check_spelling, level_name
 
 
 def texts(values: list[str]) -> Factor:
@@ -64,6 +64,18 @@ def crossed(x: Column, *others: Column) -> Factor:
         left, right = np.divmod(found.astype(np.int64), size)
         first = Factor(codes, first.levels[left] + "^" + second.levels[right], "formula")
     return first
+
+
+def interaction(x: Column, *others: Column) -> Factor:
+    for place, column in enumerate((x, *others), 1):
+        check_text(f"argument {place}", column)
+    return crossed(x, *others)
+
+
+def check_text(name: str, x: Column) -> None:
+    """Once text is part of a combination, its misspelt levels can no longer be seen."""
+    if isinstance(x, Factor) and x.origin == "text":
+        check_spelling(name, +x.counts(), "If these are its categories, make it categorical.")
 
 
 def _with_plain_levels(x: Column) -> Factor:

@@ -168,7 +168,7 @@ FUNCTIONS: dict[str, Function] = {
     **dict.fromkeys(FACTORS, categories.factor),
     "C": categories.coded,
     "relevel": categories.relevel,
-    "interaction": categories.crossed,
+    "interaction": categories.interaction,
     "c": categories.combine,
     "seq": _seq,
     **WHOLE_COLUMN,

@@ -7,7 +7,7 @@ import numpy as np
 from e2bstat.data import sentences
 from e2bstat.data.columns import read_factor
 from e2bstat.data.containers import Vector
-from e2bstat.data.formula.categories import crossed
+from e2bstat.data.formula.categories import check_text, crossed
 from e2bstat.data.formula.syntax import Node, parse
 from e2bstat.data.limits import MAX_FORMULA_LENGTH
 
@@ -32,11 +32,14 @@ def columns_named(option: str, text: str, available: Collection[str]) -> tuple[s
     return (text,)
 
 
-def combined(names: tuple[str, ...], columns: Mapping[str, Vector]) -> Vector:
+def combined(option: str, names: tuple[str, ...], columns: Mapping[str, Vector]) -> Vector:
     """One column as it is; of several, a label for each combination, missing where any of them is."""
     if len(names) == 1:
         return columns[names[0]]
-    found = crossed(*(read_factor(name, columns[name]) for name in names))
+    factors = {name: read_factor(name, columns[name]) for name in names}
+    for name in names if option == "by" else ():  # as for one column of subgroups
+        check_text(name, factors[name])
+    found = crossed(*factors.values())
     return np.append(found.levels, np.array([None]))[found.codes]
 
 

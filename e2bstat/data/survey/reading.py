@@ -32,7 +32,7 @@ class Columns:
         if isinstance(given, str) and self.frame is not None:
             names = columns_named(option, given, containers.column_names(self.frame))
             self._require(option, list(names))
-            return combined(names, containers.columns_of(self.frame, list(names)))
+            return combined(option, names, containers.columns_of(self.frame, list(names)))
         if containers.is_dask(given):
             raise ValueError(f"{option} is on Dask, but the data are in memory. Compute it first.")
         vector = containers.hold_vector(option, given)
