@@ -40,6 +40,9 @@ def test_a_lone_level_is_hidden_with_another_since_a_factors_figures_add_up(tmp_
     loaded = reloaded(live, tmp_path)
     assert hidden(loaded) == ["site[lone]", "site[small]"] and hidden(live) == []
     assert loaded.balance_table().filter(like="lone", axis=0)[["before", "after"]].isna().all(axis=None)
+    # The commonest level offsets the lone one, and the others are balanced exactly.
+    assert abs(live.balance_table().after["site[big]"]) > 1e-3
+    assert loaded.balance_table().after.filter(regex=r"^site\[\w+\]$").abs().max() < 1e-6
     assert not any("lone" in name for name in loaded.balance.params.index)
     assert "lone" not in str(loaded.summary()) + loaded.methods() and "lone" in live.methods()
     assert LEFT_OUT in loaded.balance.notes and loaded.params.equals(live.params)

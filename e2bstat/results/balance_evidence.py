@@ -48,8 +48,7 @@ class Stored:
     def _withheld(self) -> "Stored":
         if not self.rare.features:
             return self
-        table, multipliers, covariance = self.table, self.multipliers, self.covariance
-        before, after = np.where(self.rare.among(table.terms), np.nan, [table.before, table.after])
+        multipliers, covariance = self.multipliers, self.covariance
         if multipliers is not None and covariance is not None:
             kept = ~self.rare.among(multipliers.names)
             multipliers = Multipliers(tuple(compress(multipliers.names, kept)), multipliers.values[kept])
@@ -57,7 +56,7 @@ class Stored:
         return replace(
             self,
             about=replace(self.about, notes=(*self.rare.redacted(self.about.notes), LEFT_OUT)),
-            table=replace(table, before=before, after=after),
+            table=self.rare.withheld(self.table),
             multipliers=multipliers,
             covariance=covariance,
             rare=RareLevels(),

@@ -4,14 +4,15 @@ The correlation of a one-person level with the dose is that person's dose, on an
 """
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from e2bstat.balance.gaps import LEAST_ROWS
 from e2bstat.balance.levels import GLANCE, all_factors
 from e2bstat.balance.moments import weighted_rows
+from e2bstat.balance.table import BalanceTable
 from e2bstat.data.rows import Array, Block
 from e2bstat.data.study import Study
 
@@ -24,12 +25,21 @@ class RareLevels:
     features: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # that say where their doses lie
     confounders: tuple[str, ...] = ()  # that hold nothing else, so that a refit without one shows its rows
+    siblings: tuple[str, ...] = ()  # the other levels of a factor whose rare ones cover too few rows
 
     def among(self, names: Iterable[str]) -> Array:
         """Which of these terms or constraints are made of a rare feature."""
-        features = "|".join(map(re.escape, self.features))
-        pattern = re.compile(rf"(?:^|:)(?:{features})(?:$|[:^]| with | gap at )")
-        return np.array([bool(features and pattern.search(name)) for name in names], bool)
+        return _made_of(names, self.features)
+
+    def withheld(self, table: BalanceTable) -> BalanceTable:
+        rare = self.among(table.terms)
+        # What a constraint leaves is known, so the siblings' imbalance would give away the rare level's.
+        held = np.array(table.kinds)[rare & np.array(table.constrained, bool)]
+        offsets = (
+            _made_of(table.terms, self.siblings) & np.isin(table.kinds, held) & (np.abs(table.after) > 1e-6)
+        )
+        before, after = np.where([rare, rare | offsets], np.nan, [table.before, table.after])
+        return replace(table, before=before, after=after)
 
     def redacted(self, notes: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(_RELAXED if note in self.notes else note for note in notes))
@@ -50,9 +60,13 @@ def find_rare_levels(study: Study, relaxations: Iterable[str], *, interactions: 
 
     rows, unusual, nonzero, both = study.rows.sum(tally)
     rare = [name for name, count in zip(names, unusual, strict=True) if 0 < count < LEAST_ROWS]
+    siblings: list[str] = []
     for term in all_factors(study, sample):
         counts = {names[column]: nonzero[column] for column in term.columns}
-        rare += _rarest(counts | {str(term.reference): rows - sum(counts.values())})
+        counts[str(term.reference)] = rows - sum(counts.values())
+        rarest = _rarest(counts)
+        rare += rarest
+        siblings += list(counts) if any(counts[name] >= LEAST_ROWS for name in rarest) else []
     for first, second in zip(*np.triu_indices(len(both), 1), strict=True):
         shared, own = both[first, second], unusual[[first, second]]
         # Of two levels, any of the four cells can be worked out from the product and the margins.
@@ -61,7 +75,7 @@ def find_rare_levels(study: Study, relaxations: Iterable[str], *, interactions: 
             rare.append(f"{names[first]}:{names[second]}")
     told = [note for note in relaxations if any(_names(note, name) for name in rare)]
     alone = [term.name for term in study.labels.terms if 0 < unusual[list(term.columns)].sum() < LEAST_ROWS]
-    return RareLevels(tuple(dict.fromkeys(rare)), tuple(told), tuple(alone))
+    return RareLevels(tuple(dict.fromkeys(rare)), tuple(told), tuple(alone), tuple(siblings))
 
 
 def _rarest(counts: dict[str, int]) -> list[str]:
@@ -73,3 +87,8 @@ def _rarest(counts: dict[str, int]) -> list[str]:
 
 def _names(note: str, feature: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(feature)}(?!\w)", note))
+
+
+def _made_of(names: Iterable[str], features: Sequence[str]) -> Array:
+    pattern = re.compile(rf"(?:^|:)(?:{'|'.join(map(re.escape, features))})(?:$|[:^]| with | gap at )")
+    return np.array([bool(features and pattern.search(name)) for name in names], bool)

@@ -75,7 +75,8 @@ def interaction(x: Column, *others: Column) -> Factor:
 def check_text(name: str, x: Column) -> None:
     """Once text is part of a combination, its misspelt levels can no longer be seen."""
     if isinstance(x, Factor) and x.origin == "text":
-        check_spelling(name, +x.counts(), "If these are its categories, make it categorical.")
+        used = x.levels[np.unique(x.codes[x.codes >= 0])]
+        check_spelling(name, dict.fromkeys(used, 1), "If these are its categories, make it categorical.")
 
 
 def _with_plain_levels(x: Column) -> Factor:
