@@ -14,7 +14,7 @@ from e2bstat.curves.regression import Regression, WeightedRows, regress
 from e2bstat.curves.scale import model_family, regress_in_range, within_horizon
 from e2bstat.data.dose import Dose
 from e2bstat.data.follow_up.horizon import settle_cause, to_horizon
-from e2bstat.data.keys import hold
+from e2bstat.data.formula.terms import CurveOptions
 from e2bstat.data.outcome import Outcome
 from e2bstat.data.point_mass import find_shared_end
 from e2bstat.data.rows import Array
@@ -26,11 +26,14 @@ from e2bstat.inference.bootstrap import Bootstrap, resample
 from e2bstat.inference.covariance import Covariance, from_replicates, linearised, sandwich
 from e2bstat.inference.departures import shape_contrasts
 from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.inference.hazards import with_unseen_hazard
 from e2bstat.inference.replication import refitted
 from e2bstat.inference.wording import of_bootstrap
 from e2bstat.outcome.adjustment import adjust
 from e2bstat.outcome.censoring import complete
-from e2bstat.panels import refuse_idle_base_weights, weighted_within
+from e2bstat.panels.link import with_link
+from e2bstat.panels.scale import closest_polynomial, straight_mean
+from e2bstat.panels.steps import for_residuals, held_rows, refuse_idle_base_weights, weighted_within
 from e2bstat.results.fit import Fit
 from e2bstat.specification import FitOptions
 from e2bstat.weights import METHODS
@@ -39,6 +42,7 @@ from e2bstat.weights.interface import Task, Weighting
 
 @threads_for_passes()  # the matrices are small, so threads help with blocks of rows and hinder in a product
 def estimate(study: Study, options: FitOptions) -> Fit:
+    asked, options = options, with_link(study, options)
     task = plan(study, options)
     study = task.study
     refuse_idle_base_weights(study, options)
@@ -46,7 +50,7 @@ def estimate(study: Study, options: FitOptions) -> Fit:
     fitted = regress_in_range(data, task.curve, task.outcome, options.family)
     if weighting.within is not None and not weighting.within.labels.terms:
         options = replace(_unweighted(options), doubly_robust=weighting.adjustment is not None)
-    bootstrap = None
+    bootstrap, fixed = None, options.cov_type == "HC0"
     if options.cov_type == "bootstrap":
         covariance, bootstrap = _bootstrapped(task, options, weighting, fitted)
     else:
@@ -55,15 +59,25 @@ def estimate(study: Study, options: FitOptions) -> Fit:
             weighting,
             study.design,
             task.curve,
-            data,
+            for_residuals(data, fixed),
             fitted,
-            fixed=options.cov_type == "HC0",
+            fixed=fixed,
             linearise=linearised if weighting.within is None else linearised_within,
         )
+    if not fixed and study.follow_up is not None and study.follow_up.censored:
+        covariance = with_unseen_hazard(covariance, data, fitted, task.curve.parametric)
     curve = _reported(task, data, fitted, covariance, FAMILIES[options.family or "gaussian"])
-    analysis = describe(study, task.outcome, options, weighting, task.curve.parameters.names, bootstrap)
+    if asked.family is None and options.family == "poisson":
+        curve = replace(curve, linear=straight_mean(task, fitted, covariance))
+    shown = replace(options, family=asked.family, curve=asked.curve)
+    analysis = describe(study, task.outcome, shown, weighting, task.curve.parameters.names, bootstrap)
     totals = partial(covariance.totals, task.curve.parameters.matrix) if covariance.totals else None
-    return Fit(study, analysis, weighting, curve, partial(_refit, options), bootstrap, totals)
+    fit = Fit(study, analysis, weighting, curve, partial(_refit, options), bootstrap, totals)
+    if options.curve != asked.curve:
+        return closest_polynomial(fit, CURVES[asked.curve.kind](task.dose, asked.curve.degree))
+    if (default := _default(options)) is not options or data.model_error is None:
+        return replace(fit, as_default=partial(estimate, options=default))
+    return replace(fit, shared=data.model_error.net @ fitted.smoother.bread(fitted.gram).T)
 
 
 def estimate_subgroups(studies: Mapping[Any, Study], options: FitOptions, by: str) -> dict[Any, Fit]:
@@ -83,8 +97,8 @@ def plan(study: Study, options: FitOptions) -> Task:
     """Check the outcome, find where the doses lie, and place the curve's knots."""
     if options.horizon is not None and study.follow_up is None:
         study = to_horizon(study, options.horizon, settle_cause([study], options.cause), options.measure)
-    study = replace(study, rows=hold(study.rows))
-    narrow = study.rows.narrow()
+    rows, narrow = held_rows(study)
+    study = replace(study, rows=rows)
     outcome = Outcome.of(narrow, str(study.labels.outcome), study.follow_up)
     _check_outcome(outcome, options.family or "gaussian")
     dose = Dose.of(narrow, study.labels.dose)
@@ -201,6 +215,22 @@ def _options_for(study: Study, options: FitOptions) -> FitOptions:
         balance = replace(balance, tolerance=tolerance)
     options = replace(options, balance=balance, cov_type="default", cov_kwds={})
     return options if terms else _unweighted(options)
+
+
+def _default(options: FitOptions) -> FitOptions:
+    """With the default's weights, curve and intervals. The same object if it has them."""
+    trained, spline = METHODS[options.method].trains and options.doubly_robust, CurveOptions("spline")
+    if trained and options.curve == spline and options.cov_type != "HC0":
+        return options
+    return replace(
+        options,
+        method=FitOptions.method,
+        curve=spline,
+        doubly_robust=True,
+        training=options.training if trained else None,
+        cov_type="default",
+        cov_kwds={},
+    )
 
 
 def _unweighted(options: FitOptions) -> FitOptions:

@@ -193,7 +193,8 @@ def test_every_argument_of_a_result_acts_or_is_refused(kind):
             axes = {"ax": Figure().subplots()} if draws else {}
             return shown(getattr(result, method)(**given | axes | argument))
 
-        for name in arguments_of(function):
+        # test_gaps has the shifts that extrapolate.
+        for name in arguments_of(function) - ({"extrapolate"} if method == "shift" else set()):
             if name == "extrapolate":
                 with pytest.raises(ValueError, match="extrapolate"):
                     call(doses=[50])

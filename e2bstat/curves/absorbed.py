@@ -84,6 +84,9 @@ class AbsorbedRows(WeightedRows):
 
     panel: Panel
     family: Family
+    # Where an outcome model found confounding that stays in: the same rows less it, and the `leftover`.
+    unconfounded: "AbsorbedRows | None" = None
+    imbalance: Array | float = 0.0
     # With so little of the dose's variation left, a slope that was shrunk to zero would often be missed.
     free_slope = True
     _latest: dict[bytes, Tangent] = field(default_factory=dict, init=False)  # scoring starts from it
@@ -98,7 +101,7 @@ class AbsorbedRows(WeightedRows):
 
     @property
     def leftover(self) -> Array:
-        return np.zeros(self.basis.size)
+        return np.zeros(self.basis.size) + self.imbalance
 
     def level(self, family: Family) -> Array:
         whole = whole_of(self.rows)
@@ -114,11 +117,13 @@ class AbsorbedRows(WeightedRows):
     def scoring(self, family: Family, coefficients: Array) -> tuple[Array, Array]:
         if not self._multiplies or np.array_equal(coefficients, self.level(family)):
             return self.gram, self.gram @ coefficients
-        gram, score = self._equations(self.tangent(coefficients))
+        gram, score = self.equations(self.tangent(coefficients))
         return gram, self.moment - score
 
     def noise(self, family: Family, coefficients: Array, freedom: float) -> WithinNoise:  # type: ignore[override]
         """About a curve that spent `freedom` parameters."""
+        if self.unconfounded is not None:
+            return self.unconfounded.noise(family, coefficients, freedom)
         tangent, whole, kept = self.tangent(coefficients), whole_of(self.rows), self.panel.informative
         means = family.mean(self.rows.collect(tangent.linked))
         weights, residuals = whole.weights * kept, whole.outcome - means
@@ -147,7 +152,7 @@ class AbsorbedRows(WeightedRows):
 
     @cached_property
     def _flat(self) -> tuple[Array, Array]:
-        return self._equations(self.tangent(self.level(self.family)))
+        return self.equations(self.tangent(self.level(self.family)))
 
     @cached_property
     def _design(self) -> sparse.csr_array:
@@ -195,7 +200,7 @@ class AbsorbedRows(WeightedRows):
         parts = coefficients, table, explained, reach, level, mean_effect
         return Tangent(self.basis, family, effects.levels, *parts)
 
-    def _equations(self, tangent: Tangent) -> tuple[Array, Array]:
+    def equations(self, tangent: Tangent) -> tuple[Array, Array]:
         """The gram and the score."""
         family = self.family
 

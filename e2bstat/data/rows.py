@@ -31,11 +31,13 @@ class Block:
     time: Array = field(default_factory=lambda: ABSENT)  # to its end, or to the horizon
     event: Array = field(default_factory=lambda: ABSENT)  # the labels' codes, and then an `Ending`
     dispersion: Array | None = None  # the factor by which its follow-up changes the outcome's variance
+    extrapolated: Array | None = None  # what its outcome gains for each unit of log hazard that no row shows
     # The sampling design.
     survey_weights: Array | None = None  # of mean one over all rows
     clusters: Array | None = None  # integer codes
     places: Array | None = None  # in the tables of a complex survey
     absorbed: Array | None = None  # (n, factors): the codes of fixed effects
+    keys: Array = field(default_factory=lambda: ABSENT)  # that subsamples and folds follow: see `keys.hold`
     # The weighting method's.
     log_base_weights: Array | None = None
     weights: Array = field(default_factory=lambda: ABSENT)  # final, of mean one

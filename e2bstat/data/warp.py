@@ -23,8 +23,11 @@ class Warp:
         return interpolate(values, self.nodes, self.heights)
 
     @classmethod
-    def fit(cls, values: Array) -> "Warp":
-        """A mixture of five logistic distributions, one on each fifth of the values."""
+    def fit(cls, values: Array, evenness: float = 0.0) -> "Warp":
+        """A mixture of five logistic distributions, one on each fifth of the values.
+
+        Each is at least `evenness` times as wide as its neighbours, which keeps a heap from making a step.
+        """
         marks = quantiles(values, _LEVELS)
         low, high = marks[0], marks[-1]
         if low == high:
@@ -32,6 +35,7 @@ class Warp:
         widths = (marks[[10, 20, 30, 40, 49]] - marks[[1, 10, 20, 30, 40]]) / 2
         # Ties leave a fifth without width; half the gap to the next value keeps the map smooth there.
         widths = np.where(widths > 0, widths, np.diff(np.unique(marks)).min() / 2)
+        widths[1:-1] = np.maximum(widths[1:-1], evenness * np.sqrt(widths[:-2] * widths[2:]))
         nodes = np.sort(np.concatenate([marks, low + (high - low) * _LEVELS[1:-1]]))
         heights = expit((nodes[:, None] - marks[5::10]) / widths).sum(axis=1)
         return cls(nodes, (heights - heights[0]) / (heights[-1] - heights[0]))
@@ -40,6 +44,14 @@ class Warp:
 def quantiles(values: Array, levels: Array) -> Array:
     """The observed values nearest to each level; many times quicker than np.quantile on short input."""
     return np.sort(values)[np.rint(levels * (len(values) - 1)).astype(np.intp)]
+
+
+def log_bend(values: Array) -> tuple[float, float]:
+    """The median m, and the b for which log(1 + b (x − m)) puts it midway between the 5% and 95% points."""
+    low, middle, high = quantiles(values, np.array([0.05, 0.5, 0.95])).tolist()
+    if not low < middle < high:
+        return middle, 0.0
+    return middle, 1 / (middle - low) - 1 / (high - middle)
 
 
 def waves(place: Array, last: int, sizes: Array | None = None) -> Array:

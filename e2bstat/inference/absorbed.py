@@ -33,14 +33,14 @@ def linearised_within(
     )
     scores = _scores(tangent, bread if corrected else None)
     weighted = through_weights(rows, scores, None if fixed else weighting.equations)
-    averaging = _averaging(rows, tangent, weighting.adjustment) if weighting.adjustment else None
+    averaging = weighting.adjustment and data.removed and _averaging(rows, tangent, weighting.adjustment)
 
     def on_level(block: Block) -> Array:
         return tangent.on_level(block) * (block.outcome - tangent.family.mean(tangent.linked(block)))[:, None]
 
     def influence(block: Block) -> Array:
         found = growth * weighted(block) + on_level(block) + tangent.through_effects(block)
-        return found if averaging is None else found + averaging(block)
+        return found + averaging(block) if averaging else found
 
     heavy = _heavy_clusters(rows, design, tangent, fitted) if corrected else None
     return Linearised(
@@ -90,13 +90,16 @@ def _averaging(rows: Rows, tangent: Tangent, adjustment: Adjustment) -> Influenc
     """The curve is an average of the rows' own curves, and other rows would have given another."""
     model, average, own, family = adjustment.model, adjustment.average, adjustment.model.basis, tangent.family
 
-    def overlap(block: Block) -> tuple[Array]:
+    def overlap(block: Block) -> tuple[Array, Array]:
         design, linked = tangent.within(block)
         design *= (block.weights * family.slope(linked))[:, None]
-        design += np.outer(block.sample_weights * family.slope(block.subtracted), tangent.level)
-        return (own.at_rows(block).T @ design,)
+        at_rows = own.at_rows(block)
+        return at_rows.T @ design, (block.sample_weights * family.slope(block.subtracted)) @ at_rows
 
-    carried = own.interpolation.T @ rows.sum(overlap)[0] / len(rows)
+    # The effects absorb a constant, so a row's own level moves the curve's level alone.
+    within, mass = rows.sum(overlap)
+    carried = within + np.outer(mass, tangent.level - within.sum(axis=0) / mass.sum())
+    carried = own.interpolation.T @ carried / len(rows)
     carried /= family.slope(family.link(average))[:, None]
     return lambda block: (model.across(block, own.places) - average) * block.sample_weights[:, None] @ carried
 
@@ -124,4 +127,9 @@ def _heavy_clusters(
     level = fitted.gram.sum(axis=0) / np.sqrt(fitted.gram.sum() * whole_of(rows).weights.sum())
     basis = tangent.basis
     within = _WithinBasis(basis.knots, basis.degree, basis.transform, basis.point_mass, tangent, level)
-    return cluster_leverage(rows, design, within, FAMILIES["gaussian"], fitted)
+    if (heavy := cluster_leverage(rows, design, within, FAMILIES["gaussian"], fitted)) is None:
+        return None
+    # A cluster's part in the level holds its effects, which the correction must not carry into the shape.
+    moved = heavy.inflations @ level / level.sum()
+    leak = moved - np.outer(moved.sum(axis=1), level / level.sum())
+    return replace(heavy, inflations=heavy.inflations - leak[:, :, None])

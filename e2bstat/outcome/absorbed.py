@@ -6,6 +6,7 @@ import numpy as np
 
 from e2bstat.curves.absorbed import AbsorbedRows
 from e2bstat.curves.family import Family
+from e2bstat.curves.model_error import ModelError
 from e2bstat.data.dose import Dose
 from e2bstat.data.fixed_effects import FixedEffects
 from e2bstat.data.keys import draw
@@ -18,8 +19,7 @@ from e2bstat.outcome.builtin.settings import SETTINGS
 
 def adjust_within(rows: Rows, panel: Panel, dose: Dose, family: Family) -> tuple[Rows, Adjustment]:
     """A row's own curve includes its fixed effects, since under a link they scale what confounders do."""
-    whole = whole_of(rows)
-    informative = replace(whole, survey_weights=whole.sample_weights * panel.informative)
+    whole, informative = whole_of(rows), panel.to_model(rows)
     if family.link_name == "log":
         # Only with Poisson's variance do many effects, each from a few counts, leave other terms unbiased.
         family = replace(family, variance=np.abs)
@@ -41,15 +41,14 @@ def adjust_within(rows: Rows, panel: Panel, dose: Dose, family: Family) -> tuple
         found = model.linked(block, doses) - basis.mixed(typical, doses)
         return replace(block, confounding=found, subtracted=found)
 
-    found = Adjustment(
-        model, average, posterior, removes=True, curve=typical, doubt=posterior.unresolved.doubt
-    )
+    found = Adjustment(model, average, posterior, removes=True, curve=typical)
     return rows.assign(with_confounding), found
 
 
 def with_uncertainty(data: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows:
     """With how wrong the confounding's moment may be."""
-    model, posterior, sample = adjustment.model, adjustment.posterior, draw(data.rows, SETTINGS.checking_rows)
+    model, posterior = adjustment.model, adjustment.posterior
+    sample = draw(data.panel.net(data.rows), SETTINGS.checking_rows)
     family, basis, scale = model.family, model.basis, len(data.rows) / sample.sample_weights.sum()
     assert sample.absorbed is not None
     effects, design = FixedEffects.among(sample.absorbed), data.basis.at_rows(sample)
@@ -64,10 +63,8 @@ def with_uncertainty(data: AbsorbedRows, adjustment: Adjustment) -> AbsorbedRows
     features, at_rows = posterior.read(sample), basis.at_rows(sample)
     shares = family.slope(model.linked_across(sample, basis.places)) * sample.sample_weights[:, None]
     average = posterior.design.averaged(features, basis(basis.places), shares / shares.sum(axis=0))
-    moved = posterior.design.matrix(features, at_rows) @ weights
-    moved -= average @ basis.interpolation.T @ (at_rows.T @ weights)
-    errors = scale * posterior.evidence.root @ moved
-    unresolved = scale * (at_rows @ adjustment.doubt) @ weights
-    return replace(
-        data, used=posterior.used, posterior=errors.T @ errors, removed=True, unresolved=unresolved
-    )
+    fitted = posterior.design.matrix(features, at_rows) @ weights
+    moved = fitted - average @ basis.interpolation.T @ (at_rows.T @ weights)
+    root = scale * posterior.evidence.root
+    error = ModelError(root @ moved, root @ fitted * adjustment.share_fitted(data.rows))
+    return replace(data, used=posterior.used, model_error=error, removed=True)

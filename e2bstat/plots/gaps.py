@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 import pandas as pd
 from matplotlib.axes import Axes
 
-from e2bstat.balance.gaps import Gap
+from e2bstat.balance.gaps import EVERY_KIND, Gap
 from e2bstat.data.messages import counted
 from e2bstat.plots.canvas import wrapped
 from e2bstat.plots.trace import Trace
@@ -38,9 +38,9 @@ def shaded(traces: Sequence[Trace]) -> tuple[pd.DataFrame, str]:
     if dark:
         named = _named([gap for gap in gaps if gap.kind in (dark - faint or dark)])
         darker = "; darker where more rows are affected" * (stretches["share"].nunique() > 1)
-        notes.append(f"Shaded: doses never seen in rows with {named}{darker}")
+        notes.append(f"Shaded: doses never seen in {named}{darker}")
     if small := [gap for gap in gaps if gap.kind in faint]:
-        notes.append(f"Not shaded: some doses are never seen in rows with {_named(small)}")
+        notes.append(f"Not shaded: some doses are never seen in {_named(small)}")
     return stretches, "\n".join(wrapped(note, NOTE_WIDTH) for note in notes)
 
 
@@ -73,4 +73,5 @@ def _affected(gaps: Iterable[Gap]) -> float:
 def _named(gaps: Sequence[Gap]) -> str:
     first, others = gaps[0], len({gap.kind for gap in gaps}) - 1
     share = "" if first.share is None else f" ({100 * first.share:.2g}% of the population)"
-    return first.kind + share + f", or {counted(others, 'other kind')}" * bool(others)
+    rows = "any rows" if first.kind == EVERY_KIND else f"rows with {first.kind}{share}"
+    return rows + f", or {counted(others, 'other kind')}" * bool(others)

@@ -9,17 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from e2bstat.balance.gaps import Gap, find_gaps
+from e2bstat.balance.gaps import Gap
 from e2bstat.data.messages import spelt
 from e2bstat.data.profile import DoseProfile, describe_doses, dose_range
-from e2bstat.data.rows import Rows
 from e2bstat.data.study import Study
-from e2bstat.estimands.shifts.model import own_curves
 from e2bstat.inference.estimate import CurveEstimate
-from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.results import balance as balance_results
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.fit import Fit
+from e2bstat.results.overlap import Overlap
 from e2bstat.results.rare_levels import RareLevels
 from e2bstat.results.saving import lacks_rows
 from e2bstat.results.sensitivity import LeftOut, leave_each_out
@@ -56,18 +54,21 @@ class _Fitted:
         return describe_doses(self.fit.weighting.rows, self.dose_range, curve.basis.point_mass, curve.support)
 
     @cached_property
-    def gaps(self) -> tuple[Gap, ...]:
+    def overlap(self) -> Overlap:
         self.fit.study.require_unchanged()
-        return find_gaps(self.fit.study, self.dose_range)
+        return Overlap.of(self.fit.study, self.dose_range)
+
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        return tuple(self.overlap.kinds)
 
     @cached_property
     def balance(self) -> Any:
         return balance_results.describe_weights(self.fit.study, self.fit.weighting)
 
     @cached_property
-    def own_curves(self) -> tuple[Rows, Adjustment]:
-        about = self.fit.analysis
-        return own_curves(self.fit.study, self.fit.weighting, about.family, about.weighting)
+    def default(self) -> Fit:
+        return self.fit.as_default(self.fit.study) if self.fit.as_default else self.fit
 
 
 def _unpickle_fitted(fit: bytes, left_out: LeftOut | None) -> _Fitted:
@@ -215,8 +216,8 @@ class DoseResponseResults(CurveResults):
         """Each term's correlation with the dose, before and after weighting: see `BalanceResults.table`."""
         return self.balance.table()
 
-    def _modelled(self, call: str) -> tuple[Study, Rows, Adjustment]:
-        """The study, its rows with their own curves, and the outcome model, for the method `call`."""
+    def _modelled(self, call: str) -> Fit:
+        """The default spline on these rows, for the method `call`."""
         if not isinstance(self._evidence, _Fitted):
             raise ValueError(
                 f"{call}() needs the rows' outcomes and confounders, which a result that was saved or "
@@ -229,7 +230,12 @@ class DoseResponseResults(CurveResults):
                 f"{call}() cannot take fixed effects: no weights can balance their levels. Name the "
                 "factors among the confounders, or use contrast()."
             )
-        return study, *self._evidence.own_curves
+        return self._evidence.default
+
+    @property
+    def _overlap(self) -> Overlap:
+        assert isinstance(self._evidence, _Fitted)
+        return self._evidence.overlap
 
     def left_out(self) -> LeftOut:
         evidence = self._evidence

@@ -13,7 +13,6 @@ from e2bstat.outcome.builtin.evidence import Evidence
 from e2bstat.outcome.builtin.reader import Reader, weighed
 from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.terms import Design, Features, Loadings
-from e2bstat.outcome.builtin.unresolved import Unresolved
 from e2bstat.outcome.interface import OutcomeModel
 
 
@@ -27,13 +26,16 @@ class Posterior:
     likelihood: Likelihood
     evidence: Evidence
     rows: float  # how many independent rows it was fitted to, in effect
-    unresolved: Unresolved
 
     @cached_property
     def model(self) -> OutcomeModel:
         mixing = self._collapsed[0].copy()
-        mixing[0] += self.likelihood.level - self.unresolved.expected
+        mixing[0] += self.likelihood.level
         return OutcomeModel(self.basis, mixing, self.likelihood.noise.family, self.likelihood.ceiling)
+
+    @property
+    def loadings(self) -> Loadings:
+        return self._collapsed[1]
 
     @cached_property
     def used(self) -> float:
@@ -56,8 +58,8 @@ class Posterior:
 
     def with_own_curves(self, block: Block) -> Block:
         """The block with its `own_curves` and its `expected_dose`, a standardised normal score."""
-        own, expected = self.read.sums(block, self._collapsed[1])
-        return replace(self._with_unresolved(block, own), expected_dose=expected)
+        own, expected = self.read.sums(block, self.loadings)
+        return replace(block, own_curves=own.T, expected_dose=expected)
 
     def noise(self, own: Array, typical: Array) -> Array:
         """The variance of outcomes whose means are `own`, over that of outcomes whose means are `typical`."""
@@ -68,61 +70,47 @@ class Posterior:
             variance(own) / variance(np.clip(typical, noise.family.lower, noise.family.upper)), 1e-3, 1e3
         )
 
-    def errors(self, sample: Block, weights: Array | None = None) -> Array:
+    def errors(self, sample: Block) -> Array:
         """(r, n): the error in the rows' confounding is these times r independent standard normals.
 
-        With `weights`, (n, k), it is their k weighted sums. The sample stands for the population.
+        The sample stands for the population.
         """
         features, sample = self.with_features(sample)
-        basis, model, at_rows = self.basis, self.model, self.basis.at_rows(sample)
-        shares = sample.sample_weights / sample.sample_weights.sum()
-        slopes = shares[:, None]  # under the identity, one column serves all the places
-        if model.family.link_name != "identity":
-            slopes = slopes * model.family.slope(model.linked_across(sample, basis.places))
-        average = self.design.averaged(features, basis(basis.places), slopes) @ basis.interpolation.T
+        at_rows, average = self.basis.at_rows(sample), self._average(features, sample)
         own = self.design.matrix(features, at_rows * self._slopes(sample, sample.dose)[:, None])
-        if weights is not None:
-            own, at_rows = own @ weights, weights.T @ at_rows
         # In place, since the matrix is large; and the root is triangular, which halves the work.
         errors = blas.dgemm(-1.0, at_rows.T, average.T, 1.0, own.T, trans_a=True, overwrite_c=True)
         return blas.dtrmm(
             1.0, self.evidence.root, errors, side=1, lower=True, trans_a=True, overwrite_b=True
         ).T
 
-    def sum_errors(self, sample: Block) -> Callable[[Array, Array], Array]:
-        """From a dose and a weight for each row, (r,): the error in the weighted sum of their mean outcomes.
+    def sum_errors(self, sample: Block) -> Callable[..., tuple[Array, Array]]:
+        """In the normals of `errors`, (r, k) each: of k weighted sums of mean outcomes, at a dose for each row.
 
-        It is in the normals of `errors`, and last in that of the unresolved confounding.
+        The first sums the rows' own means. The second sums the population's, with the weights times `scales`.
         """
-        (features, sample), doubt = self.with_features(sample), self.unresolved.doubt
-        own = self.basis.mixed(doubt, sample.dose)
+        features, sample = self.with_features(sample)
+        average, root = self._average(features, sample), self.evidence.root
 
-        def errors(doses: Array, weights: Array) -> Array:
-            slopes = self.basis(doses) * (weights * self._slopes(sample, doses))[:, None]
-            terms = self.design.averaged(features, np.eye(self.basis.size), slopes).sum(axis=1)
-            return np.r_[self.evidence.root @ terms, own @ slopes.sum(axis=1) - slopes.sum(axis=0) @ doubt]
+        def errors(doses: Array, weights: Array, scales: Array | float = 1.0) -> tuple[Array, Array]:
+            at_rows = self.basis(doses)
+            own = self.design.matrix(features, at_rows * self._slopes(sample, doses)[:, None]) @ weights
+            return root @ own, root @ (average @ (at_rows.T * scales @ weights))
 
         return errors
-
-    def doubt(self, average: Array) -> Array:
-        """The error that `unresolved` leaves in the mean curve, which is `average` at the basis's places."""
-        basis, family = self.basis, self.model.family
-        doubt = basis.mixed(self.unresolved.doubt, basis.places)
-        return basis.interpolation @ (doubt * family.slope(family.link(average)))
 
     def with_features(self, sample: Block, eigenfunctions: Array | None = None) -> tuple[Features, Block]:
         """The rows' features, and the rows with their `own_curves`."""
         features = self.read(sample, eigenfunctions)
-        return features, self.from_features(sample, features)
+        return features, replace(sample, own_curves=weighed(self.loadings, features, len(sample)).T)
 
-    def from_features(self, sample: Block, features: Features) -> Block:
-        """The rows with their `own_curves`."""
-        return self._with_unresolved(sample, weighed(self._collapsed[1], features, len(sample)))
-
-    def _with_unresolved(self, block: Block, own: Array) -> Block:
-        """A row keeps at every dose what `model` took off the shared curve, so its fitted value stays."""
-        own[1] += self.basis.mixed(self.unresolved.expected, self.basis.doses_of(block))
-        return replace(block, own_curves=own.T)
+    def _average(self, features: Features, sample: Block) -> Array:
+        """(columns, k): the derivative of the population's curve in the coefficients."""
+        basis, model = self.basis, self.model
+        slopes = (sample.sample_weights / sample.sample_weights.sum())[:, None]
+        if model.family.link_name != "identity":  # under which one column serves all the places
+            slopes = slopes * model.family.slope(model.linked_across(sample, basis.places))
+        return self.design.averaged(features, basis(basis.places), slopes) @ basis.interpolation.T
 
     def _slopes(self, sample: Block, doses: Array) -> Array:
         """Of each row's mean outcome at its entry of `doses`, in the sum of the terms."""
