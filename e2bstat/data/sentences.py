@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from e2bstat.data.limits import MAX_COLUMNS, MAX_DEGREE
-from e2bstat.data.messages import choices, counted, listed_gaps, shown, spelt
+from e2bstat.data.messages import choices, counted, listed_gaps, shown, spelt, written
 
 # What other packages call sampling weights. The nearest spelling, base_weights, estimates something else.
 _SAMPLE_WEIGHTS = re.compile(r"(s|p|f|freq|var|obs|case|sample|sampling|survey)?[._]?(weights?|wts?)|w|sw")
@@ -95,11 +95,52 @@ def not_a_fixed_effect(term: str) -> str:
 
 def not_one_dose(term: str) -> str:
     forms = "a, s(a), poly(a, 2), piecewise(a) or local(a)"
-    return f"Between ~ and | goes one dose, written {forms}, not {shown(term)}."
+    parts = "Confounders go after the |, and fixed effects after a second one."
+    return f"Between ~ and | goes one dose, written {forms}, not {shown(term)}. {parts}"
+
+
+def sum_of_labels(option: str, *columns: str) -> str:
+    way = f"For a label to each combination, write {shown('^'.join(columns))}."
+    if option == "absorb":
+        return f"absorb is no formula. For each factor's own effects, pass {list(columns)}. {way}"
+    nested = " Clustering in two ways is not supported: if one lies within the other, name the outer one."
+    clustering = nested * (option == "groups")
+    return f"{option} takes one set of labels, not {shown(' + '.join(columns))}.{clustering} {way}"
+
+
+def not_labels(option: str, text: str) -> str:
+    return (
+        f"{option} cannot be {shown(text)}. Name a column, or join columns with ^ for a label to each "
+        "combination. Compute anything else as a column of the data."
+    )
+
+
+def clusters_as_confounders(*columns: str) -> str:
+    first, every = written(columns[0]), "^".join(map(written, columns))
+    return (
+        f"The clusters, {shown(' + '.join(columns))}, are the only confounders, and their numbers would be "
+        "taken as a quantity. Unlike in fixest, confounders come after the first |. For fixed effects write "
+        f"| 1 | {every}, for a factor {spelt('C', r='factor')}({first}), and for a quantity I({first})."
+    )
+
+
+def clusters_as_quantity(column: str) -> str:
+    return (
+        f"{column} numbers the clusters, and was adjusted for as a quantity, not as fixed effects, which go "
+        "after a second | in the formula."
+    )
 
 
 def crosses_itself(term: str) -> str:
     return f"{shown(term)} crosses a term with itself. For a power, write I({term})."
+
+
+def power_of_labels(term: str, *columns: str) -> str:
+    return (
+        f"{shown(term)} is ambiguous. For a level to each combination, write "
+        f"interaction({', '.join(columns)}), or put {'^'.join(columns)} after a second |. For "
+        f"arithmetic, write I({term})."
+    )
 
 
 def not_a_term(term: str) -> str:

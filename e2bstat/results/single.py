@@ -12,11 +12,13 @@ import pandas as pd
 from e2bstat.balance.gaps import Gap
 from e2bstat.data.messages import spelt
 from e2bstat.data.profile import DoseProfile, describe_doses, dose_range
+from e2bstat.data.study import Study
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.results import balance as balance_results
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.fit import Fit
 from e2bstat.results.overlap import Overlap
+from e2bstat.results.rare_levels import RareLevels
 from e2bstat.results.saving import lacks_rows
 from e2bstat.results.sensitivity import LeftOut, leave_each_out
 from e2bstat.results.storage import soundness
@@ -141,15 +143,17 @@ class DoseResponseResults(CurveResults):
 
     def _record(self, rows: bool) -> dict[str, Any]:
         trained = self._evidence.trained if rows else None
+        rare = RareLevels() if rows and self.holds_rows else self.balance._evidence.rare
+        left_out = self._evidence.left_out
         parts = {
             "kind": "dose_response",
-            "analysis": self.analysis,
+            "analysis": replace(self.analysis, notes=rare.redacted(self.analysis.notes)),
             "curve": self.curve,
             "dose_range": self.dose_range,
             "profile": self.profile,
             "gaps": self.gaps,
             "trained": trained and replace(trained, network=None),
-            "left_out": self._evidence.left_out,
+            "left_out": left_out and left_out.withholding(rare.confounders),
         }
         return {**to_plain(parts), "balance": self.balance._record(rows)}
 
@@ -158,6 +162,10 @@ class DoseResponseResults(CurveResults):
         if isinstance(self._evidence, _Fitted) and not self._evidence.fit.study.in_memory:
             return type(self).from_record, (self._record(rows=True),)
         return type(self), (self.curve, self.analysis, self._evidence)
+
+    @property
+    def _study(self) -> Study | None:
+        return self._evidence.fit.study if isinstance(self._evidence, _Fitted) else None
 
     @property
     def dose_range(self) -> tuple[float, float]:

@@ -1,0 +1,94 @@
+"""The figures that describe fewer than ten people, which a file without rows and a report leave out.
+
+The correlation of a one-person level with the dose is that person's dose, on another scale.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from e2bstat.balance.gaps import LEAST_ROWS
+from e2bstat.balance.levels import GLANCE, all_factors
+from e2bstat.balance.moments import weighted_rows
+from e2bstat.balance.table import BalanceTable
+from e2bstat.data.rows import Array, Block
+from e2bstat.data.study import Study
+
+LEFT_OUT = f"The figures of levels with under {LEAST_ROWS} rows are left out, and any that would reveal them."
+_RELAXED = f"Relaxed the balance of some terms, among them a level with under {LEAST_ROWS} rows."
+
+
+@dataclass(frozen=True)
+class RareLevels:
+    features: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # that say where their doses lie
+    confounders: tuple[str, ...] = ()  # that hold nothing else, so that a refit without one shows its rows
+    siblings: tuple[str, ...] = ()  # the other levels of a factor whose rare ones cover too few rows
+
+    def among(self, names: Iterable[str]) -> Array:
+        """Which of these terms or constraints are made of a rare feature."""
+        return _made_of(names, self.features)
+
+    def withheld(self, table: BalanceTable) -> BalanceTable:
+        rare = self.among(table.terms)
+        # What a constraint leaves is known, so the siblings' imbalance would give away the rare level's.
+        held = np.array(table.kinds)[rare & np.array(table.constrained, bool)]
+        offsets = (
+            _made_of(table.terms, self.siblings) & np.isin(table.kinds, held) & (np.abs(table.after) > 1e-6)
+        )
+        before, after = np.where([rare, rare | offsets], np.nan, [table.before, table.after])
+        return replace(table, before=before, after=after)
+
+    def redacted(self, notes: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(_RELAXED if note in self.notes else note for note in notes))
+
+
+def find_rare_levels(study: Study, relaxations: Iterable[str], *, interactions: bool) -> RareLevels:
+    """The columns that are constant but for a few rows, and with `interactions`, such products of two."""
+    names, sample = study.labels.columns, weighted_rows(study.rows.sample(GLANCE))
+    if not names:
+        return RareLevels()
+    usual = np.quantile(sample.confounders, 0.5, axis=0, method="lower") if len(sample) else 0.0
+
+    def tally(block: Block) -> tuple[int, Array, Array, Array]:
+        values = weighted_rows(block).confounders
+        unusual = values != usual
+        crossed = unusual.astype(float) if interactions else np.empty((0, 0))
+        return len(values), unusual.sum(axis=0), np.count_nonzero(values, axis=0), crossed.T @ crossed
+
+    rows, unusual, nonzero, both = study.rows.sum(tally)
+    rare = [name for name, count in zip(names, unusual, strict=True) if 0 < count < LEAST_ROWS]
+    siblings: list[str] = []
+    for term in all_factors(study, sample):
+        counts = {names[column]: nonzero[column] for column in term.columns}
+        counts[str(term.reference)] = rows - sum(counts.values())
+        rarest = _rarest(counts)
+        rare += rarest
+        siblings += list(counts) if any(counts[name] >= LEAST_ROWS for name in rarest) else []
+    for first, second in zip(*np.triu_indices(len(both), 1), strict=True):
+        shared, own = both[first, second], unusual[[first, second]]
+        # Of two levels, any of the four cells can be worked out from the product and the margins.
+        cells = np.r_[shared, own - shared, rows - own.sum() + shared]
+        if ((cells > 0) & (cells < LEAST_ROWS))[: 4 if 2 * own.max() < 1.5 * rows else 1].any():
+            rare.append(f"{names[first]}:{names[second]}")
+    told = [note for note in relaxations if any(_names(note, name) for name in rare)]
+    alone = [term.name for term in study.labels.terms if 0 < unusual[list(term.columns)].sum() < LEAST_ROWS]
+    return RareLevels(tuple(dict.fromkeys(rare)), tuple(told), tuple(alone), tuple(siblings))
+
+
+def _rarest(counts: dict[str, int]) -> list[str]:
+    """A factor's figures add up, so the sum of those left out is known, and must cover enough rows too."""
+    levels = sorted((name for name in counts if counts[name]), key=counts.__getitem__)
+    rare = sum(counts[name] < LEAST_ROWS for name in levels)
+    return levels[: rare + (0 < sum(counts[name] for name in levels[:rare]) < LEAST_ROWS)]
+
+
+def _names(note: str, feature: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(feature)}(?!\w)", note))
+
+
+def _made_of(names: Iterable[str], features: Sequence[str]) -> Array:
+    pattern = re.compile(rf"(?:^|:)(?:{'|'.join(map(re.escape, features))})(?:$|[:^]| with | gap at )")
+    return np.array([bool(features and pattern.search(name)) for name in names], bool)
