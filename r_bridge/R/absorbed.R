@@ -13,7 +13,7 @@ has_fixed_effects <- function(right) {
   is_call(right, "|") && is_call(right[[2]], "|")
 }
 
-# An expression for each factor of a sum. state^year and state:year have a level for each pair.
+# An expression for each factor of a sum. state^year, state:year and state/year have a level for each pair.
 factors_in <- function(term) {
   if (is_call(term, "(")) {
     return(factors_in(term[[2]]))
@@ -25,13 +25,22 @@ factors_in <- function(term) {
 }
 
 one_factor <- function(term) {
-  if (is_call(term, c("^", ":"))) {
-    return(call("interaction", one_factor(term[[2]]), one_factor(term[[3]]), drop = TRUE, sep = "^"))
+  parts <- operands(term, joining)
+  for (part in parts) {
+    if (!length(setdiff(all.vars(part), ".")) || is_call(part, c(term_operators, "|", "||", "[", "offset"))) {
+      refuse(says("not_a_fixed_effect", deparse1(part)))
+    }
   }
-  if (!length(setdiff(all.vars(term), ".")) || is_call(term, c("(", "+", "-", "*", "/", "%in%", "[", "offset"))) {
-    refuse(says("not_a_fixed_effect", deparse1(term)))
+  if (length(parts) > 1) combination(parts) else parts[[1]]
+}
+
+# absorb = state + year is read as its formula is.
+read_effects <- function(expression, value, data, env) {
+  if (joins_columns(expression, data, env)) {
+    return(read_several(NULL, stats::as.formula(call("~", expression), env), data, env))
   }
-  term
+  check_bare(expression, data, env)
+  read_several(expression, value, data, env)
 }
 
 # For update(): the first two parts are updated as usual, and the fixed effects stay unless `right` names them.

@@ -5,6 +5,7 @@
 read_request <- function(frame, env, has_outcome, more_roles = NULL) {
   data <- frame$data
   check_data(data)
+  check_cov_type(frame$cov_type)
   arguments <- names(formals(sys.function(match(TRUE, vapply(sys.frames(), identical, NA, frame)))))
   read <- function(name, reader = read_role) {
     reader(do.call(substitute, list(as.name(name), frame)), get(name, frame), data, env)
@@ -13,15 +14,16 @@ read_request <- function(frame, env, has_outcome, more_roles = NULL) {
   for (name in setdiff(intersect(arguments, names(declared_roles())), "subset")) {
     roles <- c(roles, keyed(name, read(name, reader_of(name))))
   }
-  survey <- read_survey(frame, read("cluster"), env)
+  cluster <- read("cluster", labels_reader("cluster"))
+  survey <- read_survey(frame, cluster, env)
   covariance <- if (is.null(survey)) {
-    read_covariance(frame$cov_type, frame$cov_kwds, read("cluster"), data, env)
+    read_covariance(frame$cov_type, frame$cov_kwds, cluster, data, env)
   } else {
     survey_covariance(survey, roles)
   }
   roles <- c(roles, covariance$roles, more_roles)
   if (!is.null(roles[["by"]]) && !is.character(roles$by$value)) roles$by$value <- as.factor(roles$by$value)
-  own <- c("formula", "data", "...", "subset", "na.action", "missing", "cluster", "cov_type", "cov_kwds", "seed")
+  own <- c("formula", "data", "design", "...", "subset", "na.action", "missing", "cluster", "cov_type", "cov_kwds", "seed")
   options <- lapply(mget(setdiff(arguments, c(own, names(declared_roles()))), frame), without_na)
   if (!is.null(names(options$tolerance))) options$tolerance <- as.list(options$tolerance)
   na.action <- if (one_of(frame$missing, c("drop", "raise"), "missing") == "raise") stats::na.fail else frame$na.action
@@ -50,6 +52,12 @@ as_formula <- function(formula, env) {
   stats::as.formula(formula, env)
 }
 
+check_cov_type <- function(cov_type) {
+  if (!is.null(cov_type) && !(is.character(cov_type) && length(cov_type) == 1)) {
+    refuse("cov_type must be one name, not ", quoted(deparse(cov_type, nlines = 1)), ". For clustered errors, pass cluster = ~id.")
+  }
+}
+
 check_cov_kwds <- function(cov_kwds, cluster) {
   if (!is.null(cov_kwds) && (!is.list(cov_kwds) || (length(cov_kwds) && is.null(names(cov_kwds))))) {
     refuse("cov_kwds must be a named list such as list(replicates = 500).")
@@ -71,7 +79,9 @@ read_covariance <- function(cov_type, cov_kwds, cluster, data, env) {
 }
 
 reader_of <- function(name) {
-  if (declared_roles()[[name]]$several) read_several else read_role
+  role <- declared_roles()[[name]]
+  # An event's codes may well be a sum, such as relapse + 2 * death.
+  if (role$several) read_effects else if (role$labels && name != "event") labels_reader(name) else read_role
 }
 
 # A role's columns under Python's keys for them, such as "absorb[1]".
@@ -93,14 +103,19 @@ role_name <- function(key) {
 read_several <- function(expression, value, data, env) {
   value <- argument_value(expression, value, data, env)
   if (inherits(value, "formula") && length(value) == 2) {
+    check_random_effects(value[[2]])
+    check_specials(value[[2]], data, environment(value))
     parts <- factors_in(value[[2]])
-    return(lapply(parts, function(part) read_role(part, evaluate(part, data, environment(value)), data, environment(value))))
+    env <- environment(value)
+    return(lapply(parts, function(part) {
+      if (is_combination(part)) read_combination(part, data, env) else role_from(part, evaluate(part, data, env), data, env)
+    }))
   }
   if (is.matrix(value)) value <- as.data.frame(value)
   if (is.list(value) || (is.character(value) && !anyDuplicated(value))) {
     return(unname(lapply(value, function(part) read_role(NULL, part, data, env))))
   }
-  if (!is.null(value)) list(read_role(expression, value, data, env))
+  if (!is.null(value)) list(role_from(expression, value, data, env))
 }
 
 # `value` is the argument's promise, forced only if its expression names no column.
@@ -114,7 +129,11 @@ argument_value <- function(expression, value, data, env) {
 # An argument that holds a value for each row: a bare column, an expression, a one-sided formula, a
 # column's name or a vector.
 read_role <- function(expression, value, data, env) {
-  value <- argument_value(expression, value, data, env)
+  check_bare(expression, data, env)
+  role_from(expression, argument_value(expression, value, data, env), data, env)
+}
+
+role_from <- function(expression, value, data, env) {
   if (is.character(value) && length(value) == 1) {
     if (!value %in% names(data)) refuse_column(value, data)
     expression <- as.name(value)
@@ -122,8 +141,9 @@ read_role <- function(expression, value, data, env) {
   } else if (inherits(value, "formula")) {
     expression <- value[[length(value)]]
     if (length(value) != 2 || is_call(expression, c("+", "*", ":"))) {
-      refuse(quoted(deparse1(value)), " must name one variable, as ~ clinic does. Combine two with interaction().")
+      refuse(quoted(deparse1(value)), " must name one variable, as ~ clinic does. Put arithmetic inside I().")
     }
+    check_specials(expression, data, environment(value))
     value <- evaluate(expression, data, environment(value))
   }
   if (is.null(value)) {

@@ -5,7 +5,8 @@
 #'
 #' The formula's terms are evaluated as [lm()] evaluates them. `.` leaves out the columns that other
 #' arguments use as weights, clusters or subgroups. Blank text counts as missing. A missing weight, an
-#' infinite value and the logarithm of a negative number are errors.
+#' infinite value and the logarithm of a negative number are errors. So are other packages' special terms, such as
+#' `cluster(id)`, `strata(g)`, `(1 | id)` and `te(x, z)`.
 #'
 #' @param formula `dose ~ confounders`.
 #' @param data A data frame, or a design from the survey package's `svydesign()` or `svrepdesign()`, subsetted or
@@ -22,12 +23,13 @@
 #' @param sample_weights Survey or frequency weights, which the final weights include. Like `base_weights`
 #'   and `cluster`, it may be a bare column, a one-sided formula, a column's name or a vector.
 #' @param base_weights The weights to stay near, in place of equal ones.
-#' @param cluster Each row's cluster, for the standard errors.
+#' @param cluster Each row's cluster, for the standard errors. `~ school^class` has one for each pair.
 #' @param cov_type `"default"`; `"cluster"`, which giving `cluster` implies; or for a complex survey, `"survey"` or
 #'   `"replicate"`, which a design as `data` implies.
 #' @param cov_kwds A list. Its element `groups` is another way to give `cluster`. `"survey"` also takes
 #'   `strata`, `fpc` and `lonely`. `"replicate"` takes `weights`, the columns of whole replicate weights, with
 #'   `scale`, `rscales`, `mse` (`TRUE`) and `df`.
+#' @param design The survey package's name for `data`.
 #' @return An `e2b_balance`: a list with `weights` (of mean one), `ess` (Kish's effective sample size),
 #'   and the doses and confounders as `treat` and `covs`. See [e2b-methods], [summary.e2b()], [balance_table()] and
 #'   [plot.e2b_balance()].
@@ -40,11 +42,12 @@
 balance <- function(formula, data = NULL, ..., subset = NULL, na.action = NULL, missing = "drop",
                     moments = 1, marginal_moments = 1, interactions = FALSE, tolerance = 0,
                     sample_weights = NULL, base_weights = NULL,
-                    cluster = NULL, cov_type = NULL, cov_kwds = NULL) {
+                    cluster = NULL, cov_type = NULL, cov_kwds = NULL, design = NULL) {
   refuse_dots(...)
-  data <- design_variables(data)
+  call <- design_as_data(match.call())
+  data <- design_variables(unless_kept_apart(data_or_design(data, design), call))
   request <- read_request(environment(), parent.frame(), has_outcome = FALSE)
-  fit_request(request, match.call())
+  fit_request(request, call)
 }
 
 #' Diagnostics of the weights
@@ -79,7 +82,7 @@ weights_se <- function(fit) {
 #' @rdname balance_table
 #' @export
 ess_near <- function(fit, doses = NULL) {
-  as_frame(ask(balance_of(fit), "ess_near", doses = as_doses(doses)))
+  with_raw_dose(as_frame(ask(balance_of(fit), "ess_near", doses = as_doses(doses))), fit)
 }
 
 balance_of <- function(fit) {

@@ -40,8 +40,20 @@ refuse_dots <- function(...) {
   if (is.null(name) || !nzchar(name)) {
     refuse("There are too many arguments without a name. Name them from ", quoted(known), ".")
   }
+  if (name %in% c("vcov", "vcov.", "ssc", "robust", "cluster") && !"cov_type" %in% known) {
+    refuse(name, " cannot be changed after the fit. ", own_covariance)
+  }
   refuse(says("no_option", name, as.list(known)))
 }
+
+# For a generic's arguments that a result cannot honour, unless they are NULL or FALSE.
+refuse_given <- function(..., .advice) {
+  for (name in names(Filter(function(value) !is.null(value) && !isFALSE(value), list(...)))) {
+    refuse(name, " is not supported for a result of e2bstat. ", .advice)
+  }
+}
+
+own_covariance <- "Choose the covariance in dose_response(), with cov_type or cluster."
 
 one_of <- function(value, known, name = deparse(substitute(value))) {
   if (!is.character(value) || length(value) != 1 || !value %in% known) {

@@ -29,6 +29,7 @@
 #' @param absorb Fixed effects, such as a panel's units and periods: `~ state + year`, their names, or a list of
 #'   vectors. They may instead follow a second `|` in the formula, as in `y ~ s(a) | x | state + year`, or
 #'   without confounders `y ~ a | 1 | state`. `region^year` has an effect for each pair.
+#' @param tolerance As in [balance()]. By default `"e2b"` relaxes what cannot be balanced, and zero forbids that.
 #' @param by Subgroups, given as `cluster` is. Each is balanced on its own and gets its own curve.
 #' @param cov_type `"default"` allows for the weights having been estimated, the outcome model's uncertainty and
 #'   the smoother's bias. `"cluster"`, which giving
@@ -54,11 +55,13 @@ dose_response <- function(formula, data = NULL, ..., subset = NULL, na.action = 
                           method = "e2b", curve = NULL, family = NULL, doubly_robust = NULL,
                           training = NULL, event = NULL, horizon = NULL, cause = NULL, measure = "risk",
                           exposure = NULL, absorb = NULL, by = NULL,
-                          moments = 1, marginal_moments = 1, interactions = FALSE, tolerance = 0,
+                          moments = 1, marginal_moments = 1, interactions = FALSE, tolerance = NULL,
                           sample_weights = NULL, base_weights = NULL,
-                          cluster = NULL, cov_type = NULL, cov_kwds = NULL, seed = NULL) {
+                          cluster = NULL, cov_type = NULL, cov_kwds = NULL, seed = NULL, design = NULL) {
   refuse_dots(...)
-  call <- written_call(match.call(), data, environment())
+  data <- data_or_design(data, design)
+  call <- written_call(design_as_data(match.call()), data, environment())
+  data <- unless_kept_apart(data, call)
   if (is_imputed(data)) {
     return(fit_imputed(call, data, parent.frame()))
   }

@@ -16,6 +16,7 @@ read_formula <- function(formula, has_outcome, columns, reserved) {
     list(dose = formula[[2]], curve = "linear", degree = 2)
   }
   parts$roles <- c(parts$roles, absorbed$roles)
+  if (".imp" %in% columns) reserved <- c(reserved, ".imp", ".id")
   others <- setdiff(columns, c(unlist(lapply(c(parts$outcome, parts$dose, parts$roles), all.vars)), reserved))
   c(parts, read_terms(if (has_outcome) right[[3]] else right, others))
 }
@@ -62,7 +63,10 @@ read_dose <- function(term, env) {
       return(list(dose = given$x, curve = "polynomial", degree = as.double(eval(given$degree, env))))
     }
   }
-  if (is_call(term, c(names(curves), "poly", "+", "-", "*", "/", ":", "^", "|")) || !is.language(term)) {
+  if (is_call(term, "s") && !is.null(term$by)) {
+    refuse_special(term, "mgcv's smooth for each group", "Write s(a), and pass the groups to dose_response() as by.")
+  }
+  if (is_call(without_brackets(term), c(names(curves), "poly", term_operators, "|")) || !is.language(term)) {
     refuse(says("not_one_dose", deparse1(term)))
   }
   list(dose = term, curve = "linear", degree = 2)
@@ -123,6 +127,9 @@ checked_operand <- function(part, term) {
 
 checked_power <- function(term) {
   base <- checked_operand(term[[2]], term)
+  if (is.name(term[[3]])) {
+    refuse_special(term, "fixest's pair of factors", "Write factor(a):factor(b), or put it after a second |. For a power, use I().")
+  }
   if (length(labels(terms_of(base))) == 1) refuse(says("crosses_itself", deparse1(term)))
   if (!is.numeric(term[[3]]) || !term[[3]] %in% 1:20) refuse(says("not_a_degree", deparse1(term[[3]]), deparse1(term)))
   call("(", Reduce(function(lower, power) call("+", lower, call("^", base, power)), seq_len(term[[3]])[-1], base))

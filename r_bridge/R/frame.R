@@ -2,6 +2,9 @@
 
 check_data <- function(data) {
   if (is_imputed(data)) refuse("Weights belong to one data set. Pass one of the imputed ones, or use with().")
+  if (is.list(data) && !is.data.frame(data) && length(data) && all(vapply(data, is.data.frame, NA))) {
+    refuse("data is a list of data frames. If they are imputations, pass mitools::imputationList(data).")
+  }
   if (!is.null(data) && !is.list(data)) {
     refuse("data must be a data frame, not of the class ", quoted(class(data)[1]), ". Use as.data.frame().")
   }
@@ -47,6 +50,7 @@ refuse_column <- function(name, data) {
 # `roles` are from read_roles(). A NULL `na.action` is R's option.
 read_model <- function(formula, data, roles, subset, na.action, has_outcome, reserved = NULL) {
   env <- environment(formula)
+  check_formula(formula, data)
   parts <- read_formula(formula, has_outcome, names(data), c(reserved, unlist(lapply(roles, `[[`, "column"))))
   surv <- if (has_outcome) read_surv(parts$outcome, data, env)
   if (!is.null(surv)) parts$outcome <- surv$time
@@ -69,6 +73,7 @@ read_model <- function(formula, data, roles, subset, na.action, has_outcome, res
   frame[keys] <- lapply(frame[keys], as_values)
   frame[["(row)"]] <- seq_len(nrow(frame))
   if (!is.null(subset)) frame <- take_subset(frame, subset$value)
+  if (any(surv$late[frame[["(row)"]]], na.rm = TRUE)) refuse(says("delayed_entry", label_of(formula[[2]])))
   complete <- drop_incomplete(frame, c(labels, keys[drops]), na.action)
   frame <- complete$frame
   observed <- as_rows(lapply(raw_columns(c(parts$outcome, parts$dose), data, env, NROW(values[[1]])), without_surv), row_names)

@@ -1,11 +1,11 @@
 #' Combine the fits to several imputed data sets
 #'
 #' Averages the curves by Rubin's rules, with Barnard and Rubin's degrees of freedom. [dose_response()] does
-#' this by itself when its `data` is what `mice::mice()` or `mitools::imputationList()` returns, or a survey design
-#' of the latter.
+#' this by itself when its `data` is what `mice::mice()` or `mitools::imputationList()` returns, a survey design
+#' of the latter, or `mice::complete()`'s `"all"` or `"long"`.
 #'
-#' @param fits A list of at least two results of [dose_response()] for one model, or what mice's `with()`
-#'   returns. Other models go to mice's `pool()`.
+#' @param fits A list of at least two results of [dose_response()] for one model, or what `with()` returns
+#'   for imputations. Other models go to mice's `pool()`.
 #' @param ... For other models, the arguments of mice's `pool()`.
 #' @return A result that predicts, tests, summarises and plots as one fit does. Its `parts` are the fits.
 #' @examples
@@ -37,24 +37,41 @@ with_parts <- function(pooled, parts) {
 }
 
 is_imputed <- function(data) {
-  inherits(data, c("mids", "imputationList", "svyimputationList"))
+  inherits(data, c("mids", "mild", "imputationList", "svyimputationList")) || is_long(data)
 }
 
-# The expression for one of the data sets: mice's, or mitools's frames, or survey's designs of those.
-one_imputed <- function(imputed, written, place) {
+# mice's long format, in which .imp numbers the data sets, and zero marks the incomplete one.
+is_long <- function(data) {
+  is.data.frame(data) && length(unique(data[[".imp"]])) > 1 && is.null(attr(data, "e2b_apart"))
+}
+
+# For each imputed data set, its expression, given that of them all.
+each_imputed <- function(imputed, written) {
   if (inherits(imputed, "mids")) {
-    return(bquote(mice::complete(.(written), .(place))))
+    return(lapply(as.double(seq_len(imputed$m)), function(place) bquote(mice::complete(.(written), .(place)))))
   }
-  bquote(.(written)[[.(if (inherits(imputed, "imputationList")) "imputations" else "designs")]][[.(place)]])
+  if (is.data.frame(imputed)) {
+    numbers <- setdiff(as.vector(imputed$.imp), 0)
+    return(lapply(numbers, function(number) bquote(subset(.(written), .imp == .(number)))))
+  }
+  if (inherits(imputed, "mild")) {
+    return(lapply(setdiff(names(imputed), "0"), function(name) bquote(.(written)[[.(name)]])))
+  }
+  field <- if (inherits(imputed, "imputationList")) "imputations" else "designs"
+  lapply(as.double(seq_along(imputed[[field]])), function(place) bquote(.(written)[[.(field)]][[.(place)]]))
 }
 
 fit_imputed <- function(call, imputed, env) {
-  count <- imputed[["m"]] %||% length(imputed[["imputations"]] %||% imputed[["designs"]])
-  parts <- lapply(as.double(seq_len(count)), function(place) {
-    shown <- replace(call, "data", list(one_imputed(imputed, call$data, place)))
-    fit_with(shown, list(data = eval(one_imputed(imputed, quote(imputed), place))), env)
-  })
-  replace(pool(parts), "call", list(call))
+  parts <- Map(function(shown, own) {
+    fit_with(replace(call, "data", list(shown)), list(data = eval(own)), env)
+  }, each_imputed(imputed, call$data), each_imputed(imputed, quote(imputed)))
+  if (length(parts) == 1) parts[[1]] else replace(pool(parts), "call", list(call))
+}
+
+# subset = .imp == 1 and by = .imp keep the data sets apart, so the long format is then plain data.
+unless_kept_apart <- function(data, call) {
+  apart <- is_long(data) && ".imp" %in% c(all.vars(call$subset), all.vars(call[["by"]]), if (is.character(call[["by"]])) call[["by"]])
+  if (apart) structure(data, e2b_apart = TRUE) else data
 }
 
 # A call of dose_response() with `values` in place of some arguments. The result shows the call as it was.
@@ -67,7 +84,7 @@ fit_with <- function(call, values, env) {
 
 # match.call() shows an argument that came through a wrapper's dots as ..1, which hides the columns it names.
 written_call <- function(call, data, frame) {
-  if (is_imputed(data)) data <- eval(one_imputed(data, quote(data), 1))
+  if (is_imputed(data)) data <- eval(each_imputed(data, quote(data))[[1]])
   columns <- names(if (is.data.frame(data)) data else data[["variables"]] %||% data)
   for (name in intersect(names(call)[grepl("^[.][.][0-9]+$", call)], names(frame))) {
     written <- do.call(substitute, list(as.name(name), frame))

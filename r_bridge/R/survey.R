@@ -1,6 +1,17 @@
 # Complex surveys, from a design object of the survey package or from cov_kwds. Their columns are kept whole,
 # since the rows that a fit leaves out still belong to the design.
 
+# survey's own models call their data `design`, and its with() adds that argument.
+data_or_design <- function(data, design) {
+  if (!is.null(data) && !is.null(design)) refuse("Both data and design are given. Drop one.")
+  data %||% design
+}
+
+design_as_data <- function(call) {
+  if ("design" %in% names(call)) names(call)[names(call) == "design"] <- "data"
+  call
+}
+
 # A design object's variables, which carry the rest of it. Other data pass unchanged.
 design_variables <- function(data) {
   if (!inherits(data, c("survey.design", "svyrep.design"))) {
@@ -10,6 +21,12 @@ design_variables <- function(data) {
     refuse(
       "This design has two phases, draws with unequal chances without replacement, or lies in a database. ",
       "Pass one that svydesign() made from a data frame without pps, or one with replicate weights."
+    )
+  }
+  if (is_long(data$variables)) {
+    refuse(
+      "This design stacks imputed data sets, numbered by .imp. Give svydesign() them as ",
+      'data = mitools::imputationList(mice::complete(imp, "all")).'
     )
   }
   structure(as.data.frame(data$variables), e2b_design = data)
@@ -32,9 +49,8 @@ read_survey <- function(frame, cluster, env) {
     return(NULL)
   }
   check_cov_kwds(cov_kwds, cluster)
-  read <- lapply(cov_kwds[intersect(c("strata", "groups", "fpc"), names(cov_kwds))], function(value) {
-    read_role(NULL, value, data, env)
-  })
+  readers <- list(strata = labels_reader("strata"), groups = labels_reader("groups"), fpc = read_role)
+  read <- Map(function(reader, key) reader(NULL, cov_kwds[[key]], data, env), readers, names(readers))
   if (!is.null(cluster)) read$groups <- cluster
   read <- Filter(Negate(is.null), read)
   replicates <- read_several(NULL, cov_kwds[["weights"]], data, env)
@@ -115,7 +131,9 @@ calibration <- function(step) {
 }
 
 lonely_option <- function() {
-  sub("remove", "certainty", getOption("survey.lonely.psu", "fail"))
+  lonely <- sub("remove", "certainty", getOption("survey.lonely.psu", "fail"))
+  in_domains <- lonely %in% c("adjust", "average") && isTRUE(getOption("survey.adjust.domain.lonely"))
+  if (in_domains) paste0(lonely, "-domain") else lonely
 }
 
 # A design does not always keep the name of its weights.

@@ -19,7 +19,8 @@ balance(
   base_weights = NULL,
   cluster = NULL,
   cov_type = NULL,
-  cov_kwds = NULL
+  cov_kwds = NULL,
+  design = NULL
 )
 }
 \arguments{
@@ -50,7 +51,7 @@ and \code{cluster}, it may be a bare column, a one-sided formula, a column's nam
 
 \item{base_weights}{The weights to stay near, in place of equal ones.}
 
-\item{cluster}{Each row's cluster, for the standard errors.}
+\item{cluster}{Each row's cluster, for the standard errors. \code{~ school^class} has one for each pair.}
 
 \item{cov_type}{\code{"default"}; \code{"cluster"}, which giving \code{cluster} implies; or for a complex survey, \code{"survey"} or
 \code{"replicate"}, which a design as \code{data} implies.}
@@ -58,6 +59,8 @@ and \code{cluster}, it may be a bare column, a one-sided formula, a column's nam
 \item{cov_kwds}{A list. Its element \code{groups} is another way to give \code{cluster}. \code{"survey"} also takes
 \code{strata}, \code{fpc} and \code{lonely}. \code{"replicate"} takes \code{weights}, the columns of whole replicate weights, with
 \code{scale}, \code{rscales}, \code{mse} (\code{TRUE}) and \code{df}.}
+
+\item{design}{The survey package's name for \code{data}.}
 }
 \value{
 An \code{e2b_balance}: a list with \code{weights} (of mean one), \code{ess} (Kish's effective sample size),
@@ -71,7 +74,8 @@ balanced weights or signals an \code{e2bstat_balance_error}; see \link{e2bstat-c
 \details{
 The formula's terms are evaluated as \code{\link[=lm]{lm()}} evaluates them. \code{.} leaves out the columns that other
 arguments use as weights, clusters or subgroups. Blank text counts as missing. A missing weight, an
-infinite value and the logarithm of a negative number are errors.
+infinite value and the logarithm of a negative number are errors. So are other packages' special terms, such as
+\code{cluster(id)}, \code{strata(g)}, \code{(1 | id)} and \code{te(x, z)}.
 }
 \examples{
 d <- simulate_study(500, seed = 0)

@@ -26,13 +26,14 @@ dose_response(
   moments = 1,
   marginal_moments = 1,
   interactions = FALSE,
-  tolerance = 0,
+  tolerance = NULL,
   sample_weights = NULL,
   base_weights = NULL,
   cluster = NULL,
   cov_type = NULL,
   cov_kwds = NULL,
-  seed = NULL
+  seed = NULL,
+  design = NULL
 )
 }
 \arguments{
@@ -90,14 +91,14 @@ means.}
 
 \item{interactions}{Whether products of two confounders are balanced too.}
 
-\item{tolerance}{The largest correlation with the dose to allow: one number, or a vector named by term.}
+\item{tolerance}{As in \code{\link[=balance]{balance()}}. By default \code{"e2b"} relaxes what cannot be balanced, and zero forbids that.}
 
 \item{sample_weights}{Survey or frequency weights, which the final weights include. Like \code{base_weights}
 and \code{cluster}, it may be a bare column, a one-sided formula, a column's name or a vector.}
 
 \item{base_weights}{The weights to stay near, in place of equal ones.}
 
-\item{cluster}{Each row's cluster, for the standard errors.}
+\item{cluster}{Each row's cluster, for the standard errors. \code{~ school^class} has one for each pair.}
 
 \item{cov_type}{\code{"default"} allows for the weights having been estimated, the outcome model's uncertainty and
 the smoother's bias. \code{"cluster"}, which giving
@@ -109,6 +110,8 @@ another way to give \code{cluster}. For a survey's, see \code{\link[=balance]{ba
 
 \item{seed}{A whole number, which gives the same fit as in Python. By default it is drawn from R's
 generator, so that \code{\link[=set.seed]{set.seed()}} fixes the result.}
+
+\item{design}{The survey package's name for \code{data}.}
 }
 \value{
 An \code{e2b_curve}: a list with \code{coefficients}, \code{weights}, \code{ess}, \code{balance}, \code{dose_range}, \code{seed},
@@ -123,7 +126,8 @@ corrects for confounders that were not measured.
 \details{
 The formula's terms are evaluated as \code{\link[=lm]{lm()}} evaluates them. \code{.} leaves out the columns that other
 arguments use as weights, clusters or subgroups. Blank text counts as missing. A missing weight, an
-infinite value and the logarithm of a negative number are errors.
+infinite value and the logarithm of a negative number are errors. So are other packages' special terms, such as
+\code{cluster(id)}, \code{strata(g)}, \code{(1 | id)} and \code{te(x, z)}.
 }
 \examples{
 d <- simulate_study(500, seed = 0)

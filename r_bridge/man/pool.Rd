@@ -7,8 +7,8 @@
 pool(fits, ...)
 }
 \arguments{
-\item{fits}{A list of at least two results of \code{\link[=dose_response]{dose_response()}} for one model, or what mice's \code{with()}
-returns. Other models go to mice's \code{pool()}.}
+\item{fits}{A list of at least two results of \code{\link[=dose_response]{dose_response()}} for one model, or what \code{with()} returns
+for imputations. Other models go to mice's \code{pool()}.}
 
 \item{...}{For other models, the arguments of mice's \code{pool()}.}
 }
@@ -17,8 +17,8 @@ A result that predicts, tests, summarises and plots as one fit does. Its \code{p
 }
 \description{
 Averages the curves by Rubin's rules, with Barnard and Rubin's degrees of freedom. \code{\link[=dose_response]{dose_response()}} does
-this by itself when its \code{data} is what \code{mice::mice()} or \code{mitools::imputationList()} returns, or a survey design
-of the latter.
+this by itself when its \code{data} is what \code{mice::mice()} or \code{mitools::imputationList()} returns, a survey design
+of the latter, or \code{mice::complete()}'s \code{"all"} or \code{"long"}.
 }
 \examples{
 imputed <- lapply(1:3, function(seed) simulate_study(300, seed = seed)) # stand-ins for imputations

@@ -20,6 +20,8 @@ LONELY = {
     "average": "given the other strata's mean variance",
     "certainty": "given no variance",
 }
+# With survey.adjust.domain.lonely, so is a stratum in which only one unit has analysed rows.
+LONELY |= {f"{name}-domain": LONELY[name] for name in ("adjust", "average")}
 _CENSUS = 1 - 1e-7  # from this share on, a stratum was taken whole
 
 
@@ -96,7 +98,8 @@ class Stratified:
         """For the survey's rows at the positions `kept`, which have these sampling weights."""
         spreads, reached = [], np.ones(len(kept))
         for stage in stages:
-            spreads.append(_spread(stage, kept, reached, lonely))
+            rule = lonely.removesuffix("-domain") if spreads else lonely
+            spreads.append(_spread(stage, kept, reached, rule))
             # A later stage's variance is already in the earlier one's, but for the share that fpc took off.
             reached = reached * stage.fractions[stage.strata.codes[kept]]
         first, counts = spreads[0], weights > 0
@@ -123,7 +126,9 @@ def _spread(stage: Stage, kept: Array, reached: Array, lonely: str) -> Spread:
     strata, present = pd.factorize(stage.strata.codes[kept])
     drawn, fractions = stage.drawn[present], stage.fractions[present]
     shares = _by_code(strata, reached) * np.where(fractions < _CENSUS, 1 - fractions, 0.0)
-    alone = (drawn < 2) & (shares > 0)
+    units, held = (None, kept) if stage.units is None else pd.factorize(stage.units[kept])
+    analysed = np.bincount(strata if units is None else _by_code(units, strata))
+    alone = ((analysed if lonely.endswith("-domain") else drawn) < 2) & (shares > 0)
     if alone.any() and lonely == "fail":
         names = listing([shown(level_name(level)) for level in stage.strata.levels[present[alone]]], 5)
         which = f"The stratum {names} has" if alone.sum() == 1 else f"The strata {names} each have"
@@ -134,11 +139,10 @@ def _spread(stage: Stage, kept: Array, reached: Array, lonely: str) -> Spread:
             "choose with subset."
         )
     scales = shares * drawn / np.maximum(drawn - 1, 1)
-    if lonely == "adjust":
+    if lonely.startswith("adjust"):
         drawn = np.where(alone, np.inf, drawn)  # influence has an overall mean of zero
-    elif lonely == "average":
-        scales *= len(alone) / max(np.sum(~alone), 1)
-    units, held = (None, kept) if stage.units is None else pd.factorize(stage.units[kept])
+    elif lonely.startswith("average"):
+        scales *= ~alone * len(alone) / max(np.sum(~alone), 1)
     return Spread(strata, units, drawn, scales, int(alone.sum()), (held, present.astype(np.int64)))
 
 

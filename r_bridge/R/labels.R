@@ -1,0 +1,84 @@
+# Options that take labels, such as cluster and by. Between labels, an operator is a formula's and not arithmetic.
+
+joining <- c("^", ":", "/")
+
+# One label for each combination of the others.
+combination <- function(parts) {
+  as.call(c(quote(interaction), parts, drop = TRUE, sep = "^"))
+}
+
+without_brackets <- function(term) {
+  while (is_call(term, "(")) term <- term[[2]]
+  term
+}
+
+operands <- function(term, operators) {
+  term <- without_brackets(term)
+  if (is_call(term, operators) && length(term) == 3) do.call(c, lapply(as.list(term)[-1], operands, operators)) else list(term)
+}
+
+# Whether operators stand between columns alone. With a number among them, as in 100 * school + class, they are arithmetic.
+joins_columns <- function(term, data, env) {
+  parts <- operands(term, c(term_operators, "|", "||"))
+  is_column <- function(part) {
+    value <- if (is.language(part)) tryCatch(evaluate(part, data, env), e2bstat_error = function(error) NULL)
+    length(value) > 1 && (!is.data.frame(data) || length(value) == nrow(data))
+  }
+  length(parts) > 1 && all(vapply(parts, is_column, NA))
+}
+
+# The expression that gives the labels which `term` stands for.
+labels_in <- function(term, data, env, option) {
+  term <- without_brackets(term)
+  if (is_call(term, c("|", "||")) && !all(vapply(as.list(term)[-1], function(side) is.logical(evaluate(side, data, env)), NA))) {
+    refuse(option, " cannot be ", quoted(deparse1(term)), ", which is a random effect. Name the groups alone, as ~ clinic does.")
+  }
+  if (is_call(term, "|") || !joins_columns(term, data, env)) {
+    return(term)
+  }
+  parts <- operands(term, joining)
+  if (any(vapply(parts, is_call, NA, c(term_operators, "|", "||")))) {
+    refuse(
+      option, " takes one set of labels, not ", quoted(deparse1(term)), ". Name one column, or write a^b for each pair ",
+      "of a and b. Put arithmetic inside I()."
+    )
+  }
+  combination(parts)
+}
+
+# As read_role(), for the option of that name.
+labels_reader <- function(option) {
+  function(expression, value, data, env) {
+    check_bare(expression, data, env)
+    labels <- if (joins_columns(expression, data, env) || is_call(expression, "||")) labels_in(expression, data, env, option)
+    if (is_combination(labels)) {
+      return(read_combination(labels, data, env))
+    }
+    value <- argument_value(expression, value, data, env)
+    if (inherits(value, "formula") && length(value) == 2) {
+      check_specials(value[[2]], data, environment(value))
+      labels <- labels_in(value[[2]], data, environment(value), option)
+      if (is_combination(labels)) {
+        return(read_combination(labels, data, environment(value)))
+      }
+    }
+    role_from(expression, value, data, env)
+  }
+}
+
+# A bare argument that names no column is the caller's own R.
+check_bare <- function(expression, data, env) {
+  if (!is_call(expression, "~") && any(all.vars(expression) %in% names(data))) check_specials(expression, data, env)
+}
+
+is_combination <- function(expression) {
+  is_call(expression, "interaction") && identical(expression$sep, "^")
+}
+
+read_combination <- function(labels, data, env) {
+  parts <- as.list(labels)[-1][!nzchar(names(labels)[-1])]
+  list(
+    value = evaluate(labels, data, env), label = paste(vapply(parts, label_of, ""), collapse = "^"),
+    column = unlist(lapply(parts, column_of))
+  )
+}
