@@ -1,6 +1,6 @@
 """What the R package's methods ask of a result."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -85,8 +85,17 @@ def test(results: Any, name: str) -> dict[str, Any]:
     return asdict(getattr(results, name)())
 
 
-def summary(results: Any, **options: Any) -> dict[str, Any]:
-    return _summary(results.summary(**options))
+def summary(results: Any, raw: dict[str, Any] | None = None, **options: Any) -> dict[str, Any]:
+    """`raw` has the `name` of the column behind a transformed `dose`, and R's `inverse` of the transform."""
+    found = results.summary(**options)
+    if raw is None:
+        return _summary(found)
+    tables = {caption: table.copy() for caption, table in found.tables.items()}
+    for table in tables.values():
+        if table.index.names[-1] == raw["dose"]:
+            values = np.ravel(raw["inverse"](table.index.get_level_values(-1).to_numpy(float, copy=True)))
+            table.insert(0, raw["name"], values, allow_duplicates=True)
+    return _summary(replace(found, tables=tables))
 
 
 def methods(results: Any, references: bool) -> str:

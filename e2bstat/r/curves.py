@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from e2bstat.data.rows import Array
-from e2bstat.r.description import curves_of
+from e2bstat.inference.rubin import same_functions
+from e2bstat.r.description import Handle, curves_of
 from e2bstat.results.prediction import read_doses
 
 MOST_STAND_INS = 20_000
@@ -18,10 +19,24 @@ def curve_with(results: Any, params: Any, doses: Any, link: bool, extrapolate: b
     return linear if link else results.curve.scale.mean(linear)
 
 
-def link(results: Any) -> str:
-    """The link that all subgroups share, if they do."""
-    links = {curve.curve.scale.link_name for curve in curves_of(results)}
-    return links.pop() if len(links) == 1 else "identity"
+def links(results: Any) -> list[str]:
+    """The link of each subgroup."""
+    return [curve.curve.scale.link_name for curve in curves_of(results)]
+
+
+def same_parameters(handles: list[Handle]) -> bool:
+    """Whether each parameter means the same in all these results."""
+    fits = [handle.results for handle in handles]
+    if any(links(fit) != links(fits[0]) for fit in fits):
+        return False
+    subgroups = zip(*map(curves_of, fits), strict=True)
+    return all(same_functions([each.curve.basis for each in curves]) for curves in subgroups)
+
+
+def adjusted_for(results: Any) -> list[str]:
+    """The names of the confounder terms and the fixed effects."""
+    about = curves_of(results)[0].analysis
+    return [*about.confounders, *(about.fixed_effects.names if about.fixed_effects else ())]
 
 
 def degrees_of_freedom(results: Any, gradient: Array) -> Array:

@@ -53,22 +53,46 @@ get.w.e2b <- function(x, s.weights = FALSE, ...) {
 }
 
 #' @exportS3Method WeightIt::as.weightit
-as.weightit.e2b <- function(x, ...) {
+as.weightit.e2b <- function(x, treat = NULL, covs = NULL, s.weights = NULL, estimand = NULL, ...) {
+  refuse_given(treat = treat, covs = covs, s.weights = s.weights, .advice = "The fit has its own. Drop it.")
+  one_of(estimand %||% "ATE", "ATE", "estimand")
   rows <- as_weighted_rows(x, "WeightIt")
   if (!is.null(rows$imp)) refuse("Each imputed data set has its own weights. Pass one of fit$parts.")
   # A model of a rate gets the time at risk from its own offset.
-  sampling <- parts_of(x)[[1]][["sample_weights"]]
-  WeightIt::as.weightit(rows$weights, treat = rows$treat, covs = rows$covs, s.weights = sampling, ...)
+  sampling <- parts_of(x)[[1]][["sample_weights"]] %||% rep(1, length(rows$weights))
+  WeightIt::as.weightit(rows$weights, treat = rows$treat, covs = rows$covs, estimand = estimand, s.weights = sampling, ...)
 }
 
 fit_weightit <- function(call, data, weighting, env) {
   if (!is.numeric(weighting$treat)) refuse("method holds weights for a treatment that is not one numeric dose.")
+  if (!identical(toupper(weighting$estimand %||% "ATE"), "ATE")) {
+    refuse(
+      "method holds weights for the estimand ", quoted(weighting$estimand), ", but a curve is of the whole population. ",
+      'Call weightit() with estimand = "ATE".'
+    )
+  }
   values <- list(data = data, method = as.double(weighting$weights))
-  if (is.null(call$sample_weights) && length(unique(weighting$s.weights)) > 1) {
-    values$sample_weights <- as.double(weighting$s.weights)
+  if (length(unique(weighting$s.weights)) > 1) {
+    design <- attr(design_variables(data), "e2b_design")
+    if (!is.null(design)) {
+      require_design_weights(design, weighting$s.weights)
+    } else if (is.null(call$sample_weights)) {
+      values$sample_weights <- as.double(weighting$s.weights)
+    }
   }
   fit <- fit_with(call, values, env)
   rows <- if (length(weighting$treat) == length(fit$treat)) TRUE else fit$request$model$frame[["(row)"]]
   require_same_dose(fit$request$model, as.double(weighting$treat)[rows])
   fit
+}
+
+# The design supplies the sample weights, so those that WeightIt balanced under must be the same.
+require_design_weights <- function(design, theirs) {
+  ours <- as.double(unlist(design[["pweights"]] %||% (1 / design$prob)))
+  if (length(ours) != length(theirs) || !isTRUE(all.equal(proportions(ours[ours > 0]), proportions(as.double(theirs)[ours > 0])))) {
+    refuse(
+      "The s.weights of method are not the design's weights. Call weightit() on the design's rows, with ",
+      's.weights = weights(design, "sampling").'
+    )
+  }
 }

@@ -6,16 +6,17 @@
 #' @param goal `"max"` or `"min"`.
 #' @param limits The lowest and the highest dose to choose among. By default, the observed range.
 #' @return A data frame with `dose`, and `lower` and `upper`, the ends of the doses that cannot be ruled out.
-#'   Subgroups have a row each.
+#'   Subgroups have a row each. After `s(log(a))`, the values of `a` follow.
 #' @examples
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' best_dose(fit, limits = c(3, 7))
 #' @export
 best_dose <- function(fit, goal = "max", limits = NULL, level = 0.95) {
-  stack_subgroups(fit, function(curve) {
+  table <- stack_subgroups(fit, function(curve) {
     as.data.frame(ask(curve, "best_dose", goal = goal, limits = as_doses(limits), alpha = alpha_of(level)))
   })
+  with_raw_dose(table, fit, c("dose", "lower", "upper"), c("", ".at.lower", ".at.upper"))
 }
 
 #' One subgroup's curve against another's
@@ -42,11 +43,12 @@ difference <- function(fit, ...) {
 difference.e2b <- function(fit, doses, first, second, scale = "difference", level = 0.95, simultaneous = FALSE,
                            extrapolate = FALSE, ...) {
   refuse_dots(...)
-  as_estimates(ask(
+  table <- as_estimates(ask(
     fit, "difference",
     pair = places_of(fit, first, second), doses = as_doses(doses), scale = scale, alpha = alpha_of(level),
     simultaneous = flag(simultaneous), extrapolate = flag(extrapolate)
   ))
+  with_raw_dose(table, fit)
 }
 
 #' @rdname difference

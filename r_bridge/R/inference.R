@@ -107,6 +107,6 @@ e_value <- function(fit, dose = NULL, reference = NULL) {
 #' @rdname sensitivity
 #' @export
 print.e2b_sensitivity <- function(x, ...) {
-  print(x$summary)
+  print(x$summary, ...)
   invisible(x)
 }

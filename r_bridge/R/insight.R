@@ -10,8 +10,10 @@ find_formula.e2b <- function(x, ...) {
 }
 
 #' @exportS3Method insight::get_data
-get_data.e2b <- function(x, ...) {
+get_data.e2b <- function(x, effects = "all", component = "all", source = "environment", ...) {
   require_curve(x)
+  check_components(effects, component)
+  one_of(source, c("environment", "env", "auto", "frame", "mf")) # the fit has its own copy of the rows
   if (!has_rows(x)) {
     return(stack_subgroups(x, function(curve) stats::setNames(data.frame(ask(curve, "spread_doses")), x$dose_name)))
   }
@@ -39,24 +41,51 @@ find_weights.e2b <- function(x, ...) {
 }
 
 #' @exportS3Method insight::get_weights
-get_weights.e2b <- function(x, ...) {
-  get_data.e2b(x)[[weights_column(x)]]
+get_weights.e2b <- function(x, remove_na = FALSE, null_as_ones = FALSE, ...) {
+  rows <- get_data.e2b(x)
+  rows[[weights_column(x)]] %||% if (flag(null_as_ones)) rep(1, nrow(rows))
 }
 
 #' @exportS3Method insight::get_df
 get_df.e2b <- function(x, type = "residual", ...) {
-  if (type == "normal") Inf else min(unlist(each_curve(x, function(curve) curve$df.residual)))
+  switch(one_of(tolower(type), c("residual", "wald", "analytical", "any", "normal", "model"), "type"),
+    normal = Inf,
+    model = length(coef(x)),
+    min(unlist(each_curve(x, function(curve) curve$df.residual)))
+  )
 }
 
 #' @exportS3Method insight::link_inverse
 link_inverse.e2b <- function(x, ...) {
-  get_family.e2b(x)$linkinv
+  stats::make.link(require_one_link(x))$linkinv
 }
 
 #' @exportS3Method insight::get_family
 get_family.e2b <- function(x, ...) {
   require_curve(x)
-  do.call(stats::quasi, list(link = ask(x, "link")))
+  # Subgroups that chose different links have the outcome's scale in common.
+  links <- unique(unlist(ask(x, "links")))
+  do.call(stats::quasi, list(link = if (length(links) == 1) links else "identity"))
+}
+
+require_one_link <- function(fit) {
+  require_curve(fit)
+  links <- unique(unlist(ask(fit, "links")))
+  if (length(links) > 1) refuse("These subgroups chose the links ", quoted(links), ". Name a family, or take one of fit$subgroups.")
+  links
+}
+
+# A curve has neither random effects nor a second equation.
+check_components <- function(effects, component = "all") {
+  one_of(effects, c("fixed", "all"))
+  one_of(component, c("all", "conditional", "location"))
+}
+
+# The fractional bootstrap of marginaleffects would fit this call again, with other weights.
+#' @exportS3Method insight::get_call
+get_call.e2b <- function(x, ...) {
+  if (isTRUE(x[["in_marginaleffects"]])) refuse_resampling()
+  x$call
 }
 
 first_request <- function(fit) {

@@ -10,7 +10,10 @@
 #' @param formula. Changes to the formula. `.` stands for the old outcome, dose or confounders, as in
 #'   `. ~ s(a) | .`. Without `|`, the right side changes the confounders.
 #' @param evaluate Whether to fit the new call, or return it.
-#' @param ... For `update()`, the arguments to change. Otherwise not used.
+#' @param complete,use.fallback,env As for [lm()]. They change nothing, since no parameter is aliased and a result keeps
+#'   its size and its formula.
+#' @param ... For `update()`, the arguments to change, and for `print()`, those for the coefficients. Otherwise it
+#'   must be empty.
 #' @return What each returns for [lm()]. See also [tidy.e2b()] and [e2b-rows].
 #' @name e2b-methods
 #' @examples
@@ -24,7 +27,8 @@ NULL
 #' @rdname e2b-methods
 #' @importFrom stats coef
 #' @export
-coef.e2b <- function(object, ...) {
+coef.e2b <- function(object, complete = TRUE, ...) {
+  refuse_dots(...)
   if (inherits(object, "e2b_balance")) {
     table <- tidy(object)
     return(stats::setNames(table$estimate, table$term))
@@ -35,7 +39,9 @@ coef.e2b <- function(object, ...) {
 #' @rdname e2b-methods
 #' @importFrom stats vcov
 #' @export
-vcov.e2b <- function(object, ...) {
+vcov.e2b <- function(object, complete = TRUE, ...) {
+  refuse_dots(...)
+  if (!is.logical(complete)) refuse("The covariance cannot be changed after the fit. ", own_covariance)
   if (inherits(object, "e2b_curve")) {
     return(object$covariance)
   }
@@ -64,20 +70,26 @@ confint.e2b <- function(object, parm, level = 0.95, ...) {
   limits <- as.matrix(tidy(object, conf.int = TRUE, conf.level = level)[c("conf.low", "conf.high")])
   tails <- format(50 * c(1 - level, 1 + level), trim = TRUE, scientific = FALSE, digits = 3)
   dimnames(limits) <- list(names(coef(object)), paste(tails, "%"))
-  if (missing(parm)) limits else limits[parm, , drop = FALSE]
+  if (missing(parm)) {
+    return(limits)
+  }
+  if (is.character(parm)) lapply(parm, one_of, rownames(limits), "parm")
+  limits[parm, , drop = FALSE]
 }
 
 #' @rdname e2b-methods
 #' @importFrom stats nobs
 #' @export
-nobs.e2b <- function(object, ...) {
+nobs.e2b <- function(object, use.fallback = FALSE, ...) {
+  refuse_dots(...)
   object$nobs
 }
 
 #' @rdname e2b-methods
 #' @importFrom stats formula
 #' @export
-formula.e2b <- function(x, ...) {
+formula.e2b <- function(x, env = NULL, ...) {
+  refuse_dots(...)
   first_request(x)$model$formula
 }
 
@@ -85,11 +97,14 @@ formula.e2b <- function(x, ...) {
 #' @importFrom stats update
 #' @export
 update.e2b <- function(object, formula., ..., evaluate = TRUE) {
+  if (isTRUE(object[["in_marginaleffects"]])) {
+    return(structure(list(), class = "e2b_not_refitted"))
+  }
   call <- object$call
   if (is.null(call)) refuse("This result came from a file or from pool(), so it has no call to update.")
   call$formula <- formula(object)
   if (!missing(formula.)) call$formula <- updated_formula(call$formula, stats::as.formula(formula.))
-  changes <- match.call(expand.dots = FALSE)$...
+  changes <- design_as_data(match.call(expand.dots = FALSE)$...)
   call <- as.call(c(as.list(call)[!names(call) %in% names(changes)], changes))
   if (evaluate) eval(call, parent.frame()) else call
 }
@@ -142,11 +157,13 @@ size_line <- function(x) {
 #' @export
 summary.e2b <- function(object, doses = NULL, level = 0.95, ...) {
   refuse_dots(...)
+  raw <- if (!inherits(object, "e2b_balance")) raw_dose(object)
+  if (!is.null(raw)) raw$dose <- object$dose_name
   if (is.null(doses)) {
-    summary <- new_summary(ask(object, "summary", alpha = alpha_of(level)))
+    summary <- new_summary(ask(object, "summary", raw = raw, alpha = alpha_of(level)))
   } else {
     require_curve(object)
-    summary <- new_summary(ask(object, "summary", doses = as_doses(doses), alpha = alpha_of(level)))
+    summary <- new_summary(ask(object, "summary", raw = raw, doses = as_doses(doses), alpha = alpha_of(level)))
   }
   if (!inherits(object, "e2b_balance") || "Constraints" %in% names(summary$facts)) {
     summary$coefficients <- as.matrix(tidy(object)[c("estimate", "std.error", "statistic", "p.value")])
@@ -165,12 +182,14 @@ new_summary <- function(summary) {
 #' @rdname summary.e2b
 #' @export
 format.e2b_summary <- function(x, format = "text", ...) {
+  refuse_dots(...)
   x[[one_of(format, c("text", "html", "latex"))]]
 }
 
 #' @rdname summary.e2b
 #' @export
 print.e2b_summary <- function(x, ...) {
+  refuse_given(digits = list(...)[["digits"]], .advice = "The unrounded figures are in its `tables`.")
   writeLines(x$text)
   invisible(x)
 }

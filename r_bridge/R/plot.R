@@ -22,7 +22,11 @@
 #' @export
 plot.e2b_curve <- function(x, which = "curve", limits = NULL, level = 0.95, simultaneous = FALSE,
                            reference = NULL, scale = "difference", slope = FALSE, ...) {
-  switch(one_of(which, c("curve", "balance", "weights", "base_weights")),
+  of_curve <- intersect(names(match.call()), c("limits", "level", "simultaneous", "reference", "scale", "slope"))
+  if (one_of(which, c("curve", "balance", "weights", "base_weights")) != "curve" && length(of_curve)) {
+    refuse(of_curve[1], ' has no effect on the figure "', which, '". Drop it.')
+  }
+  switch(which,
     curve = finish(draw_curves(ask(
       x, "curve_figure",
       limits = as_doses(limits), alpha = alpha_of(level), simultaneous = flag(simultaneous),

@@ -13,7 +13,8 @@
 #' @param extrapolate Whether to allow doses outside the observed range.
 #' @param ... For another package's object, the arguments of its `contrast()`; see [e2bstat-masking].
 #' @return A data frame with the dose, `estimate`, `std.error`, `conf.low` and `conf.high`, after a column of
-#'   subgroups if there are any. Contrasts and slopes also have a `p.value`, for each dose on its own.
+#'   subgroups if there are any. Contrasts and slopes also have a `p.value`, for each dose on its own. After
+#'   `s(log(a))`, a column `a` follows `log(a)`.
 #' @examples
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
@@ -22,7 +23,7 @@
 #' derivative(fit, 5)
 #' @export
 get_prediction <- function(fit, doses = NULL, level = 0.95, simultaneous = FALSE, extrapolate = FALSE) {
-  estimates(fit, "get_prediction", doses, level, simultaneous, extrapolate)
+  with_raw_dose(estimates(fit, "get_prediction", doses, level, simultaneous, extrapolate), fit)
 }
 
 #' @rdname get_prediction
@@ -36,13 +37,14 @@ contrast <- function(fit, ...) {
 contrast.e2b <- function(fit, doses, reference, scale = "difference", level = 0.95, simultaneous = FALSE,
                          extrapolate = FALSE, ...) {
   refuse_dots(...)
-  estimates(fit, "contrast", doses, level, simultaneous, extrapolate, reference = as_doses(reference), scale = scale)
+  table <- estimates(fit, "contrast", doses, level, simultaneous, extrapolate, reference = as_doses(reference), scale = scale)
+  with_raw_dose(table, fit)
 }
 
 #' @rdname get_prediction
 #' @export
 derivative <- function(fit, doses = NULL, level = 0.95, simultaneous = FALSE, extrapolate = FALSE) {
-  estimates(fit, "derivative", doses, level, simultaneous, extrapolate)
+  with_raw_dose(estimates(fit, "derivative", doses, level, simultaneous, extrapolate), fit)
 }
 
 #' Where the uncertainty comes from
@@ -59,7 +61,7 @@ derivative <- function(fit, doses = NULL, level = 0.95, simultaneous = FALSE, ex
 #' @export
 variance_parts <- function(fit, doses = NULL, extrapolate = FALSE) {
   require_curve(fit)
-  as_frame(ask(fit, "variance_parts", doses = as_doses(doses), extrapolate = flag(extrapolate)))
+  with_raw_dose(as_frame(ask(fit, "variance_parts", doses = as_doses(doses), extrapolate = flag(extrapolate))), fit)
 }
 
 estimates <- function(fit, kind, doses, level, simultaneous, extrapolate, ...) {
@@ -85,15 +87,16 @@ as_estimates <- function(columns) {
 #'
 #' @inheritParams get_prediction
 #' @param object A result of [dose_response()] or [pool()].
-#' @param newdata A data frame with the dose's column, or a vector of doses. By default, the doses observed.
+#' @param newdata A data frame with the dose's raw column, or a vector of doses as the formula has them. By default, the
+#'   doses observed.
 #' @param doses Doses as the formula has them, in place of `newdata`.
 #' @param type `"response"`, or `"link"` for estimates without errors.
 #' @param se.fit Whether to add standard errors.
 #' @param interval `"none"` or `"confidence"`.
 #' @param ... Must be empty.
 #' @return A vector; with `interval`, a matrix with the columns `fit`, `lwr` and `upr`; with `se.fit`, a list
-#'   of `fit` and `se.fit`. Subgroups give one of these each: as a matrix's columns if they are vectors, or
-#'   else in a list.
+#'   of `fit` and `se.fit`. If `newdata` has the subgroups' column, each row is on its own subgroup's curve. Otherwise
+#'   subgroups give one of these each: as a matrix's columns if they are vectors, or else in a list.
 #' @examples
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
@@ -105,27 +108,43 @@ predict.e2b_curve <- function(object, newdata = NULL, ..., doses = NULL, type = 
                               interval = "none", level = 0.95, simultaneous = FALSE, extrapolate = FALSE) {
   refuse_dots(...)
   if (!is.null(newdata) && !is.null(doses)) refuse("Both newdata and doses are given. Drop one.")
-  if (is.null(doses)) doses <- doses_in(object, newdata)
-  doses <- as.vector(as_doses(doses))
-  known <- !is.na(doses)
-  padded <- function(values) replace(rep(NA_real_, length(doses)), known, values)
-  interval <- one_of(interval, c("none", "confidence")) == "confidence"
-  if (one_of(type, c("response", "link")) == "link") {
-    if (interval || flag(se.fit)) refuse('type = "link" gives estimates alone. For intervals, use "response".')
-    return(curves_at(object, doses, NULL, TRUE, extrapolate))
+  if (inherits(object, "e2b_subgroups") && is.null(newdata) && is.null(doses)) {
+    refuse("Subgroups need the doses to predict at. Pass newdata.")
   }
-  table <- get_prediction(object, doses[known], level, simultaneous, extrapolate)
-  fit <- padded(table$estimate)
-  if (interval) fit <- cbind(fit, lwr = padded(table$conf.low), upr = padded(table$conf.high))
-  if (flag(se.fit)) list(fit = fit, se.fit = padded(table$std.error)) else fit
+  doses <- doses %||% doses_in(object, newdata)
+  at <- function(fit, subgroups = NULL) predict_rows(fit, doses, subgroups, type, se.fit, interval, level, simultaneous, extrapolate)
+  if (!inherits(object, "e2b_subgroups")) {
+    return(at(object))
+  }
+  if (!is.null(subgroup_column(object, newdata))) {
+    return(at(object, subgroups_in(object, newdata)))
+  }
+  each <- lapply(object$subgroups, at)
+  if (is.list(each[[1]]) || is.matrix(each[[1]])) each else do.call(cbind, each)
 }
 
 #' @rdname predict.e2b_curve
 #' @export
-predict.e2b_subgroups <- function(object, newdata = NULL, ..., doses = NULL) {
-  if (is.null(newdata) && is.null(doses)) refuse("Subgroups need the doses to predict at. Pass newdata.")
-  each <- lapply(object$subgroups, predict, newdata, ..., doses = doses)
-  if (is.list(each[[1]]) || is.matrix(each[[1]])) each else do.call(cbind, each)
+predict.e2b_subgroups <- predict.e2b_curve
+
+# Each dose on its own subgroup's curve, in the shapes of predict.lm().
+predict_rows <- function(fit, doses, subgroups, type, se.fit, interval, level, simultaneous, extrapolate) {
+  doses <- as.vector(as_doses(doses))
+  interval <- one_of(interval, c("none", "confidence")) == "confidence"
+  if (one_of(type, c("response", "link")) == "link") {
+    if (interval || flag(se.fit)) refuse('type = "link" gives estimates alone. For intervals, use "response".')
+    return(curves_at(fit, doses, subgroups, TRUE, extrapolate))
+  }
+  table <- matrix(NA_real_, length(doses), 4, dimnames = list(NULL, c("fit", "se.fit", "lwr", "upr")))
+  curves <- fit[["subgroups"]] %||% list(fit)
+  for (place in seq_along(curves)) {
+    rows <- which(!is.na(doses) & if (is.null(subgroups)) TRUE else subgroups == names(curves)[place])
+    if (length(rows) == 0) next
+    found <- estimates(curves[[place]], "get_prediction", doses[rows], level, simultaneous, extrapolate)
+    table[rows, ] <- as.matrix(found[-1])
+  }
+  values <- if (interval) table[, -2, drop = FALSE] else unname(table[, "fit"])
+  if (flag(se.fit)) list(fit = values, se.fit = unname(table[, "se.fit"])) else values
 }
 
 # Each dose on its own subgroup's curve, under the coefficients as R holds them: marginaleffects varies those.
@@ -145,12 +164,27 @@ curves_at <- function(fit, doses, subgroups, link, extrapolate) {
   values
 }
 
-subgroups_in <- function(fit, newdata) {
+# Each row's subgroup, if the rows say.
+subgroup_column <- function(fit, newdata) {
+  if (!is.list(newdata)) {
+    return(NULL)
+  }
   given <- role_expression(fit, "by")
   labels <- newdata[[by_column(fit)]]
-  if (is.null(labels) && is.call(given) && all(all.vars(given) %in% names(newdata))) {
-    labels <- evaluate(given, newdata, environment(formula(fit)))
+  if (!is.null(labels) || !is.call(given) || !any(all.vars(given) %in% names(newdata))) {
+    return(labels)
   }
+  env <- environment(formula(fit))
+  constants <- Filter(function(name) length(get0(name, env)) == 1 && is.atomic(get0(name, env)), setdiff(all.vars(given), names(newdata)))
+  parts <- operands(given, joining)
+  columns <- lapply(parts, function(part) setdiff(all.vars(part), constants))
+  if (all(unlist(columns) %in% names(newdata))) {
+    evaluate(if (length(parts) > 1 && all(lengths(columns))) combination(parts) else given, newdata, env)
+  }
+}
+
+subgroups_in <- function(fit, newdata) {
+  labels <- subgroup_column(fit, newdata)
   if (is.null(labels)) refuse_column(by_column(fit), newdata)
   labels <- as.character(labels)
   for (label in setdiff(labels, c(names(fit$subgroups), NA))) one_of(label, names(fit$subgroups), by_column(fit))

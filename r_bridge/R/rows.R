@@ -22,7 +22,7 @@ model_rows <- function(model, subgroup) {
   observed <- model$observed
   role <- function(name) if (name %in% names(model$roles)) frame[[model$roles[[name]]]]
   if (!is.null(subgroup)) {
-    kept <- as.character(role("by")) == subgroup
+    kept <- in_subgroup(model, subgroup)
     frame <- frame[kept, , drop = FALSE]
     observed <- observed[kept, , drop = FALSE]
   }
@@ -34,6 +34,10 @@ model_rows <- function(model, subgroup) {
     exposure = if (!is.null(role("exposure"))) as.double(role("exposure")),
     membership = if (is.null(subgroup)) role("by")
   ))
+}
+
+in_subgroup <- function(model, label) {
+  if (is.null(label)) TRUE else as.character(model$frame[[model$roles[["by"]]]]) == label
 }
 
 # One vector or factor a column, as cobalt wants them.
@@ -77,7 +81,10 @@ require_rows <- function(fit, purpose) {
 # A value for each row, padded as na.exclude asks; for a pooled result, a column for each imputed data set.
 by_row <- function(fit, values_of) {
   columns <- lapply(parts_of(fit), function(part) stats::napredict(part$na.action, values_of(part)))
-  if (length(columns) == 1) columns[[1]] else simplify2array(columns, except = NULL)
+  if (length(unique(lengths(columns))) > 1) {
+    return(columns)
+  }
+  if (length(columns) == 1) columns[[1]] else do.call(cbind, columns)
 }
 
 #' Values for each row
@@ -85,21 +92,22 @@ by_row <- function(fit, values_of) {
 #' `weights()` are the final weights, of mean one, sample weights included. `fitted()` is the curve at each
 #' row's own dose, and `residuals()` the outcome less that. The curve averages over the confounders, so the
 #' residuals still hold their effects. With an `exposure`, both are per unit of time.
-#' `augment()` puts all three beside the outcome and the dose.
+#' [augment()] puts all three beside the outcome and the dose.
 #'
-#' @param object,x A result of [dose_response()] or [pool()]; for `weights()`, also of [balance()].
-#' @param ... Not used.
-#' @return A vector, or for a pooled result a matrix with a column for each imputed data set. `augment()`
-#'   gives a data frame, in which those data sets are stacked and numbered by `.imp`.
+#' @param object A result of [dose_response()] or [pool()]; for `weights()`, also of [balance()].
+#' @param type `"response"`, or for `fitted()` also `"link"`. For `weights()`, `"prior"`, as the curve was fitted with them.
+#' @param ... Must be empty.
+#' @return A vector, or for a pooled result a matrix with a column for each imputed data set.
 #' @name e2b-rows
 #' @examples
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' weighted.mean(residuals(fit), weights(fit))
-#' head(augment(fit))
 #' @importFrom stats weights
 #' @export
-weights.e2b <- function(object, ...) {
+weights.e2b <- function(object, type = "prior", ...) {
+  refuse_dots(...)
+  one_of(type, "prior")
   if (is.null(object[["weights"]]) && is.null(object[["parts"]])) {
     return(ask(object, "weights"))
   }
@@ -109,46 +117,30 @@ weights.e2b <- function(object, ...) {
 #' @rdname e2b-rows
 #' @importFrom stats fitted
 #' @export
-fitted.e2b <- function(object, ...) {
+fitted.e2b <- function(object, type = "response", ...) {
+  refuse_dots(...)
+  link <- one_of(type, c("response", "link")) == "link"
   require_curve(object)
   require_rows(object, "fitted()")
-  by_row(object, function(part) fitted_to(object, part))
+  by_row(object, function(part) fitted_to(object, part, link))
 }
 
 #' @rdname e2b-rows
 #' @importFrom stats residuals
 #' @export
-residuals.e2b <- function(object, ...) {
+residuals.e2b <- function(object, type = "response", ...) {
+  refuse_dots(...)
+  one_of(type, "response")
   require_curve(object)
   require_rows(object, "residuals()")
   by_row(object, function(part) outcomes_of(part) - fitted_to(object, part))
 }
 
-#' @importFrom generics augment
-#' @export
-generics::augment
-
-#' @rdname e2b-rows
-#' @export
-augment.e2b <- function(x, ...) {
-  require_curve(x)
-  require_rows(x, "augment()")
-  stack_parts(x, function(part) {
-    fitted <- fitted_to(x, part)
-    cbind(model_data(part), .fitted = fitted, .resid = outcomes_of(part) - fitted, .weights = part$weights)
-  })
-}
-
 # A pooled curve's range is what all its parts cover, so a part's own doses may lie a little outside.
-fitted_to <- function(fit, part) {
-  curves_at(fit, part$treat, part[["membership"]], link = FALSE, extrapolate = TRUE)
+fitted_to <- function(fit, part, link = FALSE) {
+  curves_at(fit, part$treat, part[["membership"]], link, extrapolate = TRUE)
 }
 
 outcomes_of <- function(part) {
   ask(part, "outcomes", .with_rows = TRUE)
-}
-
-stack_parts <- function(fit, frame_of) {
-  frames <- lapply(parts_of(fit), frame_of)
-  if (length(frames) == 1) frames[[1]] else do.call(rbind, Map(cbind, .imp = seq_along(frames), frames))
 }

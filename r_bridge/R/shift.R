@@ -13,6 +13,7 @@
 #' @param scale `"difference"`, `"ratio"` or `"odds_ratio"`: how the mean after the move is compared with the mean
 #'   as it is.
 #' @param simultaneous Whether the intervals hold for all these values at once.
+#' @param extrapolate Whether to allow a move that takes over 5% of the rows to doses that rows of their kind never get.
 #' @param ... For another package's object, the arguments of its `shift()`; see [e2bstat-masking].
 #' @return A data frame as [contrast()] gives. That of `shift()` has a row for each value, and also `clipped`: the
 #'   share of rows whose dose stopped at an edge of the observed range.
@@ -30,15 +31,16 @@ shift <- function(fit, ...) {
 #' @rdname shift
 #' @export
 shift.e2b <- function(fit, ..., by = NULL, times = NULL, at_most = NULL, at_least = NULL, scale = "difference",
-                      level = 0.95, simultaneous = FALSE) {
+                      level = 0.95, simultaneous = FALSE, extrapolate = FALSE) {
   refuse_dots(...)
   require_curve(fit)
-  as_estimates(ask(
+  table <- as_estimates(ask(
     fit, "estimates",
     kind = "shift", alpha = alpha_of(level), simultaneous = flag(simultaneous), by = as_doses(by),
     times = as_doses(times), at_most = as_doses(at_most), at_least = as_doses(at_least), scale = scale,
-    .with_rows = TRUE
+    extrapolate = flag(extrapolate), .with_rows = TRUE
   ))
+  with_raw_dose(table, fit, if (is.null(at_most)) "at_least" else "at_most")
 }
 
 #' @export

@@ -17,7 +17,7 @@ best_dose(fit, goal = "max", limits = NULL, level = 0.95)
 }
 \value{
 A data frame with \code{dose}, and \code{lower} and \code{upper}, the ends of the doses that cannot be ruled out.
-Subgroups have a row each.
+Subgroups have a row each. After \code{s(log(a))}, the values of \code{a} follow.
 }
 \description{
 The dose at which the curve is highest or lowest, and the doses that cannot be ruled out as the best.

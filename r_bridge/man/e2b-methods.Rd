@@ -11,15 +11,15 @@
 \alias{print.e2b}
 \title{Methods for results}
 \usage{
-\method{coef}{e2b}(object, ...)
+\method{coef}{e2b}(object, complete = TRUE, ...)
 
-\method{vcov}{e2b}(object, ...)
+\method{vcov}{e2b}(object, complete = TRUE, ...)
 
 \method{confint}{e2b}(object, parm, level = 0.95, ...)
 
-\method{nobs}{e2b}(object, ...)
+\method{nobs}{e2b}(object, use.fallback = FALSE, ...)
 
-\method{formula}{e2b}(x, ...)
+\method{formula}{e2b}(x, env = NULL, ...)
 
 \method{update}{e2b}(object, formula., ..., evaluate = TRUE)
 
@@ -28,7 +28,11 @@
 \arguments{
 \item{object, x}{A result of \code{\link[=balance]{balance()}}, \code{\link[=dose_response]{dose_response()}} or \code{\link[=pool]{pool()}}.}
 
-\item{...}{For \code{update()}, the arguments to change. Otherwise not used.}
+\item{complete, use.fallback, env}{As for \code{\link[=lm]{lm()}}. They change nothing, since no parameter is aliased and a result keeps
+its size and its formula.}
+
+\item{...}{For \code{update()}, the arguments to change, and for \code{print()}, those for the coefficients. Otherwise it
+must be empty.}
 
 \item{parm}{The parameters to keep, by name or position.}
 

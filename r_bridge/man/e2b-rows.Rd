@@ -5,35 +5,32 @@
 \alias{weights.e2b}
 \alias{fitted.e2b}
 \alias{residuals.e2b}
-\alias{augment.e2b}
 \title{Values for each row}
 \usage{
-\method{weights}{e2b}(object, ...)
+\method{weights}{e2b}(object, type = "prior", ...)
 
-\method{fitted}{e2b}(object, ...)
+\method{fitted}{e2b}(object, type = "response", ...)
 
-\method{residuals}{e2b}(object, ...)
-
-\method{augment}{e2b}(x, ...)
+\method{residuals}{e2b}(object, type = "response", ...)
 }
 \arguments{
-\item{object, x}{A result of \code{\link[=dose_response]{dose_response()}} or \code{\link[=pool]{pool()}}; for \code{weights()}, also of \code{\link[=balance]{balance()}}.}
+\item{object}{A result of \code{\link[=dose_response]{dose_response()}} or \code{\link[=pool]{pool()}}; for \code{weights()}, also of \code{\link[=balance]{balance()}}.}
 
-\item{...}{Not used.}
+\item{type}{\code{"response"}, or for \code{fitted()} also \code{"link"}. For \code{weights()}, \code{"prior"}, as the curve was fitted with them.}
+
+\item{...}{Must be empty.}
 }
 \value{
-A vector, or for a pooled result a matrix with a column for each imputed data set. \code{augment()}
-gives a data frame, in which those data sets are stacked and numbered by \code{.imp}.
+A vector, or for a pooled result a matrix with a column for each imputed data set.
 }
 \description{
 \code{weights()} are the final weights, of mean one, sample weights included. \code{fitted()} is the curve at each
 row's own dose, and \code{residuals()} the outcome less that. The curve averages over the confounders, so the
 residuals still hold their effects. With an \code{exposure}, both are per unit of time.
-\code{augment()} puts all three beside the outcome and the dose.
+\code{\link[=augment]{augment()}} puts all three beside the outcome and the dose.
 }
 \examples{
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 weighted.mean(residuals(fit), weights(fit))
-head(augment(fit))
 }

@@ -56,7 +56,8 @@ derivative(
 }
 \value{
 A data frame with the dose, \code{estimate}, \code{std.error}, \code{conf.low} and \code{conf.high}, after a column of
-subgroups if there are any. Contrasts and slopes also have a \code{p.value}, for each dose on its own.
+subgroups if there are any. Contrasts and slopes also have a \code{p.value}, for each dose on its own. After
+\code{s(log(a))}, a column \code{a} follows \code{log(a)}.
 }
 \description{
 \code{get_prediction()} gives the mean outcome had everyone received each dose. \code{contrast()} compares it with

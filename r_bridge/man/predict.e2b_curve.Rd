@@ -18,12 +18,24 @@
   extrapolate = FALSE
 )
 
-\method{predict}{e2b_subgroups}(object, newdata = NULL, ..., doses = NULL)
+\method{predict}{e2b_subgroups}(
+  object,
+  newdata = NULL,
+  ...,
+  doses = NULL,
+  type = "response",
+  se.fit = FALSE,
+  interval = "none",
+  level = 0.95,
+  simultaneous = FALSE,
+  extrapolate = FALSE
+)
 }
 \arguments{
 \item{object}{A result of \code{\link[=dose_response]{dose_response()}} or \code{\link[=pool]{pool()}}.}
 
-\item{newdata}{A data frame with the dose's column, or a vector of doses. By default, the doses observed.}
+\item{newdata}{A data frame with the dose's raw column, or a vector of doses as the formula has them. By default, the
+doses observed.}
 
 \item{...}{Must be empty.}
 
@@ -43,8 +55,8 @@
 }
 \value{
 A vector; with \code{interval}, a matrix with the columns \code{fit}, \code{lwr} and \code{upr}; with \code{se.fit}, a list
-of \code{fit} and \code{se.fit}. Subgroups give one of these each: as a matrix's columns if they are vectors, or
-else in a list.
+of \code{fit} and \code{se.fit}. If \code{newdata} has the subgroups' column, each row is on its own subgroup's curve. Otherwise
+subgroups give one of these each: as a matrix's columns if they are vectors, or else in a list.
 }
 \description{
 The mean outcome had everyone received each dose, in the shapes of \code{\link[=predict.lm]{predict.lm()}}. For a data frame with

@@ -17,7 +17,8 @@ shift(fit, ...)
   at_least = NULL,
   scale = "difference",
   level = 0.95,
-  simultaneous = FALSE
+  simultaneous = FALSE,
+  extrapolate = FALSE
 )
 
 average_slope(fit, level = 0.95)
@@ -37,6 +38,8 @@ as it is.}
 \item{level}{The confidence level.}
 
 \item{simultaneous}{Whether the intervals hold for all these values at once.}
+
+\item{extrapolate}{Whether to allow a move that takes over 5\% of the rows to doses that rows of their kind never get.}
 }
 \value{
 A data frame as \code{\link[=contrast]{contrast()}} gives. That of \code{shift()} has a row for each value, and also \code{clipped}: the

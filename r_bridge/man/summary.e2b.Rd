@@ -19,7 +19,8 @@
 
 \item{level}{The confidence level.}
 
-\item{...}{For \code{update()}, the arguments to change. Otherwise not used.}
+\item{...}{For \code{update()}, the arguments to change, and for \code{print()}, those for the coefficients. Otherwise it
+must be empty.}
 
 \item{format}{\code{"text"}, \code{"html"} or \code{"latex"}.}
 }

@@ -5,7 +5,15 @@
 \alias{glance.e2b}
 \title{Results as data frames}
 \usage{
-\method{tidy}{e2b}(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...)
+\method{tidy}{e2b}(
+  x,
+  conf.int = FALSE,
+  conf.level = 0.95,
+  exponentiate = FALSE,
+  ...,
+  effects = "fixed",
+  parametric = FALSE
+)
 
 \method{glance}{e2b}(x, ...)
 }
@@ -19,7 +27,9 @@
 \item{exponentiate}{Whether to exponentiate the estimates and intervals, as for odds ratios and rate ratios.
 As in broom, the standard errors stay on the link's scale.}
 
-\item{...}{Not used.}
+\item{...}{For \code{tidy()}, it must be empty. \code{glance()} has no options.}
+
+\item{effects, parametric}{For mice, which asks for the fixed effects and the parametric terms.}
 }
 \value{
 A data frame, with a block or a row for each subgroup.
