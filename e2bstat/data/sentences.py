@@ -123,7 +123,10 @@ SPECIAL_TERMS = {
         ["sw", "sw0", "csw", "csw0", "mvsw"],
         "A formula is one model: fit each in turn, or call sensitivity() to leave out each confounder.",
     ),
-    "sunab": "The dose is one column. For a panel, add | unit + period after the confounders.",
+    **dict.fromkeys(
+        ["sunab", "sunab_att"],
+        "The dose is one column. For a panel, add | unit + period after the confounders.",
+    ),
     **dict.fromkeys(
         ["te", "ti", "t2"],
         "For a smooth surface of two confounders, write ns({x}, 3) * ns({z}, 3). For a curve in each "
@@ -274,8 +277,10 @@ def not_a_log_time(offset: str) -> str:
 
 def delayed_entry(call: str) -> str:
     return (
-        f"{shown(call)} has a time of entry, and delayed entry is not supported. If the dose and the "
-        "confounders were measured at entry, count time from there: Surv(stop - start, event)."
+        f"{shown(call)} has a time of entry, and delayed entry is not supported. Where a person has several "
+        "rows, fit their rate: make the event the outcome, stop - start the exposure, and each person a "
+        "cluster. With one row each, and the dose and the confounders measured at entry, count time from "
+        "there: Surv(stop - start, event)."
     )
 
 

@@ -48,8 +48,12 @@ def shade_gaps(ax: Axes, traces: Sequence[Trace]) -> str:
     """Draw the shading, and return its caption."""
     stretches, caption = shaded(traces)
     for left, right, share in stretches.to_numpy():
-        ax.axvspan(left, right, color=SHADE, alpha=0.1 + 0.6 * share, linewidth=0, zorder=0, gid="gap")
+        ax.axvspan(left, right, color=SHADE, alpha=opacity(share), linewidth=0, zorder=0, gid="gap")
     return caption
+
+
+def opacity(share: float) -> float:
+    return 0.1 + 0.6 * share
 
 
 def _in_view(trace: Trace) -> list[tuple[Gap, float, float]]:

@@ -7,10 +7,16 @@ import numpy as np
 import pandas as pd
 
 from e2bstat import datasets
+from e2bstat.data import sentences
 from e2bstat.r.description import Handle, balance_table_of, balances_of, describe, rows_of
 from e2bstat.r.tables import columns
 from e2bstat.results import pooling, record
 from e2bstat.summaries.summary import Summary
+
+
+def special_functions() -> list[str]:
+    """The functions of other packages that no formula may call, but for the dose's own `s`."""
+    return [*sentences.SPECIAL_TERMS, "s", "pspline"]
 
 
 def estimates(results: Any, kind: str, alpha: float, simultaneous: bool, **options: Any) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def call(name: str, arguments: dict[str, Any], progress: bool = True) -> dict[st
     with bars, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            reply["value"] = function(**arguments)
+            reply["value"] = function(**dict(arguments))  # with none, R sends an empty list
         except BalanceError as error:
             reply |= {"error": str(error), "terms": list(error.terms), "tolerance": error.tolerance}
         except (AttributeError, OSError, ValueError) as error:

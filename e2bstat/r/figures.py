@@ -8,7 +8,7 @@ import pandas as pd
 
 from e2bstat.data.profile import WEIGHT_EDGES, effective_size
 from e2bstat.plots.curves import NAMED_CURVES
-from e2bstat.plots.gaps import shaded
+from e2bstat.plots.gaps import opacity, shaded
 from e2bstat.plots.strip import bars
 from e2bstat.plots.trace import Trace
 from e2bstat.plots.weights import MOST_DOTS, _terms_to_draw
@@ -46,7 +46,7 @@ def _figure(results: Any, traces: list[Trace], rows: bool = True) -> dict[str, A
         ),
         "heights": np.hstack([trace.heights for trace in traces]),
         "bars": _row_bars(first) if rows else None,
-        "gaps": columns(gaps, index=False) if len(gaps) else None,
+        "gaps": columns(gaps.assign(opacity=gaps["share"].map(opacity)), index=False) if len(gaps) else None,
         "null": first.axis.null,
         "reference": first.reference,
         "log": first.axis.log,

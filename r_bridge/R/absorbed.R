@@ -36,10 +36,14 @@ one_factor <- function(term) {
 
 # absorb = state + year is read as its formula is.
 read_effects <- function(expression, value, data, env) {
+  check_bare(expression, data, env)
   if (joins_columns(expression, data, env)) {
     return(read_several(NULL, stats::as.formula(call("~", expression), env), data, env))
   }
-  check_bare(expression, data, env)
+  value <- argument_value(expression, value, data, env)
+  if (is.character(value) && !anyDuplicated(value)) {
+    return(do.call(c, lapply(unname(value), function(text) read_several(NULL, text_as_labels(text, data, env), data, env))))
+  }
   read_several(expression, value, data, env)
 }
 

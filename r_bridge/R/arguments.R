@@ -149,7 +149,8 @@ role_from <- function(expression, value, data, env) {
   if (is.null(value)) {
     return(NULL)
   }
-  list(value = value, label = if (is.language(expression)) label_of(expression), column = column_of(expression))
+  if (!is.language(expression)) expression <- NULL
+  list(value = value, label = if (!is.null(expression)) label_of(expression), column = column_of(expression), expression = expression)
 }
 
 # The column that `.` must leave out. With by = age > 50 there is none: age is still a confounder.

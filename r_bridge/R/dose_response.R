@@ -33,7 +33,8 @@
 #' @param by Subgroups, given as `cluster` is. Each is balanced on its own and gets its own curve.
 #' @param cov_type `"default"` allows for the weights having been estimated, the outcome model's uncertainty and
 #'   the smoother's bias. `"cluster"`, which giving
-#'   `cluster` implies, does so for dependent rows. `"HC0"` holds the weights fixed. `"bootstrap"` refits.
+#'   `cluster` implies, does so for dependent rows. With fixed effects, `"default"` clusters by the first that has 20
+#'   levels or more, and `"robust"` does not. `"HC0"` holds the weights fixed. `"bootstrap"` refits.
 #'   `"survey"` and `"replicate"` are for complex surveys, and a design as `data` implies them.
 #' @param cov_kwds A list: `replicates` (200) and `n_jobs` (1) for the bootstrap, and `groups`, which is
 #'   another way to give `cluster`. For a survey's, see [balance()].

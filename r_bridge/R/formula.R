@@ -63,9 +63,7 @@ read_dose <- function(term, env) {
       return(list(dose = given$x, curve = "polynomial", degree = as.double(eval(given$degree, env))))
     }
   }
-  if (is_call(term, "s") && !is.null(term$by)) {
-    refuse_special(term, "mgcv's smooth for each group", "Write s(a), and pass the groups to dose_response() as by.")
-  }
+  if (is_call(term, "s") && length(term) > 2) refuse(says("smooth_with_options", deparse1(term), deparse1(term[[2]])))
   if (is_call(without_brackets(term), c(names(curves), "poly", term_operators, "|")) || !is.language(term)) {
     refuse(says("not_one_dose", deparse1(term)))
   }
@@ -127,9 +125,7 @@ checked_operand <- function(part, term) {
 
 checked_power <- function(term) {
   base <- checked_operand(term[[2]], term)
-  if (is.name(term[[3]])) {
-    refuse_special(term, "fixest's pair of factors", "Write factor(a):factor(b), or put it after a second |. For a power, use I().")
-  }
+  if (length(all.vars(term[[3]]))) refuse(do.call(says, c(list("power_of_labels", deparse1(term)), lapply(operands(term, "^"), deparse1))))
   if (length(labels(terms_of(base))) == 1) refuse(says("crosses_itself", deparse1(term)))
   if (!is.numeric(term[[3]]) || !term[[3]] %in% 1:20) refuse(says("not_a_degree", deparse1(term[[3]]), deparse1(term)))
   call("(", Reduce(function(lower, power) call("+", lower, call("^", base, power)), seq_len(term[[3]])[-1], base))
@@ -140,6 +136,9 @@ count_terms <- function(term) {
   while (is_call(term, c("+", "-")) && length(term) == 3) { # a loop, since long sums are deep
     count <- count + count_terms(term[[3]])
     term <- term[[2]]
+  }
+  if (is_call(term, "(") && is_call(term[[2]], "|") && is_test(term[[2]][[3]])) {
+    return(count + 1)
   }
   if (is_call(term, "|")) refuse("There is a | among the confounders. Join them with +.")
   if (is_call(term, "^") && is.numeric(term[[3]])) {

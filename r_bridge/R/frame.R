@@ -50,7 +50,7 @@ refuse_column <- function(name, data) {
 # `roles` are from read_roles(). A NULL `na.action` is R's option.
 read_model <- function(formula, data, roles, subset, na.action, has_outcome, reserved = NULL) {
   env <- environment(formula)
-  check_formula(formula, data)
+  check_formula(formula, data, has_outcome)
   parts <- read_formula(formula, has_outcome, names(data), c(reserved, unlist(lapply(roles, `[[`, "column"))))
   surv <- if (has_outcome) read_surv(parts$outcome, data, env)
   if (!is.null(surv)) parts$outcome <- surv$time
@@ -80,7 +80,7 @@ read_model <- function(formula, data, roles, subset, na.action, has_outcome, res
   if (!identical(frame[["(row)"]], seq_len(nrow(observed)))) observed <- observed[frame[["(row)"]], , drop = FALSE]
   list(
     formula = formula, parts = parts, frame = frame, roles = keys, observed = observed, size = NROW(values[[1]]),
-    constants = constants_of(expressions, data, env, NROW(values[[1]])),
+    by = roles[["by"]]$expression, constants = constants_of(expressions, data, env, NROW(values[[1]])),
     missing = complete$missing, na.action = complete$na.action, dropped = complete$dropped
   )
 }

@@ -108,6 +108,10 @@ role_column <- function(fit, role, otherwise) {
   (if (is.call(given)) column_of(given)) %||% trimws(roles[[role]])
 }
 
+by_expression <- function(fit) {
+  first_request(fit)$model[["by"]] %||% role_expression(fit, "by")
+}
+
 by_column <- function(fit) {
   role_column(fit, "by", trimws(fit$by))
 }

@@ -54,7 +54,7 @@ labels_reader <- function(option) {
     if (is_combination(labels)) {
       return(read_combination(labels, data, env))
     }
-    value <- argument_value(expression, value, data, env)
+    value <- text_as_labels(argument_value(expression, value, data, env), data, env)
     if (inherits(value, "formula") && length(value) == 2) {
       check_specials(value[[2]], data, environment(value))
       labels <- labels_in(value[[2]], data, environment(value), option)
@@ -64,6 +64,17 @@ labels_reader <- function(option) {
     }
     role_from(expression, value, data, env)
   }
+}
+
+# Python's "school^class" as a formula. A column's own name comes first.
+text_as_labels <- function(value, data, env) {
+  if (!is.character(value) || length(value) != 1 || value %in% names(data)) {
+    return(value)
+  }
+  term <- tryCatch(str2lang(sub("^ *~", "", value)), error = function(error) NULL)
+  # Text is never run, so only columns may stand between its operators.
+  parts <- operands(term, term_operators)
+  if (all(vapply(parts, is.name, NA)) && all(all.vars(term) %in% names(data))) stats::as.formula(call("~", term), env) else value
 }
 
 # A bare argument that names no column is the caller's own R.
@@ -79,6 +90,6 @@ read_combination <- function(labels, data, env) {
   parts <- as.list(labels)[-1][!nzchar(names(labels)[-1])]
   list(
     value = evaluate(labels, data, env), label = paste(vapply(parts, label_of, ""), collapse = "^"),
-    column = unlist(lapply(parts, column_of))
+    column = unlist(lapply(parts, column_of)), expression = labels
   )
 }

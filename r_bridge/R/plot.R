@@ -1,7 +1,7 @@
 #' Plot a dose-response curve
 #'
 #' Draws the curve and its band, over the rows (light) and the effective rows (dark) along the dose.
-#' Doses that some kind of row never gets are shaded.
+#' Doses that some kind of row never gets are shaded, the darker the more of the population that is.
 #'
 #' @inheritParams get_prediction
 #' @param x A result of [dose_response()] or [pool()].
@@ -102,8 +102,8 @@ draw_curves <- function(figure, colour = colours[1]) {
 }
 
 draw_gaps <- function(gaps) {
-  place <- aes(xmin = .data$left, xmax = .data$right, ymin = I(0), ymax = I(1))
-  ggplot2::geom_rect(place, gaps, fill = "#F6E8C3", alpha = 0.6, inherit.aes = FALSE)
+  place <- aes(xmin = .data$left, xmax = .data$right, ymin = I(0), ymax = I(1), alpha = I(.data$opacity))
+  ggplot2::geom_rect(place, gaps, fill = "#EBCB80", inherit.aes = FALSE)
 }
 
 tell_apart <- function(by, count) {

@@ -9,7 +9,7 @@ refuse_confounder <- function(name, ...) {
 
 # The columns that the curve reads.
 own_columns <- function(fit) {
-  c(dose_columns(fit), fit$dose_name, if (inherits(fit, "e2b_subgroups")) c(by_column(fit), all.vars(role_expression(fit, "by"))))
+  c(dose_columns(fit), fit$dose_name, if (inherits(fit, "e2b_subgroups")) c(by_column(fit), all.vars(by_expression(fit))))
 }
 
 dose_columns <- function(fit) {

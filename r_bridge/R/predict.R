@@ -169,18 +169,14 @@ subgroup_column <- function(fit, newdata) {
   if (!is.list(newdata)) {
     return(NULL)
   }
-  given <- role_expression(fit, "by")
+  given <- by_expression(fit)
   labels <- newdata[[by_column(fit)]]
   if (!is.null(labels) || !is.call(given) || !any(all.vars(given) %in% names(newdata))) {
     return(labels)
   }
   env <- environment(formula(fit))
-  constants <- Filter(function(name) length(get0(name, env)) == 1 && is.atomic(get0(name, env)), setdiff(all.vars(given), names(newdata)))
-  parts <- operands(given, joining)
-  columns <- lapply(parts, function(part) setdiff(all.vars(part), constants))
-  if (all(unlist(columns) %in% names(newdata))) {
-    evaluate(if (length(parts) > 1 && all(lengths(columns))) combination(parts) else given, newdata, env)
-  }
+  is_constant <- function(name) is.atomic(get0(name, env)) && !length(get0(name, env)) %in% c(0, first_request(fit)$model$size)
+  if (all(vapply(setdiff(all.vars(given), names(newdata)), is_constant, NA))) evaluate(given, newdata, env)
 }
 
 subgroups_in <- function(fit, newdata) {

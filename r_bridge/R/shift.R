@@ -34,12 +34,12 @@ shift.e2b <- function(fit, ..., by = NULL, times = NULL, at_most = NULL, at_leas
                       level = 0.95, simultaneous = FALSE, extrapolate = FALSE) {
   refuse_dots(...)
   require_curve(fit)
-  table <- as_estimates(ask(
-    fit, "estimates",
-    kind = "shift", alpha = alpha_of(level), simultaneous = flag(simultaneous), by = as_doses(by),
-    times = as_doses(times), at_most = as_doses(at_most), at_least = as_doses(at_least), scale = scale,
-    extrapolate = flag(extrapolate), .with_rows = TRUE
-  ))
+  options <- c(
+    lapply(list(by = by, times = times, at_most = at_most, at_least = at_least), as_doses),
+    list(scale = scale, alpha = alpha_of(level), simultaneous = flag(simultaneous)),
+    if (flag(extrapolate)) list(extrapolate = TRUE)
+  )
+  table <- as_estimates(do.call(ask, c(list(fit, "estimates", kind = "shift", .with_rows = TRUE), options)))
   with_raw_dose(table, fit, if (is.null(at_most)) "at_least" else "at_most")
 }
 

@@ -1,34 +1,21 @@
 # Syntax that has a meaning of its own in survival, fixest, lme4 or mgcv, and that R would evaluate as numbers.
 
-dependent_rows <- paste(
-  "For rows that are dependent, pass the groups as cluster. For an effect of each group, name them after a",
-  "second |, as in y ~ a | x | id."
-)
-flexible_term <- "Write a flexible confounder as ns(x, 4), and a flexible dose as s(a)."
-one_model <- "Fit one model at a time, as with lapply() over the formulas."
-
-# For each special function, what it is there and what to write here.
-special_terms <- list(
-  list("cluster", "survival's term for clustered errors", "Take it out of the formula, and pass its column as cluster."),
-  list("strata", "survival's term for strata", "Write factor() in its place to adjust for them, or pass by for a curve in each."),
-  list(c("frailty", "frailty.gamma", "frailty.gaussian", "frailty.t"), "survival's random effect", dependent_rows),
-  list("tt", "survival's time-varying term", "Write the confounder as it was at the start of follow-up."),
-  list("pspline", "survival's penalised spline", flexible_term),
-  list("ridge", "survival's penalised term", "Join its columns with +."),
-  list("s", "mgcv's smooth", paste(flexible_term, 'For bs = "re", pass the groups as cluster.')),
-  list(c("te", "ti", "t2"), "mgcv's tensor smooth", "Write confounders as ns(x, 3) * ns(z, 3). For a curve in each subgroup, pass by."),
-  list("i", "fixest's factor", "Write factor(g), or factor(g):x for its slopes."),
-  list(c("l", "f", "d", "lag"), "a panel's lag, lead or difference", "Make it a column of the data first, within each unit."),
-  list(c("sw", "sw0", "csw", "csw0", "mvsw"), "fixest's list of models", one_model),
-  list(c("sunab", "sunab_att"), "fixest's event study", "Write the periods as fixed effects, as in y ~ a | x | id + year."),
-  list(c(".", "..", "regex"), "fixest's macro", "Write the columns out, or build the formula with reformulate().")
-)
-
 neighbours <- c("survival", "fixest", "lme4", "mgcv")
 term_operators <- c("+", "-", "*", "/", ":", "^", "%in%", "(")
 
-refuse_special <- function(term, meaning, advice) {
-  refuse(quoted(deparse1(term)), " is ", meaning, ", which is not supported here. ", advice)
+# Python has the list of these functions, and what to write for each.
+special_functions <- function() {
+  session$specials <- session$specials %||% unlist(python("special_functions"))
+  session$specials
+}
+
+refuse_special <- function(term, name, columns = positional(term)) {
+  refuse(do.call(says, c(list("special_term", deparse1(term), name), lapply(utils::head(columns, 2), deparse1))))
+}
+
+positional <- function(call) {
+  arguments <- as.list(call)[-1]
+  unname(if (is.null(names(arguments))) arguments else arguments[!nzchar(names(arguments))])
 }
 
 # Every call within an expression.
@@ -39,12 +26,17 @@ check_specials <- function(expression, data, env) {
     waiting <- waiting[-1]
     if (!is.call(term)) next
     name <- function_name(term)
-    for (special in special_terms) {
-      if (name %in% special[[1]] && is_special(term, name, env)) refuse_special(term, special[[2]], special[[3]])
+    if (name %in% special_functions() && is_special(term, name, env)) {
+      refuse_special(term, if (name == "s" && identical(term$bs, "re")) "ranef" else name)
     }
     if (name %in% c("[", "[[")) check_brackets(term, data, env)
+    if (name %in% c(".", "..", "regex") && is_special(term, name, env)) refuse_macro(term)
     waiting <- c(Filter(is.call, as.list(term)[-1]), waiting)
   }
+}
+
+refuse_macro <- function(term) {
+  refuse(quoted(deparse1(term)), " is fixest's macro. Write the columns out, or paste the formula together as text.")
 }
 
 function_name <- function(call) {
@@ -63,14 +55,12 @@ is_special <- function(call, name, env) {
 }
 
 check_brackets <- function(term, data, env) {
-  if (identical(term[[2]], quote(.))) {
-    refuse_special(term, "fixest's macro", "Write the columns out, or build the formula with reformulate().")
-  }
+  if (identical(term[[2]], quote(.))) refuse_macro(term)
   size <- length(column_named(term[[2]], data, env))
   is_column <- function(part) size > 1 && length(column_named(part, data, env)) == size
   slopes <- as.list(term)[-(1:2)]
   if (is_column(term[[2]]) && all(vapply(slopes, function(part) any(vapply(summands(part), is_column, NA)), NA))) {
-    refuse_special(term, "fixest's varying slope", "Write it among the confounders, as factor(id):x.")
+    refuse(says("varying_slopes", deparse1(term), deparse1(term[[2]]), deparse1(summands(slopes[[1]])[[1]])))
   }
 }
 
@@ -81,42 +71,45 @@ column_named <- function(name, data, env) {
 }
 
 summands <- function(term) {
-  if (is_call(term, "+")) do.call(c, lapply(as.list(term)[-1], summands)) else list(term)
+  found <- list()
+  while (is_call(term, "+") && length(term) == 3) {
+    found <- c(list(term[[3]]), found)
+    term <- term[[2]]
+  }
+  c(list(term), found)
 }
 
-# (1 | id) and (x || id) as terms, bare or within one of lme4's covariance structures. In I(), a bar is R's "or".
+# (1 | id) and (x || id) as terms, bare or within one of lme4's covariance structures. Between tests, or in I(),
+# a bar is R's "or".
 check_random_effects <- function(term) {
   waiting <- list(term)
   while (length(waiting)) {
     term <- waiting[[1]]
     waiting <- waiting[-1]
-    if (is_call(term, c("(", "us", "cs", "diag", "ar1")) && length(term) > 1 && is_call(term[[2]], c("|", "||")) || is_call(term, "||")) {
-      refuse_special(term, "lme4's random effect", dependent_rows)
-    }
+    bar <- if (is_call(term, c("(", "us", "cs", "diag", "ar1")) && length(term) > 1) term[[2]] else if (is_call(term, "||")) term
+    if (is_call(bar, c("|", "||")) && !is_test(bar[[3]])) refuse_special(term, "ranef", list(bar[[3]]))
     if (is_call(term, c(term_operators, "|"))) waiting <- c(as.list(term)[-1], waiting)
   }
 }
 
+is_test <- function(term) {
+  is_call(without_brackets(term), c("<", "<=", ">", ">=", "==", "!=", "%in%", "!", "&", "|", "is.na"))
+}
+
 # The whole formula, before it is taken apart. Only the dose may be written s(a).
-check_formula <- function(formula, data) {
-  env <- environment(formula)
+check_formula <- function(formula, data, has_outcome) {
   left <- if (length(formula) == 3) formula[[2]]
   right <- formula[[length(formula)]]
-  if (is_call(left, "~")) {
-    refuse_special(formula, "fixest's formula for instruments", "Write outcome ~ dose | confounders | fixed effects.")
-  }
-  if (is_call(left, "c") && length(left) > 2) refuse_special(left, "fixest's list of outcomes", one_model)
+  if (is_call(left, "~")) refuse(says("no_instruments", deparse1(formula)))
+  if (is_call(left, c("c", "cbind")) && length(left) > 2 && has_outcome) refuse(says("several_outcomes", deparse1(left)))
   check_random_effects(right)
-  for (part in c(left, without_curve(right))) check_specials(part, data, env)
+  for (part in c(left, if (has_outcome) without_curve(right) else right)) check_specials(part, data, environment(formula))
 }
 
 # The parts of a right side, with the arguments of the dose's s() in its place.
 without_curve <- function(right) {
-  if (!is_call(right, "|")) {
-    return(list(right))
-  }
-  if (is_call(right[[2]], "|")) {
+  if (is_call(right, "|")) {
     return(c(without_curve(right[[2]]), right[[3]]))
   }
-  c(do.call(c, lapply(summands(right[[2]]), function(term) if (is_call(term, "s")) as.list(term)[-1] else list(term))), right[[3]])
+  do.call(c, lapply(summands(right), function(term) if (is_call(term, "s")) as.list(term)[-1] else list(term)))
 }

@@ -65,3 +65,45 @@ test_that("what cannot be fitted is named", {
   expect_refused(entropy(Surv(dtime, death) ~ nodes | age, cohort), "horizon")
   expect_refused(entropy(death ~ nodes | age + offset(dtime), cohort), "offset(log(t))")
 })
+
+test_that("Surv()'s type changes nothing, and drops no row", {
+  pbc <- survival::pbc
+  death <- function(formula, cause = 2) dose_response(formula, pbc, method = "entropy", horizon = 2000, cause = cause)
+  expected <- death(Surv(time, status) ~ log(bili) | age)
+  expect_equal(nobs(expected), 418)
+  same <- c(
+    Surv(time, status, type = "right") ~ log(bili) | age, Surv(time, status, type = "mstate") ~ log(bili) | age,
+    Surv(time, factor(status)) ~ log(bili) | age, Surv(time + 5, status, origin = 5) ~ log(bili) | age,
+    Surv(0 * time, time, status) ~ log(bili) | age
+  )
+  for (formula in same) expect_equal(coef(death(formula)), coef(expected))
+})
+
+test_that("the codes 1 and 2 are survfit()'s, as numbers or as a factor", {
+  lung <- survival::lung
+  theirs <- 1 - summary(survival::survfit(survival::Surv(time, status) ~ sex, lung), times = 365)$surv
+  for (formula in c(Surv(time, status) ~ sex | age, Surv(time, factor(status)) ~ sex | age)) {
+    for (cause in list(NULL, 2)) {
+      fit <- dose_response(formula, lung, method = "none", horizon = 365, cause = cause)
+      expect_equal(predict(fit, 1:2), theirs, tolerance = 0.03)
+    }
+  }
+  lung$state <- factor(lung$status, 2:1, c("dead", "censored"))
+  expect_refused(dose_response(Surv(time, state) ~ sex | age, lung, horizon = 365), "relevel()")
+  fit <- dose_response(Surv(time, relevel(state, "censored")) ~ sex | age, lung, method = "none", horizon = 365)
+  expect_equal(predict(fit, 1:2), theirs, tolerance = 0.03)
+})
+
+test_that("start and stop work when all start at zero, and otherwise the advice gives glm()'s rate", {
+  cohort$zero <- 0
+  cohort$stored <- survival::Surv(cohort$zero, cohort$dtime, cohort$death)
+  expect_equal(coef(risk(Surv(zero, dtime, death) ~ s(nodes) | age + size, cohort)), coef(risk()))
+  expect_equal(coef(risk(stored ~ s(nodes) | age + size, cohort)), coef(risk()))
+  cohort$id <- seq_len(nrow(cohort))
+  split <- survival::survSplit(cohort[c("id", "dtime", "death", "nodes", "age")], cut = c(1000, 2000), end = "dtime", event = "death")
+  for (words in c("Surv(tstart, dtime, death)", "exposure", "cluster")) {
+    expect_refused(risk(Surv(tstart, dtime, death) ~ nodes | age, split), words)
+  }
+  rate <- dose_response(death ~ nodes | age, split, method = "none", exposure = dtime - tstart, cluster = id)
+  expect_equal(coef(rate), coef(glm(death ~ nodes + offset(log(dtime)), poisson, cohort)), tolerance = 1e-6)
+})

@@ -48,3 +48,38 @@ test_that("a pooled result can be refitted after saveRDS", {
   pooled <- pool(fits)
   expect_equal(sensitivity(unserialize(serialize(pooled, NULL)))$table, sensitivity(pooled)$table)
 })
+
+test_that("each of mice's formats gives the pooled fit", {
+  formats <- list(list("long"), list("long", include = TRUE), list("all"), list("all", include = TRUE))
+  for (format in formats) {
+    data <- do.call(mice::complete, c(list(imputations), format))
+    expect_equal(vcov(entropy(formula, data)), vcov(pool(fits)))
+  }
+  long <- mice::complete(imputations, "long")
+  expect_equal(coef(entropy(outcome ~ dose | . - female - survey_weight, long)), coef(pool(fits)))
+  expect_equal(coef(entropy(formula, long, subset = .imp == 2)), coef(fits[[2]]))
+  expect_refused(balance(dose ~ age, long), "one data set")
+  frames <- lapply(1:3, mice::complete, data = imputations)
+  expect_refused(entropy(formula, frames), "mitools::imputationList(data)")
+  expect_equal(vcov(entropy(formula, mitools::imputationList(frames))), vcov(pool(fits)))
+})
+
+test_that("with() on imputed survey designs gives MIcombine()'s figures", {
+  stacked <- survey::svydesign(~1, weights = ~survey_weight, data = mice::complete(imputations, "long"))
+  expect_refused(entropy(formula, stacked), 'mitools::imputationList(mice::complete(imp, "all"))')
+  designs <- survey::svydesign(~1, weights = ~survey_weight, data = mitools::imputationList(mice::complete(imputations, "all")))
+  ours <- pool(with(designs, dose_response(outcome ~ age | dose, method = "none")))
+  theirs <- mitools::MIcombine(with(designs, survey::svyglm(outcome ~ age)))
+  expect_equal(coef(ours), coef(theirs))
+  expect_equal(vcov(ours), vcov(theirs), tolerance = 1e-6)
+})
+
+test_that("mice does not average parameters that differ in their link or their knots", {
+  spline <- function(...) entropy(event ~ s(dose) | age, ...)
+  unlike <- list(list(spline(family = binomial), spline(family = gaussian)), list(spline(), spline(transform(d, dose = dose^1.1))))
+  for (pair in unlike) expect_error(mice::pool(mice::as.mira(pair)), "e2bstat::pool()", fixed = TRUE)
+  chosen <- list(entropy(), entropy(data = transform(d, outcome = outcome - min(outcome) - 0.1)))
+  expect_equal(predict(pool(chosen), 5), mean(sapply(chosen, predict, 5)))
+  alike <- with(imputations, dose_response(outcome ~ s(dose) | age, method = "entropy", family = gaussian))
+  expect_equal(summary(mice::pool(alike))$estimate, rowMeans(sapply(alike$analyses, coef)), ignore_attr = TRUE)
+})

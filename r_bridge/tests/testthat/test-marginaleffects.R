@@ -83,3 +83,40 @@ test_that("by gives each subgroup's own slope, and is refused for a variable tha
   expect_refused(avg_slopes(by_sex, newdata = bent, variables = "age"), "averages over 'age'")
   expect_error(predictions(by_sex, newdata = data.frame(dose = 5, female = 2)), "The choices are '0', '1'")
 })
+
+test_that("rows that set or pick a confounder are refused, and by gives what they were after", {
+  fit <- entropy(outcome ~ dose | age + female, bent)
+  for (rows in list(subset(bent, female == 1), transform(bent, female = 1), data.frame(dose = 5, female = 0:1))) {
+    expect_refused(avg_slopes(fit, newdata = rows[c("dose", "female")]), "fit with by = female")
+    expect_refused(predictions(fit, newdata = rows), "newdata")
+  }
+  expect_refused(avg_comparisons(fit, newdata = subset(bent, age > 50)), "by = age")
+  expect_refused(predictions(fit, newdata = datagrid(model = fit, newdata = bent, female = 0:1)), "newdata")
+  expect_error(suppressWarnings(avg_slopes(fit, newdata = subset(female == 1))), "female")
+  expect_error(suppressWarnings(predictions(fit, newdata = datagrid(female = 0:1))), "female")
+  expect_equal(avg_slopes(fit, newdata = bent)$estimate, coef(fit)[["dose"]], tolerance = 1e-4)
+  each <- update(fit, . ~ . - female, data = bent, by = female)
+  women <- avg_slopes(each, newdata = subset(bent, female == 1))
+  expect_equal(women$estimate, coef(each$subgroups[["1"]])[["dose"]], tolerance = 1e-4)
+})
+
+test_that("its bootstraps are refused, since they would resample rows without their confounders", {
+  fit <- dose_response(outcome ~ dose | age, d, method = "entropy")
+  for (method in c("boot", "rsample", "fwb")) expect_refused(avg_slopes(fit, vcov = method), 'cov_type = "bootstrap"')
+  expect_error(inferences(avg_slopes(fit), method = "boot", R = 5), 'cov_type = "bootstrap"', fixed = TRUE)
+  resampled <- update(fit, cov_type = "bootstrap", cov_kwds = list(replicates = 30), seed = 0)
+  expect_equal(avg_slopes(resampled)$std.error, tidy(resampled)$std.error[2], tolerance = 1e-3)
+  set.seed(1)
+  simulated <- inferences(avg_slopes(fit), method = "simulation", R = 200)
+  expect_equal(simulated$conf.high - simulated$conf.low, diff(confint(fit)["dose", ]), tolerance = 0.25, ignore_attr = TRUE)
+})
+
+test_that("our intervals do not depend on how deep its stack is, and a call that cannot be followed stops", {
+  fit <- entropy(event ~ dose | age, family = binomial, cluster = clinic %% 8)
+  grid <- data.frame(dose = range(d$dose))
+  expect_refused(marginaleffects:::sanitize_model_specific(fit), "Use get_prediction()")
+  sanitize <- marginaleffects:::sanitize_model
+  local_mocked_bindings(sanitize_model = function(...) (function(...) sanitize(...))(...), .package = "marginaleffects")
+  expect_same(predictions(fit, newdata = grid), get_prediction(fit, grid$dose))
+  expect_same(slopes(fit, newdata = grid), derivative(fit, grid$dose))
+})

@@ -117,3 +117,14 @@ test_that("what cannot be combined with a design is refused by name", {
   unplaced <- transform(people, stratum = replace(stratum, 1:2, NA))
   expect_error(balance(dose ~ age, unplaced, cov_kwds = list(strata = ~stratum)), "strata is missing in 2 rows")
 })
+
+test_that("a stratum that a domain leaves one unit is treated as survey.adjust.domain.lonely says", {
+  domain <- subset(designs$both, !(stratum %in% c("a", "e") & third > 1))
+  for (lonely in c("adjust", "average", "certainty")) {
+    for (in_domains in c(TRUE, FALSE)) {
+      old <- options(survey.lonely.psu = lonely, survey.adjust.domain.lonely = in_domains)
+      expect_as_survey(dose_response(outcome ~ dose | age, domain, method = "none"), outcome ~ dose, domain)
+      options(old)
+    }
+  }
+})
