@@ -26,3 +26,10 @@ test_that("adrftools cannot be led to a subgroup or a covariance that the fit la
   expect_error(adrftools::adrf(fits$default, "dose", by = ~female), "fit with by = female")
   expect_error(adrftools::adrf(fits$default, "dose", cluster = ~clinic), "Choose the covariance")
 })
+
+test_that("adrftools cannot be led to another population", {
+  expect_error(adrftools::adrf(fits$default, "dose", subset = age > 50), "subset.*Pass it to dose_response")
+  expect_error(adrftools::adrf(fits$default, "dose", data = subset(d, age > 50)), "by = age")
+  expect_error(adrftools::adrf(fits$default, "dose", fwb.args = list(R = 10)), "fwb.args")
+  expect_equal(adrftools::adrf(fits$default, "dose", data = d)(5)$estimate, predict(fits$default, 5), tolerance = 1e-4)
+})

@@ -52,3 +52,30 @@ for (row in rows_under("| WeightIt's models |")) {
     expect_equal(sqrt(diag(vcov(ours))), sqrt(diag(vcov(theirs))), tolerance = 1e-3)
   })
 }
+
+test_that("WeightIt's models take our weights without sample weights", {
+  d$w <- weights(fit <- dose_response(y ~ a | x + z, d, method = "entropy"))
+  expect_equal(coef(lm_weightit(y ~ a, d, weightit = as.weightit(fit))), coef(fit))
+  cox <- coxph_weightit(survival::Surv(x, e) ~ a, d, weightit = as.weightit(fit))
+  expect_equal(coef(cox), coef(survival::coxph(survival::Surv(x, e) ~ a, d, weights = w, ties = "breslow")), tolerance = 1e-3)
+  for (given in list(list(estimand = "ATT"), list(s.weights = d$w), list(treat = d$a), list(covs = d["x"]))) {
+    expect_error(do.call(as.weightit, c(list(fit), given)), names(given), class = "e2bstat_error")
+  }
+})
+
+test_that("weights for another estimand are refused", {
+  d$t <- as.double(d$a > 5)
+  fit <- function(estimand) dose_response(y ~ t | x, d, method = weightit(t ~ x, d, estimand = estimand))
+  for (estimand in c("ATT", "ATC", "ATO")) expect_error(fit(estimand), paste0(estimand, '.*estimand = "ATE"'))
+  expect_equal(coef(fit("ATE")), coef(lm_weightit(y ~ t, d, weightit = weightit(t ~ x, d))))
+})
+
+test_that("weights that were made under a design's give svyglm()'s line", {
+  design <- survey::svydesign(~g, weights = ~w, data = d)
+  expect_error(dose_response(y ~ a | x, design, method = weightit(a ~ x, d, s.weights = "x")), 'weights(design, "sampling")', fixed = TRUE)
+  weighting <- weightit(a ~ x, d, s.weights = weights(design, "sampling"))
+  ours <- dose_response(y ~ a | x, design, method = weighting)
+  theirs <- survey::svyglm(y ~ a, survey::svydesign(~g, weights = weighting$weights * d$w, data = d))
+  expect_equal(coef(ours), coef(theirs))
+  expect_equal(vcov(ours), vcov(theirs), tolerance = 1e-6)
+})
