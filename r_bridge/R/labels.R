@@ -37,13 +37,15 @@ labels_in <- function(term, data, env, option) {
     return(term)
   }
   parts <- operands(term, joining)
-  if (any(vapply(parts, is_call, NA, c(term_operators, "|", "||")))) {
-    refuse(
-      option, " takes one set of labels, not ", quoted(deparse1(term)), ". Name one column, or write a^b for each pair ",
-      "of a and b. Put arithmetic inside I()."
-    )
-  }
+  if (any(vapply(parts, is_call, NA, c(term_operators, "|", "||")))) refuse_several(option, deparse1(term))
   combination(parts)
+}
+
+refuse_several <- function(option, given) {
+  refuse(
+    option, " takes one set of labels, not ", quoted(given), ". Name one column, or write a^b for each pair of a and b. ",
+    "Put arithmetic inside I()."
+  )
 }
 
 # As read_role(), for the option of that name.
@@ -55,6 +57,9 @@ labels_reader <- function(option) {
       return(read_combination(labels, data, env))
     }
     value <- text_as_labels(argument_value(expression, value, data, env), data, env)
+    # fixest clusters in two ways by two names, or by a list.
+    columns <- if (is.list(value)) names(value) else if (is.character(value) && !anyDuplicated(value) && all(value %in% names(data))) value
+    if (length(columns) > 1) refuse_several(option, columns)
     if (inherits(value, "formula") && length(value) == 2) {
       check_specials(value[[2]], data, environment(value))
       labels <- labels_in(value[[2]], data, environment(value), option)

@@ -5,7 +5,10 @@
 model_parameters.e2b <- function(model, ci = 0.95, ci_method = NULL, bootstrap = FALSE, iterations = NULL,
                                  standardize = NULL, exponentiate = FALSE, p_adjust = NULL, vcov = NULL, vcov_args = NULL,
                                  include_info = FALSE, keep = NULL, drop = NULL, effects = "fixed", component = "all", ...) {
-  refuse_given(vcov = vcov, vcov_args = vcov_args, bootstrap = bootstrap, iterations = iterations, .advice = own_covariance)
+  refuse_given(
+    vcov = if (!is.matrix(vcov)) vcov, vcov_args = vcov_args, bootstrap = bootstrap, iterations = iterations,
+    .advice = own_covariance
+  )
   refuse_given(standardize = standardize, .advice = "Write scale() around the dose or the outcome in the formula.")
   refuse_given(include_info = include_info, .advice = "Use summary().")
   one_of(ci_method %||% "wald", "wald", "ci_method")
@@ -13,9 +16,13 @@ model_parameters.e2b <- function(model, ci = 0.95, ci_method = NULL, bootstrap =
   if (identical(exponentiate, "nongaussian")) {
     exponentiate <- !inherits(model, "e2b_balance") && require_one_link(model) != "identity"
   }
-  table <- tidy(model, conf.int = TRUE, conf.level = ci %||% 0.95, exponentiate = exponentiate)
-  # Unlike broom, parameters gives the ratio's own standard error, by the delta method.
-  if (exponentiate) table$std.error <- table$estimate * table$std.error
+  table <- tidy(model, conf.int = TRUE, conf.level = ci %||% 0.95)
+  if (is.matrix(vcov)) table <- under_covariance(table, vcov, get_df.e2b(model), ci %||% 0.95)
+  if (flag(exponentiate)) {
+    table[c("estimate", "conf.low", "conf.high")] <- exp(table[c("estimate", "conf.low", "conf.high")])
+    # Unlike broom, parameters gives the ratio's own standard error, by the delta method.
+    table$std.error <- table$estimate * table$std.error
+  }
   if (inherits(model, "e2b_subgroups")) {
     table$term <- paste0(table$term, " [", by_column(model), " = ", table[[1]], "]")
     table <- table[-1]
@@ -28,6 +35,15 @@ model_parameters.e2b <- function(model, ci = 0.95, ci_method = NULL, bootstrap =
     class = c("parameters_model", "data.frame"), row.names = seq_len(nrow(table)), ci = ci, exponentiate = exponentiate,
     p_adjust = p_adjust
   )
+}
+
+under_covariance <- function(table, vcov, df, level) {
+  if (any(dim(vcov) != nrow(table))) refuse("vcov must have a row and a column for each of the ", nrow(table), " parameters.")
+  table$std.error <- unname(sqrt(diag(vcov)))
+  table$statistic <- table$estimate / table$std.error
+  table$p.value <- 2 * stats::pt(-abs(table$statistic), df)
+  reach <- stats::qt((1 + level) / 2, df) * table$std.error
+  replace(table, c("conf.low", "conf.high"), list(table$estimate - reach, table$estimate + reach))
 }
 
 matches <- function(table, patterns, otherwise) {

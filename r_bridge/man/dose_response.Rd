@@ -102,7 +102,8 @@ and \code{cluster}, it may be a bare column, a one-sided formula, a column's nam
 
 \item{cov_type}{\code{"default"} allows for the weights having been estimated, the outcome model's uncertainty and
 the smoother's bias. \code{"cluster"}, which giving
-\code{cluster} implies, does so for dependent rows. \code{"HC0"} holds the weights fixed. \code{"bootstrap"} refits.
+\code{cluster} implies, does so for dependent rows. With fixed effects, \code{"default"} clusters by the first that has 20
+levels or more, and \code{"robust"} does not. \code{"HC0"} holds the weights fixed. \code{"bootstrap"} refits.
 \code{"survey"} and \code{"replicate"} are for complex surveys, and a design as \code{data} implies them.}
 
 \item{cov_kwds}{A list: \code{replicates} (200) and \code{n_jobs} (1) for the bootstrap, and \code{groups}, which is

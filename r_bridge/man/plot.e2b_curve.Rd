@@ -44,7 +44,7 @@ A ggplot, whose \code{data} is the table that it draws.
 }
 \description{
 Draws the curve and its band, over the rows (light) and the effective rows (dark) along the dose.
-Doses that some kind of row never gets are shaded.
+Doses that some kind of row never gets are shaded, the darker the more of the population that is.
 }
 \examples{
 d <- simulate_study(600, seed = 0)

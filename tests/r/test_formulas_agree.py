@@ -52,6 +52,11 @@ OUTCOMES = ["y"] * 6 + ["status", "scale(y)", "I(y - x)", "y > 0", "factor(y > 0
 DOSES = ["a"] * 6 + ["s(a)", "poly(a, 2L)", "poly(a, 2, raw=TRUE)", "scale(a)", "s(log(a + 9))", "a > 0"]
 LEARNED = ["y ~ s(a) | ns(x, 3) + g", "scale(y) ~ s(a) | bs(gappy, 4) + splines::ns(zeros, 3) + g / z"]
 RARE = ["ns(x, knots=c(0, 9))", "bs(0 * x)", "ns(zeros, 2)", "(z + ifelse(x > 2, NA, x))^2"]
+SPECIAL = [
+    *["x + cluster(count)", "strata(g)", "frailty(g)", "pspline(x)", "s(x)", "te(x, z)", "i(g, x)", "lag(x)"],
+    *["x + (1 | g)", "(x || g)", "x + count^zeros", "x + interaction(g, count)", "z + (x > 1 | z > 1)"],
+    *["x | g^count", "x | g:count", "x | g[z]", "x | sw(g, count)", "x | g | a ~ z"],
+]
 
 IN_R = """
 options(warn = -1)
@@ -126,7 +131,7 @@ def drawn_cases(seed, count):
 
 def test_python_and_r_give_the_same_fit_or_both_refuse(tmp_path):
     cases = drawn_cases(0, 200) + [(formula, "e2b") for formula in LEARNED]
-    cases += [(f"y ~ a | {terms}", "entropy") for terms in RARE]
+    cases += [(f"y ~ a | {terms}", "entropy") for terms in RARE + SPECIAL]
     different, fitted = disagreements(cases, tmp_path)
     assert not different
     assert 100 < fitted < 190

@@ -71,6 +71,10 @@ test_that("model_parameters() follows that package's conventions", {
     expect_equal(found$p, p.adjust(tidy(ours)$p.value, c(options$p_adjust, "none")[1]))
     expect_output(print(found), "dose")
   }
+  columns <- c("SE", "p", "CI_low", "CI_high")
+  given <- lapply(list(ours, theirs), parameters::model_parameters, vcov = 4 * vcov(ours), ci_method = "wald")
+  expect_equal(as.list(given[[1]])[columns], as.list(given[[2]])[columns], tolerance = 1e-4)
+  expect_refused(parameters::model_parameters(ours, vcov = diag(3)), "vcov must have")
 })
 
 test_that("augment() and predict() give the rows that were asked for", {

@@ -95,6 +95,7 @@ test_that("rows that set or pick a confounder are refused, and by gives what the
   expect_error(suppressWarnings(avg_slopes(fit, newdata = subset(female == 1))), "female")
   expect_error(suppressWarnings(predictions(fit, newdata = datagrid(female = 0:1))), "female")
   expect_equal(avg_slopes(fit, newdata = bent)$estimate, coef(fit)[["dose"]], tolerance = 1e-4)
+  expect_equal(predictions(fit, newdata = head(bent)["dose"])$estimate, predict(fit, head(bent)))
   each <- update(fit, . ~ . - female, data = bent, by = female)
   women <- avg_slopes(each, newdata = subset(bent, female == 1))
   expect_equal(women$estimate, coef(each$subgroups[["1"]])[["dose"]], tolerance = 1e-4)

@@ -117,7 +117,10 @@ test_that("subgroups of two columns are found again in new rows", {
 
 test_that("other operators between labels are refused, and arithmetic needs I() or a number", {
   for (option in c("cluster", "by")) {
-    for (way in alist(~ school + class, school + class, ~ school * class, school - class, ~ class %in% school, "school + class")) {
+    for (way in alist(
+      ~ school + class, school + class, ~ school * class, school - class, ~ class %in% school, "school + class",
+      c("school", "class"), pupils[c("school", "class")]
+    )) {
       given <- stats::setNames(list(way), option)
       expect_refused(do.call(line, given), paste(option, "takes one set of labels"))
     }
