@@ -10,7 +10,7 @@ special_functions <- function() {
 }
 
 refuse_special <- function(term, name, columns = positional(term)) {
-  refuse(do.call(says, c(list("special_term", deparse1(term), name), lapply(utils::head(columns, 2), deparse1))))
+  refuse(python("special_term", text = deparse1(term), name = name, given = lapply(columns, deparse1, backtick = TRUE)))
 }
 
 positional <- function(call) {
@@ -26,17 +26,12 @@ check_specials <- function(expression, data, env) {
     waiting <- waiting[-1]
     if (!is.call(term)) next
     name <- function_name(term)
-    if (name %in% special_functions() && is_special(term, name, env)) {
-      refuse_special(term, if (name == "s" && identical(term$bs, "re")) "ranef" else name)
+    if (name %in% c(special_functions(), ".") && is_special(term, name, env)) {
+      refuse_special(term, if (name == "s" && identical(term$bs, "re")) "|" else name)
     }
     if (name %in% c("[", "[[")) check_brackets(term, data, env)
-    if (name %in% c(".", "..", "regex") && is_special(term, name, env)) refuse_macro(term)
     waiting <- c(Filter(is.call, as.list(term)[-1]), waiting)
   }
-}
-
-refuse_macro <- function(term) {
-  refuse(quoted(deparse1(term)), " is fixest's macro. Write the columns out, or paste the formula together as text.")
 }
 
 function_name <- function(call) {
@@ -50,17 +45,18 @@ is_special <- function(call, name, env) {
   if (is.null(found)) {
     return(TRUE)
   }
-  # stats::lag() leaves a column as it is. fixest::i() gives the columns that it stands for.
-  !is.primitive(found) && environmentName(environment(found)) %in% c(neighbours, "stats") && name != "i"
+  # stats::lag() leaves a column as it is. The functions that are let through give the columns they stand for.
+  !is.primitive(found) && environmentName(environment(found)) %in% c(neighbours, "stats") &&
+    !name %in% c("i", "ref", "bin", "dummy", "nsk")
 }
 
 check_brackets <- function(term, data, env) {
-  if (identical(term[[2]], quote(.))) refuse_macro(term)
+  if (identical(term[[2]], quote(.))) refuse_special(term, ".")
   size <- length(column_named(term[[2]], data, env))
   is_column <- function(part) size > 1 && length(column_named(part, data, env)) == size
   slopes <- as.list(term)[-(1:2)]
-  if (is_column(term[[2]]) && all(vapply(slopes, function(part) any(vapply(summands(part), is_column, NA)), NA))) {
-    refuse(says("varying_slopes", deparse1(term), deparse1(term[[2]]), deparse1(summands(slopes[[1]])[[1]])))
+  if (is_column(term[[2]]) && length(slopes) && all(vapply(slopes, function(part) any(vapply(summands(part), is_column, NA)), NA))) {
+    refuse_special(term, "[", c(term[[2]], summands(slopes[[1]])))
   }
 }
 
@@ -87,7 +83,7 @@ check_random_effects <- function(term) {
     term <- waiting[[1]]
     waiting <- waiting[-1]
     bar <- if (is_call(term, c("(", "us", "cs", "diag", "ar1")) && length(term) > 1) term[[2]] else if (is_call(term, "||")) term
-    if (is_call(bar, c("|", "||")) && !is_test(bar[[3]])) refuse_special(term, "ranef", list(bar[[3]]))
+    if (is_call(bar, c("|", "||")) && !is_test(bar[[3]])) refuse_special(term, "|", operands(bar[[3]], "/")[1])
     if (is_call(term, c(term_operators, "|"))) waiting <- c(as.list(term)[-1], waiting)
   }
 }

@@ -49,7 +49,7 @@ test_that("a result with fixed effects has its methods", {
 
 test_that("refusals name the cause", {
   expect_error(dose_response(y ~ region | x | unit, panel), "never varies within the fixed effects of unit")
-  expect_error(dose_response(y ~ a | x | unit[year], panel), "is not a fixed effect")
+  expect_error(dose_response(y ~ a | x | unit[year], panel), "factor(unit):year", fixed = TRUE)
   expect_error(dose_response(y ~ a | x | unit | year, panel), "third |", fixed = TRUE)
   expect_error(dose_response(y ~ a | x | unit, panel, absorb = year), "absorb is given both")
   expect_error(dose_response(y ~ a | 1, panel), "no confounder")

@@ -64,6 +64,7 @@ test_that("the doses that a level never gets are shaded and named, also after sa
     figure <- plot(each)
     drawn(figure)
     expect_equal(ggplot2::layer_data(figure)$xmin, 5.5, tolerance = 0.02)
+    expect_equal(ggplot2::layer_data(figure)$alpha, 0.1 + 0.6 * mean(data$region == "north"), tolerance = 0.02)
     expect_match(figure$labels$caption, "never seen in rows with region[north]", fixed = TRUE)
     expect_output(print(summary(each)), "No overlap")
   }

@@ -27,7 +27,7 @@ specials <- list(
   special(y ~ a + (1 | id), "(1 | id)", "cluster = ~id", fit(y ~ a | x, cluster = ~id)),
   special(y ~ a | x + (x || id), "(x || id)", "add | id", fit(y ~ a | x | id)),
   special(y ~ a | x + us(1 | id), "us(1 | id)", "add | id", fit(y ~ a | x | id)),
-  special(y ~ a | x + (1 | school / class), "school/class", "add | school/class", fit(y ~ a | x | school / class)),
+  special(y ~ a | x + (1 | school / class), "school/class", "cluster = ~school.", fit(y ~ a | x, cluster = ~school)),
   special(y ~ a | s(x), "s(x)", "ns(x, 4)", fit(y ~ a | ns(x, 4))),
   special(y ~ a | x + s(id, bs = "re"), "s(id", "add | id", fit(y ~ a | x | id)),
   special(y ~ s(a, k = 5) | x, "s(a, k = 5)", "Write s(a)", fit(y ~ s(a) | x)),
@@ -42,7 +42,7 @@ specials <- list(
   special(y ~ f(a) | x, "f(a)", "as columns", fit(y ~ a | x)),
   special(y ~ a | csw(x, z), "csw(x, z)", "sensitivity()", sensitivity(fit(y ~ a | x + z))),
   special(y ~ a | x | sw(school, id), "sw(school, id)", "each in turn", fit(y ~ a | x | school)),
-  special(y ~ sunab(class, pupil) | x, "sunab(", "| unit + period", fit(y ~ a | x | id + pupil)),
+  special(y ~ sunab(class, pupil) | x, "sunab(", "| class + pupil", fit(y ~ a | x | class + pupil)),
   special(y ~ a | z | class[x], "class[x]", "factor(class):x", fit(y ~ a | z + factor(class):x)),
   special(y ~ a | z | class[[x]], "class[[x]]", "factor(class):x", fit(y ~ a | z + factor(class):x)),
   special(y ~ a | z + class[x], "class[x]", "factor(class):x", fit(y ~ a | z + factor(class):x)),
@@ -80,7 +80,7 @@ test_that("what lm() takes is still taken, and so is a function of the user's wi
   s <- function(x) x^3
   cluster <- function(x) x > 0
   codes <- c(0.5, 3, 1, 2)
-  terms <- c("s(x)", "cluster(z)", "codes[class]", "(x > 1 | z > 0)", "I(g | x > 0)", "c(0, diff(x))", "fixest::i(class, ref = 1)")
+  terms <- c("s(x)", "cluster(z)", "codes[class]", "(x > 1 | z > 0)", "I(g | x > 0)", "c(0, diff(x))", "fixest::i(class, ref = 1)", "survival::nsk(x, 3)")
   for (term in terms) {
     formula <- as.formula(paste("a ~ z +", term))
     expect_balanced(balance(formula, pupils), formula, pupils)
@@ -129,7 +129,7 @@ test_that("other operators between labels are refused, and arithmetic needs I() 
   expect_refused(line(cluster = ~ cluster(id)), "cluster = ~id")
   expect_refused(line(by = strata(g)), "by = ~g")
   expect_refused(line(absorb = school * class), "school * class")
-  expect_refused(line(absorb = ~ school[x]), "varying slopes")
+  expect_refused(line(absorb = ~ school[x]), "factor(school):x")
   expect_refused(line(absorb = ~ (1 | school)), "Random effects")
   expect_refused(line(cov_type = ~id), "cluster = ~id")
   expect_equal(vcov(line(cluster = ~ I(4 * school + class))), vcov(line(cluster = id)))
