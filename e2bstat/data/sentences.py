@@ -99,6 +99,13 @@ def not_one_dose(term: str) -> str:
     return f"Between ~ and | goes one dose, written {forms}, not {shown(term)}. {parts}"
 
 
+def smooth_with_options(term: str, dose: str) -> str:
+    return (
+        f"Between ~ and | goes one dose, and {shown(term)} takes nothing else: it chooses its own "
+        f"basis and smoothness. Write s({dose}), and for a curve in each subgroup, pass by."
+    )
+
+
 def no_instruments(formula: str) -> str:
     return (
         f"The formula {shown(formula)} has a second ~, and instrumental variables are not supported. It "

@@ -63,12 +63,7 @@ read_dose <- function(term, env) {
       return(list(dose = given$x, curve = "polynomial", degree = as.double(eval(given$degree, env))))
     }
   }
-  if (is_call(term, "s") && length(term) > 2) {
-    refuse(
-      quoted(deparse1(term)), " has options of mgcv's, but this spline chooses its own basis and smoothness. Write s(",
-      deparse1(term[[2]]), "), and for a curve in each subgroup, pass the option by."
-    )
-  }
+  if (is_call(term, "s") && length(term) > 2) refuse(says("smooth_with_options", deparse1(term), deparse1(term[[2]])))
   if (is_call(without_brackets(term), c(names(curves), "poly", term_operators, "|")) || !is.language(term)) {
     refuse(says("not_one_dose", deparse1(term)))
   }

@@ -122,10 +122,7 @@ def _dose_and_curve(node: Node, curves: Collection[str]) -> tuple[Node, CurveOpt
     if node.kind == "call" and node.value in ("ns", "bs", "cr", "nsk", "pspline"):
         raise ValueError(sentences.not_one_dose(node.text))
     if kind == "spline" and len(node.parts) > 1:
-        raise ValueError(
-            f"Between ~ and | goes one dose, and {shown(node.text)} takes nothing else: it chooses its own "
-            f"basis and smoothness. Write s({node.parts[0].text}), and for a curve in each subgroup, pass by."
-        )
+        raise ValueError(sentences.smooth_with_options(node.text, node.parts[0].text))
     if node.kind in ("name", *TESTS) or (kind is not None and kind not in curves):
         return node, CurveOptions("linear")
     if kind is not None and kind != "polynomial" and len(node.parts) == 1:

@@ -96,7 +96,8 @@ class Stratified:
     @classmethod
     def of(cls, stages: Sequence[Stage], kept: Array, weights: Array, lonely: str) -> "Stratified":
         """For the survey's rows at the positions `kept`, which have these sampling weights."""
-        spreads, reached = [], np.ones(len(kept))
+        spreads: list[Spread] = []
+        reached = np.ones(len(kept))
         for stage in stages:
             rule = lonely.removesuffix("-domain") if spreads else lonely
             spreads.append(_spread(stage, kept, reached, rule))

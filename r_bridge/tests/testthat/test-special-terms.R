@@ -31,7 +31,7 @@ specials <- list(
   special(y ~ a | s(x), "s(x)", "ns(x, 4)", fit(y ~ a | ns(x, 4))),
   special(y ~ a | x + s(id, bs = "re"), "s(id", "add | id", fit(y ~ a | x | id)),
   special(y ~ s(a, k = 5) | x, "s(a, k = 5)", "Write s(a)", fit(y ~ s(a) | x)),
-  special(y ~ s(a, by = g) | x, "s(a, by = g)", "option by", fit(y ~ s(a) | x, by = g)),
+  special(y ~ s(a, by = g) | x, "s(a, by = g)", "pass by", fit(y ~ s(a) | x, by = g)),
   special(y ~ a | te(x, z), "te(x, z)", "ns(x, 3) * ns(z, 3)", fit(y ~ a | ns(x, 3) * ns(z, 3))),
   special(y ~ a | mgcv::ti(x, z), "ti(x, z)", "ns(x, 3) * ns(z, 3)", fit(y ~ a | ns(x, 3) * ns(z, 3))),
   special(y ~ t2(a, z) | x, "t2(a, z)", "pass by", fit(y ~ s(a) | x, by = g)),
