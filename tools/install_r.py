@@ -19,7 +19,7 @@ PACKAGES = [
     "r-haven",
     "r-knitr",
     "r-marginaleffects",
-    "r-mgcv",  # for benchmarks/accuracy/real_peers.py
+    "r-mgcv",
     "r-mice",
     "r-mitml",
     "r-modelsummary",
