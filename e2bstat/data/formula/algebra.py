@@ -38,7 +38,7 @@ class _Algebra:
         self.steps = 0
 
     def terms(self, node: Node) -> list[_Term]:
-        if node.kind in ("name", "call", "!", "&", *TESTS):
+        if node.kind in ("name", "call", "!", "&", *TESTS) or node.kind == "|" and node.enclosed:
             return [self.variable(node)]
         if node.kind == "dot":
             return self.distinct((self.variable(column(name)) for name in self.dot), node)
