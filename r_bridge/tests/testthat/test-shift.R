@@ -1,7 +1,7 @@
-fit <- entropy()
+fit <- entropy(seed = 0)
 
 test_that("shifts and the average slope are Python's", {
-  fitted <- "fit = e2bstat.DoseResponse.from_formula('outcome ~ s(dose) | age + region', data, method='entropy').fit()\n"
+  fitted <- "fit = e2bstat.DoseResponse.from_formula('outcome ~ s(dose) | age + region', data, method='entropy').fit(seed=0)\n"
   found <- shift(fit, by = c(0, 2))
   expect_named(found, c("by", "estimate", "std.error", "conf.low", "conf.high", "p.value", "clipped"))
   expect_equal(found$estimate, in_python(paste0(fitted, "answer = fit.shift(by=[0, 2]).predicted_mean")), tolerance = 1e-4)
@@ -31,4 +31,15 @@ test_that("another package's shift() still works", {
   on.exit(detach("lags"))
   expect_equal(e2bstat::shift(1:3, n = 2), c(NA, NA, 1))
   expect_equal(e2bstat::shift(x = 1:3), c(NA, 1, 2))
+})
+
+test_that("a shift into doses that a kind of row never gets needs extrapolate", {
+  set.seed(1)
+  halves <- data.frame(low = 0:1, x = rnorm(600))
+  halves$a <- runif(600, 0, 10 - 5 * halves$low)
+  halves$y <- halves$x + halves$a / 4 + rnorm(600)
+  fit <- dose_response(y ~ s(a) | x + low, halves, method = "none", seed = 0)
+  expect_refused(shift(fit, by = 3), "extrapolate = TRUE")
+  found <- shift(fit, by = 3, extrapolate = TRUE)
+  expect_lt(abs(found$estimate - mean(pmin(halves$a + 3, max(halves$a)) - halves$a) / 4), 3 * found$std.error)
 })
