@@ -99,6 +99,27 @@ def not_one_dose(term: str) -> str:
     return f"Between ~ and | goes one dose, written {forms}, not {shown(term)}. {parts}"
 
 
+def smooth_with_options(term: str, dose: str) -> str:
+    return (
+        f"Between ~ and | goes one dose, and {shown(term)} takes nothing else: it chooses its own "
+        f"basis and smoothness. Write s({dose}), and for a curve in each subgroup, pass by."
+    )
+
+
+def no_instruments(formula: str) -> str:
+    return (
+        f"The formula {shown(formula)} has a second ~, and instrumental variables are not supported. It "
+        f"must have the form {formula_example(True)!r}."
+    )
+
+
+def several_outcomes(term: str) -> str:
+    return (
+        f"{several_columns(term)} Fit each outcome in turn. For successes out of trials, fit their share "
+        'with family="binomial", and the trials as sample_weights.'
+    )
+
+
 def sum_of_labels(option: str, *columns: str) -> str:
     way = f"For a label to each combination, write {shown('^'.join(columns))}."
     if option == "absorb":
@@ -209,8 +230,10 @@ def not_a_log_time(offset: str) -> str:
 
 def delayed_entry(call: str) -> str:
     return (
-        f"{shown(call)} has a time of entry, and delayed entry is not supported. If the dose and the "
-        "confounders were measured at entry, count time from there: Surv(stop - start, event)."
+        f"{shown(call)} has a time of entry, and delayed entry is not supported. Where a person has several "
+        "rows, fit their rate: make the event the outcome, stop - start the exposure, and each person a "
+        "cluster. With one row each, and the dose and the confounders measured at entry, count time from "
+        "there: Surv(stop - start, event)."
     )
 
 

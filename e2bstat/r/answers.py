@@ -1,16 +1,22 @@
 """What the R package's methods ask of a result."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from e2bstat import datasets
+from e2bstat.data.formula import foreign
 from e2bstat.r.description import Handle, balance_table_of, balances_of, describe, rows_of
 from e2bstat.r.tables import columns
 from e2bstat.results import pooling, record
 from e2bstat.summaries.summary import Summary
+
+
+def special_functions() -> list[str]:
+    """The functions of other packages that no formula may call, but for the dose's own `s`."""
+    return [name for name in foreign.SPECIAL_TERMS | foreign.PLACED_TERMS if name not in ("offset", "Surv")]
 
 
 def estimates(results: Any, kind: str, alpha: float, simultaneous: bool, **options: Any) -> dict[str, Any]:
@@ -85,8 +91,17 @@ def test(results: Any, name: str) -> dict[str, Any]:
     return asdict(getattr(results, name)())
 
 
-def summary(results: Any, **options: Any) -> dict[str, Any]:
-    return _summary(results.summary(**options))
+def summary(results: Any, raw: dict[str, Any] | None = None, **options: Any) -> dict[str, Any]:
+    """`raw` has the `name` of the column behind a transformed `dose`, and R's `inverse` of the transform."""
+    found = results.summary(**options)
+    if raw is None:
+        return _summary(found)
+    tables = {caption: table.copy() for caption, table in found.tables.items()}
+    for table in tables.values():
+        if table.index.names[-1] == raw["dose"]:
+            values = np.ravel(raw["inverse"](table.index.get_level_values(-1).to_numpy(float, copy=True)))
+            table.insert(0, raw["name"], values, allow_duplicates=True)
+    return _summary(replace(found, tables=tables))
 
 
 def methods(results: Any, references: bool) -> str:

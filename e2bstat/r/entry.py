@@ -7,6 +7,7 @@ from typing import Any
 
 from e2bstat.balance.errors import BalanceError
 from e2bstat.data import sentences
+from e2bstat.data.formula import foreign
 from e2bstat.data.messages import FROM_R
 from e2bstat.r import answers, curves, description, models
 from e2bstat.weights.given import require_same_dose
@@ -23,7 +24,7 @@ def call(name: str, arguments: dict[str, Any], progress: bool = True) -> dict[st
     with bars, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            reply["value"] = function(**arguments)
+            reply["value"] = function(**dict(arguments))  # with none, R sends an empty list
         except BalanceError as error:
             reply |= {"error": str(error), "terms": list(error.terms), "tolerance": error.tolerance}
         except (AttributeError, OSError, ValueError) as error:
@@ -43,4 +44,4 @@ def _function(name: str) -> Any:
     if name.startswith("sentence:"):
         return lambda parts: getattr(sentences, name.removeprefix("sentence:"))(*parts)
     others = {"fit": models.fit, "restore": description.restore, "require_same_dose": require_same_dose}
-    return (vars(curves) | vars(answers) | others)[name]
+    return (vars(curves) | vars(answers) | others | {"special_term": foreign.special_term})[name]

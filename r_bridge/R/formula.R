@@ -16,6 +16,7 @@ read_formula <- function(formula, has_outcome, columns, reserved) {
     list(dose = formula[[2]], curve = "linear", degree = 2)
   }
   parts$roles <- c(parts$roles, absorbed$roles)
+  if (".imp" %in% columns) reserved <- c(reserved, ".imp", ".id")
   others <- setdiff(columns, c(unlist(lapply(c(parts$outcome, parts$dose, parts$roles), all.vars)), reserved))
   c(parts, read_terms(if (has_outcome) right[[3]] else right, others))
 }
@@ -62,7 +63,8 @@ read_dose <- function(term, env) {
       return(list(dose = given$x, curve = "polynomial", degree = as.double(eval(given$degree, env))))
     }
   }
-  if (is_call(term, c(names(curves), "poly", "+", "-", "*", "/", ":", "^", "|")) || !is.language(term)) {
+  if (is_call(term, "s") && length(term) > 2) refuse(says("smooth_with_options", deparse1(term), deparse1(term[[2]])))
+  if (is_call(without_brackets(term), c(names(curves), "poly", term_operators, "|")) || !is.language(term)) {
     refuse(says("not_one_dose", deparse1(term)))
   }
   list(dose = term, curve = "linear", degree = 2)
@@ -123,6 +125,7 @@ checked_operand <- function(part, term) {
 
 checked_power <- function(term) {
   base <- checked_operand(term[[2]], term)
+  if (length(all.vars(term[[3]]))) refuse(do.call(says, c(list("power_of_labels", deparse1(term)), lapply(operands(term, "^"), deparse1))))
   if (length(labels(terms_of(base))) == 1) refuse(says("crosses_itself", deparse1(term)))
   if (!is.numeric(term[[3]]) || !term[[3]] %in% 1:20) refuse(says("not_a_degree", deparse1(term[[3]]), deparse1(term)))
   call("(", Reduce(function(lower, power) call("+", lower, call("^", base, power)), seq_len(term[[3]])[-1], base))
@@ -133,6 +136,9 @@ count_terms <- function(term) {
   while (is_call(term, c("+", "-")) && length(term) == 3) { # a loop, since long sums are deep
     count <- count + count_terms(term[[3]])
     term <- term[[2]]
+  }
+  if (is_call(term, "(") && is_call(term[[2]], "|") && is_test(term[[2]][[3]])) {
+    return(count + 1)
   }
   if (is_call(term, "|")) refuse("There is a | among the confounders. Join them with +.")
   if (is_call(term, "^") && is.numeric(term[[3]])) {

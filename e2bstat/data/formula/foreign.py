@@ -3,18 +3,19 @@
 from e2bstat.data import sentences
 from e2bstat.data.formula.functions import FACTORS
 from e2bstat.data.formula.syntax import Node
-from e2bstat.data.messages import shown, written
+from e2bstat.data.messages import shown, spelt, written
 
 # What to write. {x} and {z} are a term's first two arguments, and {joined} has all of them.
-_CLUSTERS = "For clustered errors, use fit(cov_type='cluster', cov_kwds={{'groups': {joined!r}}})."
+_CLUSTERS = "For clustered errors, use {clusters}."
 _RANDOM = (
     "Random effects are not supported. For a fixed effect to each level, add | {joined} after the "
     f"confounders. {_CLUSTERS}"
 )
-_MACRO = "Formulas have no macros: write the columns out, or build the text in Python."
+_MACRO = "Formulas have no macros: write the columns out, or build the formula as text."
+_SLOPES = "For a slope at each level, write factor({x}):{z} among the confounders."
 SPECIAL_TERMS = {
     "cluster": _CLUSTERS,
-    "strata": "To adjust for the strata, write {factor}. For a curve in each, pass by={joined!r}.",
+    "strata": "To adjust for the strata, write {factor}. For a curve in each, pass {by}.",
     **dict.fromkeys(["frailty", "frailty.gamma", "frailty.gaussian", "frailty.t"], _RANDOM),
     "tt": "Write {x} alone: its effect may already change with time.",
     "ridge": "Write its columns as terms of their own, such as {x}.",
@@ -51,21 +52,14 @@ def refuse_foreign(tree: Node) -> None:
     if tree.kind == "~":
         left = tree.parts[0]
         if any(node.kind == "~" for part in tree.parts for node in part.walk()):
-            raise ValueError(
-                f"The formula {shown(tree.text)} has a second ~, and instrumental variables are not "
-                f"supported. It must have the form {sentences.formula_example(True)!r}."
-            )
+            raise ValueError(sentences.no_instruments(tree.text))
         if left.kind == "call" and left.value in ("c", "cbind"):
-            raise ValueError(
-                f"{sentences.several_columns(left.text)} Fit each outcome in turn. For successes out of "
-                'trials, fit their share with family="binomial", and the trials as sample_weights.'
-            )
+            raise ValueError(sentences.several_outcomes(left.text))
     _refuse_bars(tree.parts[1] if tree.kind == "~" else tree)
     for node in tree.walk():
         if node.kind == "[":
             is_macro = node.parts[0].text.endswith(".")
-            slopes = "For a slope at each level, write factor({x}):{z} among the confounders."
-            raise _refusal(node.text, _MACRO if is_macro else slopes, node.parts)
+            raise _refusal(node.text, _MACRO if is_macro else _SLOPES, node.parts)
         if node.kind == "||":
             raise _refusal(node.text, 'For "or", write one |.', ())
         if node.kind == "call":
@@ -77,6 +71,12 @@ def refuse_misplaced(*parts: Node) -> None:
     for node in (node for part in parts for node in part.walk()):
         if node.kind == "call" and node.value in PLACED_TERMS:
             raise _refusal(node.text, PLACED_TERMS[node.value], node.parts, "there")
+
+
+def special_term(text: str, name: str, given: list[str]) -> str:
+    """The refusal of a term that R has found: a call of the function `name`, or of "|", "[" or "."."""
+    advice = (SPECIAL_TERMS | PLACED_TERMS | {"|": _RANDOM, "[": _SLOPES, ".": _MACRO})[name]
+    return _advised(text, advice, given, "there" if name in PLACED_TERMS else "in a formula")
 
 
 def _refuse_call(call: Node) -> None:
@@ -113,7 +113,15 @@ def _refusal(text: str, advice: str, parts: tuple[Node, ...], where: str = "in a
     nodes = [part.parts[0] if part.text.startswith("[") and part.parts else part for part in parts]
     given = [
         written(node.text) if node.kind == "name" else node.text for node in nodes if node.kind != "keyword"
-    ] or ["x"]
+    ]
+    return ValueError(_advised(text, advice, given, where))
+
+
+def _advised(text: str, advice: str, given: list[str], where: str) -> str:
+    given = given or ["x"]
+    joined = "^".join(given)
     factor = f"{'interaction' if len(given) > 1 else 'factor'}({', '.join(given)})"
-    advice = advice.format(x=given[0], z=[*given, "z"][1], joined="^".join(given), factor=factor)
-    return ValueError(f"{shown(text)} cannot stand {where}. {advice}")
+    clusters = spelt(f"fit(cov_type='cluster', cov_kwds={{'groups': {joined!r}}})", r=f"cluster = ~{joined}")
+    options = {"clusters": clusters, "by": spelt(f"by={joined!r}", r=f"by = ~{joined}")}
+    advice = advice.format(x=given[0], z=[*given, "z"][1], joined=joined, factor=factor, **options)
+    return f"{shown(text)} cannot stand {where}. {advice}"
