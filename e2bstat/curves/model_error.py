@@ -10,7 +10,10 @@ from e2bstat.data.rows import Array
 
 @dataclass(frozen=True)
 class ModelError:
-    """Each is (r, k): loadings on the r independent standard normals behind the model's posterior error."""
+    """Each is (r, k): loadings on the r independent standard normals behind the model's error.
+
+    All are its posterior's but the last, which is its product bias.
+    """
 
     confounding: Array  # of the confounding's moment, which the curve's moment loses
     noise: Array  # of the noise's moment: the part of it that the model fitted

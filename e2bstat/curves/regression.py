@@ -75,11 +75,15 @@ class WeightedRows:
         return CurveNoise.fit(self.sample, self.basis, family, coefficients, used).over(self.rows)
 
     def covariance(self, noise: CurveNoise) -> Array:
-        """Of the moment, for judging a curve's shape. Noise that the model absorbs takes some shape with it,
-        so that earns no credit here.
+        """Of the moment, for the smoother. Noise that the model absorbs takes some shape too, so it all counts.
+
+        The model's product bias bears on which shapes are likely, which the `unweighted` rows judge. In the
+        fit itself it would let a prior's shape decide the slope.
         """
-        own, error = noise.of_moment(self.rows), self.model_error
-        return own if error is None else own + error.confounding.T @ error.confounding
+        if self.model_error is None:
+            return noise.of_moment(self.rows)
+        errors = self.model_error.confounding[: -1 if self.unweighted else None]
+        return noise.of_moment(self.rows) + errors.T @ errors
 
     def level(self, family: Family) -> Array:
         """The coefficients of the flat curve at the mean outcome."""

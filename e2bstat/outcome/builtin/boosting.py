@@ -37,6 +37,7 @@ class Boosted:
     inputs: Array  # (folds, trees × nodes): the one that each node splits
     values: Array  # likewise: its cut, or at a leaf its prediction
     error: float  # their degrees of freedom for each row, from how much worse they predict out of fold
+    left: float  # the share of the target's mean square that they leave, out of fold
 
     @classmethod
     def fit(cls, bins: Bins, folds: Array, target: Array, weights: Array) -> "Boosted | None":
@@ -55,7 +56,7 @@ class Boosted:
                 best = len(losses) - 1
                 error = (1 - np.sum(seen * residuals**2) / (TREES.folds - 1) / losses[-1]) / 2
         kept = (each[:best].swapaxes(0, 1).reshape(TREES.folds, -1) for each in (inputs, values))
-        return cls(*kept, max(error, 0.0)) if best else None
+        return cls(*kept, max(error, 0.0), losses[best] / losses[0]) if best else None
 
     def __call__(self, inputs: Array, folds: Array) -> Array:
         """(n,): each row by the trees of its own fold."""

@@ -67,7 +67,9 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
     if len(large) > len(sample):
         posterior = refit(posterior, large, full.unit)
     if len(large) >= TREES.least_rows and (trees := _trees(posterior, large)):
-        read = replace(read, trees=trees)
+        left = trees.boosted[1].left if trees.boosted[1] else 1.0
+        dose_model = replace(read.dose_model, noise=read.dose_model.noise * np.sqrt(left))
+        read = replace(read, trees=trees, dose_model=dose_model)
         full = regressions.fit([*kinds, *BOOSTED], read(sample), noise, full)
         posterior = replace(posterior, read=read, design=full.design, evidence=full.evidence)
         if len(large) > len(sample):

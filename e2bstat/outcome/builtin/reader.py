@@ -82,6 +82,10 @@ class Reader:
             return features
         score = (of_score + weighed(self.trees.loadings, features, len(block)))[0]
         added = self.trees.added(block, self.tree_inputs(features, score))
+        if (of_doses := self.trees.boosted[1]) is not None:
+            # A row's own dose also tells where it lies, by the leverage that it would have had in the trees.
+            rest = self.dose_model.score(block.dose) / self.dose_model.spread - expected[0] - added[1]
+            added[1] += of_doses.error * rest
         expected[0] += added[1]
         return features | self.dose_model.features(expected) | self.trees.features(added, score + added[0])
 

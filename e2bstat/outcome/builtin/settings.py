@@ -20,7 +20,7 @@ class ModelSettings:
     curve: float = 5.0  # for bends in the dose's curve, which must not be left for confounders to explain
     unseen: float = 1.0  # for any other kind of term: what the data could have missed
     likeness: float = 1.0  # degrees of freedom that tie a term's variance to its kind's: a few may be strong
-    alike: float = 0.7  # the root mean square correlation of its errors with those of the dose's model
+    alike: float = 1.0  # the correlation of its errors with the dose model's, as a standard error
     # The noise.
     noise_rows: float = 30.0  # rows' worth of belief that the noise is even
     log_odds: float = 7.0  # for the log link, when the outcome's standard deviation is as large as its mean
