@@ -30,7 +30,9 @@ class CurveNoise:
     ) -> "CurveNoise":
         """`used` is the share of the residuals' degrees of freedom that fitting has taken."""
         # A row that was barely followed has a huge square, and little to say about the others' noise.
-        design, weights = basis.banded(sample), sample.weights / sample.known_noise
+        # Sampling weights count twice, as in the moment's variance, since they may follow the outcome.
+        design, sampling = basis.banded(sample), sample.per_time(sample.sample_weights)
+        weights = sample.weights * sampling / sample.known_noise
         means = family.mean(design @ coefficients)
         residuals = (sample.unconfounded - means) / np.sqrt(max(1 - used, 0.2))
         expected, squares = family.variance(means) * sample.relative_noise, residuals**2
@@ -47,7 +49,7 @@ class CurveNoise:
         clusters, share = cluster_codes(sample), 0.0
         if clusters is not None:
             share = min(
-                shared_variance(residuals / np.sqrt(expected * (design @ levels)), weights, clusters), 0.99
+                shared_variance(residuals / np.sqrt(expected * (design @ levels)), weights / sampling, clusters), 0.99
             )
         return cls(basis, family, coefficients, levels, share)
 

@@ -9,7 +9,7 @@ from e2bstat.curves.family import FAMILIES
 from e2bstat.curves.knots import splines
 from e2bstat.data.design import cluster_codes
 from e2bstat.data.dose import Dose
-from e2bstat.data.keys import row_keys
+from e2bstat.data.keys import keys_of
 from e2bstat.data.rows import Array, Block, MemoryRows, Rows
 from e2bstat.outcome.interface import OutcomeModel
 
@@ -21,7 +21,7 @@ def cross_fit(rows: Rows, dose: Dose, estimator: Any, seed: int) -> tuple[Rows, 
     from e2bstat.outcome.scikit_fit import fitted_mean  # scikit-learn is slow to import
 
     whole, basis = rows.sample(len(rows)), splines(dose, 6, 3)
-    keys = row_keys(whole)
+    keys = keys_of(whole)
     order, folds = np.argsort(keys), _folds(whole, keys, seed)
     curves, level = np.empty((len(whole), basis.size)), np.zeros(basis.size)
     for fold in np.unique(folds):

@@ -26,14 +26,7 @@ class Shift:
     edges: tuple[float, float]  # of the observed doses
 
     def step(self, doses: Array, basis: Basis) -> Step:
-        """A move into the empty gap beside a point mass goes part of the straight way across it."""
-        moved, mass = np.clip(self._unclipped(doses), *self.edges), basis.point_mass
-        if mass is None:
-            return Step(doses, moved, 1.0)
-        nearest = np.clip(mass, basis.knots[0], basis.knots[-1])
-        inside = (min(mass, nearest) < moved) & (moved < max(mass, nearest))
-        end = np.where(inside, np.where(doses == mass, nearest, mass), moved)
-        return Step(doses, end, np.divide(moved - doses, end - doses, np.ones(len(doses)), where=inside))
+        return Step(doses, np.clip(self._unclipped(doses), *self.edges), 1.0)
 
     def clipped(self, doses: Array) -> Array:
         moved = self._unclipped(doses)

@@ -15,7 +15,7 @@ FAR = 4.0  # standard deviations, beyond which squares and products level off
 
 @dataclass(frozen=True)
 class Marginals:
-    """The columns that earlier ones do not determine, with the `leading` ones first."""
+    """The columns that others do not determine, with the `leading` ones first."""
 
     columns: Array
     centres: Array
@@ -34,7 +34,10 @@ class Marginals:
         centred -= shifts[:, None]
         rooted = centred if sample.survey_weights is None else centred * np.sqrt(sample.survey_weights)
         covariance = rooted @ rooted.T / sample.sample_weights.sum()
-        kept = np.flatnonzero(independent(covariance, 1e-9))
+        # In order of their correlation with the dose, so that not even rounding follows the columns' order.
+        along = np.abs(centred @ (shares * sample.dose)) / np.sqrt(covariance.diagonal() + 1e-300)
+        order = np.argsort(-along, kind="stable")
+        kept = order[independent(covariance[np.ix_(order, order)], 1e-9)]
         scales = np.sqrt(covariance.diagonal()[kept])
         columns = (centred[place] / scale for place, scale in zip(kept, scales, strict=True))
         ranks = tuple(None if ((z == z.min()) | (z == z.max())).all() else Warp.fit(z) for z in columns)

@@ -55,6 +55,7 @@ class Noise:
     spread: NoiseSize | None = None
     repeated: float = 0.0  # the correlation of rows that have the same dose and confounders
     shared: float = 0.0  # the variance of a cluster's shock, over that of a row's own noise
+    informative: float = 1.0  # the sampling weights' design effect on the score, over Kish's
 
     @property
     def _follows_time(self) -> bool:
@@ -75,7 +76,7 @@ class Noise:
         if self.repeated:
             cells = _cells(sample)
             weights = weights / (1 + self.repeated * (np.bincount(cells)[cells] - 1))
-        worth = (weights @ sampling) / weights.sum()  # Kish's design effect
+        worth = (weights @ sampling) / weights.sum() * self.informative
         return weights / worth * spared(sample)
 
     def whitened(self, matrix: Array, precision: Array, block: Block) -> Array:
@@ -103,7 +104,11 @@ class Noise:
         repeats = len(sample) - cells.max() - 1
         # The mean square within cells is their own noise. A few repeats cannot show that there is none.
         own = (within @ within + total * SETTINGS.likeness) / (repeats + SETTINGS.likeness)
-        noise = replace(self, repeated=max(1 - own / total, 0.0) if repeats else 0.0)
+        # Weights that follow the outcome, as in a case-control study, are least where the score is most.
+        sampling, scores = sample.per_time(weights), (sample.outcome - means) ** 2 + 1e-300
+        effects = [np.average(sampling, weights=weights * each) for each in (scores, 1.0)]
+        repeated = max(1 - own / total, 0.0) if repeats else 0.0
+        noise = replace(self, repeated=repeated, informative=effects[0] / effects[1])
         clusters = cluster_codes(sample)
         if clusters is None:
             return noise

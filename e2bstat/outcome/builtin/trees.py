@@ -40,7 +40,6 @@ class Trees:
     """They see the leading confounders, and the smooth model's scores for the outcome and the dose."""
 
     loadings: Loadings  # of the smooth prognostic score, standardised
-    columns: Array
     folds: Folds
     boosted: tuple[Boosted | None, ...]  # what they add to each score
     ranks: Warp
@@ -50,20 +49,17 @@ class Trees:
         cls, sample: Block, loadings: Loadings, inputs: Array, residuals: Array, precisions: Array
     ) -> "Trees | None":
         """`inputs` start with the two scores, and `residuals`, (2, n), are in the units of those."""
-        # Of two splits that tie, the first is taken, so the confounders' own order must not decide which.
-        along = np.abs(inputs[2:] @ (sample.dose - sample.dose.mean()))
-        columns = np.r_[0, 1, 2 + np.argsort(-along, kind="stable")]
-        bins, folds = Bins.of(inputs[columns]), Folds.of(sample)
+        bins, folds = Bins.of(inputs), Folds.of(sample)
         own = folds(sample)
         boosted = tuple(
             Boosted.fit(bins, own, without_effects(sample, target, weights), weights / weights.mean())
             for target, weights in zip(residuals, precisions, strict=True)
         )
-        return cls(loadings, columns, folds, boosted, Warp.fit(inputs[0])) if any(boosted) else None
+        return cls(loadings, folds, boosted, Warp.fit(inputs[0])) if any(boosted) else None
 
     def added(self, block: Block, inputs: Array) -> Array:
         """(2, n): to the prognostic score, and to the expected dose."""
-        inputs, folds = inputs[self.columns], self.folds(block)
+        folds = self.folds(block)
         return np.array([each(inputs, folds) if each else np.zeros(len(block)) for each in self.boosted])
 
     def features(self, added: Array, score: Array) -> Features:
