@@ -285,7 +285,7 @@ def test_confounding_that_first_moments_miss_leaves_a_flat_curve_flat():
 
 def test_a_point_mass_gets_its_own_constraint_and_point():
     data = DATA.assign(dose=(DATA["dose"] - DATA["dose"].median()).clip(lower=0))
-    fit = fit_to(data.assign(y=data["y"] + 10 * DATA["y"].std() * (data["dose"] == 0)))
+    fit = fit_to(data.assign(y=data["y"] + 10 * DATA["y"].std() * (data["dose"] == 0)), tolerance=0)
     assert abs(fit.balance.table().loc["age gap at dose = 0", "after"]) < 1e-6
     assert np.subtract(*fit.predict([0, 0.01])) > 8 * DATA["y"].std()
     assert fit.summary().facts["Worst correlation"] == fit.balance.summary().facts["Worst correlation"]

@@ -82,7 +82,8 @@ def test_the_posterior_error_is_the_confoundings_derivative(family):
     slope = (confounding(posterior.evidence.mean + step) - confounding(posterior.evidence.mean - step)) / 2e-3
     errors, weights = posterior.errors(block), rng.normal(size=(300, 2))
     np.testing.assert_allclose(errors[30], slope, atol=0.02 * np.abs(slope).max())
-    np.testing.assert_allclose(posterior.errors(block, weights), errors @ weights, atol=1e-6)
+    summed = np.subtract(*posterior.sum_errors(block)(a, weights))
+    np.testing.assert_allclose(summed[:-1], errors @ weights, atol=1e-6)
 
 
 def test_it_chooses_the_link_that_the_effects_have():

@@ -33,7 +33,9 @@ def test_the_default_fits_and_draws(model, name):
     frame = fit.get_prediction(np.linspace(*fit.dose_range, 30)).summary_frame(simultaneous=True)
     assert np.isfinite(frame).all(axis=None) and (frame["mean_se"] > 0).all()
     table = fit.balance.table()
-    assert table.loc[table["kind"] == "confounder", "after"].abs().max() < 1e-6
+    table = table[table["kind"] == "confounder"]
+    assert table["constrained"].all() == (name in ("card", "nhefs")) == ("Relaxed" not in str(fit.summary()))
+    assert (table["after"].abs() <= np.where(table["constrained"], 1e-6, table["before"].abs() + 0.05)).all()
     untrained = model(name, training=Training(steps=0)).fit()
     assert fit.ess > max(0.2 * fit.nobs, 0.8 * untrained.ess)
     assert fit.get_prediction().se_mean.mean() < 1.2 * untrained.get_prediction().se_mean.mean()

@@ -6,6 +6,7 @@ import statsmodels.api as sm
 
 import e2bstat
 from e2bstat import DoseResponse, datasets
+from e2bstat.curves.model_error import ModelError
 from e2bstat.inference.estimate import VariancePart
 
 DATA = datasets.simulate(400)
@@ -88,10 +89,27 @@ def line_and_its_map(**options):
 
 
 def test_the_outcome_models_part_is_the_spread_of_the_line_over_its_posterior():
-    fit, adjustment, block, to_line = line_and_its_map()
-    errors = adjustment.posterior.errors(block)
+    fit, adjustment, block, to_line = line_and_its_map(doubly_robust=False)
+    posterior = adjustment.posterior
+    product = posterior.product_bias * posterior.read.dose_model.score(block.dose)
+    errors = np.vstack([posterior.errors(block), product])
     lines = to_line @ errors.T @ np.random.default_rng(0).normal(size=(len(errors), 20_000))
     np.testing.assert_allclose(part_of(fit, "outcome_model"), np.cov(lines), rtol=0.05)
+
+
+@pytest.mark.parametrize("balanced", [0.0, 0.5, 1.0])
+def test_the_two_parts_give_the_exact_variance_of_least_squares_and_any_weights(balanced):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 3))
+    a = x @ [1.0, 0.5, 0] + rng.normal(size=400)
+    x, basis = x - x.mean(axis=0), sm.add_constant(a)
+    design = np.column_stack([basis, x])
+    weighted = basis.T * np.exp(-balanced * (a * (x @ [1.0, 0.5, 0])).clip(-3, 3) / 2)
+    to_moment = weighted - weighted @ x @ np.linalg.pinv(design)[2:]
+    root = np.linalg.cholesky(np.linalg.inv(design.T @ design)).T
+    error = ModelError(root[:, 2:] @ (weighted @ x).T, root @ (weighted @ design).T)
+    carried, rest = error.given(noise := weighted @ weighted.T)
+    np.testing.assert_allclose(carried @ noise @ carried.T + rest, to_moment @ to_moment.T, rtol=1e-6)
 
 
 def test_the_imbalance_is_the_square_of_the_line_through_the_confounding():

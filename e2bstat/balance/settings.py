@@ -9,9 +9,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class RelaxationSettings:
-    # The factor of the standard error up to which balance stays exact, and that from which it must pay in full.
-    cheap: float = 1.25
-    dear: float = 1.35
+    # The factor of the standard error up to which balance stays exact, and that from which it must pay in
+    # full. Both are for untrained weights, which cost more than the final ones.
+    cheap: float = 1.3
+    dear: float = 1.4
+    chance: float = 2.0  # standard errors, within which an imbalance is too cheap to leave
     # What the weights must keep.
     least_ess: float = 2.0  # times the square root of the rows, so that the noise still shrinks as they grow
     least_spread: float = 0.5  # of the spread of the dose's ranks: a curve needs more than the middle doses

@@ -1,13 +1,14 @@
-"""Whether exact balance pays for itself, beside an outcome model: its cost in variance, and the bias at stake."""
+"""Whether exact balance pays beside an outcome model: its cost in variance, and the bias at stake."""
 
 import numpy as np
 
 from e2bstat.balance.constraints import Candidates
+from e2bstat.balance.settings import SETTINGS
 from e2bstat.data.rows import Array, Block, MemoryRows
 
 
 def cost(weighted: Block, candidates: Candidates) -> float:
-    """The standard error of the dose's slope under these weights, over that of least squares on the features."""
+    """The standard error of the dose's slope under these weights, over that of least squares."""
     given, weights, width = weighted.sample_weights, weighted.weights, candidates.width
     features, doses = candidates.read(weighted)
     gram = candidates.gram(MemoryRows(weighted))
@@ -35,7 +36,9 @@ def idle_imbalances(sample: Block, residuals: Array, candidates: Candidates) -> 
     slopes = inverse @ candidates.sums(*read, shares * residuals)[:marginals]
     variances = inverse.diagonal() * np.sum((shares * residuals) ** 2) + 1e-300
     imbalances = np.abs(candidates.sums(*read, shares)[marginals:]).reshape(candidates.crossings, -1)
-    return imbalances / np.maximum(slopes**2 / variances, 1.0)[: candidates.width]
+    # One of the size that chance gives costs about a row to remove, so it is removed.
+    beyond = np.clip(imbalances / np.linalg.norm(shares) - SETTINGS.chance, 0.0, 1.0)
+    return beyond * imbalances / np.maximum(slopes**2 / variances, 1.0)[: candidates.width]
 
 
 def _inverse(gram: Array) -> Array:

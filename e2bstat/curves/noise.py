@@ -48,9 +48,8 @@ class CurveNoise:
         )
         clusters, share = cluster_codes(sample), 0.0
         if clusters is not None:
-            share = min(
-                shared_variance(residuals / np.sqrt(expected * (design @ levels)), weights / sampling, clusters), 0.99
-            )
+            standardised = residuals / np.sqrt(expected * (design @ levels))
+            share = min(shared_variance(standardised, weights / sampling, clusters), 0.99)
         return cls(basis, family, coefficients, levels, share)
 
     def variance(self, block: Block, design: Array | Banded) -> Array:

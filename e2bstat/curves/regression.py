@@ -75,7 +75,7 @@ class WeightedRows:
         return CurveNoise.fit(self.sample, self.basis, family, coefficients, used).over(self.rows)
 
     def covariance(self, noise: CurveNoise) -> Array:
-        """Of the moment, for the smoother. Noise that the model absorbs takes some shape too, so it all counts.
+        """Of the moment, for the smoother. Noise that the model absorbs takes shape too, so it all counts.
 
         The model's product bias bears on which shapes are likely, which the `unweighted` rows judge. In the
         fit itself it would let a prior's shape decide the slope.

@@ -49,7 +49,7 @@ def _key_function(rows: Rows, narrow: Rows) -> Callable[[Block], Array]:
         dose, outcome = _steps(shares(block) * _VALUE_STEPS).T
         return _mixed(_mixed(dose) + outcome)
 
-    def ties(block: Block) -> tuple[float, float, int]:
+    def ties(block: Block) -> tuple[Array, float, int]:
         counts = np.unique(plain(block)[block.sample_weights > 0], return_counts=True)[1]
         return counts @ (counts - 1.0), counts.sum() ** 2.0, counts.sum()
 
@@ -138,7 +138,7 @@ def row_keys(block: Block, *, with_outcome: bool = True) -> Array:
 
 def signs(keys: Array, count: int) -> Array:
     """(n, count): random signs that go with each row."""
-    mixed = _mixed(keys[:, None] + np.arange(1, count // 64 + 2, dtype=np.uint64))
+    mixed = _mixed(_mixed(keys)[:, None] + np.arange(1, count // 64 + 2, dtype=np.uint64))
     return 2 * np.unpackbits(mixed.view(np.uint8), axis=1, count=count).astype(np.float32) - 1
 
 

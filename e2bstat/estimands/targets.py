@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_expit
 
 from e2bstat.curves.family import FAMILIES, Family
 from e2bstat.data.checks import one_of
@@ -73,6 +74,23 @@ def compare(high: Target, low: Target, scale: str, link: str) -> Target:
         return Target(values, gradient, IDENTITY.link_name)
     values = np.clip(values, -1 + 1e-15, 1 - 1e-15)
     return Target(np.arctanh(values), gradient / (1 - values**2)[:, None], ARCTANH.link_name)
+
+
+def ratio_limits(log_odds: Array, loadings: Array, critical: float | Array) -> Array:
+    """(n, 2): the least and greatest ratio of two risks, over the confidence ellipse of their log odds.
+
+    The delta method would take a risk near one to be all but known, however unsure its log odds.
+    """
+    # The first axis is that of their difference, so that a limit crosses one just where its test says.
+    apart = loadings[0] - loadings[1]
+    along = np.sum(loadings * apart, axis=2) / (np.linalg.norm(apart, axis=1) + 1e-300)
+    across = np.sqrt(np.maximum(np.sum(loadings[0] ** 2, axis=1) - along[0] ** 2, 0.0))
+    angles = np.linspace(0, 2 * np.pi, 360, endpoint=False)[:, None, None]
+    high, low = log_expit(log_odds + critical * (along * np.cos(angles) + across * np.sin(angles))).swapaxes(
+        0, 1
+    )
+    with np.errstate(over="ignore"):
+        return np.exp(np.column_stack([np.min(high - low, axis=0), np.max(high - low, axis=0)]))
 
 
 def slopes(curve: CurveEstimate, doses: Array) -> Target:

@@ -20,7 +20,12 @@ from e2bstat.weights.interface import Weighting
 
 
 def linearised_within(
-    weighting: Weighting, design: SamplingDesign, data: AbsorbedRows, fitted: Regression, fixed: bool
+    weighting: Weighting,
+    design: SamplingDesign,
+    data: AbsorbedRows,
+    fitted: Regression,
+    fixed: bool,
+    carried: Array,
 ) -> Linearised:
     """Unless `fixed`, the residuals get back what the effects took from them."""
     rows, tangent, corrected = data.rows, data.tangent(fitted.coefficients), is_corrected(fitted, fixed)
@@ -39,7 +44,7 @@ def linearised_within(
         return tangent.on_level(block) * (block.outcome - tangent.family.mean(tangent.linked(block)))[:, None]
 
     def influence(block: Block) -> Array:
-        found = growth * weighted(block) + on_level(block) + tangent.through_effects(block)
+        found = (growth * weighted(block) + on_level(block)) @ carried.T + tangent.through_effects(block)
         return found + averaging(block) if averaging else found
 
     heavy = _heavy_clusters(rows, design, tangent, fitted) if corrected else None

@@ -40,8 +40,14 @@ class Linearised:
 
 
 def linearised(
-    weighting: Weighting, design: SamplingDesign, data: WeightedRows, fitted: Regression, fixed: bool
+    weighting: Weighting,
+    design: SamplingDesign,
+    data: WeightedRows,
+    fitted: Regression,
+    fixed: bool,
+    carried: Array,
 ) -> Linearised:
+    """The noise is `carried` by this matrix, since an outcome model takes up some of it."""
     rows, basis, corrected = data.rows, data.basis, is_corrected(fitted, fixed)
     residuals = _residuals(fitted, data.used if corrected else None)
 
@@ -55,7 +61,7 @@ def linearised(
 
     influence = through_weights(weighting.rows, scores, None if fixed else weighting.equations)
     if weighting.adjustment is not None:
-        influence = _with_averaging(influence, rows, basis, weighting.adjustment)
+        influence = _with_averaging(influence, carried, rows, basis, weighting.adjustment)
     heavy = cluster_leverage(rows, design, basis, fitted.family, fitted) if corrected else None
     return Linearised(influence, rows.sum(squares)[0], heavy)
 
@@ -79,19 +85,18 @@ def sandwich(
     """`fixed` holds the weights and the outcome model fixed, and allows for no bias."""
     adjustment, corrected = weighting.adjustment, is_corrected(fitted, fixed)
     rows = weighting.rows if weighting.within is None else data.rows
-    bread, found = fitted.smoother.bread(fitted.gram), linearise(weighting, design, data, fitted, fixed)
+    bread = fitted.smoother.bread(fitted.gram)
     carried, rest = np.eye(len(bread)), None
     if corrected and fitted.noise is not None and data.model_error is not None:
         carried, rest = data.model_error.given(fitted.noise.of_moment(data.rows))
+    found = linearise(weighting, design, data, fitted, fixed, carried)
     influence, squares, heavy = found.influence, found.squares, found.heavy
     wording, detail = of_sandwich(method, weighting, fixed=fixed, corrected=corrected)
     spread = (heavy or design).covariance(rows, influence)
-    moment = [
-        VariancePart("sampling", wording, spread, detail, heavy.shares if heavy else None).mapped(carried)
-    ]
+    moment = [VariancePart("sampling", wording, spread, detail, heavy.shares if heavy else None)]
 
     def totals(matrix: Array) -> Totals:
-        return (heavy or design).totals(rows, influence).mapped(matrix @ bread @ carried)
+        return (heavy or design).totals(rows, influence).mapped(matrix @ bread)
 
     if not corrected or fitted.noise is None:
         return Covariance((moment[0].mapped(bread),), tuple(moment), totals=totals)
@@ -129,18 +134,20 @@ def _residuals(fitted: Regression, used: float | None) -> Callable[[Block, Bande
     return weighted
 
 
-def _with_averaging(influence: Influence, rows: Rows, basis: Basis, adjustment: Adjustment) -> Influence:
+def _with_averaging(
+    influence: Influence, carried: Array, rows: Rows, basis: Basis, adjustment: Adjustment
+) -> Influence:
     """The curve is an average of the rows' own curves, and other rows would have given another."""
     model, average, own = adjustment.model, adjustment.average, adjustment.model.basis
     (overlap,) = rows.sum(lambda block: (own.banded(block).gram(block.weights, basis.banded(block)),))
-    carried = own.interpolation.T @ overlap / len(rows)
+    averaged = own.interpolation.T @ overlap / len(rows)
 
     def with_averaging(block: Block) -> Array:
-        total = model.mixed_across(block, own.places, carried)
-        total -= average @ carried
+        total = model.mixed_across(block, own.places, averaged)
+        total -= average @ averaged
         if block.survey_weights is not None:
             total *= block.survey_weights[:, None]
-        total += influence(block)
+        total += influence(block) @ carried.T
         return total
 
     return with_averaging

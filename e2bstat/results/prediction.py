@@ -11,7 +11,7 @@ from scipy.special import stdtr
 
 from e2bstat.data.messages import listing, setting, shown
 from e2bstat.data.rows import Array
-from e2bstat.estimands.targets import SCALES
+from e2bstat.estimands.targets import SCALES, ratio_limits
 from e2bstat.inference.bands import band_critical, pointwise_critical
 from e2bstat.summaries.subgroups import stacked
 
@@ -47,6 +47,8 @@ class Prediction:
     _compares: bool = True  # whether zero on the working scale means no effect
     _may_vanish: bool = False  # for a flexible curve's mean, whose limits can reach the range's ends
     _horizon: float | None = None  # for a mean time, which lies between zero and this
+    # For a ratio of two risks on a flexible curve: their log odds, (2, n), and those's loadings, (2, n, k).
+    _risks: tuple[Array, Array] | None = None
 
     @property
     def predicted_mean(self) -> Array:
@@ -63,8 +65,12 @@ class Prediction:
         """Two-sided, against no effect, of shape (n,). Below alpha just where `conf_int` leaves that out."""
         if not self._compares:
             raise ValueError("A mean has no p-value. Take pvalues from a contrast with a reference dose.")
+        both = (
+            (self._values, self._loadings) if self._risks is None else (np.subtract(*x) for x in self._risks)
+        )
+        values, loadings = both
         with np.errstate(divide="ignore", invalid="ignore"):
-            sizes = np.abs(self._values) / np.linalg.norm(self._loadings, axis=1)
+            sizes = np.abs(values) / np.linalg.norm(loadings, axis=1)
         return np.where(self._values == 0, 1.0, 2 * stdtr(self.df, -sizes))
 
     def conf_int(self, alpha: float = 0.05, simultaneous: bool = False) -> Array:
@@ -75,6 +81,8 @@ class Prediction:
             critical = band_critical(alpha, self.df, in_order)
         else:
             critical = pointwise_critical(alpha, self.df)
+        if self._risks is not None:
+            return ratio_limits(*self._risks, critical)
         margin = critical * np.linalg.norm(self._loadings, axis=1)
         scale = SCALES[self._scale]
         below, above = scale.margins(self._values, margin) if self._may_vanish else (margin, margin)

@@ -55,8 +55,8 @@ class Boosted:
             if losses[-1] < losses[best] * (1 - TREES.least_gain / len(target)):
                 best = len(losses) - 1
                 error = (1 - np.sum(seen * residuals**2) / (TREES.folds - 1) / losses[-1]) / 2
-        kept = (each[:best].swapaxes(0, 1).reshape(TREES.folds, -1) for each in (inputs, values))
-        return cls(*kept, max(error, 0.0), losses[best] / losses[0]) if best else None
+        inputs, values = (each[:best].swapaxes(0, 1).reshape(TREES.folds, -1) for each in (inputs, values))
+        return cls(inputs, values, max(error, 0.0), losses[best] / losses[0]) if best else None
 
     def __call__(self, inputs: Array, folds: Array) -> Array:
         """(n,): each row by the trees of its own fold."""

@@ -24,9 +24,11 @@ class JointKernel:
     known: tuple[Array, Array] | None = None  # the scores of a draw's first rows, and their eigenfunctions
 
     @classmethod
-    def fit(cls, scores: Array, keys: Array, relevance: Array) -> "JointKernel":
+    def fit(cls, scores: Array, relevance: Array) -> "JointKernel":
         """From the first rows of a draw, by Nyström's method with one step of subspace iteration."""
-        scores, keys = scores[:, : SETTINGS.landmarks], keys[: SETTINGS.landmarks]
+        scores = scores[:, : SETTINGS.landmarks]
+        # The random signs follow each row's rank along one direction, and so never the outcome.
+        keys = np.unique(np.cos(np.arange(len(scores))) @ scores, return_inverse=True)[1].astype(np.uint64)
         stretch = np.sqrt(relevance / (2 * SETTINGS.reach * (relevance @ scores.var(axis=1)) + 1e-30))
         stretch = stretch.astype(np.float32)
         centre = scores.mean(axis=1, keepdims=True)

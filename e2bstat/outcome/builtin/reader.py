@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.data.keys import keys_of
 from e2bstat.data.rows import Array, Block
 from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.expected_dose import DoseModel, regress_dose
@@ -35,7 +34,7 @@ class Reader:
         additive = regress_dose(sample, ADDITIVE, features)
         relevance = additive.relevance(confounders.curved)
         relevance = np.sqrt(relevance + SETTINGS.evenness / max(len(relevance), 1))
-        kernel = JointKernel.fit(scores, keys_of(sample), relevance)
+        kernel = JointKernel.fit(scores, relevance)
         kernel = kernel.knowing(scores)
         features |= _banded(kernel(scores))
         full = regress_dose(sample, (*ADDITIVE, *JOINT), features, additive)
