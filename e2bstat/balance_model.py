@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from e2bstat.balance.solve import solve_balance
-from e2bstat.data.checks import refuse_unknown
-from e2bstat.data.source import Source
+from e2bstat.inputs.checks import refuse_unknown
+from e2bstat.inputs.source import Source
 from e2bstat.results.balance import BalanceResults, describe_weights
 from e2bstat.specification import Specification
 from e2bstat.weights.interface import Weighting

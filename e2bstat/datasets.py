@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 _REGIONS = np.array(["east", "north", "south", "west"])
 _REGION_SHARES = np.array([0.35, 0.25, 0.25, 0.15])

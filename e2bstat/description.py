@@ -3,11 +3,11 @@
 from functools import cache
 from importlib.metadata import version
 
-from e2bstat.data.outcome import Outcome
-from e2bstat.data.study import Study
 from e2bstat.inference.bootstrap import Bootstrap
-from e2bstat.specification import FitOptions
-from e2bstat.summaries.analysis import Analysis
+from e2bstat.inputs.study import Study
+from e2bstat.records.analysis import Analysis
+from e2bstat.records.options import FitOptions
+from e2bstat.rows.outcome import Outcome
 from e2bstat.weights.interface import Weighting
 
 

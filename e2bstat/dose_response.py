@@ -6,17 +6,18 @@ from functools import partial
 from typing import Any
 
 from e2bstat.curves import CURVES
-from e2bstat.data.checks import refuse_unknown
-from e2bstat.data.follow_up.rates import over_time
-from e2bstat.data.source import Source
-from e2bstat.data.study import Study
+from e2bstat.inputs.checks import refuse_unknown
+from e2bstat.inputs.source import Source
+from e2bstat.inputs.study import Study
 from e2bstat.learn.options import Training
-from e2bstat.panels.clusters import with_default_clusters
-from e2bstat.pipeline import estimate, estimate_subgroups
+from e2bstat.pipeline import estimate
+from e2bstat.records.options import FitOptions
 from e2bstat.results import DoseResponseResults
 from e2bstat.results.balance import BalanceResults
 from e2bstat.results.subgroups import SubgroupResults
-from e2bstat.specification import FitOptions, Specification
+from e2bstat.specification import Specification
+from e2bstat.studies import KINDS, kind_of
+from e2bstat.studies.sample import Sample
 from e2bstat.weights import given
 
 
@@ -101,11 +102,11 @@ class DoseResponse:
         missing: str = "raise",
         **unknown: Any,
     ) -> None:
-        refuse_unknown(unknown, DoseResponse)
+        refuse_unknown(unknown, DoseResponse, also=KINDS)
         if outcome is None:
             raise ValueError("outcome is None. For weights without an outcome, use Balance.")
         read = partial(Source.from_arrays, outcome, treatment, confounders)
-        self._specification = Specification.of(read, locals())
+        self._specification = Specification.of(read, locals() | unknown)
 
     @classmethod
     def from_formula(
@@ -117,7 +118,7 @@ class DoseResponse:
         options are those of `DoseResponse`. Those with a value for each row may be column names, and rows
         with missing values are dropped with a warning.
         """
-        refuse_unknown(options, DoseResponse)
+        refuse_unknown(options, DoseResponse, also=KINDS)
         model = cls.__new__(cls)
         read = partial(Source.from_formula, formula, data, has_outcome=True, curves=CURVES)
         model._specification = Specification.of(read, options | {"missing": missing})
@@ -166,24 +167,23 @@ def fit_curve(specification: Specification, **arguments: Any) -> DoseResponseRes
     """`arguments` are those of `DoseResponse.fit`."""
     source, supplied = specification.source, specification.supplied
     options, roles = specification.for_fit(**arguments)
-    if not source.has_subgroups:
-        study, options = _with_given(source.study(**roles), options, supplied)
-        clustered, options, _ = with_default_clusters({None: study}, options)
-        return DoseResponseResults.from_fit(estimate(clustered[None], options))
-    studies = {
-        label: _with_given(study, options, supplied)[0] for label, study in source.subgroups(**roles).items()
-    }
-    clustered, options, shared = with_default_clusters(studies, options)
-    fits = estimate_subgroups(clustered, options, source.by_name)
-    shared = shared or "survey" in roles or source.subgroups_share_clusters(**roles)
-    return SubgroupResults.from_fits(fits, by=source.by_name, shared_clusters=shared)
+    if source.has_subgroups:
+        sample = Sample(source.subgroups(**roles), source.by_name)
+    else:
+        sample = Sample({None: source.study(**roles)})
+    if supplied is not None and not isinstance(supplied, BalanceResults):
+        sample = sample.map(given.times_sample_weights)
+    sample, options = kind_of(source.given).prepare(sample, options)
+    fits = sample.each(lambda study: estimate(study, _with_given(study, options, supplied)))
+    if sample.by is None:
+        return DoseResponseResults.from_fit(fits[None])
+    shared = sample.shared_clusters or "survey" in roles or source.subgroups_share_clusters(**roles)
+    return SubgroupResults.from_fits(fits, by=sample.by, shared_clusters=shared)
 
 
-def _with_given(study: Study, options: FitOptions, method: Any) -> tuple[Study, FitOptions]:
+def _with_given(study: Study, options: FitOptions, method: Any) -> FitOptions:
     """Entropy weights for these very rows count as estimated. Any others are held fixed."""
-    if method is not None and not isinstance(method, BalanceResults):
-        study = given.times_sample_weights(study)
-    study, balanced = over_time(study), method.balanced if isinstance(method, BalanceResults) else None
+    balanced = method.balanced if isinstance(method, BalanceResults) else None
     if balanced is not None and given.is_entropy_balance(study, balanced):
-        return study, replace(options, method="entropy", balance=balanced.options)
-    return study, options
+        return replace(options, method="entropy", balance=balanced.options)
+    return options

@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 import e2bstat
 from benchmarks.timing import confounded
 from e2bstat import Balance
-from e2bstat.data.rows import sample_positions
 from e2bstat.results import balance as balance_results
+from e2bstat.rows.blocks import sample_positions
 
 FORMULA = "dose ~ age + income + female + region"
 CASES = {

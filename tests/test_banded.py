@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from e2bstat.curves.basis import Basis
-from e2bstat.data.rows import Block
 from e2bstat.learn.moments import Gram, Moments
+from e2bstat.rows.blocks import Block
 
 
 @pytest.mark.parametrize("point_mass", [None, -1.0])

@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 
 from e2bstat import DoseResponse, Training, load, pool
-from e2bstat.data.follow_up.horizon import to_horizon
-from e2bstat.outcome.censoring.cells import Cells
+from e2bstat.studies.censoring.cells import Cells
+from e2bstat.studies.censoring.horizon import to_horizon
 
 DOSES = [-1.0, 0.0, 1.0]
 FORMULA = "Surv(time, status) ~ s(a) | x + z"

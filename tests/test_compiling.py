@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pytest
 
-from e2bstat.data.compiling import compiled
+from e2bstat.rows.compiling import compiled
 
 
 @pytest.mark.parametrize(("suffix", "keep"), [("nbi", 0), ("nbi", 40), ("nbc", 0)])

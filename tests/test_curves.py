@@ -9,8 +9,8 @@ from simulated import GRID, confounded, error
 from e2bstat import DoseResponse
 from e2bstat.curves import CURVES
 from e2bstat.curves.interface import LeastSquares, NormalEquations
-from e2bstat.data.dose import Dose
-from e2bstat.data.interpolation import interpolate
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.interpolation import interpolate
 
 
 def unadjusted(y, a, x, **options):

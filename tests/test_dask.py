@@ -10,7 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import e2bstat
-from e2bstat.data.source import Source
+from e2bstat.inputs.source import Source
 
 TERMS = "age + log(income) + female + region"
 

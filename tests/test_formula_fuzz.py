@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from e2bstat.curves import CURVES
-from e2bstat.data.formula.functions import FUNCTIONS
-from e2bstat.data.source import Source
+from e2bstat.inputs.formula.functions import FUNCTIONS
+from e2bstat.inputs.source import Source
 
 ROWS = np.arange(24)
 DATA = pd.DataFrame(

@@ -4,8 +4,8 @@ import patsy
 import pytest
 
 from e2bstat.curves import CURVES
-from e2bstat.data.formula.terms import CurveOptions
-from e2bstat.data.source import Source
+from e2bstat.inputs.formula.terms import CurveOptions
+from e2bstat.inputs.source import Source
 
 
 def study(formula, data, groups=None, **options):

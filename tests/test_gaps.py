@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import e2bstat
-from e2bstat.data.holes import find_holes
-from e2bstat.data.rows import Block, MemoryRows
+from e2bstat.rows.blocks import Block, MemoryRows
+from e2bstat.rows.holes import find_holes
 
 
 def shops(rows=1500, seed=0):

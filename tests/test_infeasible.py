@@ -13,9 +13,9 @@ from e2bstat import Balance, BalanceError
 from e2bstat.balance.options import BalanceOptions
 from e2bstat.balance.plan import plan_balance
 from e2bstat.balance.solve import solve_balance
-from e2bstat.data.point_mass import find_point_mass
-from e2bstat.data.source import Source
+from e2bstat.inputs.source import Source
 from e2bstat.results.balance import describe_weights
+from e2bstat.rows.point_mass import find_point_mass
 from e2bstat.weights.interface import Weighting
 
 FORMULA = "dose ~ age + income + female + region"

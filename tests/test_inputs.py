@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from e2bstat import Balance
-from e2bstat.data.source import Source
+from e2bstat.inputs.source import Source
 
 TERMS = "age + income + female + region"
 COLUMNS = ["age", "income", "female", "region"]

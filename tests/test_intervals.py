@@ -5,8 +5,8 @@ from simulated import GRID, confounded, error
 from test_balance import CASES as BALANCE_CASES
 
 from e2bstat import BalanceError, DoseResponse
-from e2bstat.data.source import Source
 from e2bstat.inference.bootstrap import resample
+from e2bstat.inputs.source import Source
 
 FORMULA = "y ~ dose | age + income + female + region"
 CASES = BALANCE_CASES | {"default_cluster": {}, "default_logit": {"family": "binomial"}}

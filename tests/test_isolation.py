@@ -11,7 +11,7 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 from e2bstat import DoseResponse, Training, datasets
-from e2bstat.data.threads import threads_for_passes
+from e2bstat.rows.threads import threads_for_passes
 
 DATA = datasets.simulate(300)
 BLAS = ThreadpoolController().select(user_api="blas")

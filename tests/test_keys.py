@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from e2bstat.data.keys import draw
-from e2bstat.data.rows import Block, MemoryRows
+from e2bstat.rows.blocks import Block, MemoryRows
+from e2bstat.rows.keys import draw
 
 
 def rows(count, seed=0, distinct=None):

@@ -11,7 +11,7 @@ import e2bstat
 from e2bstat.balance.options import BalanceOptions
 from e2bstat.balance.plan import plan_balance
 from e2bstat.balance.solve import solve_balance
-from e2bstat.data.source import Source
+from e2bstat.inputs.source import Source
 from e2bstat.learn import balancing_multipliers, balancing_weights
 from e2bstat.learn.layer import BalancingLayer
 

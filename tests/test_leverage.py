@@ -12,11 +12,11 @@ from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES
 from e2bstat.curves.interface import Curve
 from e2bstat.curves.regression import WeightedRows, regress
-from e2bstat.data import rows as rows_module
-from e2bstat.data.design import SamplingDesign
-from e2bstat.data.rows import Block, MemoryRows
 from e2bstat.inference.estimate import VariancePart, heavy_df
 from e2bstat.inference.leverage import cluster_leverage
+from e2bstat.rows import blocks as rows_module
+from e2bstat.rows.blocks import Block, MemoryRows
+from e2bstat.rows.design import SamplingDesign
 
 LOPSIDED = np.r_[294, np.full(49, 4)]
 

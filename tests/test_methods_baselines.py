@@ -8,10 +8,10 @@ from scipy import stats
 
 import e2bstat
 from e2bstat.balance.options import BalanceOptions
-from e2bstat.data.design import SamplingDesign
-from e2bstat.data.source import Source
 from e2bstat.inference.sandwich import through_weights
-from e2bstat.specification import FitOptions
+from e2bstat.inputs.source import Source
+from e2bstat.records.options import FitOptions
+from e2bstat.rows.design import SamplingDesign
 from e2bstat.weights import entropy_sw, ipw, permutation
 from e2bstat.weights.interface import Task
 

@@ -11,7 +11,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 from e2bstat import Balance, DoseResponse
-from e2bstat.data.formula.foreign import PLACED_TERMS, SPECIAL_TERMS
+from e2bstat.inputs.formula.foreign import PLACED_TERMS, SPECIAL_TERMS
 
 
 def schools(rows=480):

@@ -10,9 +10,6 @@ from simulated import confounded
 
 from e2bstat import DoseResponse
 from e2bstat.curves.family import FAMILIES
-from e2bstat.data.dose import Dose
-from e2bstat.data.rows import Block, MemoryRows
-from e2bstat.data.warp import waves
 from e2bstat.outcome.adjustment import adjust
 from e2bstat.outcome.builtin.evidence import maximise
 from e2bstat.outcome.builtin.kernel import JointKernel
@@ -20,6 +17,9 @@ from e2bstat.outcome.builtin.loops import add_product
 from e2bstat.outcome.builtin.noise import Noise
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Design, Kind
+from e2bstat.rows.blocks import Block, MemoryRows
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.warp import waves
 
 CONFOUNDING = {
     "square": lambda a, x: x[:, 0] ** 2 - 1,

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from e2bstat import Balance, BalanceError, DoseResponse
 from e2bstat.balance.options import BalanceOptions
 from e2bstat.balance.plan import plan_balance
-from e2bstat.data.source import Source
+from e2bstat.inputs.source import Source
 
 
 def ordinary(rows=1000, columns=3, seed=0):

@@ -12,11 +12,12 @@ import pytest
 
 from e2bstat import Balance, DoseResponse, datasets
 from e2bstat.balance.options import BalanceOptions
-from e2bstat.data.formula.syntax import parse
-from e2bstat.data.roles import ROLES, Role
-from e2bstat.data.rows import Block
-from e2bstat.data.source import Source
-from e2bstat.specification import COV_SETTINGS, COV_TYPES, FitOptions
+from e2bstat.inputs.formula.syntax import parse
+from e2bstat.inputs.roles import ROLES, Role
+from e2bstat.inputs.source import Source
+from e2bstat.records.options import FitOptions
+from e2bstat.rows.blocks import Block
+from e2bstat.specification import COV_SETTINGS, COV_TYPES
 
 DATA = datasets.simulate(60)
 NAMES = ["region", "clinic"]

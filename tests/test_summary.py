@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from e2bstat import DoseResponse, datasets, load, pool
-from e2bstat.summaries.summary import Summary, dose_names, number
+from e2bstat.inputs.messages import number
+from e2bstat.summaries.summary import Summary, dose_names
 
 DATA = datasets.simulate(600)
 FORMULA = "outcome ~ s(dose) | age + income + region"

@@ -16,7 +16,7 @@ from textbook import FAMILIES
 
 import e2bstat
 from e2bstat import Balance, DoseResponse
-from e2bstat.data import rows
+from e2bstat.rows import blocks as rows
 
 DATA = stratified_sample()
 DESIGN = {"strata": "stratum", "groups": "unit"}

@@ -6,9 +6,9 @@ import pytest
 from e2bstat import Balance
 from e2bstat.balance.options import BalanceOptions
 from e2bstat.balance.solve import solve_balance
-from e2bstat.data.design import SamplingDesign
-from e2bstat.data.source import Source
 from e2bstat.inference.sandwich import through_weights
+from e2bstat.inputs.source import Source
+from e2bstat.rows.design import SamplingDesign
 
 FORMULA = "dose ~ age + income + female + region"
 

@@ -6,14 +6,14 @@ import numpy as np
 import statsmodels.api as sm
 
 from e2bstat.curves.basis import Basis
-from e2bstat.data.formula.terms import CurveOptions
-from e2bstat.data.outcome import Outcome
-from e2bstat.data.source import Source
 from e2bstat.description import describe
 from e2bstat.inference.estimate import Contrasts, CurveEstimate, VariancePart
+from e2bstat.inputs.formula.terms import CurveOptions
+from e2bstat.inputs.source import Source
+from e2bstat.records.fit import Fit
+from e2bstat.records.options import FitOptions
 from e2bstat.results import DoseResponseResults
-from e2bstat.results.fit import Fit
-from e2bstat.specification import FitOptions
+from e2bstat.rows.outcome import Outcome
 from e2bstat.weights.interface import Weighting
 
 FAMILIES = {

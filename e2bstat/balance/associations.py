@@ -3,7 +3,7 @@
 import numpy as np
 
 from e2bstat.balance.constraints import Candidates
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
 
 
 def associations(rows: Rows, candidates: Candidates) -> Array:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.balance.step import lifted, solve_positive
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 DETERMINED = 0.999  # the share of the dose's variance that the confounders explain
 LEAST_VARIANCE = 0.01  # the share of it that the weights must be free to keep

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from e2bstat.balance import kernels
 from e2bstat.balance.moments import MomentFunctions, Standardisation
 from e2bstat.balance.step import lifted
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
 
 REDUNDANT = 1e-11  # the share of a column's variance that earlier columns must leave unexplained
 

@@ -8,8 +8,8 @@ import numpy as np
 from e2bstat.balance import kernels
 from e2bstat.balance.newton import LIFT, Point, covariance
 from e2bstat.balance.step import solve_positive
-from e2bstat.data.compiling import compiled
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.compiling import compiled
 
 FEW_CONSTRAINTS = 24  # up to here, a plain loop makes the Hessian faster than BLAS does
 

@@ -10,7 +10,7 @@ from e2bstat.balance.constraints import Constraints
 from e2bstat.balance.dense import DenseDual
 from e2bstat.balance.newton import Dual, Point, Solution, covariance, minimise, objective
 from e2bstat.balance.subsample import for_light_passes
-from e2bstat.data.rows import Array, Block, MemoryRows, Rows
+from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
 
 ACCURACY = 1e-7  # of the weighted means of standardised constraints
 TILE_ENTRIES = 2**16  # rows times constraints that are formed once and kept in the processor's cache

@@ -18,7 +18,7 @@ from e2bstat.balance.moments import weighted_rows
 from e2bstat.balance.newton import Dual, Point, minimise
 from e2bstat.balance.settings import SETTINGS
 from e2bstat.balance.subsample import at_most
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
 
 # The limits to try in turn, as shares of the highest. At the first, the constraints are all but free.
 _LOG_SHARES = -np.log(4.0) * np.arange(6)[::-1]

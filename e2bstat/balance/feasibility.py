@@ -7,7 +7,7 @@ import numpy as np
 
 from e2bstat.balance.constraints import Constraints
 from e2bstat.balance.dual import solve
-from e2bstat.data.rows import Array, Block, MemoryRows, Rows, concatenate
+from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows, concatenate
 
 # Every number of two significant digits from 1e-6 to 1.
 TOLERANCES = [float(f"{digits}e{power}") for power in range(-7, -1) for digits in range(10, 100)] + [1.0]

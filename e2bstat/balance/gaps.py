@@ -10,10 +10,10 @@ from e2bstat.balance.histograms import DoseBins
 from e2bstat.balance.levels import Level, all_factors, find_levels, two_valued
 from e2bstat.balance.moments import MomentFunctions
 from e2bstat.balance.step import lifted, solve_positive
-from e2bstat.data.holes import FALSE_ALARMS, find_holes
-from e2bstat.data.messages import listing
-from e2bstat.data.rows import Array, Block
-from e2bstat.data.study import Study
+from e2bstat.inputs.messages import listing
+from e2bstat.inputs.study import Study
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.holes import FALSE_ALARMS, find_holes
 
 SAMPLE_ROWS = 20_000  # that the expected dose is fitted to, which bounds the time
 LEAST_ROWS = 10  # of a kind, so that the ends of its doses describe a group and not a person

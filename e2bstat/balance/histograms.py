@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.balance.moments import weighted_rows
-from e2bstat.data.compiling import compiled
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.compiling import compiled
 
 _HALF = 32  # bins on each side of the mean dose
 _REACH = 4.0  # standard deviations, beyond which the last bin takes all

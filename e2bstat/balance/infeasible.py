@@ -11,10 +11,10 @@ from e2bstat.balance.feasibility import Threshold, smallest_tolerance
 from e2bstat.balance.levels import Level
 from e2bstat.balance.overlap import apart, dose_is_fixed, too_few_rows
 from e2bstat.balance.problem import Problem, set_up
-from e2bstat.data.messages import listing
-from e2bstat.data.rows import Array, Block
-from e2bstat.data.sentences import as_fixed_effects
-from e2bstat.data.study import Term
+from e2bstat.inputs.messages import listing
+from e2bstat.inputs.sentences import as_fixed_effects
+from e2bstat.inputs.study import Term
+from e2bstat.rows.blocks import Array, Block
 
 BLAME_SHARE = 0.1  # of the largest multiplier
 PANEL_LEVELS = 6  # a factor with this many may be a panel's units

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.data.compiling import compiled
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.compiling import compiled
 
 
 def add_scores(x: Array, center: Array, plain: Array, crossed: Array, dose: Array, out: Array) -> None:

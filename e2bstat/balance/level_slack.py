@@ -10,7 +10,7 @@ import numpy as np
 
 from e2bstat.balance.levels import Level
 from e2bstat.balance.settings import SETTINGS
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 _HALVINGS = 45  # enough to find the tilt to within rounding
 _LOG_SLOPES = 8.0  # the tilts tried are from exp(−8) to exp(8), for each standard deviation of the dose

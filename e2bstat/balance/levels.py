@@ -7,8 +7,8 @@ import numpy as np
 
 from e2bstat.balance.histograms import DoseBins, Histogram, histograms
 from e2bstat.balance.moments import Columns, weighted_rows
-from e2bstat.data.rows import Array, Block, Rows
-from e2bstat.data.study import Study, Term
+from e2bstat.inputs.study import Study, Term
+from e2bstat.rows.blocks import Array, Block, Rows
 
 GLANCE = 512  # rows, which show most columns to have more than two values
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.balance import kernels
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
 
 Columns = tuple[int, ...]
 PowerSums = tuple[float, Array, Array]  # a block's weight, one of its rows, and two moments about that row

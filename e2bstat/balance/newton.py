@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg.blas import dasum, dger, idamax
 
 from e2bstat.balance.step import lasso_step, solve_positive
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 MAX_STEPS = 300  # after which a problem that was not proved impossible still counts as failed
 MAX_BACKTRACKS = 30  # each at least halves the step

@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
 
-from e2bstat.data.checks import flag
-from e2bstat.data.messages import spelt
-from e2bstat.data.study import Labels
+from e2bstat.inputs.checks import flag
+from e2bstat.inputs.messages import spelt
+from e2bstat.inputs.study import Labels
 
 MAX_MOMENTS = 8
 MAX_CONSTRAINTS = 4000

@@ -20,8 +20,8 @@ from e2bstat.balance.solve import Balanced
 from e2bstat.balance.step import lifted, solve_positive
 from e2bstat.balance.subsample import at_most, draw_subsample
 from e2bstat.balance.worth import cost
-from e2bstat.data.rows import Array, Block, MemoryRows, Rows
-from e2bstat.data.study import Study
+from e2bstat.inputs.study import Study
+from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
 
 # With no outcome model, the share of the dose's variance that the confounders may explain after weighting.
 MOST_UNCARRIED = 0.1

@@ -18,9 +18,9 @@ from e2bstat.balance.newton import Solution
 from e2bstat.balance.options import BalanceOptions, check_constraints
 from e2bstat.balance.step import solve_positive
 from e2bstat.balance.subsample import draw_subsample, for_light_passes, subsample_share, thin
-from e2bstat.data.messages import choices, shown
-from e2bstat.data.rows import Array, Block, MemoryRows, Rows, concatenate
-from e2bstat.data.study import Labels, Study, Term
+from e2bstat.inputs.messages import choices, shown
+from e2bstat.inputs.study import Labels, Study, Term
+from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows, concatenate
 
 WIDE = 800  # constraints, from which a solve takes seconds
 LARGE_MULTIPLIERS = 5.0  # in all: narrowing the doses takes more, so ordinary problems are spared that check

@@ -13,9 +13,9 @@ from e2bstat.balance.levels import Level
 from e2bstat.balance.problem import Problem
 from e2bstat.balance.settings import SETTINGS
 from e2bstat.balance.worth import idle_imbalances
-from e2bstat.data.messages import counted, listing, setting
-from e2bstat.data.rows import Array, Block, Rows
-from e2bstat.data.study import Term
+from e2bstat.inputs.messages import counted, listing, setting
+from e2bstat.inputs.study import Term
+from e2bstat.rows.blocks import Array, Block, Rows
 
 
 @dataclass(frozen=True)

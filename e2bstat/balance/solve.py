@@ -12,9 +12,9 @@ from e2bstat.balance.infeasible import explain, one_sided, refuse_cluster_dose
 from e2bstat.balance.options import BalanceOptions
 from e2bstat.balance.problem import Problem, set_up
 from e2bstat.balance.theorem2 import BalanceEquations
-from e2bstat.data.rows import THREADED_ROWS, Array, Rows
-from e2bstat.data.study import Study
-from e2bstat.data.threads import threads_for_passes
+from e2bstat.inputs.study import Study
+from e2bstat.rows.blocks import THREADED_ROWS, Array, Rows
+from e2bstat.rows.threads import threads_for_passes
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 RIDGES = (1e-12, 1e-9, 1e-6, 1e-3, 1.0)  # shares of the diagonal, tried in turn until Cholesky succeeds
 STEADYING = 1e-6  # far below any variance that counts, and far above rounding

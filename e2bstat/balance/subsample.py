@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from e2bstat.data.keys import draw
-from e2bstat.data.rows import Array, Block, MemoryRows, Rows, concatenate
+from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows, concatenate
+from e2bstat.rows.keys import draw
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 

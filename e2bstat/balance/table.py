@@ -10,9 +10,9 @@ from e2bstat.balance.constraints import Candidates
 from e2bstat.balance.options import BalanceOptions
 from e2bstat.balance.problem import marginal_names, moment_functions
 from e2bstat.balance.solve import Balanced
-from e2bstat.data.point_mass import find_point_mass
-from e2bstat.data.rows import Array, Rows
-from e2bstat.data.study import Study
+from e2bstat.inputs.study import Study
+from e2bstat.rows.blocks import Array, Rows
+from e2bstat.rows.point_mass import find_point_mass
 
 SAMPLE_ROWS = 20_000  # enough to show a point mass, and whether the dose has over two values
 

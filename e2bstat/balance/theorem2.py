@@ -7,8 +7,8 @@ import numpy as np
 
 from e2bstat.balance import kernels
 from e2bstat.balance.constraints import Constraints
-from e2bstat.data.design import SamplingDesign
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.design import SamplingDesign
 
 
 @dataclass(frozen=True)

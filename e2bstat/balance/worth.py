@@ -4,7 +4,7 @@ import numpy as np
 
 from e2bstat.balance.constraints import Candidates
 from e2bstat.balance.settings import SETTINGS
-from e2bstat.data.rows import Array, Block, MemoryRows
+from e2bstat.rows.blocks import Array, Block, MemoryRows
 
 
 def cost(weighted: Block, candidates: Candidates) -> float:

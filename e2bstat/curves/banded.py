@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.data.compiling import compiled
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.compiling import compiled
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from e2bstat.curves.banded import Banded
-from e2bstat.data.rows import Array, Block
+from e2bstat.rows.blocks import Array, Block
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 
 @dataclass(frozen=True)

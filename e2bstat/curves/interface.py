@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from e2bstat.curves.basis import Basis
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 
 @dataclass(frozen=True)

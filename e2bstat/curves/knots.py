@@ -4,8 +4,8 @@ import numpy as np
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.settings import SETTINGS
-from e2bstat.data.dose import Dose
-from e2bstat.data.warp import quantiles
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.warp import quantiles
 
 
 def splines(dose: Dose, pieces: int, degree: int, spread: float = 0.0) -> Basis:

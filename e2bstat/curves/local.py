@@ -13,8 +13,8 @@ from e2bstat.curves.interface import Curve, NormalEquations, spline_parameters
 from e2bstat.curves.knots import cubic_splines
 from e2bstat.curves.shapes import Shapes
 from e2bstat.curves.spline import average
-from e2bstat.data.dose import Dose
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.dose import Dose
 
 _BANDWIDTHS = np.geomspace(0.02, 1.0, 14)  # on the warped dose, which runs from zero to one
 

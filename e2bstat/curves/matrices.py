@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 
 def whitening(noise: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.curves.matrices import positive_part, whitening
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from e2bstat.curves.banded import Banded
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.curves.settings import SETTINGS
-from e2bstat.data.design import cluster_codes, clustered_gram, shared_variance
-from e2bstat.data.rows import ABSENT, Array, Block, Rows
+from e2bstat.rows.blocks import ABSENT, Array, Block, Rows
+from e2bstat.rows.design import cluster_codes, clustered_gram, shared_variance
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from e2bstat.curves.interface import Curve, spline_parameters
 from e2bstat.curves.knots import splines
-from e2bstat.data.dose import Dose
+from e2bstat.rows.dose import Dose
 
 
 def piecewise(dose: Dose, degree: int) -> Curve:

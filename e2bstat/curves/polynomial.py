@@ -4,7 +4,7 @@ import numpy as np
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.interface import Curve, Parameters
-from e2bstat.data.dose import Dose
+from e2bstat.rows.dose import Dose
 
 
 def linear(dose: Dose, degree: int) -> Curve:

@@ -12,8 +12,8 @@ from e2bstat.curves.interface import Curve, LeastSquares, NormalEquations, Smoot
 from e2bstat.curves.model_error import ModelError
 from e2bstat.curves.noise import CurveNoise
 from e2bstat.curves.settings import SETTINGS
-from e2bstat.data.keys import draw
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.keys import draw
 
 # A risk that falls to zero sinks by one unit a step, and until it has sunk it looks well known.
 _TUNING_STEPS = (0, 1, 3, 5, 8, 12)  # the smoother is then held, so that scoring can settle

@@ -5,8 +5,8 @@ import numpy as np
 from e2bstat.curves.family import FAMILIES, Family
 from e2bstat.curves.interface import Curve
 from e2bstat.curves.regression import Regression, WeightedRows, regress
-from e2bstat.data.outcome import FollowUp, Outcome
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.outcome import Outcome
 
 _CLEAR = 8.0  # standard errors from zero, beyond which a symmetric interval is in range and shows no skew
 
@@ -36,8 +36,8 @@ def regress_in_range(data: WeightedRows, curve: Curve, outcome: Outcome, family:
     )
 
 
-def within_horizon(fitted: Regression, curve: Curve, follow_up: FollowUp | None) -> Array:
-    """The coefficients. Those of a flexible mean time stop at the horizon, and so then does the curve."""
-    if curve.parametric or follow_up is None or follow_up.measure != "mean_time":
+def below_ceiling(fitted: Regression, curve: Curve, outcome: Outcome) -> Array:
+    """The coefficients. Those of a flexible curve stop at any ceiling, and so then does the curve."""
+    if curve.parametric or outcome.ceiling is None:
         return fitted.coefficients
-    return np.minimum(fitted.coefficients, fitted.family.link(np.array(follow_up.horizon)))
+    return np.minimum(fitted.coefficients, fitted.family.link(np.array(outcome.ceiling)))

@@ -8,10 +8,10 @@ import numpy as np
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.knots import cubic_splines
 from e2bstat.curves.settings import SETTINGS
-from e2bstat.data.dose import Dose
-from e2bstat.data.point_mass import LEAST_ROWS, THIN_SHARE
-from e2bstat.data.rows import Array
-from e2bstat.data.warp import log_bend
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.point_mass import LEAST_ROWS, THIN_SHARE
+from e2bstat.rows.warp import log_bend
 
 _SIZES = 6  # of the wiggles, from the least that the data can show to the whole signal
 _VAGUE = 100.0  # times the signal: next to no belief

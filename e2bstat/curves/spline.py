@@ -11,8 +11,8 @@ from e2bstat.curves.knots import cubic_splines
 from e2bstat.curves.matrices import whitening
 from e2bstat.curves.settings import SETTINGS
 from e2bstat.curves.shapes import Shapes
-from e2bstat.data.dose import Dose
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.dose import Dose
 
 _LEVEL_PRIOR = 100.0  # times the curve's variance: next to no belief about the level
 _FINEST = 1e-9  # the least noise, over the signal, that double precision can work with

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.data.rows import Array
 from e2bstat.inference.bands import largest_t_tail, pointwise_critical, square_root
 from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.rows.blocks import Array
 
 GOALS = {"max": 1.0, "min": -1.0}
 _HALVINGS = 10  # of the gap between two doses of the grid

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 # A standardised mean difference d stands for a risk ratio of about exp(0.91 d).
 LOG_RISK_RATIO_PER_SD = 0.91

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from e2bstat.data.rows import Array
 from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.rows.blocks import Array
 
 
 def check_limits(limits: tuple[float, float] | None) -> None:

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import log_expit
 
 from e2bstat.curves.family import FAMILIES, Family
-from e2bstat.data.checks import one_of
-from e2bstat.data.rows import Array
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.inference.links import carry
+from e2bstat.inputs.checks import one_of
+from e2bstat.rows.blocks import Array
 
 
 def _tanh_slope(values: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import chdtrc, fdtrc, ndtri, stdtr, stdtrit
 
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 DIRECTIONS = 16384
 MOST_POINTS = 512

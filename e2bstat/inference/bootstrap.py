@@ -8,10 +8,10 @@ import numpy as np
 
 from e2bstat.balance.errors import BalanceError
 from e2bstat.curves.regression import CurveFitError
-from e2bstat.data.keys import row_keys
-from e2bstat.data.rows import Array, Block, MemoryRows
-from e2bstat.data.study import Study
-from e2bstat.data.threads import threads_for_passes
+from e2bstat.inputs.study import Study
+from e2bstat.rows.blocks import Array, Block, MemoryRows
+from e2bstat.rows.keys import row_keys
+from e2bstat.rows.threads import threads_for_passes
 
 MOST_FAILURES = 0.5
 

@@ -6,10 +6,10 @@ from functools import reduce
 import numpy as np
 from scipy.linalg import block_diag
 
-from e2bstat.data.profile import DoseProfile
-from e2bstat.data.rows import Array
 from e2bstat.inference.estimate import Contrasts, CurveEstimate
 from e2bstat.inference.links import on_link
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.profile import DoseProfile
 
 # A smoother all but fixes a curve's finer detail, whose standard error then says little.
 COMPONENTS = 4

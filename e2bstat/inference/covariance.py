@@ -10,13 +10,13 @@ from e2bstat.curves.basis import Basis
 from e2bstat.curves.interface import Curve
 from e2bstat.curves.matrices import positive_part
 from e2bstat.curves.regression import Regression, WeightedRows
-from e2bstat.data.design import SamplingDesign, Totals
-from e2bstat.data.rows import Array, Block, Rows
 from e2bstat.inference.estimate import VariancePart
 from e2bstat.inference.leverage import ClusterLeverage, cluster_leverage
 from e2bstat.inference.sandwich import Influence, through_weights
 from e2bstat.inference.wording import of_sandwich
 from e2bstat.outcome.adjustment import Adjustment
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.design import SamplingDesign, Totals
 from e2bstat.weights.interface import Method, Weighting
 
 MOST_TAKEN = 0.8  # of a residual's variance, that a correction gives back
@@ -34,6 +34,7 @@ class Covariance:
 class Linearised:
     """What each row does to the curve's weighted normal equations."""
 
+    rows: Rows  # with the columns that the influence reads
     influence: Influence  # in all
     squares: Array  # the sum of the outer products of what it does through its own residual
     heavy: ClusterLeverage | None
@@ -63,7 +64,7 @@ def linearised(
     if weighting.adjustment is not None:
         influence = _with_averaging(influence, carried, rows, basis, weighting.adjustment)
     heavy = cluster_leverage(rows, design, basis, fitted.family, fitted) if corrected else None
-    return Linearised(influence, rows.sum(squares)[0], heavy)
+    return Linearised(weighting.rows, influence, rows.sum(squares)[0], heavy)
 
 
 def is_corrected(fitted: Regression, fixed: bool) -> bool:
@@ -84,13 +85,12 @@ def sandwich(
 ) -> Covariance:
     """`fixed` holds the weights and the outcome model fixed, and allows for no bias."""
     adjustment, corrected = weighting.adjustment, is_corrected(fitted, fixed)
-    rows = weighting.rows if weighting.within is None else data.rows
     bread = fitted.smoother.bread(fitted.gram)
     carried, rest = np.eye(len(bread)), None
     if corrected and fitted.noise is not None and data.model_error is not None:
         carried, rest = data.model_error.given(fitted.noise.of_moment(data.rows))
     found = linearise(weighting, design, data, fitted, fixed, carried)
-    influence, squares, heavy = found.influence, found.squares, found.heavy
+    rows, influence, squares, heavy = found.rows, found.influence, found.squares, found.heavy
     wording, detail = of_sandwich(method, weighting, fixed=fixed, corrected=corrected)
     spread = (heavy or design).covariance(rows, influence)
     moment = [VariancePart("sampling", wording, spread, detail, heavy.shares if heavy else None)]

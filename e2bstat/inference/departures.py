@@ -10,11 +10,11 @@ from e2bstat.curves.interface import Curve
 from e2bstat.curves.matrices import positive_part
 from e2bstat.curves.noise import CurveNoise
 from e2bstat.curves.regression import Regression, WeightedRows
-from e2bstat.data.dose import Dose
-from e2bstat.data.rows import Array
-from e2bstat.data.warp import waves
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.estimate import Contrasts
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.warp import waves
 
 _TESTED_WAVES = 4
 _FAR = 3.0  # standard deviations of the dose

@@ -7,7 +7,7 @@ import numpy as np
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES, Family
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 LINKS = {family.link_name: family for family in FAMILIES.values()}
 

@@ -1,7 +1,7 @@
 """What tests allow for a sandwich that rests on few rows, as it does under uneven weights."""
 
-from e2bstat.data.profile import WEIGHT_EDGES, DoseProfile
 from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.rows.profile import WEIGHT_EDGES, DoseProfile
 
 
 def variance_rows(profile: DoseProfile) -> float:

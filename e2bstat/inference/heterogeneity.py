@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtri, fdtrc
 
-from e2bstat.data.rows import Array
 from e2bstat.inference import rubin
 from e2bstat.inference.wald import WaldTest
+from e2bstat.rows.blocks import Array
 
 _LEAST_TAIL = 1e-300
 

@@ -8,12 +8,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.linalg import block_diag
 
-from e2bstat.data.design import Totals
-from e2bstat.data.rows import Array
 from e2bstat.inference.bands import square_root
 from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.heterogeneity import GroupEstimates, homogeneity
 from e2bstat.inference.wald import WaldTest, wald_test
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.design import Totals
 
 Crossed = tuple[Array, ...]  # what `crossed` gave for each imputed data set; empty if that is unknown
 

@@ -13,9 +13,9 @@ from scipy import sparse
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.curves.regression import Regression
-from e2bstat.data.design import SamplingDesign, Totals, cluster_totals, group_totals, sum_by_group
-from e2bstat.data.rows import Array, Block, Rows
 from e2bstat.inference.sandwich import Influence
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.design import SamplingDesign, Totals, cluster_totals, group_totals, sum_by_group
 
 _HEAVY = 0.02  # of a parameter. Leverages sum to the effective parameters, so few clusters can exceed it.
 _MOST_LEVERAGE = 0.99

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from e2bstat.curves.basis import Basis
-from e2bstat.data.rows import Array
 from e2bstat.inference.estimate import LINKS, CurveEstimate
+from e2bstat.rows.blocks import Array
 
 _PIECES = 64  # at least, to follow a curve that another link bends
 

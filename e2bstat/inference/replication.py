@@ -6,11 +6,11 @@ from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES, Family
 from e2bstat.curves.interface import Curve
 from e2bstat.curves.regression import Regression
-from e2bstat.data.design import SamplingDesign
-from e2bstat.data.rows import Array, Block, Rows
-from e2bstat.data.survey.replicates import Replicates
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.estimate import VariancePart
+from e2bstat.inference.survey.replicates import Replicates
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.design import SamplingDesign
 from e2bstat.weights.interface import Weighting
 
 _MOST_STEPS = 25
@@ -20,16 +20,17 @@ _CELLS = 2**16  # of a (replicates, rows) array that stays in the processor's ca
 
 
 def refitted(
-    weighting: Weighting, design: SamplingDesign, curve: Curve, family: Family, fitted: Regression
+    weighting: Weighting, design: SamplingDesign, curve: Curve, fitted: Regression
 ) -> Covariance | None:
     """None unless there are replicate weights, and the curve is all that they would fit again.
 
     Weights, outcome models and smoothers are costly to refit, so the sandwich carries those replicates.
     """
     replicates, plain = design.survey, weighting.equations is None and weighting.adjustment is None
-    if not (isinstance(replicates, Replicates) and plain and curve.tune is None and weighting.within is None):
+    if not (isinstance(replicates, Replicates) and plain and curve.tune is None):
         return None
-    spread = replicates.spread(_moves(weighting.rows, replicates, curve.basis, family, fitted.coefficients))
+    moves = _moves(weighting.rows, replicates, curve.basis, fitted.family, fitted.coefficients)
+    spread = replicates.spread(moves)
     part = VariancePart("sampling", "refit of the curve under each replicate", spread.covariance)
     return Covariance((part,), (part.mapped(fitted.gram),), totals=spread.mapped)
 

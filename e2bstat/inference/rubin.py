@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import chdtri
 
 from e2bstat.curves.basis import Basis
-from e2bstat.data.rows import Array
 from e2bstat.inference.estimate import Contrasts, CurveEstimate, VariancePart
 from e2bstat.inference.links import relinked, widest_link
 from e2bstat.inference.wald import WaldTest, quadratic_form
+from e2bstat.rows.blocks import Array
 
 MOST_BREAKS = 300
 _NO_SPREAD = 1e-12  # a share of variance this small is rounding error

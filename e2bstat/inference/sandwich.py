@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.weights.equations import WeightEquations
 
 Influence = Callable[[Block], Array]  # (n, k): each row's part of an estimate's error

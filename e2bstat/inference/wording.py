@@ -1,6 +1,5 @@
 """What each estimator of the sampling variance is called: the `wording` and `detail` of its part."""
 
-from e2bstat.data.papers import BAYESIAN_BOOTSTRAP, STACKED_EQUATIONS, cite
 from e2bstat.inference.bootstrap import Bootstrap
 from e2bstat.weights.interface import Method, Weighting
 
@@ -12,7 +11,7 @@ def of_sandwich(method: Method, weighting: Weighting, *, fixed: bool, corrected:
     elif weighting.equations is not None:
         wording += " for estimated weights"
         detail = (
-            f"which stacks the estimating equations of the weights and the curve {cite(STACKED_EQUATIONS)}"
+            "which stacks the estimating equations of the weights and the curve (Stefanski and Boos, 2002)"
         )
     elif method.adjusts or method.supplied:
         wording += " given the learned weights" if method.trains else " given the weights"
@@ -31,5 +30,5 @@ def of_bootstrap(method: Method, weighting: Weighting, bootstrap: Bootstrap) -> 
     counts = f"{len(bootstrap.params):,} replicates, {bootstrap.failures:,} more failed"
     return (
         f"bootstrap, {counts}, each refitting {before}{' and ' * bool(before)}the curve",
-        f"under positive random weights {cite(BAYESIAN_BOOTSTRAP)}",
+        "under positive random weights (Rubin, 1981)",
     )

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from e2bstat.data.interpolation import interpolate
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.interpolation import interpolate
 
 GRID_POINTS = 1024
 TAIL_START = 2.0  # in robust standard deviations from the centre

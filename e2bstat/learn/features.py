@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import torch
 
-from e2bstat.data.dose import Dose
-from e2bstat.data.rows import Array, Block
-from e2bstat.data.warp import waves
 from e2bstat.learn.density import DoseDensity
 from e2bstat.learn.options import Training
 from e2bstat.learn.settings import SETTINGS
-from e2bstat.outcome.builtin import Posterior
+from e2bstat.outcome.adjustment import Adjustment
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.warp import waves
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,14 @@ class Features:
 
     @classmethod
     def fit(
-        cls, training: Training, sample: Block, dose: Dose, posterior: Posterior, density: DoseDensity
+        cls, training: Training, sample: Block, dose: Dose, adjustment: Adjustment, density: DoseDensity
     ) -> "Features":
         if callable(training.features):
             raw = partial(_users, training.features)
         elif training.features == "log-density":
             raw = partial(_log_density, density)
         else:
-            raw = partial(_full, dose, posterior.surprise, density, training.responses == "pilot")
+            raw = partial(_full, dose, adjustment.posterior.surprise, density, training.responses == "pilot")
         values = raw(sample)
         scales = values.std(axis=1, keepdims=True)
         varies = scales > 1e-12 * np.abs(values).max(axis=1, keepdims=True)

@@ -11,7 +11,7 @@ from e2bstat.balance.dense import DenseDual
 from e2bstat.balance.errors import BalanceError
 from e2bstat.balance.kernels import independent
 from e2bstat.balance.newton import LIFT, Point, minimise
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 EXACT = 1e-11  # tight enough for finite differences of the output
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from e2bstat.balance.plan import BalancePlan
-from e2bstat.data.rows import Array
 from e2bstat.learn import split
 from e2bstat.learn.density import DoseDensity
 from e2bstat.learn.features import Features
@@ -12,6 +11,7 @@ from e2bstat.learn.loss import CurveError
 from e2bstat.learn.options import Training
 from e2bstat.learn.responses import Rehearsal, from_posterior, from_prior, from_user
 from e2bstat.learn.train import LogBaseWeights, train
+from e2bstat.rows.blocks import Array
 
 
 @own_settings()
@@ -30,5 +30,5 @@ def learn_base_weights(
     weigh, across = split.on_all_rows(sample, matrix, plan.slack, plan.multipliers), None
     if training.split is not None:
         across = split.across_split(sample, matrix, plan.slack, training.split, rng)
-    features = Features.fit(training, sample, rehearsal.dose, rehearsal.adjustment.posterior, density)
+    features = Features.fit(training, sample, rehearsal.dose, rehearsal.adjustment, density)
     return train(training, sample, features, weigh, across, CurveError(rehearsal, responses), rng)

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from e2bstat.data.design import cluster_codes
 from e2bstat.learn.moments import Gram, Moments
 from e2bstat.learn.responses import Rehearsal, Responses
+from e2bstat.rows.design import cluster_codes
 
 
 class CurveError:

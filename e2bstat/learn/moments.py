@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from e2bstat.curves.banded import Banded
-from e2bstat.data.compiling import compiled
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.compiling import compiled
 
 
 class Moments(torch.autograd.Function):

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.data.rows import Array
 from e2bstat.learn.settings import SETTINGS
+from e2bstat.rows.blocks import Array
 
 Response = Callable[[Array, Array], Array]
 

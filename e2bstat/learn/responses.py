@@ -9,12 +9,12 @@ from e2bstat.curves.family import FAMILIES
 from e2bstat.curves.interface import Curve, LeastSquares, NormalEquations, Smoother
 from e2bstat.curves.knots import cubic_splines
 from e2bstat.curves.noise import CurveNoise
-from e2bstat.data.dose import Dose
-from e2bstat.data.rows import Array, Block
-from e2bstat.data.warp import waves
 from e2bstat.learn.options import Response
 from e2bstat.learn.settings import PRIOR, SETTINGS
 from e2bstat.outcome.adjustment import Adjustment
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.warp import waves
 
 _ORDERS = np.arange(1, 7)[:, None]  # of the cosines that random curves are made of
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from e2bstat.balance.errors import BalanceError
-from e2bstat.data.rows import Array, Block
 from e2bstat.learn.layer import BalancingLayer, balancing_multipliers
+from e2bstat.rows.blocks import Array, Block
 
 Weigher = Callable[[torch.Tensor], torch.Tensor]
 _ACCURACY = 1e-7

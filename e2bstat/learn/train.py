@@ -13,7 +13,6 @@ from torch.optim.adam import adam
 from tqdm import tqdm
 
 from e2bstat.balance.errors import BalanceError
-from e2bstat.data.rows import Array, Block
 from e2bstat.learn.features import Features
 from e2bstat.learn.isolation import DrawsFrom, own_settings
 from e2bstat.learn.loss import CurveError
@@ -21,6 +20,7 @@ from e2bstat.learn.network import Network
 from e2bstat.learn.options import Training
 from e2bstat.learn.settings import SETTINGS
 from e2bstat.learn.split import Weigher
+from e2bstat.rows.blocks import Array, Block
 
 Loss = Callable[[], torch.Tensor]
 _JUDGED_EVERY = 5  # steps

@@ -9,13 +9,13 @@ from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.curves.model_error import ModelError
 from e2bstat.curves.regression import WeightedRows
-from e2bstat.data.dose import Dose
-from e2bstat.data.keys import draw
-from e2bstat.data.rows import Array, Block, Rows
 from e2bstat.outcome.builtin import Posterior, fit_builtin
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.interface import OutcomeModel
 from e2bstat.outcome.scikit import cross_fit
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.keys import draw
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Adjustment:
 
     def to_fit(self, rows: Rows, basis: Basis) -> WeightedRows:
         """The rows under their final weights, with how wrong the confounding's moment may be."""
-        posterior, sample, narrow = self.posterior, draw(rows, SETTINGS.checking_rows), rows.narrow()
+        posterior, sample, narrow = self.posterior, error_sample(rows), rows.narrow()
         design = basis(sample.dose) * len(rows) / sample.sample_weights.sum()
         both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
         fitted, average = posterior.sum_errors(sample)(sample.dose, both)
@@ -47,6 +47,11 @@ class Adjustment:
     def share_fitted(self, rows: Rows) -> float:
         """Of the rows, those whose noise went into what is subtracted."""
         return self.removes * min(SETTINGS.fitting_rows / len(rows), 1.0)
+
+
+def error_sample(rows: Rows) -> Block:
+    """The draw on which the built-in model's uncertainty is carried into an estimate."""
+    return draw(rows, SETTINGS.checking_rows)
 
 
 def adjust(

@@ -6,7 +6,7 @@ import numpy as np
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
 
 
 @dataclass(frozen=True)

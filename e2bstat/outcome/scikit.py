@@ -7,11 +7,11 @@ import numpy as np
 
 from e2bstat.curves.family import FAMILIES
 from e2bstat.curves.knots import splines
-from e2bstat.data.design import cluster_codes
-from e2bstat.data.dose import Dose
-from e2bstat.data.keys import keys_of
-from e2bstat.data.rows import Array, Block, MemoryRows, Rows
 from e2bstat.outcome.interface import OutcomeModel
+from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
+from e2bstat.rows.design import cluster_codes
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.keys import keys_of
 
 FOLDS = 5
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 _WEIGHT = "sample_weight"
 

@@ -9,8 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from e2bstat.data.profile import DoseProfile
-from e2bstat.data.rows import Array
+from e2bstat.inputs.messages import number
 from e2bstat.plots.canvas import COLOURS, DASHES, add_footnote, add_legend, label_axes, prepare
 from e2bstat.plots.gaps import shade_gaps
 from e2bstat.plots.strip import (
@@ -22,7 +21,9 @@ from e2bstat.plots.strip import (
     finish_strip,
 )
 from e2bstat.plots.trace import Trace
-from e2bstat.summaries.summary import dose_names, number
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.profile import DoseProfile
+from e2bstat.summaries.summary import dose_names
 
 NAMED_CURVES = 5
 

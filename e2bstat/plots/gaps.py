@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from e2bstat.balance.gaps import EVERY_KIND, Gap
-from e2bstat.data.messages import counted
+from e2bstat.inputs.messages import counted
 from e2bstat.plots.canvas import wrapped
 from e2bstat.plots.trace import Trace
 

@@ -12,9 +12,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from e2bstat.data.rows import Array
 from e2bstat.plots.canvas import SIZE
 from e2bstat.plots.weights import draw_weight_counts, love, love_size
+from e2bstat.rows.blocks import Array
 
 # matplotlib's settings and the warning filters belong to the process, so overlapping changes would stay.
 _DRAWING = Lock()

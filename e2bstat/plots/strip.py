@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from e2bstat.data.profile import DoseProfile, effective_size
-from e2bstat.data.rows import Array
 from e2bstat.plots.canvas import LITERAL, add_legend
 from e2bstat.plots.trace import Trace
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.profile import DoseProfile, effective_size
 
 STRIP = 0.2  # of the axes' height
 BARS = 30

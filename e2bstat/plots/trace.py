@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from e2bstat.balance.gaps import Gap
-from e2bstat.data.profile import DoseProfile
-from e2bstat.data.rows import Array
-from e2bstat.summaries.analysis import Analysis
+from e2bstat.records.analysis import Analysis
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.profile import DoseProfile
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from e2bstat.data.profile import WEIGHT_EDGES, count_weights
-from e2bstat.data.rows import Array
 from e2bstat.plots.canvas import (
     COLOURS,
     LITERAL,
@@ -19,6 +17,8 @@ from e2bstat.plots.canvas import (
     prepare,
     shorten,
 )
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.profile import WEIGHT_EDGES, count_weights
 from e2bstat.weights.interface import Trained
 
 MOST_TERMS = 60

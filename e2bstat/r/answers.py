@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from e2bstat import datasets
-from e2bstat.data.formula import foreign
+from e2bstat.inputs.formula import foreign
 from e2bstat.r.description import Handle, balance_table_of, balances_of, describe, rows_of
 from e2bstat.r.tables import columns
 from e2bstat.results import pooling, record

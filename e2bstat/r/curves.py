@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.data.rows import Array
 from e2bstat.inference.rubin import same_functions
 from e2bstat.r.description import Handle, curves_of
 from e2bstat.results.prediction import read_doses
+from e2bstat.rows.blocks import Array
 
 MOST_STAND_INS = 20_000
 

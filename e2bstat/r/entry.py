@@ -6,9 +6,9 @@ from contextlib import nullcontext, redirect_stderr
 from typing import Any
 
 from e2bstat.balance.errors import BalanceError
-from e2bstat.data import sentences
-from e2bstat.data.formula import foreign
-from e2bstat.data.messages import FROM_R
+from e2bstat.inputs import sentences
+from e2bstat.inputs.formula import foreign
+from e2bstat.inputs.messages import FROM_R
 from e2bstat.r import answers, curves, description, models
 from e2bstat.weights.given import require_same_dose
 

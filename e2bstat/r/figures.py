@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from e2bstat.data.profile import WEIGHT_EDGES, effective_size
 from e2bstat.plots.curves import NAMED_CURVES
 from e2bstat.plots.gaps import opacity, shaded
 from e2bstat.plots.strip import bars
@@ -15,6 +14,7 @@ from e2bstat.plots.weights import MOST_DOTS, _terms_to_draw
 from e2bstat.r.description import balance_table_of, balances_of, curves_of
 from e2bstat.r.tables import columns
 from e2bstat.results.subgroups import SubgroupResults
+from e2bstat.rows.profile import WEIGHT_EDGES, effective_size
 
 MOST_TERMS = 40
 LABEL_WIDTH = 42  # characters: ggplot2 cuts off a longer line in a small figure

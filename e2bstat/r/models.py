@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 
 from e2bstat.balance_model import fit_balance
-from e2bstat.data.checks import whole
-from e2bstat.data.formula.syntax import Evaluated, Node
-from e2bstat.data.formula.terms import CurveOptions, Recipe
-from e2bstat.data.limits import MAX_DEGREE
-from e2bstat.data.roles import ROLES
-from e2bstat.data.source import Source
 from e2bstat.dose_response import fit_curve
+from e2bstat.inputs.checks import whole
+from e2bstat.inputs.formula.syntax import Evaluated, Node
+from e2bstat.inputs.formula.terms import CurveOptions, Recipe
+from e2bstat.inputs.limits import MAX_DEGREE
+from e2bstat.inputs.roles import ROLES
+from e2bstat.inputs.source import Source
 from e2bstat.learn.options import Training
 from e2bstat.r.description import Handle, describe
-from e2bstat.specification import Specification, checked_family
+from e2bstat.records.options import checked_family
+from e2bstat.specification import Specification
 
 
 def roles() -> dict[str, dict[str, Any]]:

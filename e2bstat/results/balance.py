@@ -10,15 +10,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from e2bstat.balance.solve import Balanced
-from e2bstat.data.messages import spelt
-from e2bstat.data.rows import Array
-from e2bstat.data.study import Study
+from e2bstat.inputs.messages import spelt
+from e2bstat.inputs.study import Study
 from e2bstat.results.balance_evidence import Computed, Multipliers, Stored
 from e2bstat.results.coefficients import Coefficients, ModelNames
 from e2bstat.results.saving import Saveable, lacks_rows
 from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain, to_plain
 from e2bstat.results.storage.plain_index import index_from_plain, index_to_plain
+from e2bstat.rows.blocks import Array
 from e2bstat.summaries.balance import WeightSpread, summarise
 from e2bstat.summaries.summary import Summary
 from e2bstat.weights.interface import Weighting

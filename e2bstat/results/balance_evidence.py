@@ -10,10 +10,10 @@ import numpy as np
 from e2bstat.balance.solve import Balanced
 from e2bstat.balance.table import BalanceTable, tabulate
 from e2bstat.balance.theorem2 import multiplier_covariance, weight_errors
-from e2bstat.data.profile import DoseProfile, describe_doses, dose_range
-from e2bstat.data.rows import Array, Rows
-from e2bstat.data.study import Study
+from e2bstat.inputs.study import Study
 from e2bstat.results.rare_levels import LEFT_OUT, RareLevels, find_rare_levels
+from e2bstat.rows.blocks import Array, Rows
+from e2bstat.rows.profile import DoseProfile, describe_doses, dose_range
 from e2bstat.summaries.balance import MIDDLE, About
 
 

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from e2bstat.curves.family import FAMILIES
-from e2bstat.data.rows import Array
 from e2bstat.estimands import targets
 from e2bstat.estimands.targets import Target
 from e2bstat.inference import comparison, rubin
@@ -17,6 +16,7 @@ from e2bstat.inference.links import on_link, widest_link
 from e2bstat.inference.wald import WaldTest
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.prediction import Prediction
+from e2bstat.rows.blocks import Array
 
 
 def difference(

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from e2bstat.data.rows import Array
 from e2bstat.inference.bands import pointwise_critical
 from e2bstat.results.prediction import check_alpha
+from e2bstat.rows.blocks import Array
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from e2bstat.data.rows import Array
 from e2bstat.inference import joint
 from e2bstat.inference.wald import WaldTest
 from e2bstat.results import between
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.each_subgroup import EachSubgroup
 from e2bstat.results.prediction import Prediction, read_doses
+from e2bstat.rows.blocks import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.few_rows import allowances, variance_rows
+from e2bstat.records.analysis import CurveFacts
 from e2bstat.results.estimates import CurveEstimates
 from e2bstat.results.rare_levels import LEFT_OUT
 from e2bstat.results.saving import Saveable
 from e2bstat.results.sensitivity import LeftOut, Sensitivity
 from e2bstat.results.shifts import MovedDoses
 from e2bstat.results.storage import archive
-from e2bstat.summaries.analysis import CurveFacts
 from e2bstat.summaries.curve import summarise
 from e2bstat.summaries.narrative import methods_paragraph, references_of
 from e2bstat.summaries.report import Section, page

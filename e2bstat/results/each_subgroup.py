@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from e2bstat.data.rows import Array
 from e2bstat.estimands.best_dose import BestDose
 from e2bstat.inference.wald import WaldTest
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.prediction import SubgroupPrediction
 from e2bstat.results.sensitivity import Sensitivity
 from e2bstat.results.shifts import SubgroupShift
+from e2bstat.rows.blocks import Array
 from e2bstat.summaries.subgroups import stacked
 
 

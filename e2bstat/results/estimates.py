@@ -9,9 +9,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from e2bstat.balance.gaps import Gap
-from e2bstat.data.checks import one_of
-from e2bstat.data.profile import DoseProfile
-from e2bstat.data.rows import Array
 from e2bstat.estimands import e_value, grid, targets
 from e2bstat.estimands.best_dose import GOALS, BestDose, best_dose
 from e2bstat.estimands.e_value import EValue
@@ -19,9 +16,12 @@ from e2bstat.inference.bands import square_root
 from e2bstat.inference.estimate import Contrasts, CurveEstimate
 from e2bstat.inference.links import on_link
 from e2bstat.inference.wald import WaldTest, wald_test, with_trend
+from e2bstat.inputs.checks import one_of
+from e2bstat.records.analysis import Analysis
 from e2bstat.results.coefficients import Coefficients, ModelNames
 from e2bstat.results.prediction import Prediction, check_alpha, read_doses
-from e2bstat.summaries.analysis import Analysis
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.profile import DoseProfile
 
 _UNTESTABLE = {
     "flat": "This curve has no shape to test: it was estimated at a single dose.",

@@ -7,10 +7,10 @@ import numpy as np
 from e2bstat.balance.gaps import SAMPLE_ROWS, Gap, find_gaps
 from e2bstat.balance.moments import weighted_rows
 from e2bstat.balance.subsample import at_most
-from e2bstat.data.messages import setting
-from e2bstat.data.rows import Array
-from e2bstat.data.study import Study
 from e2bstat.estimands.shifts.moves import RULES
+from e2bstat.inputs.messages import setting
+from e2bstat.inputs.study import Study
+from e2bstat.rows.blocks import Array
 from e2bstat.summaries.gaps import gap_clause
 
 MOST_MOVED = 0.05  # of the population, into gaps

@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 
 from e2bstat.balance.gaps import Gap, shared_gaps
-from e2bstat.data.profile import DoseProfile
-from e2bstat.data.rows import Array
 from e2bstat.inference import rubin
 from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.wald import WaldTest, affordable, wald_test, with_trend
@@ -19,6 +17,8 @@ from e2bstat.results.same_rows import have_other_rows
 from e2bstat.results.sensitivity import LeftOut
 from e2bstat.results.single import DoseResponseResults
 from e2bstat.results.subgroups import SubgroupResults
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.profile import DoseProfile
 
 _MUST_AGREE = (
     "outcome",

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from e2bstat.data.messages import listing, setting, shown
-from e2bstat.data.rows import Array
 from e2bstat.estimands.targets import SCALES, ratio_limits
 from e2bstat.inference.bands import band_critical, pointwise_critical
+from e2bstat.inputs.messages import listing, setting, shown
+from e2bstat.rows.blocks import Array
 from e2bstat.summaries.subgroups import stacked
 
 

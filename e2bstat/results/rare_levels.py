@@ -13,8 +13,8 @@ from e2bstat.balance.gaps import LEAST_ROWS
 from e2bstat.balance.levels import GLANCE, all_factors
 from e2bstat.balance.moments import weighted_rows
 from e2bstat.balance.table import BalanceTable
-from e2bstat.data.rows import Array, Block
-from e2bstat.data.study import Study
+from e2bstat.inputs.study import Study
+from e2bstat.rows.blocks import Array, Block
 
 LEFT_OUT = f"The figures of levels with under {LEAST_ROWS} rows are left out, and any that would reveal them."
 _RELAXED = f"Relaxed the balance of some terms, among them a level with under {LEAST_ROWS} rows."

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from e2bstat.data.rows import Array, MemoryRows
-from e2bstat.data.study import Study
+from e2bstat.inputs.study import Study
+from e2bstat.rows.blocks import Array, MemoryRows
 
 DISTINCT = 0.9  # of a column's values, for one that two fits share to be no accident
 SHARED = 1 / 3  # of a column's values: imputations keep all that were observed

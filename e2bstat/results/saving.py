@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from e2bstat.data.messages import setting, spelt
-from e2bstat.data.sentences import not_a_flag
+from e2bstat.inputs.messages import setting, spelt
+from e2bstat.inputs.sentences import not_a_flag
 from e2bstat.results.storage import archive
 
 

@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from e2bstat.curves.basis import Basis
-from e2bstat.data.rows import Array
 from e2bstat.estimands.e_value import EValue
 from e2bstat.inference.links import carry
+from e2bstat.records.fit import Fit
 from e2bstat.results.estimates import CurveEstimates
-from e2bstat.results.fit import Fit
+from e2bstat.rows.blocks import Array
 from e2bstat.summaries.sensitivity import summarise
 from e2bstat.summaries.summary import Summary
 

@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from e2bstat.data.checks import flag, one_of, refuse_unknown
-from e2bstat.data.rows import Array
 from e2bstat.estimands import targets
 from e2bstat.estimands.shifts.estimate import Changes, estimate_changes
 from e2bstat.estimands.shifts.moves import Move, Shift, Slope
@@ -18,9 +16,11 @@ from e2bstat.estimands.shifts.request import read_rule, require_plain_dose
 from e2bstat.estimands.targets import Target
 from e2bstat.inference.links import LINKS, widest_link
 from e2bstat.inference.rubin import pool_errors
-from e2bstat.results.fit import Fit
+from e2bstat.inputs.checks import flag, one_of, refuse_unknown
+from e2bstat.records.analysis import Analysis
+from e2bstat.records.fit import Fit
 from e2bstat.results.prediction import Prediction, SubgroupPrediction
-from e2bstat.summaries.analysis import Analysis
+from e2bstat.rows.blocks import Array
 from e2bstat.summaries.subgroups import stacked
 
 

@@ -10,20 +10,21 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from e2bstat.balance.gaps import Gap
-from e2bstat.data.messages import spelt
-from e2bstat.data.profile import DoseProfile, describe_doses, dose_range
-from e2bstat.data.study import Study
 from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.inputs.messages import spelt
+from e2bstat.inputs.study import Study
+from e2bstat.records.analysis import Analysis
+from e2bstat.records.fit import Fit
 from e2bstat.results import balance as balance_results
 from e2bstat.results.curve import CurveResults
-from e2bstat.results.fit import Fit
 from e2bstat.results.overlap import Overlap
 from e2bstat.results.rare_levels import RareLevels
 from e2bstat.results.saving import lacks_rows
 from e2bstat.results.sensitivity import LeftOut, leave_each_out
 from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain, to_plain
-from e2bstat.summaries.analysis import Analysis
+from e2bstat.rows.profile import DoseProfile, describe_doses, dose_range
+from e2bstat.studies import kind_of
 from e2bstat.weights.interface import Trained
 
 if TYPE_CHECKING:
@@ -225,11 +226,7 @@ class DoseResponseResults(CurveResults):
             )
         study = self._evidence.fit.study
         study.require_unchanged()
-        if "absorb" in study.roles:
-            raise ValueError(
-                f"{call}() cannot take fixed effects: no weights can balance their levels. Name the "
-                "factors among the confounders, or use contrast()."
-            )
+        kind_of(study.roles).check_shift(call)
         return self._evidence.default
 
     @property

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from e2bstat.data.design import Totals
-from e2bstat.data.messages import spelt
-from e2bstat.data.rows import Array
 from e2bstat.inference import joint
+from e2bstat.inputs.messages import spelt
+from e2bstat.records.fit import Fit
 from e2bstat.results.compared_subgroups import ComparedSubgroups
 from e2bstat.results.curve import CurveResults
-from e2bstat.results.fit import Fit
 from e2bstat.results.saving import Saveable
 from e2bstat.results.single import DoseResponseResults
 from e2bstat.results.storage import archive, soundness
 from e2bstat.results.storage.plain import from_plain
 from e2bstat.results.storage.plain_index import index_from_plain, index_to_plain
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.design import Totals
 from e2bstat.summaries.report import page
 from e2bstat.summaries.subgroups import summarise
 from e2bstat.summaries.summary import Summary

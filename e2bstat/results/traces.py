@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from e2bstat.data.rows import Array
 from e2bstat.estimands import grid as grids
 from e2bstat.plots.trace import Axis, Trace, band_name, comparison_axis
 from e2bstat.results.estimates import CurveEstimates
 from e2bstat.results.prediction import Prediction, read_doses
+from e2bstat.rows.blocks import Array
 from e2bstat.summaries.summary import dose_name
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from e2bstat.data.messages import spelt
-from e2bstat.data.rows import Array
+from e2bstat.inputs.messages import number, spelt
+from e2bstat.rows.blocks import Array
 from e2bstat.summaries.facts import LEFT_CORRELATION, dropped, weight_facts
-from e2bstat.summaries.summary import Summary, number
+from e2bstat.summaries.summary import Summary
 
 MOST_LINES = 20
 FEW_ROWS = 30

@@ -7,16 +7,17 @@ import pandas as pd
 
 from e2bstat.curves.family import FAMILIES
 from e2bstat.inference.wald import WaldTest
-from e2bstat.summaries import follow_up, intervals
-from e2bstat.summaries.analysis import Analysis, CurveFacts
+from e2bstat.inputs.messages import number
+from e2bstat.records.analysis import Analysis, CurveFacts
+from e2bstat.rows.design import FEW_CLUSTERS
+from e2bstat.studies import words_for
+from e2bstat.summaries import intervals
 from e2bstat.summaries.facts import LEFT_CORRELATION, dropped, weight_facts
-from e2bstat.summaries.fixed_effects import dependence_caution, effect_facts, effect_notes
 from e2bstat.summaries.gaps import gap_notes
-from e2bstat.summaries.summary import Summary, dose_name, dose_names, number
+from e2bstat.summaries.summary import Summary, dose_name, dose_names
 
 THIN_ROWS = 10  # effective rows near a dose
 FEW_ROWS = 50  # effective rows in all
-FEW_CLUSTERS = 20
 HEAVY_SHARE = 0.1  # of the total weight, on one row
 ASSUMPTION = "The curve is causal only if no confounder is unmeasured."
 
@@ -29,16 +30,16 @@ def summarise(
     alpha: float,
 ) -> Summary:
     """Facts, the curve's `means` at a few doses, the parameters where they can be read, and notes."""
-    about, link = facts.analysis, facts.curve.link
+    about, link, words = facts.analysis, facts.curve.link, words_for(facts)
     tables = {curve_caption(about, alpha): curve_table(facts, means)}
     if about.parametric and about.param_names[0] == "Intercept":
         tables["Parameters" + ("" if link == "identity" else f", on the {link} scale")] = parameters
     lines = design_facts(about) | {"Curve": _curve(facts), "Rows": _rows(facts)}
-    lines |= follow_up.lines(facts) | effect_facts(about) | (_weights(facts) if about.confounders else {})
+    lines |= words.lines() | (_weights(facts) if about.confounders else {})
     lines |= {"Intervals": intervals.in_brief(facts)}
     lines |= {name: str(test) for name, test in tests.items()}
     title = f"Dose-response curve of {about.outcome} on {about.dose}"
-    return Summary(title, lines, tables, [*notes(facts), *follow_up.assumptions(about.follow_up), ASSUMPTION])
+    return Summary(title, lines, tables, [*notes(facts), *words.assumptions(), ASSUMPTION])
 
 
 def curve_table(facts: CurveFacts, means: pd.DataFrame) -> pd.DataFrame:
@@ -70,20 +71,15 @@ def _weights(facts: CurveFacts) -> dict[str, str]:
 
 def notes(facts: CurveFacts) -> list[str]:
     """What a reader should know before trusting the curve, the gravest first."""
-    about, point_mass = facts.analysis, facts.curve.basis.point_mass
-    found = (
-        _cautions(facts)
-        + follow_up.cautions(facts)
-        + gap_notes(facts.gaps, about.dose)
-        + _thin_support(facts)
-    )
+    about, point_mass, words = facts.analysis, facts.curve.basis.point_mass, words_for(facts)
+    found = _cautions(facts) + words.cautions() + gap_notes(facts.gaps, about.dose) + _thin_support(facts)
     if point_mass is not None and facts.curve.support is None:
         share = facts.profile.at_points[0].sum() / about.rows
         found.append(
             f"{share:.0%} of the rows have {about.dose} = {dose_name(point_mass)} exactly. That dose "
             "has its own estimate, apart from the curve."
         )
-    return found + facts.notes + effect_notes(about) + dependence_caution(about)
+    return found + facts.notes + words.notes()
 
 
 def _cautions(facts: CurveFacts) -> list[str]:

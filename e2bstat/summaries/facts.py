@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from e2bstat.summaries.summary import number
+from e2bstat.inputs.messages import number
 
 LEFT_CORRELATION = 0.1  # an imbalance that is worth a note
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from e2bstat.balance.gaps import EVERY_KIND, Gap
-from e2bstat.data.messages import counted
-from e2bstat.summaries.summary import number
+from e2bstat.inputs.messages import counted, number
 
 NAMED_GAPS = 4
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from e2bstat.data.papers import CLUSTER_LEVERAGE, SURVEY_LINEARISATION, cite
-from e2bstat.summaries.analysis import CurveFacts
-from e2bstat.summaries.summary import in_words
+from e2bstat.inputs.messages import in_words
+from e2bstat.records.analysis import CurveFacts
 
 
 def in_brief(facts: CurveFacts) -> str:
@@ -28,12 +27,12 @@ def in_full(facts: CurveFacts) -> str:
     clusters, survey = facts.analysis.clusters, facts.analysis.survey
     dependence = "" if clusters is None else f" They allow for dependence within {clusters:,} clusters."
     if survey is not None:
-        linearised = f" {cite(SURVEY_LINEARISATION)}" * (facts.analysis.cov_type == "survey")
+        linearised = " (Binder, 1983)" * (facts.analysis.cov_type == "survey")
         dependence = f" They follow the design of the whole survey, through {survey}{linearised}."
     if any(member.curve.parts[0].shares is not None for member in facts.members):
         dependence += (
             " Clusters of high leverage had their residuals enlarged, and each estimate had its own degrees "
-            f"of freedom {cite(CLUSTER_LEVERAGE)}."
+            "of freedom (Bell and McCaffrey, 2002)."
         )
     return f"Standard errors came from a {_parts(facts, detailed=True)}.{dependence}"
 

@@ -1,12 +1,12 @@
 """The methods paragraph: what a fit did, in words for a paper."""
 
-from e2bstat.data import papers
-from e2bstat.data.papers import cite
-from e2bstat.summaries import follow_up, intervals
-from e2bstat.summaries.analysis import Analysis, CurveFacts
+from e2bstat.inputs.messages import in_words, number
+from e2bstat.records.analysis import Analysis, CurveFacts
+from e2bstat.studies import words_for
+from e2bstat.summaries import intervals
 from e2bstat.summaries.facts import worst_correlations
-from e2bstat.summaries.fixed_effects import effect_sentences
-from e2bstat.summaries.summary import dose_name, in_words, number
+from e2bstat.summaries.papers import REFERENCES, cite
+from e2bstat.summaries.summary import dose_name
 
 
 def methods_paragraph(facts: CurveFacts) -> str:
@@ -14,8 +14,7 @@ def methods_paragraph(facts: CurveFacts) -> str:
     about = facts.analysis
     sentences = [
         *_data(about),
-        *effect_sentences(about),
-        *follow_up.methods(facts),
+        *words_for(facts).methods(),
         *_weights(about),
         *facts.notes,
         *_curve(facts),
@@ -31,8 +30,8 @@ def methods_paragraph(facts: CurveFacts) -> str:
 
 def references_of(facts: CurveFacts) -> list[str]:
     """Those that the paragraph cites, in alphabetical order."""
-    text, known = methods_paragraph(facts), {*facts.analysis.weighting.papers, *papers.OF_OTHER_STEPS}
-    return sorted(paper.reference for paper in known if paper.citation in text)
+    text = methods_paragraph(facts)
+    return sorted(reference for citation, reference in REFERENCES.items() if citation in text)
 
 
 def _data(about: Analysis) -> list[str]:
@@ -65,11 +64,11 @@ def _weights(about: Analysis) -> list[str]:
         terms.append("the products of pairs of confounders")
     limit = "at zero"
     if about.tolerance:
-        limit = f"within tolerances of at most {number(about.tolerance)} {cite(papers.APPROXIMATE_BALANCE)}"
+        limit = f"within tolerances of at most {number(about.tolerance)} (Wang and Zubizarreta, 2020)"
     if any(note.startswith("Relaxed") for note in about.notes):
         limit += ", except as stated below"
     kept = "means" if about.marginal_moments == 1 else f"first {about.marginal_moments} moments"
-    uncited = [paper for paper in papers.CONTINUOUS_BALANCING if paper not in sources]
+    uncited = [paper for paper in ("Vegetabile et al., 2021", "Tübbicke, 2022") if paper not in sources]
     opening = f"As in entropy balancing for a continuous dose {cite(*uncited)}, the" if uncited else "The"
     found.append(
         f"{opening} weights held the correlations of the dose with {in_words(terms)} {limit}, and kept the "
@@ -85,11 +84,11 @@ def _curve(facts: CurveFacts) -> list[str]:
         model = f"a cross-fitted {about.outcome_model}" if about.outcome_model else "a Bayesian outcome model"
         found.append(
             f"For double robustness, the confounding estimated by {model} was subtracted from the outcome "
-            f"(after {papers.DOUBLE_ROBUSTNESS.citation})."
+            f"(after Kennedy et al., 2017)."
         )
     scale = "" if curve.link == "identity" else f" on the {curve.link} scale"
     scale += "" if about.family == "gaussian" else f" ({about.family} family)"
-    name = about.curve_name + f" {cite(papers.LOCAL_LINEAR)}" * (about.curve == "local")
+    name = about.curve_name + " (Fan, 1992)" * (about.curve == "local")
     if about.parametric:
         found.append(f"The curve was a {name}{scale}.")
     elif curve.support is not None:
@@ -112,8 +111,8 @@ def _imputations(facts: CurveFacts) -> list[str]:
         return []
     return [
         f"This was done in each of {len(facts.imputations)} imputed data sets, and the curves were pooled by "
-        f"Rubin's rules {cite(papers.RUBINS_RULES)}, with small-sample degrees of freedom "
-        f"{cite(papers.POOLED_FREEDOM)}."
+        f"Rubin's rules (Rubin, 1987), with small-sample degrees of freedom "
+        f"(Barnard and Rubin, 1999)."
     ]
 
 

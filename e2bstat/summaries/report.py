@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from e2bstat.summaries.analysis import CurveFacts
+from e2bstat.records.analysis import CurveFacts
 from e2bstat.summaries.summary import Summary, html_table
 
 

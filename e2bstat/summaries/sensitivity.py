@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import pandas as pd
 
 from e2bstat.estimands.e_value import EValue
-from e2bstat.summaries.analysis import Analysis
-from e2bstat.summaries.summary import Summary, dose_names, number
+from e2bstat.inputs.messages import number
+from e2bstat.records.analysis import Analysis
+from e2bstat.summaries.summary import Summary, dose_names
 
 _RATIOS = {"binomial": "Risk ratio", "poisson": "Rate ratio", "gaussian": "Approximate risk ratio"}
 

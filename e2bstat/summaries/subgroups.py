@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from e2bstat.inference.wald import WaldTest
-from e2bstat.summaries import follow_up, intervals
-from e2bstat.summaries.analysis import CurveFacts
+from e2bstat.records.analysis import CurveFacts
+from e2bstat.studies import words_for
+from e2bstat.summaries import intervals
 from e2bstat.summaries.curve import ASSUMPTION, curve_caption, curve_table, design_facts, notes
 from e2bstat.summaries.facts import dropped, worst_correlations
 from e2bstat.summaries.summary import Summary
@@ -23,19 +24,16 @@ def summarise(
 ) -> Summary:
     """The tests between subgroups and `remarks` on them, and each one's weights and curve."""
     about = next(iter(subgroups.values())).analysis
-    lines = design_facts(about) | {"Curve": about.curve_name}
-    if about.fixed_effects is not None:
-        lines["Fixed effects"] = f"{', '.join(about.fixed_effects.names)}, in each subgroup"
+    words = [words_for(facts) for facts in subgroups.values()]
+    lines = design_facts(about) | {"Curve": about.curve_name} | words[0].subgroup_lines()
     lines["Intervals"] = intervals.in_subgroups(subgroups.values())
     lines |= {name: str(test) for name, test in tests.items()}
     curves = {label: curve_table(facts, means[label]) for label, facts in subgroups.items()}
     weights = pd.DataFrame(map(_weight_figures, subgroups.values()), pd.Index(list(subgroups), name=by))
     tables = {"Weights": weights, curve_caption(about, alpha): stacked(curves, by)}
-    if about.follow_up is not None:
-        counts = (
-            pd.DataFrame(map(follow_up.figures, subgroups.values()), weights.index).fillna(0).convert_dtypes()
-        )
-        tables = {"Follow-up": counts} | tables
+    for caption in words[0].subgroup_rows():
+        counts = pd.DataFrame([each.subgroup_rows()[caption] for each in words], weights.index)
+        tables = {caption: counts.fillna(0).convert_dtypes()} | tables
     title = f"Dose-response curves of {about.outcome} on {about.dose}, by {by}"
     return Summary(title, lines, tables, [*remarks, *_notes(by, subgroups), ASSUMPTION])
 
@@ -63,7 +61,7 @@ def _notes(by: str, subgroups: Mapping[Hashable, CurveFacts]) -> list[str]:
     each = {
         label: dropped(facts.analysis.rows_dropped, facts.analysis.missing)
         + notes(facts)
-        + follow_up.assumptions(facts.analysis.follow_up)
+        + words_for(facts).assumptions()
         for label, facts in subgroups.items()
     }
     common = [note for note in next(iter(each.values())) if all(note in found for found in each.values())]

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from e2bstat.inputs.messages import number
+
 WIDTH = 88
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -92,19 +94,6 @@ class Summary:
 
     def _repr_html_(self) -> str:
         return self.as_html()
-
-
-def in_words(items: list[str]) -> str:
-    """A list as prose: "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def number(value: float, digits: int = 4) -> str:
-    """A number to `digits` significant digits, in scientific notation only when very large or small."""
-    if not math.isfinite(value) or value == 0 or not 1e-4 <= abs(value) < 1e12:
-        return f"{value:z.{digits}g}"
-    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
-    return np.format_float_positional(value, precision=decimals, trim="-")
 
 
 def dose_names(*doses: float) -> list[str]:

@@ -7,14 +7,13 @@ from functools import cache, partial
 from tqdm import tqdm
 
 from e2bstat.balance.plan import BalancePlan, plan_balance
-from e2bstat.data import papers
-from e2bstat.data.keys import draw
-from e2bstat.data.point_mass import find_point_mass
-from e2bstat.data.rows import Array, Block, Rows
 from e2bstat.learn.density import DoseDensity
 from e2bstat.learn.responses import Rehearsal
 from e2bstat.learn.settings import SETTINGS
 from e2bstat.outcome.adjustment import Adjustment
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.keys import draw
+from e2bstat.rows.point_mass import find_point_mass
 from e2bstat.weights.interface import Method, Task, Trained, Weighting
 
 
@@ -71,5 +70,5 @@ METHOD = Method(
     balances=True,
     trains=True,
     random=True,
-    papers=(papers.END_TO_END, papers.ENTROPY_BALANCING[0]),
+    papers=("Bahadori et al., 2022", "Hainmueller, 2012"),
 )

@@ -1,7 +1,6 @@
 """Entropy balancing, as in the textbook."""
 
 from e2bstat.balance.solve import solve_balance
-from e2bstat.data import papers
 from e2bstat.weights.interface import Method, Task, Weighting
 
 
@@ -15,5 +14,5 @@ METHOD = Method(
     "entropy balancing",
     "Weights came from entropy balancing.",
     balances=True,
-    papers=papers.ENTROPY_BALANCING,
+    papers=("Hainmueller, 2012", "Vegetabile et al., 2021", "Tübbicke, 2022"),
 )

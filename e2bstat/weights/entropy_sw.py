@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from e2bstat.balance.solve import solve_balance
-from e2bstat.data import papers
-from e2bstat.data.rows import Block
+from e2bstat.rows.blocks import Block
+from e2bstat.weights import entropy
 from e2bstat.weights.equations import Stacked
 from e2bstat.weights.interface import Method, Task, Weighting
 from e2bstat.weights.ipw import fit_dose_model
@@ -25,5 +25,5 @@ METHOD = Method(
     "entropy balancing with stabilised base weights",
     "Weights came from entropy balancing, with stabilised inverse probability weights as its base weights.",
     balances=True,
-    papers=(*papers.ENTROPY_BALANCING, papers.STABILISED_WEIGHTS),
+    papers=(*entropy.METHOD.papers, "Robins et al., 2000"),
 )

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import logsumexp
 
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
 
 
 class WeightEquations(Protocol):

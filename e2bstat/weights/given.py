@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from e2bstat.balance.solve import Balanced
-from e2bstat.data.rows import Array, Block
-from e2bstat.data.study import Study
+from e2bstat.inputs.study import Study
+from e2bstat.rows.blocks import Array, Block
 from e2bstat.weights.interface import Method, Task, Weighting
 
 

@@ -7,14 +7,13 @@ from typing import Any
 from e2bstat.balance.options import BalanceOptions
 from e2bstat.balance.solve import Balanced
 from e2bstat.curves.interface import Curve
-from e2bstat.data.dose import Dose
-from e2bstat.data.outcome import Outcome
-from e2bstat.data.papers import Paper
-from e2bstat.data.rows import Array, Rows
-from e2bstat.data.study import Study
-from e2bstat.data.within import Absorbed
+from e2bstat.inputs.study import Study
 from e2bstat.learn.options import Training
 from e2bstat.outcome.adjustment import Adjustment
+from e2bstat.rows.blocks import Array, Rows
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.outcome import Outcome
+from e2bstat.rows.projection import Absorbed
 from e2bstat.weights.equations import WeightEquations
 
 
@@ -53,9 +52,7 @@ class Weighting:
     balanced: Balanced | None = None  # from the methods that solve for balance
     trained: Trained | None = None
     adjustment: Adjustment | None = None  # from a method that fitted the outcome model for its own ends
-    within: Study | None = (
-        None  # under fixed effects, what was balanced: the study less them, with the weights
-    )
+    within: Study | None = None  # what was balanced, with the weights, if that was a projection of the study
     absorbed: Absorbed | None = None
 
 
@@ -71,4 +68,4 @@ class Method:
     trains: bool = False  # it learns against an outcome model, and gives a point mass its own estimate
     random: bool = False  # its weights depend on the seed
     supplied: bool = False  # the weights are the user's, and the method has no name to be asked for by
-    papers: tuple[Paper, ...] = ()  # that the methods paragraph cites after its sentence
+    papers: tuple[str, ...] = ()  # cited after its sentence; summaries/papers.py has their references

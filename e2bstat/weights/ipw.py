@@ -1,7 +1,6 @@
 """Stabilised inverse probability weights, f(a) / f(a | x), from normal linear models."""
 
-from e2bstat.data import papers
-from e2bstat.data.study import Study
+from e2bstat.inputs.study import Study
 from e2bstat.weights.equations import MeanOne, Stacked, tilt
 from e2bstat.weights.interface import Method, Task, Weighting
 from e2bstat.weights.normal_dose import NormalDose
@@ -42,5 +41,5 @@ METHOD = Method(
     weigh,
     "stabilised inverse probability weighting",
     "Weights were stabilised inverse probability weights, from a normal linear model of the dose.",
-    papers=(papers.STABILISED_WEIGHTS,),
+    papers=("Robins et al., 2000",),
 )

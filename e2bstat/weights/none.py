@@ -1,6 +1,6 @@
 """No adjustment: the sampling weights alone."""
 
-from e2bstat.data.rows import Block
+from e2bstat.rows.blocks import Block
 from e2bstat.weights.interface import Method, Task, Weighting
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.data.rows import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
 
 
 @dataclass(frozen=True)

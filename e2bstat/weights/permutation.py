@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, log_expit
 
-from e2bstat.data import papers
-from e2bstat.data.keys import draw
-from e2bstat.data.rows import Array, Block
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.keys import draw
 from e2bstat.weights.equations import tilt
 from e2bstat.weights.interface import Method, Task, Weighting
 from e2bstat.weights.ipw import fit_dose_model, refuse_base_weights
@@ -97,5 +96,5 @@ METHOD = Method(
     "permutation weighting",
     "Weights came from permutation weighting: a classifier's odds that a row's dose had been permuted.",
     random=True,
-    papers=(papers.PERMUTATION_WEIGHTING,),
+    papers=("Arbour et al., 2021",),
 )

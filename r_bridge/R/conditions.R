@@ -25,7 +25,7 @@ quoted <- function(names) {
   paste0("'", names, "'", collapse = ", ")
 }
 
-# A message that Python gives too, from e2bstat/data/sentences.py.
+# A message that Python gives too, from e2bstat/inputs/sentences.py.
 says <- function(sentence, ...) {
   python(paste0("sentence:", sentence), parts = list(...))
 }

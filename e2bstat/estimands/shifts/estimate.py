@@ -10,16 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.curves.matrices import positive_part
-from e2bstat.data.design import SamplingDesign
-from e2bstat.data.keys import draw
-from e2bstat.data.rows import Array, Block, Rows
-from e2bstat.data.threads import threads_for_passes
 from e2bstat.estimands.shifts.moves import Move
 from e2bstat.inference.bands import square_root
 from e2bstat.inference.estimate import CurveEstimate
-from e2bstat.outcome.adjustment import Adjustment
-from e2bstat.outcome.builtin.settings import SETTINGS
+from e2bstat.outcome.adjustment import Adjustment, error_sample
 from e2bstat.outcome.interface import OutcomeModel
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.design import SamplingDesign
+from e2bstat.rows.threads import threads_for_passes
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class _OwnCurves:
 
     @classmethod
     def of(cls, curve: CurveEstimate, model: OutcomeModel, rows: Rows) -> "_OwnCurves":
-        sample, basis = draw(rows, SETTINGS.checking_rows), model.basis
+        sample, basis = error_sample(rows), model.basis
         slopes = model.family.slope(model.linked_across(sample, basis.places))
         logs = np.log(np.average(slopes, axis=0, weights=sample.sample_weights) + 1e-300)
         return cls(curve, model, basis.interpolation @ np.column_stack([model.average(rows), logs]))
@@ -110,7 +108,7 @@ def estimate_changes(
         return (own.changes(block, moves)[0] - means) * (block.sample_weights / weight)[:, None]
 
     errors, through_curve = (
-        _model_errors(own, adjustment, draw(builtin, SETTINGS.checking_rows), moves),
+        _model_errors(own, adjustment, error_sample(builtin), moves),
         shared @ gradients.T,
     )
     errors[:, 1:] += through_curve

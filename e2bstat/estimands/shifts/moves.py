@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from e2bstat.curves.basis import Basis
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 RULES = {"by": np.add, "times": np.multiply, "at_most": np.minimum, "at_least": np.maximum}
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.data.limits import MAX_SHIFTS
-from e2bstat.data.messages import listing, shown, spelt
-from e2bstat.data.rows import Array
-from e2bstat.data.study import Labels
+from e2bstat.inputs.limits import MAX_SHIFTS
+from e2bstat.inputs.messages import listing, shown, spelt
+from e2bstat.inputs.study import Labels
+from e2bstat.rows.blocks import Array
 
 _LOGS = {"log": np.log, "log2": np.log2, "log10": np.log10}
 _LOG_OF_COLUMN = re.compile(r"(?:np\.|base::)?(log|log2|log10)\(\s*(`[^`]*`|[\w.]+)\s*\)")

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.data.compiling import compiled
-from e2bstat.data.rows import Array
 from e2bstat.outcome.builtin.settings import TREES
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.compiling import compiled
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from e2bstat.balance.kernels import independent
-from e2bstat.data.rows import Array, Block
-from e2bstat.data.warp import Warp, waves
 from e2bstat.outcome.builtin.loops import standardised
 from e2bstat.outcome.builtin.settings import SETTINGS
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.warp import Warp, waves
 
 FAR = 4.0  # standard deviations, beyond which squares and products level off
 

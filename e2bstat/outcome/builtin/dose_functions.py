@@ -3,9 +3,9 @@
 import numpy as np
 
 from e2bstat.curves.basis import Basis
-from e2bstat.data.dose import Dose
-from e2bstat.data.rows import Array
 from e2bstat.outcome.builtin.confounders import FAR, smooth
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.dose import Dose
 
 
 def dose_functions(dose: Dose, basis: Basis, typical: Array) -> dict[str, Array]:

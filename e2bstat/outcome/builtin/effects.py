@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from e2bstat.curves.family import Family
-from e2bstat.data.fixed_effects import FixedEffects
-from e2bstat.data.rows import Array, Block
 from e2bstat.outcome.builtin.terms import Design
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.projection import FixedEffects
 
 
 def with_effects(block: Block, family: Family, level: float, scores: Array) -> Array:

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from e2bstat.data.rows import Array
 from e2bstat.outcome.builtin.loops import triangle_inverse
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Design, Kind
+from e2bstat.rows.blocks import Array
 
 Variances = Mapping[Kind, tuple[float, Array]]  # each kind's, over the noise's; and its terms' factors
 

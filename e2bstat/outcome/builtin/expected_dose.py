@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from e2bstat.curves.family import FAMILIES
-from e2bstat.data.interpolation import interpolate
-from e2bstat.data.rows import Array, Block
-from e2bstat.data.warp import Warp
 from e2bstat.outcome.builtin.confounders import FAR, smooth
 from e2bstat.outcome.builtin.effects import without_effects
 from e2bstat.outcome.builtin.noise import Noise
 from e2bstat.outcome.builtin.regression import Fitted, Regressions
 from e2bstat.outcome.builtin.terms import CURVE, Features, Kind, Loadings
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.interpolation import interpolate
+from e2bstat.rows.warp import Warp
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,6 @@ import numpy as np
 
 from e2bstat.curves.family import FAMILIES, Family, of_amounts
 from e2bstat.curves.knots import cubic_splines
-from e2bstat.data.dose import Dose
-from e2bstat.data.keys import draw
-from e2bstat.data.rows import Block, MemoryRows, Rows
 from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.dose_functions import centred, dose_functions
 from e2bstat.outcome.builtin.expected_dose import regress_dose
@@ -31,6 +28,9 @@ from e2bstat.outcome.builtin.terms import (
     Features,
 )
 from e2bstat.outcome.builtin.trees import Trees
+from e2bstat.rows.blocks import Block, MemoryRows, Rows
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.keys import draw
 
 IDENTITY, LOG = FAMILIES["gaussian"], FAMILIES["poisson"]
 

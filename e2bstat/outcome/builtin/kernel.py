@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from e2bstat.data.keys import signs
-from e2bstat.data.rows import Array
 from e2bstat.outcome.builtin.loops import in_single, reciprocal_sums, reciprocals
 from e2bstat.outcome.builtin.settings import SETTINGS
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.keys import signs
 
 _TILE_ROWS = 128  # so that a tile of the kernel stays in the processor's cache
 

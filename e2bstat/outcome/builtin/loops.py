@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from e2bstat.data.compiling import compiled, matrix_type
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.compiling import compiled, matrix_type
 
 _TILE_ROWS = 1024  # so that the totals stay in the processor's cache
 

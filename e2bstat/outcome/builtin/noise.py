@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from e2bstat.curves.family import Family
-from e2bstat.data.design import cluster_codes, shared_variance
-from e2bstat.data.keys import row_keys
-from e2bstat.data.rows import Array, Block
-from e2bstat.data.warp import Warp, waves
 from e2bstat.outcome.builtin.effects import spared, without_effects
 from e2bstat.outcome.builtin.loops import pull_together
 from e2bstat.outcome.builtin.settings import SETTINGS
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.design import cluster_codes, shared_variance
+from e2bstat.rows.keys import row_keys
+from e2bstat.rows.warp import Warp, waves
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.linalg import blas
 
 from e2bstat.curves.basis import Basis
-from e2bstat.data.rows import Array, Block
 from e2bstat.outcome.builtin.evidence import Evidence
 from e2bstat.outcome.builtin.reader import Reader, weighed
 from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Design, Features, Loadings
 from e2bstat.outcome.interface import OutcomeModel
+from e2bstat.rows.blocks import Array, Block
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.data.rows import Array, Block
 from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.expected_dose import DoseModel, regress_dose
 from e2bstat.outcome.builtin.kernel import JointKernel
@@ -14,6 +13,7 @@ from e2bstat.outcome.builtin.ridge import Ridge, ridge_features
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import ADDITIVE, JOINT, Features, Loadings
 from e2bstat.outcome.builtin.trees import Trees
+from e2bstat.rows.blocks import Array, Block
 
 # Each band of eigenfunctions has its own prior variance, so the data choose how rough the function is.
 _BANDS = {"broad": slice(0, 12), "medium": slice(12, 40), "fine": slice(40, None)}

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from e2bstat.data.rows import Array, Block, MemoryRows
 from e2bstat.outcome.builtin.effects import spared
 from e2bstat.outcome.builtin.evidence import maximise
 from e2bstat.outcome.builtin.loops import in_single
 from e2bstat.outcome.builtin.posterior import Posterior
 from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.settings import SETTINGS
+from e2bstat.rows.blocks import Array, Block, MemoryRows
 
 _ROUNDING = 1e-5  # added to sums of squares in single precision, so that they stay positive definite
 _LARGEST = 1e15  # whose square single precision can hold

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.data.rows import Array, Block
 from e2bstat.outcome.builtin.effects import widened, with_effects
 from e2bstat.outcome.builtin.evidence import Evidence, Variances, maximise
 from e2bstat.outcome.builtin.noise import Noise
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Design, Features, Kind
+from e2bstat.rows.blocks import Array, Block
 
 
 @dataclass(frozen=True)

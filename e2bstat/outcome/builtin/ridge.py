@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
-from e2bstat.data.rows import Array
-from e2bstat.data.warp import Warp
 from e2bstat.outcome.builtin.confounders import smooth
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Features
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.warp import Warp
 
 _NUDGE = 0.1  # in standard deviations of the sum, for its curve's slope
 

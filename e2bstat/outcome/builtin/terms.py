@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from e2bstat.data.rows import Array
 from e2bstat.outcome.builtin.loops import cross
+from e2bstat.rows.blocks import Array
 
 Features = dict[str, Array]  # by name, each of shape (terms, functions, n)
 Loadings = dict[str, Array]  # by the same names, each of shape (sums, terms, functions)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.data.keys import keys_of, row_keys
-from e2bstat.data.rows import Array, Block
-from e2bstat.data.warp import Warp
 from e2bstat.outcome.builtin.boosting import Bins, Boosted
 from e2bstat.outcome.builtin.confounders import FAR, smooth
 from e2bstat.outcome.builtin.effects import without_effects
 from e2bstat.outcome.builtin.settings import TREES
 from e2bstat.outcome.builtin.terms import Features, Loadings
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.keys import keys_of, row_keys
+from e2bstat.rows.warp import Warp
 
 
 @dataclass(frozen=True)

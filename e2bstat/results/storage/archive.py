@@ -15,8 +15,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from e2bstat.data.rows import Array
 from e2bstat.results.storage.migration import from_format_1
+from e2bstat.rows.blocks import Array
 
 FORMAT = 3
 MANIFEST = "e2bstat.json"

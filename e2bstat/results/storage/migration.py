@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.summaries.summary import in_words
+from e2bstat.inputs.messages import in_words
 
 # As format 1 had them, whatever becomes of the families and the methods.
 _LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}

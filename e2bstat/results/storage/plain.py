@@ -7,7 +7,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from e2bstat.data.rows import Array
+from e2bstat.rows.blocks import Array
 
 
 def to_plain(value: Any) -> Any:

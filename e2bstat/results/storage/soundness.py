@@ -5,11 +5,11 @@ import pandas as pd
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES
-from e2bstat.data.profile import WEIGHT_EDGES, DoseProfile
-from e2bstat.data.rows import Array
 from e2bstat.inference.estimate import LINKS, CurveEstimate
+from e2bstat.records.analysis import Analysis
 from e2bstat.results.balance_evidence import Stored
-from e2bstat.summaries.analysis import Analysis
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.profile import WEIGHT_EDGES, DoseProfile
 from e2bstat.weights import METHODS
 
 # Far beyond any fit. Pooling takes time as their cubes.

@@ -1,1 +1,0 @@
-"""Data in Dask partitions. Importing its modules imports Dask."""

@@ -1,0 +1,1 @@
+"""The user's formulas, frames and options, checked and typed. `source` is the way in."""

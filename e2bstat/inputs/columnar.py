@@ -1,0 +1,78 @@
+"""Polars' and Arrow's columns as pandas'. Their own conversions make floats of integers with a null."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from e2bstat.inputs.text import alphabetical
+
+
+def as_pandas(values: Any) -> Any:
+    """A column in a type that pandas can read and factorise. Anything else comes back as it is."""
+    library = type(values).__module__.partition(".")[0]
+    if library == "polars" and hasattr(values, "null_count") and hasattr(values, "dtype"):
+        return _from_polars(values)
+    if library == "pyarrow" and hasattr(values, "null_count"):
+        return _from_arrow(values)
+    if isinstance(getattr(values, "dtype", None), pd.ArrowDtype):
+        import pyarrow as pa
+
+        if isinstance(values, pd.Series):
+            return pd.Series(_from_arrow(pa.array(values.array)), values.index, name=values.name, copy=False)
+        return _from_arrow(pa.array(values))
+    return values
+
+
+def frame_as_pandas(frame: Any) -> pd.DataFrame:
+    """An Arrow table's columns stay Arrow's, so that only those in use are converted."""
+    from_arrow = type(frame).__module__.startswith("pyarrow")
+    return frame.to_pandas(types_mapper=pd.ArrowDtype) if from_arrow else frame.to_pandas()
+
+
+def has_arrow(frame: pd.DataFrame) -> bool:
+    return any(isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes)
+
+
+def _sorted(values: pd.Categorical) -> pd.Categorical:
+    """In the order that text would have, for categories whose own order is an accident of the rows."""
+    return values.reorder_categories(sorted(values.categories, key=alphabetical))
+
+
+def _from_polars(values: Any) -> Any:
+    """Without Arrow, which polars does not need."""
+    kind = type(values.dtype).__name__
+    if kind in ("Int128", "UInt128"):
+        return np.array(values.to_list(), dtype=object)
+    if kind == "Struct":
+        return pd.Series(values.to_list()).to_numpy()
+    if kind in ("Categorical", "Enum"):
+        if kind == "Enum":
+            return pd.Categorical(values.to_numpy(), values.dtype.categories.to_list())
+        return _sorted(pd.Categorical(values.to_numpy()))
+    if values.dtype.is_integer() and values.has_nulls():
+        return pd.arrays.IntegerArray(values.fill_null(0).to_numpy(), values.is_null().to_numpy())
+    return values.to_numpy()
+
+
+def _from_arrow(values: Any) -> Any:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_run_end_encoded(values.type):
+        values = pc.run_end_decode(values)
+    if pa.types.is_dictionary(values.type):
+        whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+        # A dictionary may repeat a value, or hold a null.
+        codes, levels = pd.factorize(_from_arrow(whole.dictionary))
+        indices = whole.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+        found = pd.Categorical.from_codes(np.append(codes, -1)[indices], levels)
+        return found if values.type.ordered else _sorted(found)
+    if pa.types.is_integer(values.type) and values.null_count:
+        gaps = values.is_null().to_numpy(zero_copy_only=False)
+        return pd.arrays.IntegerArray(values.fill_null(0).to_numpy(), gaps)
+    if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+        return pd.arrays.ArrowExtensionArray(
+            values
+        )  # pandas reads these as they are, and faster than objects
+    return values.to_numpy(zero_copy_only=False)

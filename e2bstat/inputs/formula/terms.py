@@ -1,0 +1,136 @@
+"""What a formula asks for: the outcome, the dose, the curve and the confounder terms."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from e2bstat.inputs import sentences
+from e2bstat.inputs.formula.absorbed import split_absorbed
+from e2bstat.inputs.formula.algebra import Product, expand, whole_number
+from e2bstat.inputs.formula.follow_up import split_offset, split_surv
+from e2bstat.inputs.formula.foreign import refuse_foreign, refuse_misplaced
+from e2bstat.inputs.formula.syntax import TESTS, Node, parse
+from e2bstat.inputs.limits import MAX_FORMULA_LENGTH
+from e2bstat.inputs.messages import shown
+from e2bstat.inputs.roles import absorbs
+
+_SHORT_NAMES = {"s": "spline", "poly": "polynomial"}  # any other curve goes by its own name
+
+
+@dataclass(frozen=True)
+class CurveOptions:
+    kind: str = "spline"
+    degree: int = 2  # of a polynomial
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to compute from the columns of the data."""
+
+    outcome: Node | None
+    dose: Node
+    terms: tuple[Product, ...]
+    curve: CurveOptions | None = None
+    roles: Mapping[str, Node] = field(default_factory=dict)  # those that the formula gives, by key
+
+    @property
+    def responses(self) -> tuple[Node, ...]:
+        return (self.dose,) if self.outcome is None else (self.outcome, self.dose)
+
+    @property
+    def others(self) -> tuple[Node, ...]:
+        """All the variables that are not confounders."""
+        return (*self.responses, *self.roles.values())
+
+    @property
+    def variables(self) -> tuple[Node, ...]:
+        """Those of the confounder terms, each once."""
+        return tuple(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    def check(self, options: Collection[str]) -> None:
+        """Refuse a column that stands in two places of the formula. `options` are the keys of those given."""
+        if not self.terms and not absorbs([*self.roles, *options]):
+            raise ValueError("The formula leaves no confounder. Name at least one.")
+        if self.outcome is not None and set(self.outcome.uses) == set(self.dose.uses):
+            raise ValueError(f"{shown(self.dose.text)} is both the outcome and the dose. Name two columns.")
+        confounding = {name for variable in self.variables for name in variable.uses}
+        for role, node in (
+            ("dose", self.dose),
+            ("outcome", self.outcome),
+            ("event", self.roles.get("event")),
+        ):
+            # A change score I(after - before) may be adjusted for `before`, though not for both.
+            if node is not None and set(node.uses) <= confounding:
+                raise ValueError(
+                    f"The {role} {shown(node.text)} is among the confounders, or is not a column. "
+                    "Remove the confounder terms that use it."
+                )
+
+
+@dataclass(frozen=True)
+class Formula:
+    tree: Node
+    outcome: Node | None
+    dose: Node
+    curve: CurveOptions | None
+    confounders: Node
+    roles: Mapping[str, Node] = field(default_factory=dict)  # by their keys in inputs/roles.py
+
+    @classmethod
+    def parse(
+        cls, formula: str, *, has_outcome: bool, curves: Collection[str], columns: Collection[str] = ()
+    ) -> "Formula":
+        example = sentences.formula_example(has_outcome)
+        if not isinstance(formula, str):
+            raise ValueError(f"The formula must be text such as {example!r}, not {type(formula).__name__}.")
+        if len(formula) > MAX_FORMULA_LENGTH:
+            raise ValueError(
+                f"The formula has {len(formula):,} characters, and the limit is {MAX_FORMULA_LENGTH:,}. "
+                "Write . for all the other columns."
+            )
+        tree = parse(formula, columns)
+        refuse_foreign(tree)
+        if tree.kind != "~" or (tree.parts[1].kind == "|") != has_outcome:
+            raise ValueError(sentences.wrong_form(formula, has_outcome))
+        left, right = tree.parts
+        if not has_outcome:
+            refuse_misplaced(left, right)
+            return cls(tree, None, left, None, right)
+        right, absorbed = split_absorbed(right)
+        (dose, confounders), exposure = split_offset(*right.parts)
+        outcome, event = split_surv(left)
+        dose, curve = _dose_and_curve(dose, curves)
+        roles = exposure | event | absorbed
+        refuse_misplaced(outcome, dose, confounders, *roles.values())
+        return cls(tree, outcome, dose, curve, confounders, roles)
+
+    @property
+    def has_dot(self) -> bool:
+        return any(node.kind == "dot" for node in self.confounders.walk())
+
+    def recipe(self, others: Sequence[str], options: Collection[str] = ()) -> Recipe:
+        """Expand the terms. `.` stands for those of `others` that have no other role."""
+        recipe = Recipe(self.outcome, self.dose, (), self.curve, self.roles)
+        taken = {name for node in recipe.others for name in node.uses}
+        terms = expand(self.confounders, [name for name in others if name not in taken])
+        recipe = replace(recipe, terms=terms)
+        recipe.check(options)
+        return recipe
+
+
+def _dose_and_curve(node: Node, curves: Collection[str]) -> tuple[Node, CurveOptions]:
+    kind = _SHORT_NAMES.get(node.value, node.value) if node.kind == "call" else None
+    if node.kind == "call" and node.value in ("ns", "bs", "cr", "nsk", "pspline"):
+        raise ValueError(sentences.not_one_dose(node.text))
+    if kind == "spline" and len(node.parts) > 1:
+        raise ValueError(sentences.smooth_with_options(node.text, node.parts[0].text))
+    if node.kind in ("name", *TESTS) or (kind is not None and kind not in curves):
+        return node, CurveOptions("linear")
+    if kind is not None and kind != "polynomial" and len(node.parts) == 1:
+        return node.parts[0], CurveOptions(kind)
+    parts = [part for part in node.parts if (part.kind, part.value) != ("keyword", "raw")]  # the same curve
+    if kind == "polynomial" and len(parts) == 2:
+        dose, degree = parts
+        if degree.kind == "keyword" and degree.value == "degree":
+            degree = degree.parts[0]
+        return dose, CurveOptions("polynomial", whole_number(degree, node.text))
+    raise ValueError(sentences.not_one_dose(node.text))

@@ -1,0 +1,86 @@
+"""Where a survey's design is looked up in the user's data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from e2bstat.inputs import containers, sentences
+from e2bstat.inputs.columns import Factor, as_numbers, read_column, read_factor
+from e2bstat.inputs.formula.labels import columns_named, combined
+from e2bstat.inputs.study import Study
+from e2bstat.rows.blocks import Array
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where a survey's options are looked up, and the rows that they must line up with."""
+
+    frame: Any  # None without a formula
+    rows: pd.Index | range
+
+    def vector(self, option: str, given: Any) -> containers.Vector:
+        if isinstance(given, str) and self.frame is not None:
+            names = columns_named(option, given, containers.column_names(self.frame))
+            self._require(option, list(names))
+            return combined(option, names, containers.columns_of(self.frame, list(names)))
+        if containers.is_dask(given):
+            raise ValueError(f"{option} is on Dask, but the data are in memory. Compute it first.")
+        vector = containers.hold_vector(option, given)
+        containers.shared_index({"the data": self.rows, option: vector})
+        return vector
+
+    def labels(self, option: str, given: Any) -> Factor:
+        return read_factor(option, self.vector(option, given))
+
+    def numbers(self, option: str, given: Any) -> Array:
+        if isinstance(given, Real):
+            return np.full(len(self.rows), float(given))
+        return as_numbers(option, read_column(option, self.vector(option, given)))
+
+    def matrix(self, option: str, given: Any) -> Array:
+        """(columns, rows): of a frame or a matrix, or those that a list names. Doubles are not copied."""
+        if self.frame is not None and (names := named_columns(given)):
+            self._require(option, names)
+            given = self.frame[containers.labels_of(self.frame, names)]
+        values = containers.as_array(option, given)
+        if values.ndim != 2 or values.shape[1] < 2:
+            raise ValueError(
+                f"cov_kwds[{option!r}] needs a column for each of two or more replicates: a frame, an array "
+                "of shape (rows, replicates), or with a formula, a list of the columns' names."
+            )
+        labelled = given if isinstance(given, pd.DataFrame) else values
+        containers.shared_index({"the data": self.rows, f"cov_kwds[{option!r}]": labelled})
+        if values.dtype.kind in "fiub":
+            return values.T.astype(float, copy=False)
+        return np.array([as_numbers(option, read_column(option, column)) for column in values.T])
+
+    def _require(self, option: str, names: list[str]) -> None:
+        available = containers.column_names(self.frame)
+        for name in sorted(set(names) - set(available)):
+            raise ValueError(sentences.no_column(name, available, option))
+
+
+def named_columns(given: Any) -> list[str]:
+    """The columns that an option names, if it names any."""
+    if isinstance(given, str):
+        return [given]
+    listed = isinstance(given, list | tuple | pd.Index) or getattr(given, "shape", ())[1:] == ()
+    return list(given) if listed and np.iterable(given) and all(isinstance(x, str) for x in given) else []
+
+
+class SurveyReader(Protocol):
+    """What reading the rows needs of a complex survey's options."""
+
+    @property
+    def cov_kwds(self) -> Mapping[str, Any]: ...
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The options that name the data's columns."""
+
+    def apply(self, studies: list[Study], columns: Columns) -> list[Study]:
+        """The studies, each with its place in the survey."""

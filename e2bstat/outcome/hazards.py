@@ -1,0 +1,140 @@
+"""Each row's chance of leaving in each cell: a logistic model on the built-in model's terms and priors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_expit, logit
+
+from e2bstat.curves.basis import Basis
+from e2bstat.curves.family import FAMILIES
+from e2bstat.curves.knots import cubic_splines
+from e2bstat.outcome.builtin.confounders import FAR, Marginals
+from e2bstat.outcome.builtin.dose_functions import dose_functions
+from e2bstat.outcome.builtin.evidence import Variances, maximise
+from e2bstat.outcome.builtin.noise import Noise
+from e2bstat.outcome.builtin.settings import SETTINGS
+from e2bstat.outcome.builtin.terms import ADDITIVE, Design, Features, Kind
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.dose import Dose
+
+_STEPS = 6  # of Fisher scoring
+_STEADY = (
+    *(Kind("one", name, "curve") for name in ("bounded", "rank", "mass", "bend", "waves", "ripples")),
+    *ADDITIVE,
+    Kind("bounded", "rank"),
+)
+# These terms are multiplied by a trend over the cells, so that hazards need not be proportional.
+_DRIFTING = {"drifting one": "one", "drifting rank": "rank", "drifting waves": "waves"}
+_DRIFTS = (
+    Kind("one", "drifting rank", "curve"),
+    Kind("one", "drifting waves"),
+    Kind("bounded", "drifting one"),
+)
+
+
+def row_counts(sample: Block) -> Array:
+    """The sampling weights, scaled to sum to the number of independent rows that would tell as much."""
+    return Noise(FAMILIES["binomial"]).counts(sample)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the hazards of all causes are regressed on. Without `confounders`, the dose alone."""
+
+    basis: Basis
+    confounders: Marginals | None
+    design: Design
+
+    @classmethod
+    def fit(cls, sample: Block, dose: Dose, *, with_confounders: bool) -> "Terms":
+        basis, shares = cubic_splines(dose), sample.sample_weights / sample.sample_weights.sum()
+        at_rows = basis(sample.dose)
+        doses = dose_functions(dose, basis, shares @ at_rows)
+        doses |= {name: doses[steady] for name, steady in _DRIFTING.items()}
+        confounders = _with_leading(Marginals.fit(sample), sample) if with_confounders else None
+        features = _features(confounders, sample)
+        kinds = [kind for kind in (*_STEADY, *_DRIFTS) if kind.features in features]
+        return cls(basis, confounders, Design.fit(kinds, features, doses, at_rows, shares))
+
+    def matrices(self, block: Block) -> list[Array]:
+        """The steady columns and the drifting ones, each (columns, n)."""
+        matrix = self.design.matrix(_features(self.confounders, block), self.basis.at_rows(block))
+        steady = sum(kind.dose not in _DRIFTING for kind in self.design.kinds)
+        return np.split(matrix, [self.design.starts[steady]])
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """The log odds are the cell's own level, plus the steady terms, plus the drifting ones times a trend."""
+
+    levels: Array  # −∞ in a cell that no row left
+    trend: Array
+    coefficients: Array
+    log_evidence: float = 0.0
+
+    @classmethod
+    def fit(cls, design: Design, matrices: list[Array], at_risk: Array, left: Array) -> "Hazard":
+        """From weighted counts of shape (cells, n)."""
+        totals, levels = left.sum(axis=1), np.full(len(left), -np.inf)
+        if not (used := totals > 0).any():
+            return cls(levels, np.zeros(len(left)), np.zeros(design.starts[-1]))
+        # From −1 to 1 over those who left, so that the unit of time plays no part.
+        trend = 2 * (np.cumsum(totals) - totals / 2) / totals.sum() - 1
+        at_risk, left, longest = at_risk[used], left[used], FAMILIES["binomial"].longest_step
+        scores = np.zeros_like(at_risk) + logit(np.minimum(totals[used] / at_risk.sum(1), 0.999))[:, None]
+        variances: Variances = {}
+        for _ in range(_STEPS):
+            chances = expit(scores)
+            precision = at_risk * chances * (1 - chances)
+            working = precision * scores + left - at_risk * chances
+            squares, crossed = _normal_equations(matrices, trend[used], precision, working)
+            evidence = maximise(design, squares, totals.sum(), variances, 1, noise=1.0)
+            mean, variances = evidence.mean, evidence.variances
+            levels[used] = crossed[-1] - mean @ crossed[:-1]
+            target = cls(levels[used], trend[used], mean).log_odds(matrices)
+            scores += np.clip(target - scores, -longest, longest)
+        likelihood = np.sum(left * log_expit(scores) + (at_risk - left) * log_expit(-scores))
+        penalty = mean @ (squares[-1, :-1] - squares[:-1, :-1] @ mean)
+        return cls(levels, trend, mean, likelihood - penalty / 2 + evidence.log_evidence)
+
+    def log_odds(self, matrices: list[Array]) -> Array:
+        """(cells, n)."""
+        steady, drifting = map(np.matmul, np.split(self.coefficients, [len(matrices[0])]), matrices)
+        return self.levels[:, None] + steady + self.trend[:, None] * drifting
+
+    def chances(self, matrices: list[Array]) -> Array:
+        return expit(self.log_odds(matrices))
+
+
+def _normal_equations(
+    matrices: list[Array], trend: Array, precision: Array, working: Array
+) -> tuple[Array, Array]:
+    """The sums of products of the columns and the response, within cells; and their means in each cell.
+
+    A row's cells differ only in the trend, so they are summed first and never stacked.
+    """
+    steady, drifting = matrices
+    plain, once, twice = trend ** np.arange(3)[:, None] @ precision
+    rooted, mixed = steady * np.sqrt(plain), steady @ (drifting * once).T
+    squares = np.zeros((len(steady) + len(drifting) + 1,) * 2)
+    squares[:-1, :-1] = np.block([[rooted @ rooted.T, mixed], [mixed.T, (drifting * twice) @ drifting.T]])
+    squares[-1, :-1] = squares[:-1, -1] = np.r_[steady @ working.sum(axis=0), drifting @ (trend @ working)]
+    sums = np.vstack([steady @ precision.T, drifting @ precision.T * trend, working.sum(axis=1)])
+    means = sums / precision.sum(axis=1)
+    return squares - means @ sums.T, means
+
+
+def _features(confounders: Marginals | None, block: Block) -> Features:
+    if confounders is None:
+        return {"one": np.ones((1, 1, len(block)))}
+    features = confounders.read(block)[0]
+    # One far value must not make its row's chance all but certain.
+    return features | {"slope": np.clip(features["slope"], -FAR, FAR)}
+
+
+def _with_leading(confounders: Marginals, sample: Block) -> Marginals:
+    """Of many confounders, those lead that differ the most between the ways of leaving."""
+    if confounders.leading <= SETTINGS.leading:
+        return confounders
+    shares = (sample.event == np.unique(sample.event)[:, None]) * sample.sample_weights
+    return confounders.led_by((confounders.standardised(sample) @ shares.T) ** 2 @ (1 / shares.sum(axis=1)))

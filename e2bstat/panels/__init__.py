@@ -1,1 +1,0 @@
-"""What fixed effects change in a fit: its link, its clusters and its steps."""

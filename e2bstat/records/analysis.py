@@ -1,0 +1,133 @@
+"""What was done to which data, as plain values: all that summaries and reports say about a fit."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from e2bstat.balance.gaps import Gap
+from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.rows.outcome import FollowUp
+from e2bstat.rows.profile import DoseProfile
+from e2bstat.rows.projection import Absorbed
+from e2bstat.weights import METHODS
+from e2bstat.weights.interface import Method
+
+CURVE_NAMES = {
+    "spline": "penalised spline",
+    "linear": "straight line",
+    "polynomial": "polynomial of degree {degree}",
+    "piecewise": "piecewise linear curve",
+    "local": "local linear smoother",
+}
+
+
+@dataclass(frozen=True)
+class Analysis:
+    outcome: str
+    dose: str
+    confounders: tuple[str, ...]
+    param_names: tuple[str, ...]
+    rows: int
+    rows_dropped: int
+    missing: dict[str, int]
+    clusters: int | None
+    sample_weights: bool
+    base_weights: bool
+    method: str
+    curve: str
+    degree: int
+    family: str
+    balanced: bool  # whether the next four took effect
+    moments: int
+    marginal_moments: int
+    interactions: bool
+    tolerance: float  # the largest, when there is one per term
+    doubly_robust: bool
+    outcome_model: str | None  # its class
+    training: str | None  # a sentence
+    seed: int
+    cov_type: str
+    bootstrap_replicates: int  # that succeeded
+    bootstrap_failures: int
+    notes: tuple[str, ...]
+    version: str  # of the package that made the fit
+    survey: str | None = None  # what a complex survey's variance was taken over
+    fixed_effects: Absorbed | None = None
+    follow_up: FollowUp | None = None
+    binary: bool = False  # whether the outcome is 0 or 1 on every row
+
+    @property
+    def quantity(self) -> str:
+        """What the curve gives at each dose, as it stands inside a sentence."""
+        if (follow_up := self.follow_up) is None:
+            return f"mean of {self.outcome}"
+        if follow_up.horizon is None:
+            return f"rate of {self.outcome} per unit of {follow_up.time_name}"
+        until = f"{follow_up.time_name} = {follow_up.horizon:.10g}"
+        if follow_up.measure == "risk":
+            return f"risk of {self.outcome} by {until}"
+        return f"mean time free of {self.outcome} up to {until}"
+
+    @property
+    def quantity_label(self) -> str:
+        return self.quantity[0].upper() + self.quantity[1:]
+
+    @property
+    def values_family(self) -> str:
+        """The family of the curve's values: a risk is binomial, on whatever scale it was fitted."""
+        risk = self.binary if self.follow_up is None else self.follow_up.measure == "risk"
+        return "binomial" if risk else self.family
+
+    @property
+    def weighting(self) -> Method:
+        return METHODS[self.method]
+
+    @property
+    def method_name(self) -> str:
+        return self.weighting.title
+
+    @property
+    def curve_name(self) -> str:
+        return CURVE_NAMES.get(self.curve, f"{self.curve} curve").format(degree=self.degree)
+
+    @property
+    def parametric(self) -> bool:
+        """Whether the curve's parameters can be read on their own."""
+        return self.curve in ("linear", "polynomial")
+
+    @property
+    def adjusts(self) -> bool:
+        """Whether the curve depends on the confounders at all."""
+        return self.doubly_robust or self.weighting.adjusts
+
+
+@dataclass(frozen=True)
+class CurveFacts:
+    """One curve, as its summary and its methods paragraph see it."""
+
+    analysis: Analysis
+    curve: CurveEstimate
+    profile: DoseProfile
+    dose_range: tuple[float, float]
+    balance: pd.DataFrame
+    gaps: tuple[Gap, ...]
+    imputations: tuple["CurveFacts", ...] = ()  # the fits that were pooled
+
+    @property
+    def members(self) -> tuple["CurveFacts", ...]:
+        """The fits behind the curve: itself, or one for each imputed data set."""
+        return self.imputations or (self,)
+
+    @property
+    def ess(self) -> float:
+        """Over imputations, the least."""
+        return min(member.profile.ess for member in self.members)
+
+    @property
+    def largest_weight(self) -> float:
+        return max(member.profile.largest_weight for member in self.members)
+
+    @property
+    def notes(self) -> list[str]:
+        """What any of the fits dropped or relaxed."""
+        return list(dict.fromkeys(note for member in self.members for note in member.analysis.notes))

@@ -1,0 +1,28 @@
+"""What a finished fit hands to its results."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from e2bstat.curves.basis import Basis
+from e2bstat.inference.bootstrap import Bootstrap
+from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.inputs.study import Study
+from e2bstat.records.analysis import Analysis
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.design import Totals
+from e2bstat.weights.interface import Weighting
+
+
+@dataclass(frozen=True)
+class Fit:
+    study: Study
+    analysis: Analysis
+    weighting: Weighting
+    curve: CurveEstimate
+    refit: Callable[[Study], tuple[Basis, Array, str]]  # basis, parameters and link, with fewer confounders
+    bootstrap: Bootstrap | None = None
+    totals: Callable[[], Totals] | None = None  # behind the parameters' covariance, in clusters or a survey
+    # For shifts, one of these: the error of a default spline's parameters, in the normals of its outcome
+    # model's posterior; or for any other fit, the way to make that one.
+    shared: Array | None = None
+    as_default: Callable[[Study], "Fit"] | None = None

@@ -1,0 +1,1 @@
+"""Rows in Dask partitions. Importing its modules imports Dask."""

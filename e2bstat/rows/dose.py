@@ -1,0 +1,57 @@
+"""Where the doses lie: what every curve needs to know to place its knots."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.keys import draw
+from e2bstat.rows.warp import Warp, quantiles
+
+FEW_DOSES = 7
+_SAMPLE_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Dose:
+    """The distribution of the dose over the rows that have weight."""
+
+    name: str
+    sample: Array  # with both extremes
+    count: int
+    support: Array | None  # every distinct dose, when there are few
+    point_mass: float | None = None
+
+    @classmethod
+    def of(cls, rows: Rows, name: str) -> "Dose":
+        def weighted(block: Block) -> Array:
+            return block.dose[block.sample_weights > 0]
+
+        def extremes(block: Block) -> tuple[float, float, int]:
+            doses = weighted(block)
+            return doses.min(initial=np.inf), doses.max(initial=-np.inf), len(doses)
+
+        sample = np.sort(draw(rows, _SAMPLE_ROWS).dose)
+        count = len(sample)
+        if len(rows) > _SAMPLE_ROWS:
+            lows, highs, counts = zip(*rows.map(extremes), strict=True)
+            sample, count = np.r_[sample, min(lows), max(highs)], sum(counts)
+        distinct = np.unique(sample)
+        if len(distinct) <= FEW_DOSES and len(rows) > _SAMPLE_ROWS:
+            distinct = np.unique(np.concatenate(rows.map(lambda b: np.unique(weighted(b))[: FEW_DOSES + 1])))
+        return cls(name, sample, count, distinct if len(distinct) <= FEW_DOSES else None)
+
+    @cached_property
+    def continuous(self) -> Array:
+        """The sample without the point mass."""
+        return self.sample if self.point_mass is None else self.sample[self.sample != self.point_mass]
+
+    @cached_property
+    def warp(self) -> Warp:
+        return Warp.fit(self.continuous, evenness=0.8)
+
+    @cached_property
+    def grid(self) -> Array:
+        """The doses at which a curve's error is judged."""
+        return quantiles(self.sample, np.linspace(0.025, 0.975, 32))

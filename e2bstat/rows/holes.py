@@ -1,0 +1,43 @@
+"""Stretches of doses that no row has, although many rows lie on each side."""
+
+import numpy as np
+
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.dose import FEW_DOSES
+from e2bstat.rows.point_mass import LEAST_ROWS, THIN_SHARE
+
+LEAST_WIDTH = 0.1  # of the range without its thin tails: a curve bridges a narrower hole
+NEIGHBOURS = 10  # distinct doses on each side, whose spacing a hole's width is judged against
+FALSE_ALARMS = 0.01  # the chance of any hole, and likewise of any gap, where the dose was randomised
+
+
+def find_holes(rows: Rows, sample: Array) -> list[tuple[float, float]]:
+    """The doses on either side of each hole. A `sample` of the doses suggests them, and all the rows decide.
+
+    The stretch beside a point mass at an end is no hole, and nor are the steps of a dose that is rounded.
+    """
+    ordered, distinct = np.sort(sample), np.unique(sample)
+    tail = max(LEAST_ROWS, int(THIN_SHARE * len(sample)))
+    if len(distinct) <= FEW_DOSES or len(sample) < 2 * tail:
+        return []
+    low, high = max(ordered[tail - 1], distinct[1]), min(ordered[-tail], distinct[-2])
+    least, widths = LEAST_WIDTH * (ordered[-tail] - ordered[tail - 1]), np.diff(distinct)
+    holes = []
+    for place in np.flatnonzero((widths >= least) & (low <= distinct[:-1]) & (distinct[1:] <= high)):
+        around = widths[max(place - NEIGHBOURS, 0) : place + NEIGHBOURS + 1]
+        # The chance that one of so many uniform spacings takes this share of their sum.
+        chance = (1 - widths[place] / around.sum()) ** (len(around) - 1)
+        if len(widths) * chance <= FALSE_ALARMS:
+            holes.append(_nearest(rows, distinct[place] + widths[place] / 2))
+    return [(below, above) for below, above in holes if above - below >= least]
+
+
+def _nearest(rows: Rows, dose: float) -> tuple[float, float]:
+    """The rows' doses next below this one and next above it."""
+
+    def sides(block: Block) -> tuple[float, float]:
+        doses = block.dose[block.sample_weights > 0]
+        return doses[doses <= dose].max(initial=-np.inf), doses[doses > dose].min(initial=np.inf)
+
+    below, above = zip(*rows.map(sides), strict=True)
+    return float(max(below)), float(min(above))

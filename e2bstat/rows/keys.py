@@ -1,0 +1,194 @@
+"""Subsamples that follow the rows' values and not their positions.
+
+The order of the rows or of the columns then changes nothing, and neither do units or reference levels.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows, concatenate
+from e2bstat.rows.projection import FixedEffects
+
+_SPARE = 1.2  # times the expected share, so that the blocks together all but surely send enough rows
+_HELD_ROWS = 100_000  # as many as any step of a default fit draws
+_UNIT_ROWS = 32  # a unit with more is drawn in parts, so that a draw holds many units
+_VALUE_STEPS = 2**22  # over the range of the dose and of the outcome: far coarser than rounding error
+_SCORE_STEPS = 2**14  # likewise, in a standard deviation of the confounders' score
+_MOST_TIES = 0.5  # other rows with a typical row's dose and outcome, up to which those two tell rows apart
+
+
+def hold(rows: Rows) -> tuple[Rows, Rows]:
+    """The rows with their `keys` and a draw at hand, so that later draws need no pass; and them narrowed."""
+    narrow = rows.narrow()
+    key = _key_function(rows, narrow)
+    rows = rows.derive(lambda block: replace(block, keys=key(block)))
+    if isinstance(rows, MemoryRows):
+        return (rows := replace(rows, held=_positions(rows, _HELD_ROWS))), rows
+    held = draw(rows, _HELD_ROWS)
+    return replace(rows, held=held), replace(narrow, held=held)  # type: ignore[type-var]
+
+
+def _key_function(rows: Rows, narrow: Rows) -> Callable[[Block], Array]:
+    """A hash of the dose and the outcome, each as a share of its range, which one row seldom changes.
+
+    Where many rows share both, their least-squares fit on the confounders joins them. No recoding changes it.
+    """
+
+    def ends(block: Block) -> Array:
+        both = np.array([block.dose, block.outcome])[:, block.sample_weights > 0]
+        return np.array([both.min(axis=1, initial=np.inf), -both.max(axis=1, initial=-np.inf)])
+
+    low, high = np.min(narrow.map(ends), axis=0) * [[1], [-1]]
+
+    def shares(block: Block) -> Array:
+        return np.clip((np.column_stack([block.dose, block.outcome]) - low) / (high - low + 1e-300), 0, 1)
+
+    def plain(block: Block) -> Array:
+        dose, outcome = _steps(shares(block) * _VALUE_STEPS).T
+        return _mixed(_mixed(dose) + outcome)
+
+    def ties(block: Block) -> tuple[Array, float, int]:
+        counts = np.unique(plain(block)[block.sample_weights > 0], return_counts=True)[1]
+        return counts @ (counts - 1.0), counts.sum() ** 2.0, counts.sum()
+
+    tied, pairs, count = ties(narrow.whole) if isinstance(narrow, MemoryRows) else narrow.sum(ties)
+    if tied * count <= _MOST_TIES * pairs:
+        return plain
+    score = _fitted(rows, lambda block: shares(block) @ [1, np.e])
+    return lambda block: _mixed(plain(block) + _steps(score(block) * _SCORE_STEPS))
+
+
+def _fitted(rows: Rows, target: Callable[[Block], Array]) -> Callable[[Block], Array]:
+    """The least-squares fit of the target on the confounders, standardised."""
+
+    def sums(block: Block) -> tuple[int, Array, Array]:
+        values = np.column_stack([block.confounders, target(block)])[block.sample_weights > 0]
+        mean = values[0] + (values - values[0]).mean(axis=0) if len(values) else np.zeros(values.shape[1])
+        return len(values), mean, (values - mean).T @ (values - mean)
+
+    counts, means, squares = map(np.array, zip(*rows.map(sums), strict=True))
+    centre = means[counts.argmax()] + counts @ (means - means[counts.argmax()]) / counts.sum()
+    covariance = (squares.sum(axis=0) + (means - centre).T * counts @ (means - centre)) / counts.sum()
+    scales = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), np.inf))[:-1]
+    correlations, along = covariance[:-1, :-1] / np.outer(scales, scales), covariance[-1, :-1] / scales
+    slopes = np.linalg.pinv(correlations, 1e-9, hermitian=True) @ along
+    slopes /= scales * np.sqrt(slopes @ along + 1e-300)
+    return lambda block: np.clip((block.confounders - centre[:-1]) @ slopes, -1e9, 1e9)
+
+
+def _steps(values: Array) -> Array:
+    """Whole steps. The odd offset keeps round values off the edges."""
+    return np.floor(values + 1 / np.pi).astype(np.int64).view(np.uint64)
+
+
+def draw(rows: Rows, size: int) -> Block:
+    """At most `size` of the rows that have weight, in an order that their values decide.
+
+    The first rows of a draw are a smaller draw.
+    """
+    if size <= _HELD_ROWS and (held := rows.drawn(size)) is not None:
+        return held
+    if isinstance(rows, MemoryRows):
+        chosen = rows.whole.take(_positions(rows, size))
+    else:
+        whole, priorities = _candidates(rows, size, len(rows))
+        chosen = whole.take(_lowest(priorities, size))
+    return MemoryRows(chosen).sample(size)
+
+
+def _positions(rows: MemoryRows, size: int) -> Array:
+    whole, keys = rows.whole, np.hstack(rows.map(keys_of))
+    priorities = _priorities(keys, whole)
+    if whole.absorbed is not None:
+        priorities = _by_unit(keys, whole) + priorities / 2.0**32
+    return _lowest(priorities, size)
+
+
+def _candidates(rows: Rows, size: int, count: int) -> tuple[Block, Array]:
+    """The rows of low priority, if about `count` have weight. If far fewer do, they are read again."""
+    limit = _SPARE * (size + 100) / count
+
+    def below(block: Block) -> tuple[Block, Array, int]:
+        priorities = _priorities(keys_of(block), block)
+        chosen = np.flatnonzero(priorities < limit)
+        return block.take(chosen), priorities[chosen], int(np.sum(block.sample_weights > 0))
+
+    parts, priorities, counts = zip(*rows.map(below), strict=True)
+    if sum(map(len, parts)) < min(size, sum(counts)) and sum(counts) < count:
+        return _candidates(rows, size, sum(counts))
+    return concatenate(parts), np.hstack(priorities)
+
+
+def keys_of(block: Block) -> Array:
+    """The rows' `keys`, if they were held."""
+    return block.keys if len(block.keys) else row_keys(block)
+
+
+def row_keys(block: Block, *, with_outcome: bool = True) -> Array:
+    """A 64-bit hash of each row's own values, which tells copies by. It ignores rounding error."""
+    keys = _mixed(_bits(block.dose) + np.uint64(1))
+    if with_outcome and len(block.outcome):
+        keys = _mixed(keys + _bits(block.outcome))
+    # A column's own multiplier tells 0, 1 from 1, 0.
+    multipliers = _mixed(np.arange(1, block.confounders.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    return _mixed(keys + _bits(block.confounders) @ multipliers)
+
+
+def signs(keys: Array, count: int) -> Array:
+    """(n, count): random signs that go with each row."""
+    mixed = _mixed(_mixed(keys)[:, None] + np.arange(1, count // 64 + 2, dtype=np.uint64))
+    return 2 * np.unpackbits(mixed.view(np.uint8), axis=1, count=count).astype(np.float32) - 1
+
+
+def _priorities(keys: Array, block: Block) -> Array:
+    """Uniform on [0, 1]. Copies of a row are spread evenly, so that each draw takes its share of them."""
+    weighted = block.sample_weights > 0
+    priorities = np.where(weighted, (keys >> np.uint64(11)) / 2.0**53, np.inf)
+    ordered = np.sort(keys)
+    places = np.flatnonzero(weighted & np.isin(keys, ordered[1:][np.diff(ordered) == 0]))
+    if not len(places):
+        return priorities
+    tied = block.take(places)
+    values = row_keys(tied)
+    order = np.lexsort((tied.sample_weights, values))
+    places, values = places[order], values[order]
+    _, starts, copies = np.unique(values, return_index=True, return_counts=True)
+    earlier = np.arange(len(places)) - np.repeat(starts, copies)
+    copies = np.repeat(copies, copies)
+    # The copies are in order of their weights, so the turn starts at a random one.
+    turn = (earlier + (keys[places] % copies.astype(np.uint64)).astype(int)) % copies
+    # Rows that only share a key stay side by side, in the order of their values.
+    priorities[places] = (turn + priorities[places]) / copies + values / 2.0**104
+    return priorities
+
+
+def _by_unit(keys: Array, block: Block) -> Array:
+    """Uniform on [0, 1], and the same for a unit's rows, since under fixed effects one tells nothing."""
+    assert block.absorbed is not None
+    units, weighted = block.absorbed[:, FixedEffects(block.absorbed).widest], block.sample_weights > 0
+    totals = np.zeros(units.max() + 1, np.uint64)
+    np.add.at(totals, units, keys * weighted)
+    parts = (np.bincount(units, weighted) // _UNIT_ROWS + 1).astype(np.uint64)
+    return (_mixed(totals[units] + keys % parts[units]) >> np.uint64(11)) / 2.0**53
+
+
+def _lowest(priorities: Array, size: int) -> Array:
+    chosen = np.flatnonzero(priorities < np.inf)
+    if len(chosen) > size:
+        chosen = np.argpartition(priorities, size)[:size]
+    return chosen[np.argsort(priorities[chosen])]
+
+
+def _bits(values: Array) -> Array:
+    """The leading 36 bits of each number. Adding zero makes −0 the same as 0."""
+    return ((values + 0.0).view(np.uint64) + np.uint64(2**27)) >> np.uint64(28)
+
+
+def _mixed(keys: Array) -> Array:
+    """Multiplying by odd numbers and folding spreads each bit over all."""
+    for multiplier in (0x9E3779B97F4A7C15, 0xD1342543DE82EF95):
+        keys = keys * np.uint64(multiplier)
+        keys ^= keys >> np.uint64(32)
+    return keys

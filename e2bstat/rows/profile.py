@@ -1,0 +1,169 @@
+"""Where the doses lie and how much weight they carry, in a few hundred numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.warp import log_bend
+
+SAMPLE_ROWS = 100_000
+BINS = 120
+NEAR = 0.05  # of the range of the doses
+NEAREST_POLE = 0.05  # of the way from a logarithm's pole to the median; nearer, the scale goes on straight
+WEIGHT_EDGES = 2.0 ** np.arange(-10.125, 32, 0.25)  # a weight of one lies in the middle of a bin
+
+
+@dataclass(frozen=True)
+class DoseProfile:
+    """Tallies of (rows, sum of weights, sum of squared weights) along the dose.
+
+    A rate is as much more precise as its time is longer, so time enters a squared weight only once.
+    """
+
+    edges: Array  # (bins + 1,): they leave out a far tail, which would squeeze the rest
+    binned: Array  # (3, bins + 2): below the edges, each bin, above the edges
+    points: Array  # doses tallied apart from the bins: the point mass, or all of a few distinct doses
+    at_points: Array  # (3, points)
+    landmarks: Array  # a few round doses, for tables
+    typical: Array  # a low and a high dose, for the default contrast
+    weight_counts: Array  # between WEIGHT_EDGES
+    largest_weight: float
+    outcome_sd: float
+    # Of the logarithm that takes away the doses' skew: see `log_bend`. Older files have none.
+    middle: float = 0.0
+    bend: float = 0.0
+
+    @property
+    def ess(self) -> float:
+        return float(effective_size(self.binned.sum(axis=1) + self.at_points.sum(axis=1)))
+
+    def radius(self, doses: Array) -> Array:
+        """How far from each dose a row counts as near it.
+
+        A curve may bend along a skewed dose or along its logarithm, so a row must be near on both scales.
+        """
+
+        def stretch(places: Array) -> Array:
+            """The dose's change for each unit of the logarithm's."""
+            return np.maximum(1 + self.bend * (places - self.middle), NEAREST_POLE)
+
+        widths = np.diff(self.edges)
+        log_range = np.sum(widths / stretch(self.edges[:-1] + widths / 2))
+        plain = NEAR * widths.sum()
+        return np.clip(NEAR * log_range * stretch(doses), min(widths[0], plain), plain)
+
+    def ess_near(self, doses: Array) -> Array:
+        """The effective number of rows within `radius` of each dose, or exactly at one of `points`."""
+        running, radius = np.cumsum(self.binned[:, :-1], axis=1), self.radius(doses)
+        below, above = (
+            np.array([np.interp(doses + side * radius, self.edges, totals) for totals in running])
+            for side in (-1, 1)
+        )
+        tallies = above - below
+        found, which = np.nonzero(doses[:, None] == self.points)
+        tallies[:, found] = self.at_points[:, which]
+        return effective_size(tallies)
+
+
+def effective_size(tallies: Array) -> Array:
+    """Kish's effective sample size from tallies of shape (3, ...). Zero where there are no rows."""
+    rows, sums, squares = tallies
+    return np.minimum(sums**2 / np.where(squares > 0, squares, np.inf), rows)
+
+
+def dose_range(rows: Rows) -> tuple[float, float]:
+    """The lowest and the highest dose among the rows that count."""
+    ends = np.array(rows.map(_ends))
+    return float(ends[:, 0].min()), float(ends[:, 1].max())
+
+
+def count_weights(weights: Any) -> Array:
+    """A histogram over WEIGHT_EDGES, whose end bins take all beyond. A Dask array is reduced in place."""
+    return np.asarray(np.histogram(np.clip(weights, WEIGHT_EDGES[0], WEIGHT_EDGES[-1]), bins=WEIGHT_EDGES)[0])
+
+
+def describe_doses(
+    rows: Rows, ends: tuple[float, float], point_mass: float | None, support: Array | None
+) -> DoseProfile:
+    """Profile rows that have "weights". Quantiles come from a sample; tallies are exact."""
+    sample = rows.sample(SAMPLE_ROWS)
+    doses = sample.dose[sample.sample_weights > 0]
+    points = np.array([] if point_mass is None else [point_mass]) if support is None else np.sort(support)
+    spread = doses[~np.isin(doses, points)]
+    if len(spread):
+        edges = _edges(spread, ends)
+        quantiles = _rounded(np.quantile(spread, [0.05, 0.25, 0.5, 0.75, 0.95]), spread)
+        landmarks, typical = np.union1d(quantiles, points), quantiles[[1, 3]]
+    else:
+        edges = np.linspace(*ends, BINS + 1)
+        landmarks, typical = points, np.quantile(doses, [0.25, 0.75], method="nearest")
+    if typical[0] == typical[1]:
+        typical = np.array(ends) if len(landmarks) < 2 else landmarks[[0, -1]]
+    middle, bend = log_bend(spread) if len(spread) else (0.0, 0.0)
+    shift = _outcome(sample).mean()  # keeps the digits of a variance far from zero
+    slots = len(edges) + 1
+
+    def tally(block: Block) -> tuple[Array, ...]:
+        weights, survey, outcome = block.weights, block.sample_weights, _outcome(block) - shift
+        slot = np.searchsorted(edges, block.dose, side="right") - (block.dose == edges[-1])
+        for place, point in enumerate(points):
+            slot[block.dose == point] = slots + place
+        own = block.per_time(weights)
+        squares = weights * own
+        sums = [np.bincount(slot, part, slots + len(points)) for part in (survey > 0, weights, squares)]
+        moments = [survey.sum(), survey @ outcome, survey @ outcome**2, own.sum()]
+        return np.array(sums), np.array(moments), count_weights(own)
+
+    tallies, (total, first, second, own_total), weight_counts = rows.sum(tally)
+    largest = max(rows.map(lambda block: block.per_time(block.weights).max()))
+    return DoseProfile(
+        edges=edges,
+        binned=tallies[:, :slots],
+        points=points,
+        at_points=tallies[:, slots:],
+        landmarks=landmarks,
+        typical=typical,
+        weight_counts=weight_counts,
+        largest_weight=float(largest if sample.exposure is None else largest * len(rows) / own_total),
+        outcome_sd=float(np.sqrt(max(second / total - (first / total) ** 2, 0.0))),
+        middle=middle,
+        bend=bend,
+    )
+
+
+def _outcome(block: Block) -> Array:
+    return block.outcome if len(block.outcome) else np.zeros(len(block))
+
+
+def _ends(block: Block) -> tuple[float, float]:
+    doses = block.dose if block.survey_weights is None else block.dose[block.survey_weights > 0]
+    return doses.min(initial=np.inf), doses.max(initial=-np.inf)
+
+
+def _edges(doses: Array, ends: tuple[float, float]) -> Array:
+    """Even bins over the range. If the last 1% of rows would stretch it by half, the farthest stay out."""
+    low, high = np.quantile(doses, 0.01, method="higher"), np.quantile(doses, 0.99, method="lower")
+    bulk = high - low
+    if bulk <= 0:
+        return np.linspace(*ends, BINS + 1)
+    near = doses[(low - bulk / 5 <= doses) & (doses <= high + bulk / 5)]
+    low = ends[0] if low - ends[0] <= bulk / 2 else near.min()
+    high = ends[1] if ends[1] - high <= bulk / 2 else near.max()
+    if np.all(doses == np.round(doses)) and high - low < 4 * BINS:
+        # Each bin takes as many whole numbers as the next, or the histogram would show a false comb.
+        width = np.ceil((high - low + 1) / BINS)
+        return np.arange(low - 0.5, high + width, width)
+    return np.linspace(low, high, BINS + 1)
+
+
+def _rounded(quantiles: Array, doses: Array) -> Array:
+    """Round as far as keeps the quantiles well apart, and inside the doses."""
+    gaps = np.diff(np.unique(quantiles))
+    if not len(gaps):
+        return quantiles
+    decimals = int(np.ceil(-np.log10(gaps.min() / 4)))
+    if np.all(doses == np.round(doses)):
+        decimals = min(decimals, 0)
+    return np.clip(np.round(quantiles, decimals), doses.min(), doses.max())

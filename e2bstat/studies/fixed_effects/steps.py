@@ -1,0 +1,86 @@
+"""The steps of a fit that fixed effects change."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from e2bstat.curves import CURVES
+from e2bstat.curves.regression import Regression, WeightedRows
+from e2bstat.inference.covariance import Covariance, sandwich
+from e2bstat.inputs.study import Study
+from e2bstat.records.fit import Fit
+from e2bstat.records.options import FitOptions
+from e2bstat.rows.blocks import MemoryRows, Rows
+from e2bstat.rows.keys import hold
+from e2bstat.rows.projection import FixedEffects
+from e2bstat.studies.fixed_effects.clusters import with_default_clusters
+from e2bstat.studies.fixed_effects.curve import AbsorbedRows
+from e2bstat.studies.fixed_effects.influence import linearised_within
+from e2bstat.studies.fixed_effects.link import with_link
+from e2bstat.studies.fixed_effects.panel import Panel, net_outcome, whole_of
+from e2bstat.studies.fixed_effects.refusals import refuse_conflicts
+from e2bstat.studies.fixed_effects.scale import closest_polynomial, straight_mean
+from e2bstat.studies.fixed_effects.weights import weighted_within
+from e2bstat.studies.fixed_effects.words import PanelWords
+from e2bstat.studies.interface import StudyKind, Weigh
+from e2bstat.studies.sample import Sample
+from e2bstat.weights import METHODS
+from e2bstat.weights.interface import Task, Weighting
+
+
+class Panels(StudyKind):
+    words = PanelWords
+
+    def check(self, options: FitOptions, given: Collection[str]) -> FitOptions:
+        options = super().check(options, given)
+        refuse_conflicts(options, given)
+        return options
+
+    def prepare(self, sample: Sample, options: FitOptions) -> tuple[Sample, FitOptions]:
+        return with_default_clusters(*super().prepare(sample, options))
+
+    def settle(self, study: Study, options: FitOptions) -> FitOptions:
+        options = with_link(study, super().settle(study, options))
+        if study.has_base_weights and not len(
+            Panel.of(study, counts=options.family == "poisson").demeaning.kept
+        ):
+            raise ValueError(
+                "base_weights has no effect: the fixed effects leave no confounder to balance. Remove it."
+            )
+        return options
+
+    def hold(self, study: Study) -> tuple[Rows, Rows]:
+        """A draw follows the rows' values, which must not include what the effects absorb."""
+        whole = whole_of(study.rows)
+        assert whole.absorbed is not None
+        net, _ = hold(MemoryRows(replace(whole, outcome=net_outcome(FixedEffects(whole.absorbed), whole))))
+        assert isinstance(net, MemoryRows)
+        return (rows := replace(net, whole=replace(whole, keys=net.whole.keys))), rows
+
+    def weigh(self, task: Task, options: FitOptions, weigh: Weigh) -> tuple[Weighting, WeightedRows]:
+        return weighted_within(task, options, weigh)
+
+    def covariance(
+        self, task: Task, options: FitOptions, weighting: Weighting, data: WeightedRows, fitted: Regression
+    ) -> Covariance:
+        """Confounding that was found counts as imbalance and not again as noise, except under HC0."""
+        assert isinstance(data, AbsorbedRows)
+        design, method, fixed = task.study.design, METHODS[options.method], options.cov_type == "HC0"
+        data = data if fixed else data.unconfounded or data
+        return sandwich(
+            method, weighting, design, task.curve, data, fitted, fixed=fixed, linearise=linearised_within
+        )
+
+    def report(
+        self, fit: Fit, task: Task, asked: FitOptions, fitted: Regression, covariance: Covariance
+    ) -> Fit:
+        """On the outcome's scale, if it was `with_link` that chose the log."""
+        if asked.family is None and fitted.family.link_name == "log":
+            fit = replace(fit, curve=replace(fit.curve, linear=straight_mean(task, fitted, covariance)))
+            if fit.analysis.parametric:
+                fit = closest_polynomial(fit, CURVES[asked.curve.kind](task.dose, asked.curve.degree))
+        return super().report(fit, task, asked, fitted, covariance)
+
+    def check_shift(self, call: str) -> None:
+        raise ValueError(
+            f"{call}() cannot take fixed effects. Name the factors among the confounders, or use contrast()."
+        )
