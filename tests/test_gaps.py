@@ -86,6 +86,18 @@ def test_continuous_confounders_leave_gaps_at_the_ends_of_the_expected_dose():
     assert gaps["below"].high == pytest.approx(data.x.quantile(2 / 3) - 1, abs=0.15)
 
 
+def test_a_small_level_does_not_hide_the_gap_of_a_large_kind():
+    data = shops(6000).assign(price=lambda rows: rows.x + np.random.default_rng(1).uniform(-1, 1, len(rows)))
+    data["rare"] = (data.x < data.x.quantile(1 / 3)) & (np.arange(len(data)) % 20 == 0)
+    alone, fit = (fit_to(data, f"y ~ s(price) | {terms}") for terms in ("x", "x + rare"))
+    above = {gap.kind: gap for gap in fit.gaps if gap.side == "above"}
+    large = above["the lowest expected dose (mostly by x)"]
+    assert above["rare = 1"].share < 0.02 and large.share == pytest.approx(1 / 3, abs=0.01)
+    np.testing.assert_allclose(shading(fit)[0], shading(alone)[0], atol=0.05)
+    with pytest.raises(ValueError, match="the lowest expected dose"):
+        fit.shift(at_least=large.low + 0.2)
+
+
 @pytest.mark.parametrize(("rows", "levels", "columns"), [(60, 3, 1), (1000, 60, 3), (200, 2, 100)])
 def test_a_randomised_dose_has_no_gaps(rows, levels, columns):
     found = 0

@@ -64,16 +64,18 @@ def find_gaps(study: Study, sample: Block, dose_range: tuple[float, float]) -> d
     flags = {index for index, place in enumerate(places) if place < len(columns) and place not in in_factor}
     levels = [each for each in levels if (each.upper or each.feature in flags) and each.rows >= LEAST_ROWS]
     labels, doses = [*(names[place] for place in places), *end_names], np.sort(sample.dose)
-    found, covered = [], np.zeros(len(doses), bool)
+    found: list[tuple[float, str, Gap, Array]] = []
+    of_levels: list[tuple[Array, slice]] = []
     for level in sorted(levels, key=lambda level: level.feature):
         name = labels[level.feature] + (f" = {level.value:g}" if level.feature in flags else "")
-        is_level = level.feature < len(places)
+        members = features[:, level.feature] == level.value
         for low, high, inside in _stretches(level, doses, len(levels)):
-            if is_level or covered[inside].mean() < 0.5:  # otherwise a level has said it already
-                covered[inside] |= is_level
-                gap = _rounded(name, level.share, low, high, dose_range, scale)
-                size = level.share * (inside.stop - inside.start)
-                found.append((-size, name, gap, features[:, level.feature] == level.value))
+            if level.feature < len(places):
+                of_levels.append((members, inside))
+            elif _mostly_covered(sample.sample_weights * members, inside, of_levels):
+                continue
+            gap = _rounded(name, level.share, low, high, dose_range, scale)
+            found.append((-level.share * (inside.stop - inside.start), name, gap, members))
     return gaps | {gap: members for *_, gap, members in sorted(found, key=lambda each: each[:2])}
 
 
@@ -103,6 +105,15 @@ def _stretches(level: Level, doses: Array, kinds: int) -> list[tuple[float, floa
     unlikely = kinds * np.where(inner, rows, 2) * (1 - shares) ** rows <= FALSE_ALARMS
     wide = shares >= np.where(inner, LEAST_INNER_SHARE, LEAST_SHARE).clip(math.sqrt(LEAST_DISTANCE / rows))
     return [(lows[i], highs[i], slice(starts[i], stops[i])) for i in np.flatnonzero(unlikely & wide)]
+
+
+def _mostly_covered(weights: Array, inside: slice, others: Sequence[tuple[Array, slice]]) -> bool:
+    """Whether `others`, each a level's rows and doses, hold half of this gap's rows times its doses."""
+    covered = np.zeros(len(weights))
+    for members, doses in others:
+        shared = min(inside.stop, doses.stop) - max(inside.start, doses.start)
+        covered = np.maximum(covered, members * shared / (inside.stop - inside.start))
+    return bool(weights @ covered >= weights.sum() / 2)
 
 
 def _rounded(
