@@ -85,7 +85,10 @@ class Coding:
             Labels(event.name if event else outcome, dose.text, columns, tuple(terms), transformed),
             tuple(picks),
             {variable: _index(found) for variable, found in levels.items()},
-            {key: RoleColumn(name, _role_levels(key, census)) for key, name in census.roles.items()},
+            {
+                key: RoleColumn(name, _role_levels(key, census), _expression(recipe.roles.get(key)))
+                for key, name in census.roles.items()
+            },
             {role: total / census.rows for role, total in census.totals.items()},
             tuple(filter(None, notes)),
             event,
@@ -195,6 +198,12 @@ def _name(picks: tuple[Pick, ...], levels: Mapping[Node, list[Any]]) -> str:
             which = level_name(levels[variable][position]) if variable in levels else position + 1
             parts.append(f"{variable.text}[{which}]")
     return ":".join(parts)
+
+
+def _expression(node: Node | None) -> str | None:
+    if node is None or node.is_column:
+        return None
+    return node.text if node.kind == "call" else f"({node.text})"
 
 
 def _role_levels(key: str, census: Census) -> pd.Index | None:

@@ -67,6 +67,7 @@ class RoleColumn:
 
     name: str  # the data's column, or else the option
     levels: pd.Index | None = None  # of labels, in the order of their codes
+    expression: str | None = None  # if a formula computes it: as it can stand inside another
 
 
 def role_name(key: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from e2bstat.data.messages import counted, listing, shown, spelt, written
 from e2bstat.data.outcome import FollowUp
+from e2bstat.data.roles import RoleColumn
 from e2bstat.data.rows import Array, Block
 from e2bstat.data.study import Study
 from e2bstat.data.text import level_name, level_order
@@ -46,7 +47,7 @@ def settle_cause(studies: Iterable[Study], cause: str | None) -> str:
     if not events:
         raise ValueError(f"There are no events: {name} is censored on every row. Check its coding.")
     if events == codes and (len(codes) > 1 or level_order(codes[0])[0]):
-        raise ValueError(_none_censored(columns[0].name, codes))
+        raise ValueError(_none_censored(columns[0], codes))
     if cause is None and len(events) > 1:
         raise ValueError(
             f"The event {name} is coded {listed}, but only 0 means censored. For competing events, "
@@ -112,17 +113,17 @@ def _check_horizon(horizon: float, name: str, time_name: str, first_event: float
         )
 
 
-def _none_censored(name: str, codes: list[str]) -> str:
+def _none_censored(event: RoleColumn, codes: list[str]) -> str:
     """survival takes the first code for censored, but it could as well be a competing event."""
-    column = written(name)
+    column = event.expression or written(event.name)
     first, *others = values = [repr(code) if level_order(code)[0] else code for code in codes]
     recoded = f"ifelse({column} == {first}, 0, {column})"
     if len(others) == 1:
         recoded = f"{column} == {others[0]}, with no cause"
     return (
-        f"The event {shown(name)} is coded {listing(codes)}, and none of these means censored, as 0, false "
-        f'and "censored" do. If {first} means censored, write it as {recoded}. If no row is censored, give '
-        f"it an unused level 0: factor({column}, levels=c(0, {listing(values)}))"
+        f"The event {shown(event.name)} is coded {listing(codes)}, and none of these means censored, as 0, "
+        f'false and "censored" do. If {first} means censored, write it as {recoded}. If no row is censored, '
+        f"give it an unused level 0: factor({column}, levels=c(0, {listing(values)}))"
         + spelt(", or a pd.Categorical with those categories.", r=".")
     )
 
