@@ -1,4 +1,4 @@
-"""Files of the first format, and files that are damaged."""
+"""Files of earlier formats, and files that are damaged."""
 
 import json
 import os
@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from saved import make_format_2
 from saved.make_format_1 import KINDS, what_it_says
 
 import e2bstat
@@ -46,6 +47,21 @@ def test_the_second_format_opens_whole():
     then = np.loadtxt(SAVED.with_name("format_2.csv"), delimiter=",", skiprows=1)[:, 1:]
     np.testing.assert_allclose(loaded.get_prediction([3, 5, 7]).summary_frame(), then, rtol=1e-6)
     assert len(loaded.weights) == 200 and "region" in str(loaded.sensitivity().summary())
+
+
+@pytest.mark.parametrize("kind", make_format_2.KINDS)
+def test_every_kind_of_the_second_format_keeps_its_tests_and_intervals(kind, tmp_path):
+    path = SAVED.with_stem(f"format_2_{kind}")
+    with zipfile.ZipFile(path) as zipped:
+        assert json.loads(zipped.read(archive.MANIFEST))["format"] == 2
+    then, loaded = json.loads(path.with_suffix(".json").read_text()), e2bstat.load(path)
+    loaded.save(tmp_path / "again")
+    for result in (loaded, e2bstat.load(tmp_path / "again")):
+        now = make_format_2.what_it_infers(result)
+        assert now.keys() == then.keys()
+        for name, numbers in then.items():
+            np.testing.assert_allclose(now[name], numbers, rtol=1e-6, err_msg=name)
+        assert "e2bstat" in result.methods() and result.summary().tables
 
 
 def test_saving_again_neither_leaks_the_rows_nor_loses_them_unsaid(tmp_path):

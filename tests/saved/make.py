@@ -1,4 +1,4 @@
-"""Write a saved fit and what it must still give: python tests/saved/make.py format_2
+"""Write a saved fit and what it must still give: python tests/saved/make.py format_3
 
 Run it once for each new format. The tests load the files, so they must outlive the code that wrote them.
 """
