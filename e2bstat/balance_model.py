@@ -36,6 +36,21 @@ class Balance:
         The rows to analyse. The others still count in a survey's design.
     missing : {"raise", "drop"}
 
+    References
+    ----------
+    Hainmueller, J. (2012). Entropy balancing for causal effects: a multivariate reweighting method to
+    produce balanced samples in observational studies. Political Analysis, 20(1), 25-46.
+
+    Vegetabile, B. G., Griffin, B. A., Coffman, D. L., Cefalu, M., Robbins, M. W. and McCaffrey, D. F.
+    (2021). Nonparametric estimation of population average dose-response curves using entropy balancing
+    weights for continuous exposures. Health Services and Outcomes Research Methodology, 21(1), 69-110.
+
+    Tübbicke, S. (2022). Entropy balancing for continuous treatments. Journal of Econometric Methods, 11(1),
+    71-89.
+
+    Wang, Y. and Zubizarreta, J. R. (2020). Minimal dispersion approximately balancing weights: asymptotic
+    properties and practical considerations. Biometrika, 107(1), 93-105.
+
     Examples
     --------
     >>> import numpy as np, e2bstat
@@ -66,10 +81,28 @@ class Balance:
 
     @classmethod
     def from_formula(cls, formula: str, data: Any, *, missing: str = "drop", **options: Any) -> "Balance":
-        """From a formula such as ``"dose ~ age + region"`` and a data frame.
+        """The model of a formula and a data frame.
 
-        The options are those of `Balance`. Weights may be column names, and rows with missing values are
-        dropped with a warning.
+        Parameters
+        ----------
+        formula : str
+            Such as ``"dose ~ age + region"``.
+        data : data frame
+        missing : {"drop", "raise"}
+            By default, rows with missing values are dropped with a warning.
+        **options
+            Those of `Balance`. One with a value for each row may be a column's name.
+
+        Returns
+        -------
+        Balance
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate(500)
+        >>> e2bstat.Balance.from_formula("dose ~ age + region", data).fit().weights.shape
+        (500,)
         """
         refuse_unknown(options, Balance)
         model = cls.__new__(cls)

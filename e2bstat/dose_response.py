@@ -63,6 +63,15 @@ class DoseResponse:
     moments, marginal_moments, interactions, tolerance, sample_weights, base_weights, subset, missing
         As for `Balance`.
 
+    References
+    ----------
+    Bahadori, M. T., Tchetgen Tchetgen, E. J. and Heckerman, D. E. (2022). End-to-end balancing for causal
+    continuous treatment-effect estimation. International Conference on Machine Learning, PMLR 162.
+
+    Kennedy, E. H., Ma, Z., McHugh, M. D. and Small, D. S. (2017). Non-parametric methods for doubly robust
+    estimation of continuous treatment effects. Journal of the Royal Statistical Society, Series B, 79(4),
+    1229-1245.
+
     Examples
     --------
     >>> import e2bstat
@@ -111,11 +120,30 @@ class DoseResponse:
     def from_formula(
         cls, formula: str, data: Any, *, missing: str = "drop", **options: Any
     ) -> "DoseResponse":
-        """From a formula such as ``"outcome ~ s(dose) | age + region"`` and a data frame.
+        """The model of a formula and a data frame.
 
-        The formula names the curve: ``s(a)``, ``a``, ``poly(a, 2)``, ``piecewise(a)`` or ``local(a)``. The
-        options are those of `DoseResponse`. Those with a value for each row may be column names, and rows
-        with missing values are dropped with a warning.
+        Parameters
+        ----------
+        formula : str
+            Such as ``"outcome ~ s(dose) | age + region"``. It names the curve: ``s(a)``, ``a``,
+            ``poly(a, 2)``, ``piecewise(a)`` or ``local(a)``.
+        data : data frame
+        missing : {"drop", "raise"}
+            By default, rows with missing values are dropped with a warning.
+        **options
+            Those of `DoseResponse`. One with a value for each row may be a column's name.
+
+        Returns
+        -------
+        DoseResponse
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate(500)
+        >>> model = e2bstat.DoseResponse.from_formula("outcome ~ dose | age + region", data, method="entropy")
+        >>> model.fit().params.index.tolist()
+        ['Intercept', 'dose']
         """
         refuse_unknown(options, DoseResponse)
         model = cls.__new__(cls)

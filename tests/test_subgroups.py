@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -164,3 +166,69 @@ def test_few_clusters_are_spent_on_few_contrasts():
 def test_a_short_bootstrap_limits_a_tests_degrees_of_freedom():
     test = fit_by(DATA, method="none", cov_type="bootstrap", cov_kwds={"replicates": 12})[0].test_flat()
     assert test.df_num + test.df_denom == 12
+
+
+def test_subgroups_have_every_name_of_a_single_fit_that_suits_several():
+    fits = fit_by(DATA, method="none")
+    internal = {"analysis", "can_leave_out", "curve", "from_fit", "left_out", "parts", "profile", "trace"}
+    of_one_network = {"network", "plot_base_weights"}
+    assert {
+        name for name in set(dir(fits[0])) - set(dir(fits)) if name[0] != "_"
+    } == internal | of_one_network
+    assert fits.e_value(6, reference=4) == {label: fits[label].e_value(6, 4) for label in (0, 1)}
+    assert fits.ess.to_dict() == dict(DATA["female"].value_counts()) and fits.cov_type == "default"
+    assert (fits.balance[1], fits.gaps[1]) == (fits[1].balance, fits[1].gaps)
+    assert inspect.signature(fits.best_dose) == inspect.signature(fits[0].best_dose)
+    for name in ("params", "bse", "tvalues", "pvalues"):
+        pd.testing.assert_series_equal(getattr(fits, name).loc[1], getattr(fits[1], name))
+    pd.testing.assert_frame_equal(fits.conf_int(0.1).loc[1], fits[1].conf_int(0.1))
+    with pytest.raises(ValueError, match="In the subgroup female = 0: dose = 99 lies outside"):
+        fits.e_value(99)
+
+
+def test_parameters_are_tested_across_subgroups_as_an_interaction_is():
+    fits = fit_by(DATA, "region", "outcome ~ dose | age", "none", cov_type="HC0")
+    joint = smf.ols("outcome ~ 0 + region + region:dose", DATA).fit(cov_type="HC0")
+    names = [f"region[{label}]" + ":dose" * (name == "dose") for label, name in fits.params.index]
+    np.testing.assert_allclose(fits.cov_params(), joint.cov_params().loc[names, names], atol=1e-10)
+    same_slope = "region[east]:dose = region[west]:dose"
+    assert fits.t_test(same_slope).pvalue == pytest.approx(joint.t_test(same_slope).pvalue)
+    assert fits.wald_test(same_slope).pvalue == pytest.approx(joint.t_test(same_slope).pvalue)
+
+
+def test_the_joint_covariance_has_shared_clusters_or_says_that_it_is_unknown():
+    def fits(cov_type, **more):
+        options = {"cov_type": cov_type, "cov_kwds": {"groups": "clinic", **more}}
+        return fit_by(shocked, formula="outcome ~ dose | age", method="none", **options)
+
+    shocked = DATA.assign(outcome=DATA["outcome"] + 20 * np.sin(DATA["clinic"]))
+    shared, at_five = fits("cluster"), [-1, -5, 1, 5]
+    assert shared.t_test(at_five).sd.item() == pytest.approx(shared.difference(5, 1, 0).se_mean[0])
+    joint = smf.ols("outcome ~ 0 + C(female) + C(female):dose", shocked)
+    theirs = joint.fit(cov_type="cluster", cov_kwds={"groups": shocked["clinic"]}).cov_params().iloc[0, 1]
+    assert shared.cov_params().iloc[0, 2] == pytest.approx(theirs, rel=0.15)
+    assert "used the curves' covariance" in shared.methods()
+    bounded = fits("bootstrap", replicates=20)
+    assert "conservative bound" in bounded.methods()
+    for unknown in (bounded, e2bstat.pool([shared, shared])):
+        assert unknown.cov_params().loc[0, 1].isna().all(axis=None) and unknown.pvalues.notna().all()
+        with pytest.raises(ValueError, match="is unknown.*Use difference"):
+            unknown.t_test(at_five)
+
+
+def test_the_methods_text_says_shared_steps_once_and_loses_no_subgroups_own():
+    fits = fit_by(DATA)
+    text, counts = fits.methods(), DATA["female"].value_counts()
+    assert "from 900 rows" in text and f"0 ({counts[0]} rows) and 1 ({counts[1]} rows)" in text
+    shared, *own = text.split("\n\n")
+    assert text.count("The analysis used e2bstat") == 1 and "as independent" in shared
+    for label, rest in zip(fits, own, strict=True):
+        assert rest.startswith(f"For female = {label}: ")
+        assert all(part in shared or part in rest for part in fits[label].methods().split(". ")[1:-1])
+    assert fits.methods(references=True) == text + fits[0].methods(references=True)[len(fits[0].methods()) :]
+
+
+def test_curves_with_no_dose_in_common_are_predicted_at_their_own():
+    fits = fit_by(DATA.assign(dose=DATA["dose"] + 100 * DATA["female"]), method="none")
+    for label, column in fits.predict().items():
+        np.testing.assert_allclose(column.dropna(), fits[label].predict(column.dropna().index))

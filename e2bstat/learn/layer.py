@@ -40,6 +40,11 @@ def balancing_weights(
     BalanceError
         If no weights meet the constraints.
 
+    References
+    ----------
+    Bahadori, M. T., Tchetgen Tchetgen, E. J. and Heckerman, D. E. (2022). End-to-end balancing for causal
+    continuous treatment-effect estimation. International Conference on Machine Learning, PMLR 162.
+
     Examples
     --------
     >>> import torch, e2bstat
@@ -53,7 +58,17 @@ def balancing_weights(
 def balancing_multipliers(
     log_base_weights: torch.Tensor, moments: torch.Tensor, *, tolerance: ArrayLike | None = None
 ) -> torch.Tensor:
-    """The λ, of shape (m,), for which `balancing_weights` is proportional to exp(ℓ − moments @ λ)."""
+    """The λ for which `balancing_weights` is proportional to exp(ℓ − moments @ λ).
+
+    Parameters
+    ----------
+    log_base_weights, moments, tolerance
+        As in `balancing_weights`.
+
+    Returns
+    -------
+    Tensor, shape (m,)
+    """
     return _solve_once(log_base_weights, moments, tolerance)[1]
 
 

@@ -41,6 +41,11 @@ class Training:
     learning_rate : float
         Adam's at the first step. It falls towards zero by the last.
 
+    References
+    ----------
+    Bahadori, M. T., Tchetgen Tchetgen, E. J. and Heckerman, D. E. (2022). End-to-end balancing for causal
+    continuous treatment-effect estimation. International Conference on Machine Learning, PMLR 162.
+
     Examples
     --------
     >>> import e2bstat
@@ -86,6 +91,16 @@ class Training:
         """The algorithm of Bahadori, Tchetgen Tchetgen and Heckerman (2022).
 
         Pass `doubly_robust=False` as well, to estimate the curve from the weights alone as they do.
+
+        Returns
+        -------
+        Training
+
+        References
+        ----------
+        Bahadori, M. T., Tchetgen Tchetgen, E. J. and Heckerman, D. E. (2022). End-to-end balancing for
+        causal continuous treatment-effect estimation. International Conference on Machine Learning, PMLR
+        162.
         """
         return cls(
             features="log-density", responses="blind", batch=100, split=0.5, steps=100, learning_rate=0.015
@@ -98,7 +113,12 @@ class Training:
         return replace(self, steps=SETTINGS.refining_steps if refining else SETTINGS.removing_steps)
 
     def describe(self) -> str:
-        """One sentence for a methods section."""
+        """One sentence for a methods section.
+
+        Returns
+        -------
+        str
+        """
         sources = {
             "pilot": "the posterior of a Bayesian model of the outcome",
             "blind": "a prior that used the outcome only for its variance and noise level",

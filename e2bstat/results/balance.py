@@ -114,13 +114,34 @@ class BalanceResults(Coefficients, Saveable):
         return self._evidence.table.frame()
 
     def ess_near(self, doses: ArrayLike | None = None) -> pd.Series:
-        """The effective rows within a twentieth of the range of each dose; by default, of five quantiles."""
+        """The effective rows within a twentieth of the range of each dose.
+
+        Parameters
+        ----------
+        doses : float or array_like of shape (n,), optional
+            By default, five quantiles.
+
+        Returns
+        -------
+        Series of shape (n,)
+            Indexed by dose.
+        """
         profile = self._evidence.profile
         at = profile.landmarks if doses is None else np.ravel(np.asarray(doses, float))
         return pd.Series(profile.ess_near(at), pd.Index(at, name=self._evidence.about.dose), name="ess")
 
     def summary(self, alpha: float = 0.05) -> Summary:
-        """The weights' spread, the balance reached, and the multipliers with 1 − `alpha` intervals."""
+        """The weights' spread, the balance reached, and the multipliers.
+
+        Parameters
+        ----------
+        alpha : float
+            0.05 gives 95% intervals for the multipliers.
+
+        Returns
+        -------
+        Summary
+        """
         evidence = self._evidence
         if evidence.multipliers is None and not np.isclose(alpha, 0.05):
             level = spelt("alpha", r="The level")
@@ -130,13 +151,31 @@ class BalanceResults(Coefficients, Saveable):
         return summarise(evidence.about, spread, self.table(), multipliers, alpha)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the balance table as a Love plot, on `ax` or new axes."""
+        """Draw the balance table as a Love plot.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        matplotlib Axes
+        """
         from e2bstat import plots
 
         return plots.love(self.table(), ax=ax, dose=self._evidence.about.dose)
 
     def plot_weights(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the spread of the weights, on `ax` or new axes."""
+        """Draw the spread of the weights.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        matplotlib Axes
+        """
         from e2bstat.plots.weights import draw_weight_counts
 
         return draw_weight_counts(self._evidence.profile.weight_counts, ax)

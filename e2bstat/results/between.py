@@ -1,8 +1,9 @@
-"""Subgroups' curves against each other."""
+"""The curves of a family against each other."""
 
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import block_diag
 
 from e2bstat.curves.family import FAMILIES
@@ -16,13 +17,13 @@ from e2bstat.inference.joint import Crossed, correlated_homogeneity
 from e2bstat.inference.links import on_link, widest_link
 from e2bstat.inference.wald import WaldTest
 from e2bstat.results.curve import CurveResults
+from e2bstat.results.joint_curves import JointCurves
 from e2bstat.results.prediction import Prediction
 
 
-def difference(
-    first: CurveResults, second: CurveResults, doses: Array, scale: str, dependent: bool, crossed: Crossed
-) -> Prediction:
+def difference(curves: JointCurves, doses: Array, scale: str) -> Prediction:
     """Pooled curves are compared in each imputed data set, since their imputations may move together."""
+    (first, second), dependent, crossed = curves.values(), curves.dependent, curves.crossed
     link = widest_link([first.curve.link, second.curve.link])
     pooled = _compare(first, second, doses, scale, link)
     values, loadings, dfs = [], [], []
@@ -35,29 +36,23 @@ def difference(
         loadings.append(found.gradient @ root)
         dfs.append(_df(*pair, found.gradient, dependent))
     joined, df = rubin.pool_errors(values, loadings, np.min(dfs, axis=0))
-    return Prediction(
-        first.get_prediction(doses, extrapolate=True).doses, df, pooled.values, joined, pooled.scale
-    )
+    return Prediction(pd.Index(doses, name=first.analysis.dose), df, pooled.values, joined, pooled.scale)
 
 
-def compare_all(
-    members: Sequence[CurveResults], by: str, *, shift_allowed: bool, dependent: bool, crossed: Crossed
-) -> WaldTest:
+def compare_all(curves: JointCurves, *, shift_allowed: bool) -> WaldTest:
     """Test that the curves are the same, or the same but for their levels."""
+    members, crossed, by, noun = list(curves.values()), curves.crossed, curves.by, curves._noun
     if len(members) < 2:
-        raise ValueError(f"{by} has only one subgroup, so there are no curves to compare.")
-    lows, highs = zip(*(each.dose_range for each in members), strict=True)
+        raise ValueError(f"{by} has only one {noun}, so there are no curves to compare.")
     doses, summaries = comparison.shared_summaries(
-        [each.curve for each in members], [each.profile for each in members], max(lows), min(highs)
+        [each.curve for each in members], [each.profile for each in members], *curves.dose_range
     )
     if len(summaries) < 1 + shift_allowed:
-        raise ValueError(
-            f"The subgroups of {by} share too few doses for this comparison. Merge or drop some."
-        )
+        raise ValueError(f"The {noun}s of {by} share too few doses for this comparison. Merge or drop some.")
     summaries = comparison.without_level(summaries) if shift_allowed else summaries
     values, covariances, df = zip(*(_summarised(each, doses, summaries) for each in members), strict=True)
     # However G estimates are correlated, their covariance is at most G times that if independent.
-    bound = len(members) if dependent and not crossed else 1
+    bound = len(members) if curves.dependent and not crossed else 1
     estimates = GroupEstimates(np.stack(values, axis=1), bound * np.array(covariances), np.array(df))
     counts = {len(summaries)}
     if not members[0].analysis.parametric and all(each.curve.support is None for each in members):
@@ -66,7 +61,7 @@ def compare_all(
     least = min(part._test_df for each in members for part in each.parts)
     if min(counts) > least:
         raise ValueError(
-            f"A subgroup of {by} has only {least:g} degrees of freedom, too few to compare {min(counts)} "
+            f"A {noun} of {by} has only {least:g} degrees of freedom, too few to compare {min(counts)} "
             "features of its curve. Merge it with another, or fit straight lines."
         )
     tested = [count for count in sorted(counts) if count <= least]
@@ -83,16 +78,6 @@ def _between(members: Sequence[CurveResults], doses: Array, summaries: Array, cr
         maps = block_diag(*(summaries @ on_link(each.parts[place].curve, doses, link)[1] for each in members))
         found.append(maps @ matrix @ maps.T)
     return np.mean(found, axis=0).reshape((len(members), len(summaries)) * 2)
-
-
-def of_pair(members: Sequence[CurveResults], crossed: Crossed, first: int, second: int) -> Crossed:
-    """The part of `crossed` that belongs to the members at these two places."""
-    found = []
-    for place, matrix in enumerate(crossed):
-        ends = np.cumsum([0, *(each.parts[place].curve.basis.size for each in members)])
-        own = np.r_[ends[first] : ends[first + 1], ends[second] : ends[second + 1]]
-        found.append(matrix[np.ix_(own, own)])
-    return tuple(found)
 
 
 def _summarised(member: CurveResults, doses: Array, summaries: Array) -> tuple[Array, Array, float]:

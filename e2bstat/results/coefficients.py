@@ -78,22 +78,61 @@ class Coefficients(ABC):
         return self._labelled(2 * stdtr(self._params_df(), -np.abs(self.tvalues.values)))
 
     def cov_params(self) -> pd.DataFrame:
-        """The covariance of `params`, of shape (k, k)."""
-        names = self.model.exog_names
-        return pd.DataFrame(self._covariance, names, names, copy=True)
+        """The covariance of `params`.
+
+        Returns
+        -------
+        DataFrame of shape (k, k)
+        """
+        return pd.DataFrame(self._covariance, self._param_index, self._param_index, copy=True)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Intervals for `params`, of shape (k, 2)."""
+        """Intervals for `params`.
+
+        Parameters
+        ----------
+        alpha : float
+            0.05 gives 95% intervals.
+
+        Returns
+        -------
+        DataFrame of shape (k, 2)
+            The lower and the upper limits.
+        """
         check_alpha(alpha)
         margin = pointwise_critical(alpha, self._params_df()) * self.bse
         return pd.DataFrame({0: self.params - margin, 1: self.params + margin})
 
     def t_test(self, r_matrix: Any, **options: Any) -> Any:
-        """statsmodels' `t_test` of linear combinations of `params`, such as ``"dose = 0"``."""
+        """statsmodels' `t_test` of linear combinations of `params`.
+
+        Parameters
+        ----------
+        r_matrix : str, array_like of shape (q, k), or tuple
+            The hypotheses, such as ``"dose = 0"``.
+        **options
+            Passed to statsmodels.
+
+        Returns
+        -------
+        statsmodels ContrastResults
+        """
         return self._as_statsmodels().t_test(r_matrix, **options)
 
     def wald_test(self, r_matrix: Any, **options: Any) -> Any:
-        """statsmodels' joint `wald_test` on `params`."""
+        """statsmodels' joint `wald_test` on `params`.
+
+        Parameters
+        ----------
+        r_matrix : str, array_like of shape (q, k), or tuple
+            The hypotheses, such as ``"dose = 0"``.
+        **options
+            Passed to statsmodels.
+
+        Returns
+        -------
+        statsmodels ContrastResults
+        """
         return self._as_statsmodels().wald_test(r_matrix, **{"scalar": True, **options})
 
     def _parameter_table(self, alpha: float) -> pd.DataFrame:
@@ -103,8 +142,12 @@ class Coefficients(ABC):
     def _params_df(self) -> float | Array:
         return self.df_resid
 
+    @property
+    def _param_index(self) -> pd.Index:
+        return pd.Index(self.model.exog_names)
+
     def _labelled(self, values: Array) -> pd.Series:
-        return pd.Series(values, self.model.exog_names, copy=True)
+        return pd.Series(values, self._param_index, copy=True)
 
     def _as_statsmodels(self) -> Any:
         from statsmodels.base.model import LikelihoodModelResults

@@ -49,7 +49,13 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
 
     @abstractmethod
     def balance_table(self) -> pd.DataFrame:
-        """Each term's correlation with the dose, before and after weighting."""
+        """Each term's correlation with the dose, before and after weighting.
+
+        Returns
+        -------
+        DataFrame
+            A row for each term, with the columns of `BalanceResults.table`.
+        """
 
     @abstractmethod
     def left_out(self) -> LeftOut:
@@ -69,11 +75,36 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
         -------
         Sensitivity
             With `table()`, `curves()`, `e_value`, `summary()` and `plot()`.
+
+        References
+        ----------
+        VanderWeele, T. J. and Ding, P. (2017). Sensitivity analysis in observational research: introducing
+        the E-value. Annals of Internal Medicine, 167(4), 268-274.
         """
         return Sensitivity(self, self.e_value(dose, reference), self.left_out())
 
     def summary(self, doses: ArrayLike | None = None, *, alpha: float = 0.05) -> Summary:
-        """One screen: the curve at a few doses, its tests, and the state of the weights."""
+        """One screen: the curve at a few doses, its tests, and the state of the weights.
+
+        Parameters
+        ----------
+        doses : float or array_like of shape (n,), optional
+            By default, a few quantiles of the dose.
+        alpha : float
+            0.05 gives 95% intervals.
+
+        Returns
+        -------
+        Summary
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate()
+        >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ s(dose) | age", data, method="entropy").fit()
+        >>> fit.summary().title
+        'Dose-response curve of outcome on dose'
+        """
         means = self.get_prediction(doses).summary_frame(alpha)
         tests = {
             name: self._test(shape)
@@ -133,7 +164,22 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
     def methods(self, *, references: bool = False) -> str:
         """A paragraph for a paper that states what this fit did, and cites the methods that it used.
 
-        With ``references=True``, the full references follow, each after a blank line.
+        Parameters
+        ----------
+        references : bool
+            Add the full references, each after a blank line.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate()
+        >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method="entropy").fit()
+        >>> fit.methods()[:54]
+        'We estimated the mean of outcome as a function of dose'
         """
         facts = self._facts()
         return "\n\n".join([methods_paragraph(facts), *(references_of(facts) if references else [])])
@@ -141,7 +187,11 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
     def report(self, path: str | PathLike[str], *, sensitivity: bool = True) -> None:
         """Write one self-contained HTML page: the curve, balance, weights, sensitivity and methods.
 
-        With ``sensitivity=False`` it skips the refits, one for each confounder.
+        Parameters
+        ----------
+        path : str or path
+        sensitivity : bool
+            False skips the refits, one for each confounder.
         """
         # The file is opened first, so that a bad path fails before the refits.
         with archive.replacing(path) as file:

@@ -70,7 +70,27 @@ class CurveEstimates(Coefficients):
         return self.curve.df
 
     def predict(self, doses: ArrayLike | None = None, *, extrapolate: bool = False) -> Array:
-        """The curve on the outcome's scale, of shape (n,). The arguments are those of `get_prediction`."""
+        """The curve on the outcome's scale, without intervals.
+
+        Parameters
+        ----------
+        doses : float or array_like of shape (n,), optional
+            By default, the doses that `summary` shows.
+        extrapolate : bool
+            Allow doses outside the observed range.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate()
+        >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method="entropy").fit()
+        >>> fit.predict([4, 5, 6]).shape
+        (3,)
+        """
         values = self._doses(doses, extrapolate)
         parts = np.array_split(values, len(values) // 65536 + 1)  # bounds the memory of the basis
         with np.errstate(over="ignore"):
@@ -92,6 +112,14 @@ class CurveEstimates(Coefficients):
         -------
         Prediction
             Call its `summary_frame` for a table.
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate()
+        >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ s(dose) | age", data, method="entropy").fit()
+        >>> fit.get_prediction([4, 6]).summary_frame().index.tolist()
+        [4.0, 6.0]
         """
         values = self._doses(doses, extrapolate)
         means = self._prediction(values, targets.means(self.curve, values))
@@ -116,6 +144,14 @@ class CurveEstimates(Coefficients):
         Returns
         -------
         Prediction
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate()
+        >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ s(dose) | age", data, method="entropy").fit()
+        >>> fit.contrast([4, 6], reference=4, scale="ratio").predicted_mean[:1]
+        array([1.])
         """
         values = read_doses(doses, self.analysis.dose, self.dose_range, extrapolate)
         references = read_doses(reference, self.analysis.dose, self.dose_range, extrapolate)
@@ -129,7 +165,27 @@ class CurveEstimates(Coefficients):
         return self._prediction(values, targets.compare(both[0], both[1], scale, self.curve.link))
 
     def derivative(self, doses: ArrayLike | None = None, *, extrapolate: bool = False) -> Prediction:
-        """The slope of the curve on the outcome's scale. The arguments are those of `get_prediction`."""
+        """The slope of the curve on the outcome's scale.
+
+        Parameters
+        ----------
+        doses : float or array_like of shape (n,), optional
+            By default, the doses that `summary` shows.
+        extrapolate : bool
+            Allow doses outside the observed range.
+
+        Returns
+        -------
+        Prediction
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate()
+        >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method="entropy").fit()
+        >>> print(round(fit.derivative(5).predicted_mean[0] / fit.params["dose"], 6))
+        1.0
+        """
         values = self._doses(doses, extrapolate)
         return self._prediction(values, targets.slopes(self.curve, values))
 
@@ -150,6 +206,15 @@ class CurveEstimates(Coefficients):
         -------
         BestDose
             With `dose`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate()
+        >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ s(dose) | age", data, method="entropy").fit()
+        >>> best = fit.best_dose("max", limits=(3, 7))
+        >>> 3 <= best.lower <= best.dose <= best.upper <= 7
+        True
         """
         one_of("goal", goal, GOALS)
         check_alpha(alpha)
@@ -158,18 +223,44 @@ class CurveEstimates(Coefficients):
         return best_dose(self.curve, *grid.between(self.curve, *ends), goal, alpha, self._df)
 
     def test_flat(self) -> WaldTest:
-        """Test that the dose has no effect. The record has `statistic` and `pvalue`."""
+        """Test that the dose has no effect.
+
+        Returns
+        -------
+        WaldTest
+            With `statistic` and `pvalue`.
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate()
+        >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ s(dose) | age", data, method="entropy").fit()
+        >>> fit.test_flat().pvalue < 0.05
+        True
+        """
         return self._test("flat")
 
     def test_linear(self) -> WaldTest:
-        """Test that the curve is straight. The record has `statistic` and `pvalue`.
+        """Test that the curve is straight.
 
         The scale is that of a named family's link, and otherwise the outcome's own.
+
+        Returns
+        -------
+        WaldTest
+            With `statistic` and `pvalue`.
         """
         return self._test("linear")
 
     def variance_parts(self, doses: ArrayLike | None = None, *, extrapolate: bool = False) -> pd.DataFrame:
-        """Where the uncertainty comes from. The arguments are those of `get_prediction`.
+        """Where the uncertainty comes from.
+
+        Parameters
+        ----------
+        doses : float or array_like of shape (n,), optional
+            By default, the doses that `summary` shows.
+        extrapolate : bool
+            Allow doses outside the observed range.
 
         Returns
         -------
@@ -187,7 +278,29 @@ class CurveEstimates(Coefficients):
     def e_value(self, dose: float | None = None, reference: float | None = None) -> EValue:
         """How strong an unmeasured confounder must be to explain away a contrast.
 
-        By default the contrast is the upper quartile of the dose against the lower.
+        Parameters
+        ----------
+        dose, reference : float, optional
+            The contrast; by default the upper quartile of the dose against the lower.
+
+        Returns
+        -------
+        EValue
+            With `estimate`, and `limit` for the interval.
+
+        References
+        ----------
+        VanderWeele, T. J. and Ding, P. (2017). Sensitivity analysis in observational research: introducing
+        the E-value. Annals of Internal Medicine, 167(4), 268-274.
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate()
+        >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method="entropy").fit()
+        >>> found = fit.e_value(6, reference=4)
+        >>> 1 <= found.limit < found.estimate
+        True
         """
         low, high = self.profile.typical
         dose, reference = high if dose is None else dose, low if reference is None else reference

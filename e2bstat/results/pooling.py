@@ -57,6 +57,13 @@ def pool(results: Iterable[Any]) -> Any:
     PooledResults, or SubgroupResults of them
         It predicts, tests, summarises, plots, reports and saves as one fit does.
 
+    References
+    ----------
+    Rubin, D. B. (1987). Multiple Imputation for Nonresponse in Surveys. New York: Wiley.
+
+    Barnard, J. and Rubin, D. B. (1999). Small-sample degrees of freedom with multiple imputation.
+    Biometrika, 86, 948-955.
+
     Examples
     --------
     >>> import e2bstat
@@ -81,7 +88,7 @@ def pool(results: Iterable[Any]) -> Any:
     pooled = {label: _of_imputations([fit[label] for fit in fits]) for label in fits[0]}
     known = all(fit.crossed and list(fit) == list(pooled) for fit in fits)
     crossed = tuple(matrix for fit in fits for matrix in fit.crossed) if known else ()
-    return SubgroupResults(pooled, fits[0].by, any(fit.shared_clusters for fit in fits), None, crossed)
+    return SubgroupResults(pooled, fits[0].by, any(fit.dependent for fit in fits), None, crossed)
 
 
 class PooledResults(CurveResults):
@@ -156,7 +163,13 @@ class PooledResults(CurveResults):
         return all(fit.can_leave_out for fit in self.parts)
 
     def balance_table(self) -> pd.DataFrame:
-        """The balance table, in which each correlation is the largest in size over the imputations."""
+        """The balance table, in which each correlation is the largest in size over the imputations.
+
+        Returns
+        -------
+        DataFrame
+            A row for each term, with the columns of `BalanceResults.table`.
+        """
         terms = pd.concat([fit.balance_table() for fit in self.parts]).groupby(level=0, sort=False)
         return terms.agg({"before": _largest, "after": _largest, "constrained": "all", "kind": "first"})
 

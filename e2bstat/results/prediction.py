@@ -68,7 +68,19 @@ class Prediction:
         return np.where(self._values == 0, 1.0, 2 * stdtr(self.df, -sizes))
 
     def conf_int(self, alpha: float = 0.05, simultaneous: bool = False) -> Array:
-        """The lower and upper limits, of shape (n, 2). The arguments are those of `summary_frame`."""
+        """The lower and upper limits.
+
+        Parameters
+        ----------
+        alpha : float
+            0.05 gives 95% intervals.
+        simultaneous : bool
+            Widen the intervals so that they hold at all these doses at once.
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+        """
         check_alpha(alpha)
         if simultaneous:
             in_order = self._loadings[np.argsort(self.doses.to_numpy(), kind="stable")]
@@ -122,7 +134,20 @@ class SubgroupPrediction:
         return self.predictions[label]
 
     def summary_frame(self, alpha: float = 0.05, simultaneous: bool = False) -> pd.DataFrame:
-        """One table, indexed by subgroup and dose. A simultaneous band holds within its own subgroup."""
+        """The estimates as one table.
+
+        Parameters
+        ----------
+        alpha : float
+            0.05 gives 95% intervals.
+        simultaneous : bool
+            Widen the intervals so that they hold at all these doses at once, within each subgroup.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by subgroup and dose, with the columns of `Prediction.summary_frame`.
+        """
         frames = {label: each.summary_frame(alpha, simultaneous) for label, each in self.predictions.items()}
         return stacked(frames, self.by)
 

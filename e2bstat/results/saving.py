@@ -34,7 +34,17 @@ class Saveable(ABC):
         """With `rows`, whatever arrays by row there are."""
 
     def to_record(self, *, rows: bool | None = None) -> dict[str, Any]:
-        """The result as nested dicts and lists of text, numbers and arrays. `rows` is as in `save`."""
+        """The result as nested dicts and lists of text, numbers and arrays.
+
+        Parameters
+        ----------
+        rows : bool, optional
+            As in `save`.
+
+        Returns
+        -------
+        dict
+        """
         if rows not in (None, True, False):
             raise ValueError(not_a_flag("rows", rows))
         if rows and not self.holds_rows:

@@ -66,7 +66,18 @@ class Sensitivity:
     left_out: LeftOut
 
     def curves(self, doses: ArrayLike | None = None) -> pd.DataFrame:
-        """The curve without each confounder: a row for each dose, and a column for each confounder."""
+        """The curve without each confounder.
+
+        Parameters
+        ----------
+        doses : float or array_like of shape (n,), optional
+            By default, the doses that `summary` shows.
+
+        Returns
+        -------
+        DataFrame
+            A row for each dose, and a column for each confounder.
+        """
         index = self.results.get_prediction(doses).doses
         curve, at = self.results.curve, index.to_numpy()
         columns = {
@@ -103,13 +114,27 @@ class Sensitivity:
         return table.sort_values("shift_in_se", ascending=False, kind="stable")
 
     def summary(self) -> Summary:
-        """The contrast, its E-value and the table."""
+        """The contrast, its E-value and the table.
+
+        Returns
+        -------
+        Summary
+        """
         results, value = self.results, self.e_value
         difference = results.contrast(value.dose, value.reference).summary_frame().iloc[0]
         return summarise(results.analysis, value, difference, self.table(), self.left_out.failures)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the curve and its band under the curves that each leave out a confounder."""
+        """Draw the curve and its band under the curves that each leave out a confounder.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        matplotlib Axes
+        """
         from e2bstat.plots.curves import draw_sensitivity
         from e2bstat.results.traces import trace_of
 

@@ -213,7 +213,13 @@ class DoseResponseResults(CurveResults):
         return isinstance(self._evidence, _Fitted) or self._evidence.left_out is not None
 
     def balance_table(self) -> pd.DataFrame:
-        """Each term's correlation with the dose, before and after weighting: see `BalanceResults.table`."""
+        """Each term's correlation with the dose, before and after weighting.
+
+        Returns
+        -------
+        DataFrame
+            A row for each term, with the columns of `BalanceResults.table`.
+        """
         return self.balance.table()
 
     def _modelled(self, call: str) -> Fit:

@@ -1,36 +1,38 @@
-"""The results of `by=`: a curve for each subgroup, built, saved and shown together."""
+"""The results of `by=`: a curve for each subgroup, built and saved together."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from e2bstat.data.design import Totals
 from e2bstat.data.messages import spelt
 from e2bstat.data.rows import Array
 from e2bstat.inference import joint
-from e2bstat.results.compared_subgroups import ComparedSubgroups
 from e2bstat.results.curve import CurveResults
+from e2bstat.results.curve_family import CurveFamily
 from e2bstat.results.fit import Fit
-from e2bstat.results.saving import Saveable
 from e2bstat.results.single import DoseResponseResults
-from e2bstat.results.storage import archive, soundness
+from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain
 from e2bstat.results.storage.plain_index import index_from_plain, index_to_plain
-from e2bstat.summaries.report import page
-from e2bstat.summaries.subgroups import summarise
-from e2bstat.summaries.summary import Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from e2bstat.summaries.subgroups import opening_sentences
 
 
-class SubgroupResults(ComparedSubgroups, Saveable):
+class SubgroupResults(CurveFamily):
     """A mapping from each subgroup's label to its own results, balanced within it.
+
+    It answers a single fit's questions for all the subgroups at once. In a `shift`, doses stop at the edges
+    of their own subgroup's range.
+
+    Attributes
+    ----------
+    params, bse, tvalues, pvalues : Series
+        Indexed by subgroup and name. `t_test` and `wald_test` know them as ``region[east]:dose``.
+    by : str
+        The name of the column.
 
     Examples
     --------
@@ -42,7 +44,11 @@ class SubgroupResults(ComparedSubgroups, Saveable):
     (2, 4)
     >>> fits["east"].nobs < 1000
     True
+    >>> fits.t_test("region[east]:dose = region[west]:dose").effect.shape
+    (1,)
     """
+
+    _noun = "subgroup"
 
     def __init__(
         self,
@@ -91,10 +97,6 @@ class SubgroupResults(ComparedSubgroups, Saveable):
             crossed,
         )
 
-    @property
-    def holds_rows(self) -> bool:
-        return all(results.holds_rows for results in self.values())
-
     def _record(self, rows: bool) -> dict[str, Any]:
         return {
             "kind": "subgroups",
@@ -106,8 +108,15 @@ class SubgroupResults(ComparedSubgroups, Saveable):
             "subgroups": [results._record(rows) for results in self.values()],
         }
 
-    def __repr__(self) -> str:
-        return f"<SubgroupResults by {self.by}: {list(self)}>"
+    @property
+    def nobs(self) -> int:
+        """The number of rows used, in all subgroups."""
+        return sum(results.nobs for results in self.values())
+
+    @property
+    def shared_clusters(self) -> bool:
+        """Whether subgroups share clusters, strata or replicates, which makes their curves dependent."""
+        return self.dependent
 
     @property
     def weights(self) -> Any:
@@ -121,36 +130,8 @@ class SubgroupResults(ComparedSubgroups, Saveable):
         joined = pd.concat(parts) if isinstance(parts[0], pd.Series) else np.concatenate(parts)
         return joined.take(self._order)
 
-    def summary(self, doses: ArrayLike | None = None, *, alpha: float = 0.05) -> Summary:
-        """The tests between subgroups, each one's weights, and each one's curve at a few doses."""
-        tests, remarks = {}, []
-        try:
-            tests["Test of equal curves"] = self.test_equal()
-            tests["Test of parallel curves"] = self.test_parallel()
-        except ValueError as error:
-            remarks.append(str(error))
-        if self.shared_clusters and not self.crossed:
-            remarks.append("The subgroups share clusters, so the tests between them are conservative.")
-        shown = self.get_prediction(self._common_doses() if doses is None else doses)
-        means = {label: each.summary_frame(alpha) for label, each in shown.predictions.items()}
-        return summarise(self.by, self._each("_facts"), means, tests, remarks, alpha)
-
-    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
-        """Draw each subgroup's curve and band, over its effective rows. The options are a single fit's."""
-        from e2bstat.plots.curves import draw_subgroups
-
-        traces = self._each("trace", **options)
-        return draw_subgroups([replace(each, name=str(label)) for label, each in traces.items()], self.by, ax)
-
-    def report(self, path: str | PathLike[str], *, sensitivity: bool = True) -> None:
-        """Write one HTML page: the comparison, and then the report of each subgroup."""
-        from e2bstat.plots.images import as_image
-
-        with archive.replacing(path) as file:
-            shown = {label: each._for_report(sensitivity) for label, each in self.items()}
-            whole = SubgroupResults(shown, self.by, self.shared_clusters, None, self.crossed)
-            sections = [(f"{self.by} = {label}", each._section(sensitivity)) for label, each in shown.items()]
-            file.write(page(whole.summary(), sections, as_image(whole.plot)))
+    def _methods_opening(self) -> list[str]:
+        return opening_sentences(self.by, self._each("_facts"), self.dependent, bool(self.crossed))
 
 
 def _totals(fit: Fit) -> Totals:

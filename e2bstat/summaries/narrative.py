@@ -11,9 +11,13 @@ from e2bstat.summaries.summary import dose_name, in_words, number
 
 def methods_paragraph(facts: CurveFacts) -> str:
     """Only what the fit's options and notes show to have been done."""
+    return " ".join([*data_sentences(facts.analysis), *step_sentences(facts)])
+
+
+def step_sentences(facts: CurveFacts) -> list[str]:
+    """All that follows the description of the data."""
     about = facts.analysis
-    sentences = [
-        *_data(about),
+    return [
         *effect_sentences(about),
         *follow_up.methods(facts),
         *_weights(about),
@@ -26,7 +30,6 @@ def methods_paragraph(facts: CurveFacts) -> str:
         + (f", with seed {about.seed}." if _is_random(about) else "."),
         "A causal reading assumes that no confounder is unmeasured and that each dose is possible for all.",
     ]
-    return " ".join(sentences)
 
 
 def references_of(facts: CurveFacts) -> list[str]:
@@ -35,7 +38,8 @@ def references_of(facts: CurveFacts) -> list[str]:
     return sorted(paper.reference for paper in known if paper.citation in text)
 
 
-def _data(about: Analysis) -> list[str]:
+def data_sentences(about: Analysis) -> list[str]:
+    """What was estimated, and from which rows."""
     role = "adjusting for" if about.adjusts else "checking balance on"
     found = [
         f"We estimated the {about.quantity} as a function of {about.dose} from {about.rows:,} rows"

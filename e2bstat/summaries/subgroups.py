@@ -1,6 +1,7 @@
-"""The summary of the curves of several subgroups."""
+"""The summary and the methods text of the curves of several subgroups."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,8 @@ from e2bstat.summaries import follow_up, intervals
 from e2bstat.summaries.analysis import CurveFacts
 from e2bstat.summaries.curve import ASSUMPTION, curve_caption, curve_table, design_facts, notes
 from e2bstat.summaries.facts import dropped, worst_correlations
-from e2bstat.summaries.summary import Summary
+from e2bstat.summaries.narrative import data_sentences, references_of, step_sentences
+from e2bstat.summaries.summary import Summary, in_words
 
 
 def summarise(
@@ -40,6 +42,34 @@ def summarise(
     return Summary(title, lines, tables, [*remarks, *_notes(by, subgroups), ASSUMPTION])
 
 
+def opening_sentences(
+    by: str, subgroups: Mapping[Hashable, CurveFacts], dependent: bool, covariance_known: bool
+) -> list[str]:
+    """The data of all the subgroups together, how they were split, and how their curves are compared."""
+    each = [facts.analysis for facts in subgroups.values()]
+    confounders = tuple(dict.fromkeys(name for about in each for name in about.confounders))
+    whole = replace(each[0], rows=sum(about.rows for about in each), confounders=confounders)
+    sizes = in_words([f"{label} ({facts.analysis.rows:,} rows)" for label, facts in subgroups.items()])
+    compared = "treated the curves as independent"
+    if dependent:
+        compared = f"used {'' if covariance_known else 'a conservative bound on '}the curves' covariance"
+    return [
+        *data_sentences(whole),
+        f"Each subgroup of {by} was analysed on its own: {sizes}.",
+        *[f"Comparisons between subgroups {compared}."] * (len(each) > 1),
+    ]
+
+
+def methods_text(by: str, curves: Mapping[Hashable, CurveFacts], opening: list[str], references: bool) -> str:
+    """A paragraph on what all the curves share, and then one on the rest for each."""
+    common, own = _common_and_own({label: step_sentences(facts) for label, facts in curves.items()})
+    paragraphs = [opening + common, *([f"For {by} = {label}:", *rest] for label, rest in own.items() if rest)]
+    cited = sorted(
+        {paper for facts in curves.values() for paper in references_of(facts)} if references else ()
+    )
+    return "\n\n".join([*map(" ".join, paragraphs), *cited])
+
+
 def stacked(parts: Mapping[Hashable, Any], by: str) -> Any:
     """One table, with the subgroup as the first level of its index."""
     keys = pd.Index(list(parts), name=by, tupleize_cols=False)
@@ -66,6 +96,11 @@ def _notes(by: str, subgroups: Mapping[Hashable, CurveFacts]) -> list[str]:
         + follow_up.assumptions(facts.analysis.follow_up)
         for label, facts in subgroups.items()
     }
-    common = [note for note in next(iter(each.values())) if all(note in found for found in each.values())]
-    own = [f"{by} = {label}: {note}" for label, found in each.items() for note in found if note not in common]
-    return common + own
+    common, own = _common_and_own(each)
+    return common + [f"{by} = {label}: {note}" for label, rest in own.items() for note in rest]
+
+
+def _common_and_own(each: Mapping[Hashable, list[str]]) -> tuple[list[str], dict[Hashable, list[str]]]:
+    """The sentences that all the curves have, and each one's others."""
+    common = [text for text in next(iter(each.values())) if all(text in found for found in each.values())]
+    return common, {label: [text for text in found if text not in common] for label, found in each.items()}

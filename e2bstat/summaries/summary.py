@@ -49,7 +49,12 @@ class Summary:
     notes: list[str] = field(default_factory=list)
 
     def as_text(self) -> str:
-        """Plain text, for a terminal."""
+        """Plain text, for a terminal.
+
+        Returns
+        -------
+        str
+        """
         lines = [self.title, "=" * WIDTH]
         indent = max(map(len, self.facts), default=0) + 2
         for name, value in self.facts.items():
@@ -60,7 +65,12 @@ class Summary:
         return "\n".join(lines + [_wrap(note, "* ") for note in self.notes])
 
     def as_html(self) -> str:
-        """An HTML fragment, with all text escaped."""
+        """An HTML fragment, with all text escaped.
+
+        Returns
+        -------
+        str
+        """
         facts = "".join(
             f'<tr><th style="text-align:left">{escape(name)}</th>'
             f'<td style="text-align:left">{escape(value)}</td></tr>'
@@ -73,7 +83,12 @@ class Summary:
         return '<div class="e2bstat-summary">\n' + "\n".join(parts) + "\n</div>"
 
     def as_latex(self) -> str:
-        """A LaTeX fragment, with all text escaped. It needs the package booktabs, as statsmodels' does."""
+        """A LaTeX fragment, with all text escaped. It needs the package booktabs, as statsmodels' does.
+
+        Returns
+        -------
+        str
+        """
         lines = [r"\begin{center}", rf"\textbf{{{self.title.translate(_LATEX)}}}\par\medskip"]
         if self.facts:
             facts = [_latex_row([name, value]) for name, value in self.facts.items()]
