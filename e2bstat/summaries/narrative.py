@@ -11,9 +11,13 @@ from e2bstat.summaries.summary import dose_name
 
 def methods_paragraph(facts: CurveFacts) -> str:
     """Only what the fit's options and notes show to have been done."""
+    return " ".join([*data_sentences(facts.analysis), *step_sentences(facts)])
+
+
+def step_sentences(facts: CurveFacts) -> list[str]:
+    """All that follows the description of the data."""
     about = facts.analysis
-    sentences = [
-        *_data(about),
+    return [
         *words_for(facts).methods(),
         *_weights(about),
         *facts.notes,
@@ -25,7 +29,6 @@ def methods_paragraph(facts: CurveFacts) -> str:
         + (f", with seed {about.seed}." if _is_random(about) else "."),
         "A causal reading assumes that no confounder is unmeasured and that each dose is possible for all.",
     ]
-    return " ".join(sentences)
 
 
 def references_of(facts: CurveFacts) -> list[str]:
@@ -34,7 +37,8 @@ def references_of(facts: CurveFacts) -> list[str]:
     return sorted(reference for citation, reference in REFERENCES.items() if citation in text)
 
 
-def _data(about: Analysis) -> list[str]:
+def data_sentences(about: Analysis) -> list[str]:
+    """What was estimated, and from which rows."""
     role = "adjusting for" if about.adjusts else "checking balance on"
     found = [
         f"We estimated the {about.quantity} as a function of {about.dose} from {about.rows:,} rows"
