@@ -9,6 +9,8 @@ import pytest
 
 import e2bstat
 from e2bstat import DoseResponse, datasets
+from e2bstat.summaries.papers import REFERENCES
+from e2bstat.weights import METHODS
 
 ROOT = Path(__file__).parents[1]
 DATA = datasets.simulate(300).assign(stratum=lambda data: data["clinic"] % 3)
@@ -82,3 +84,10 @@ def test_the_citation_file_has_the_version_of_the_package():
 def test_approximate_balance_is_cited_beside_the_tolerance():
     text = DoseResponse.from_formula(LINE, DATA, method="entropy", tolerance=0.05).fit().methods()
     assert "tolerances of at most 0.05 (Wang and Zubizarreta, 2020)" in text
+
+
+def test_each_reference_is_cited_and_each_methods_papers_have_theirs():
+    paths = [path for path in (ROOT / "e2bstat").rglob("*.py") if path.name != "papers.py"]
+    text = "".join(path.read_text("utf-8") for path in paths)
+    assert [citation for citation in REFERENCES if citation not in text] == []
+    assert {paper for method in METHODS.values() for paper in method.papers} <= set(REFERENCES)

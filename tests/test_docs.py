@@ -3,6 +3,7 @@
 import re
 import runpy
 from pathlib import Path
+from unittest.mock import patch
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,6 +12,8 @@ import torch
 
 import e2bstat
 from e2bstat.curves import CURVES
+from e2bstat.inputs.roles import ROLES
+from e2bstat.studies import KINDS
 from e2bstat.weights import METHODS
 
 ROOT = Path(__file__).parents[1]
@@ -28,6 +31,12 @@ def scratch(tmp_path, monkeypatch):
     with torch.random.fork_rng(devices=[]):
         yield
     plt.close("all")
+
+
+@pytest.fixture(autouse=True)
+def forget_registrations():
+    with patch.dict(KINDS), patch.dict(ROLES):
+        yield
 
 
 def run_page(page):
@@ -65,6 +74,23 @@ def test_the_architecture_names_files_that_exist():
     assert [
         path for path in paths if not ((ROOT / "e2bstat" / path).exists() or (ROOT / path).exists())
     ] == []
+
+
+def test_a_new_kind_of_study_takes_one_registration():
+    names = run_page(ROOT / "docs" / "architecture.md")
+    data, model = names["data"], e2bstat.DoseResponse
+    by_hand = data.assign(outcome=data["outcome"] - data["before"])
+    names["fit"].save("fit.e2b")
+    assert "the change from before" in e2bstat.load("fit.e2b").methods()
+    expected = model.from_formula("outcome ~ s(dose) | age + income", by_hand).fit()
+    np.testing.assert_allclose(names["fit"].params, expected.params)
+    np.testing.assert_allclose(names["fit"].bse, expected.bse)
+
+    # From arrays, in subgroups, and together with another kind.
+    options = {"method": "entropy", "curve": "linear", "absorb": data["clinic"], "by": data["female"]}
+    found = model(data["outcome"], data["dose"], data[["income"]], baseline=data["before"], **options).fit()
+    expected = model(by_hand["outcome"], data["dose"], data[["income"]], **options).fit()
+    np.testing.assert_allclose(found[1].params, expected[1].params)
 
 
 def test_a_new_curve_and_a_new_method_take_one_line_each(monkeypatch):

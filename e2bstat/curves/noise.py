@@ -1,6 +1,6 @@
 """A model of the noise about a curve: steadier than the squared residuals, and as large on average."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,8 +8,16 @@ from e2bstat.curves.banded import Banded
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.curves.settings import SETTINGS
-from e2bstat.rows.blocks import ABSENT, Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import cluster_codes, clustered_gram, shared_variance
+
+
+@dataclass(frozen=True)
+class MomentNoise:
+    """The model-based covariance of a curve's weighted normal equations."""
+
+    independent: Array  # if rows were so; a few large weights can be most of it
+    total: Array  # with the dependence within clusters
 
 
 @dataclass(frozen=True)
@@ -21,8 +29,6 @@ class CurveNoise:
     coefficients: Array  # of the curve
     levels: Array  # coefficients too
     share: float  # of the variance, that rows of one cluster have in common
-    # The covariance of the moment if rows were independent. A few large weights can be most of it.
-    independent: Array = field(default_factory=lambda: ABSENT)
 
     @classmethod
     def fit(
@@ -57,18 +63,15 @@ class CurveNoise:
         means = self.family.mean(design @ self.coefficients)
         return self.family.variance(means) * block.relative_noise * (design @ self.levels)
 
-    def over(self, rows: Rows) -> "CurveNoise":
-        """With what it comes to over all the rows."""
-
+    def of_moment(self, rows: Rows) -> MomentNoise:
         def sums(block: Block) -> tuple[Array]:
             design = self.basis.banded(block)
             return (design.gram(block.weights**2 * self.variance(block, design)),)
 
-        return replace(self, independent=rows.sum(sums)[0])
-
-    def of_moment(self, rows: Rows) -> Array:
-        own = self.independent
-        return (1 - self.share) * own + self.share * clustered_gram(rows, self._scores) if self.share else own
+        (own,) = rows.sum(sums)
+        if not self.share:
+            return MomentNoise(own, own)
+        return MomentNoise(own, (1 - self.share) * own + self.share * clustered_gram(rows, self._scores))
 
     def _scores(self, block: Block) -> Array:
         design = self.basis.banded(block)

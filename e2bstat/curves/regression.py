@@ -10,7 +10,7 @@ from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.curves.interface import Curve, LeastSquares, NormalEquations, Smoother
 from e2bstat.curves.model_error import ModelError
-from e2bstat.curves.noise import CurveNoise
+from e2bstat.curves.noise import CurveNoise, MomentNoise
 from e2bstat.curves.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.keys import draw
@@ -35,7 +35,7 @@ class Regression:
     smoother: Smoother
     gram: Array
     moment: Array  # of the working response
-    noise: CurveNoise | None  # None for plain least squares without an outcome model
+    noise: MomentNoise | None  # None for plain least squares without an outcome model
 
 
 @dataclass(frozen=True)
@@ -69,21 +69,21 @@ class WeightedRows:
         """The part of the moment that is known confounding, which was neither subtracted nor balanced."""
         return self._totals[1][1]
 
-    def noise(self, family: Family, coefficients: Array, freedom: float) -> CurveNoise:
+    def noise(self, family: Family, coefficients: Array, freedom: float) -> MomentNoise:
         """About a curve that spent `freedom` parameters."""
         used = self.used + freedom / len(self.sample)
-        return CurveNoise.fit(self.sample, self.basis, family, coefficients, used).over(self.rows)
+        return CurveNoise.fit(self.sample, self.basis, family, coefficients, used).of_moment(self.rows)
 
-    def covariance(self, noise: CurveNoise) -> Array:
+    def covariance(self, noise: MomentNoise) -> Array:
         """Of the moment, for the smoother. Noise that the model absorbs takes shape too, so it all counts.
 
         The model's product bias bears on which shapes are likely, which the `unweighted` rows judge. In the
         fit itself it would let a prior's shape decide the slope.
         """
         if self.model_error is None:
-            return noise.of_moment(self.rows)
+            return noise.total
         errors = self.model_error.confounding[: -1 if self.unweighted else None]
-        return noise.of_moment(self.rows) + errors.T @ errors
+        return noise.total + errors.T @ errors
 
     def level(self, family: Family) -> Array:
         """The coefficients of the flat curve at the mean outcome."""

@@ -88,7 +88,7 @@ def sandwich(
     bread = fitted.smoother.bread(fitted.gram)
     carried, rest = np.eye(len(bread)), None
     if corrected and fitted.noise is not None and data.model_error is not None:
-        carried, rest = data.model_error.given(fitted.noise.of_moment(data.rows))
+        carried, rest = data.model_error.given(fitted.noise.total)
     found = linearise(weighting, design, data, fitted, fixed, carried)
     rows, influence, squares, heavy = found.rows, found.influence, found.squares, found.heavy
     wording, detail = of_sandwich(method, weighting, fixed=fixed, corrected=corrected)

@@ -8,7 +8,7 @@ from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.curves.interface import Curve
 from e2bstat.curves.matrices import positive_part
-from e2bstat.curves.noise import CurveNoise
+from e2bstat.curves.noise import MomentNoise
 from e2bstat.curves.regression import Regression, WeightedRows
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.estimate import Contrasts
@@ -25,7 +25,7 @@ def shape_contrasts(
 ) -> tuple[Contrasts, Contrasts]:
     """Unsmoothed estimates that are zero if the curve is flat, and if it is straight on the `asked` scale."""
 
-    def contrasts(degree: int, gram: Array, moment: Array, noise: CurveNoise | None) -> Contrasts:
+    def contrasts(degree: int, gram: Array, moment: Array, noise: MomentNoise | None) -> Contrasts:
         directions = departures(curve.basis, dose, gram, degree, curve.parametric).T
         found = Contrasts.of(directions @ moment, directions, covariance.moment)
         found = replace(found, trend_first=not curve.parametric)

@@ -70,6 +70,6 @@ def comparison_axis(scale: str, about: Analysis, against: str) -> Axis:
         "ratio": ratios.get(about.values_family, "Ratio of mean"),
         "odds_ratio": "Odds ratio of",
     }[scale]
-    timed = about.follow_up is not None and about.follow_up.measure == "mean_time"
+    timed = about.ceiling is not None
     label = f"{name} {'time free of ' * timed}{about.outcome}{against}"
     return Axis(label, null=0.0) if scale == "difference" else Axis(label, 0.0, null=1.0, log=True)

@@ -73,6 +73,11 @@ class Analysis:
         return self.quantity[0].upper() + self.quantity[1:]
 
     @property
+    def ceiling(self) -> float | None:
+        """What the curve cannot pass, if no link holds it there."""
+        return None if self.follow_up is None else self.follow_up.ceiling
+
+    @property
     def values_family(self) -> str:
         """The family of the curve's values: a risk is binomial, on whatever scale it was fitted."""
         risk = self.binary if self.follow_up is None else self.follow_up.measure == "risk"

@@ -123,8 +123,7 @@ class CurveEstimates(Coefficients):
         """
         values = self._doses(doses, extrapolate)
         means = self._prediction(values, targets.means(self.curve, values))
-        follow_up = self.analysis.follow_up
-        horizon = follow_up.horizon if follow_up is not None and follow_up.measure == "mean_time" else None
+        horizon = self.analysis.ceiling
         return replace(means, _compares=False, _may_vanish=not self.analysis.parametric, _horizon=horizon)
 
     def contrast(

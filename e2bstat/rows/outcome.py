@@ -25,6 +25,11 @@ class FollowUp:
     unlikely: float = 0.0  # the share of rows that had almost no chance to be followed to the horizon
 
     @property
+    def ceiling(self) -> float | None:
+        """Of a mean time."""
+        return self.horizon if self.measure == "mean_time" else None
+
+    @property
     def rows(self) -> int:
         """Where there is a horizon."""
         return int(self.events) + self.competing + self.censored + self.followed

@@ -58,7 +58,7 @@ class Censoring(StudyKind):
         """The values that stand in for a censored outcome may leave its range, so they are not read."""
         follow_up = study.follow_up
         assert follow_up is not None
-        ceiling = follow_up.horizon if follow_up.measure == "mean_time" else None
+        ceiling = follow_up.ceiling
         if not follow_up.censored:
             return replace(super().outcome(study, rows), ceiling=ceiling)
         return Outcome(str(study.labels.outcome), 0.0, ceiling or 1.0, ceiling is None, ceiling)

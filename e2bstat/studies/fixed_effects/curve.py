@@ -16,8 +16,9 @@ from scipy.optimize import nnls
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
+from e2bstat.curves.noise import MomentNoise
 from e2bstat.curves.regression import WeightedRows
-from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.design import SamplingDesign
 from e2bstat.rows.projection import Levels
 from e2bstat.studies.fixed_effects.panel import Panel, whole_of
@@ -67,17 +68,6 @@ class Tangent:
         return self.levels.indicators(block.absorbed)
 
 
-@dataclass(frozen=True)
-class WithinNoise:
-    """Answers as `CurveNoise` does, for the rows that it was fitted to."""
-
-    independent: Array  # the covariance of the moment, if rows were so
-    dependence: float = 1.0  # what clusters do to the variance of a slope
-
-    def of_moment(self, rows: Rows) -> Array:
-        return self.dependence * self.independent
-
-
 @dataclass(frozen=True, kw_only=True)
 class AbsorbedRows(WeightedRows):
     """The normal equations are those of the flat curve, so that they also test it."""
@@ -120,7 +110,7 @@ class AbsorbedRows(WeightedRows):
         gram, score = self.equations(self.tangent(coefficients))
         return gram, self.moment - score
 
-    def noise(self, family: Family, coefficients: Array, freedom: float) -> WithinNoise:  # type: ignore[override]
+    def noise(self, family: Family, coefficients: Array, freedom: float) -> MomentNoise:
         """About a curve that spent `freedom` parameters."""
         if self.unconfounded is not None:
             return self.unconfounded.noise(family, coefficients, freedom)
@@ -134,10 +124,11 @@ class AbsorbedRows(WeightedRows):
             squares = max(weights @ residuals**2, 1e-24 * weights @ whole.outcome**2)
             covariance = squares / weights.sum() / spared * self._even_noise
         if whole.clusters is None:
-            return WithinNoise(covariance)
+            return MomentNoise(covariance, covariance)
         slope = weights * residuals * self.panel.demeaning.dose(whole)
         together = np.sum(np.bincount(whole.clusters, slope) ** 2)
-        return WithinNoise(covariance, max(together * spared / (slope @ slope + 1e-300), 1.0))
+        design_effect = max(together * spared / (slope @ slope + 1e-300), 1.0)  # of the clusters, on a slope
+        return MomentNoise(covariance, design_effect * covariance)
 
     def tangent(self, coefficients: Array) -> Tangent:
         if coefficients.tobytes() not in self._latest:
