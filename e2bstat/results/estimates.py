@@ -160,8 +160,8 @@ class CurveEstimates(Coefficients):
                 f"reference has {len(references)} values for {len(values)} doses. Pass one, or one for each."
             )
         both = targets.means_at_each(self.curve, values, references)
-        for found, at in zip(both, (values, references), strict=True):
-            targets.check_comparable(found, scale, at, self.analysis.dose)
+        for means, at in zip(both, (values, references), strict=True):
+            targets.check_comparable(means, scale, at, self.analysis.dose)
         found = self._prediction(values, targets.compare(both[0], both[1], scale, self.curve.link))
         if (scale, self.curve.link) != ("ratio", "logit") or self.analysis.parametric:
             return found
