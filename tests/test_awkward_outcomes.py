@@ -102,7 +102,7 @@ def test_repeated_rows_in_clusters_give_the_answer_of_one_row_each():
 )
 def test_bands_hold_a_jump_or_a_corner_but_for_its_tip(curve, tip):
     held, grid = 0, np.linspace(3.2, 6.8, 25)
-    grid = grid[np.abs(grid - tip) > 0.4]
+    grid = grid[np.abs(grid - tip) > 0.6]  # two of the spline's pieces
     for seed in range(6):
         rng, a, x = study(seed)
         fit = DoseResponse(curve(a) + x[:, 0] + rng.normal(size=1000), a, x).fit()

@@ -32,7 +32,7 @@ class Family:
         below, above = (
             (1 - share) * margin - 2 * np.log(np.maximum(1 - share * margin / 2, 1e-50)) for share in toward
         )
-        return below, above
+        return below, np.minimum(above, 230.0)  # a factor of 1e100, as the floor is below
 
 
 def _risks(linked: Array) -> Array:

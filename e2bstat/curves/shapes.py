@@ -107,11 +107,14 @@ class Shapes:
 
 
 def _holes(basis: Basis, doses: Array) -> Array:
-    """A bump in each space between two doses. It is flat at both, and grows with the distances from them."""
-    seen = np.unique(doses)
+    """A bump in each space between two doses. It is flat at both, and grows with the distances from them.
+
+    It fades toward the tails, whose few rows the priors on wiggles already leave unsure.
+    """
+    seen, below = np.unique(doses), np.searchsorted(np.sort(doses), basis.centres) / len(doses)
     space = np.clip(np.searchsorted(seen, basis.centres), 1, len(seen) - 1)
     apart = (basis.centres - seen[space - 1]) * (seen[space] - basis.centres) / doses.var()
-    bumps = np.clip(apart, 0.0, 1.0) ** 2
+    bumps = np.clip(apart, 0.0, 1.0) ** 2 * 4 * below * (1 - below)
     return np.pad(np.outer(bumps, bumps) * (space[:, None] == space), (0, basis.size - len(space)))
 
 

@@ -126,12 +126,12 @@ class CurveEstimates(Coefficients):
         both = targets.means_at_each(self.curve, values, references)
         for found, at in zip(both, (values, references), strict=True):
             targets.check_comparable(found, scale, at, self.analysis.dose)
-        found = self._prediction(values, targets.compare(both[0], both[1], scale, self.curve.link))
+        compared = self._prediction(values, targets.compare(both[0], both[1], scale, self.curve.link))
         if (scale, self.curve.link) != ("ratio", "logit") or self.analysis.parametric:
-            return found
+            return compared
         log_odds = np.array(np.broadcast_arrays(*(each.values for each in both)))
         loadings = np.array(np.broadcast_arrays(*(each.gradient @ self._root for each in both)))
-        return replace(found, _risks=(log_odds, loadings))
+        return replace(compared, _risks=(log_odds, loadings))
 
     def derivative(self, doses: ArrayLike | None = None, *, extrapolate: bool = False) -> Prediction:
         """The slope of the curve on the outcome's scale. The arguments are those of `get_prediction`."""

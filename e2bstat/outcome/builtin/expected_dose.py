@@ -10,6 +10,7 @@ from e2bstat.curves.family import FAMILIES
 from e2bstat.data.interpolation import interpolate
 from e2bstat.data.rows import Array, Block
 from e2bstat.data.warp import Warp
+from e2bstat.outcome.builtin.boosting import Boosted
 from e2bstat.outcome.builtin.confounders import FAR, smooth
 from e2bstat.outcome.builtin.effects import without_effects
 from e2bstat.outcome.builtin.noise import Noise
@@ -45,6 +46,12 @@ class DoseModel:
         rest = max(np.sqrt(shares @ (scores[which] - expected[0]) ** 2), 1e-3)
         error = fitted.design.bending(evidence.freedom) / counts.sum()
         return cls(doses, scores, loadings, Warp.fit(expected[0] / spreads[0]), spreads[0], rest, error)
+
+    def boosted(self, trees: Boosted | None) -> "DoseModel":
+        """With the noise that these trees leave, and their own error."""
+        if trees is None:
+            return self
+        return replace(self, noise=self.noise * np.sqrt(trees.left), error=self.error + trees.error)
 
     def features(self, expected: Array) -> Features:
         """From the expected score, the expected dose and its straight part, (3, n)."""

@@ -9,7 +9,7 @@ from e2bstat.curves.family import FAMILIES, Family, of_amounts
 from e2bstat.curves.knots import cubic_splines
 from e2bstat.data.dose import Dose
 from e2bstat.data.keys import draw
-from e2bstat.data.rows import Block, MemoryRows, Rows
+from e2bstat.data.rows import Array, Block, MemoryRows, Rows
 from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.dose_functions import centred, dose_functions
 from e2bstat.outcome.builtin.expected_dose import regress_dose
@@ -51,10 +51,7 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
             noise, spread=NoiseSize.fit(first.means, sample.outcome - first.means, sample, dose.warp)
         )
     noise = noise.with_dependence(sample, first.means)
-    shape = centred(first.design.collapsed(first.evidence.mean)[0][:1], typical)
-    regressions = replace(
-        regressions, doses={**regressions.doses, "shape": shape / (np.abs(shape).max() + 1e-300)}
-    )
+    regressions = _with_shape(regressions, first, typical)
     kinds = [*CURVE, *ADDITIVE, *EXPECTED, *JOINT, *MODIFIERS]
     if ridges := _ridges(first, regressions, features, noise):
         read, kinds = replace(read, ridges=ridges), [*kinds, *RIDGE]
@@ -67,14 +64,18 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
     if len(large) > len(sample):
         posterior = refit(posterior, large, full.unit)
     if len(large) >= TREES.least_rows and (trees := _trees(posterior, large)):
-        left = trees.boosted[1].left if trees.boosted[1] else 1.0
-        dose_model = replace(read.dose_model, noise=read.dose_model.noise * np.sqrt(left))
-        read = replace(read, trees=trees, dose_model=dose_model)
-        full = regressions.fit([*kinds, *BOOSTED], read(sample), noise, full)
+        read = replace(read, trees=trees, dose_model=read.dose_model.boosted(trees.boosted[1]))
+        full = _with_shape(regressions, posterior, typical).fit([*kinds, *BOOSTED], read(sample), noise, full)
         posterior = replace(posterior, read=read, design=full.design, evidence=full.evidence)
         if len(large) > len(sample):
             posterior = refit(posterior, large, full.unit)
     return rows.assign(posterior.with_own_curves), posterior
+
+
+def _with_shape(regressions: Regressions, fit: Fitted | Posterior, typical: Array) -> Regressions:
+    """With this fit's curve among the functions of the dose, for the confounders to scale."""
+    shape = centred(fit.design.collapsed(fit.evidence.mean)[0][:1], typical)
+    return replace(regressions, doses={**regressions.doses, "shape": shape / (np.abs(shape).max() + 1e-300)})
 
 
 def _trees(posterior: Posterior, large: Block) -> Trees | None:
@@ -140,7 +141,11 @@ def _ridges(fit: Fitted, regressions: Regressions, features: Features, noise: No
         curve = regressions.at_rows @ fit.design.collapsed(fit.evidence.mean)[0][0]
         weights = noise.counts(sample) * precision / precision.mean()
         others = fit.scores - curve - sum(ridge.curve(z) for ridge in found)
-        if (ridge := Ridge.find(z, others, response - fit.scores, weights)) is None:
+        expected = np.vstack(
+            [np.ones(len(curve)), features["expected rank"][0], features["expected dose"][0]]
+        )
+        of_dose = curve - np.linalg.lstsq(expected.T, curve, rcond=None)[0] @ expected
+        if (ridge := Ridge.find(z, others, response - fit.scores, of_dose, weights)) is None:
             break
         found.append(ridge)
     return tuple(found)

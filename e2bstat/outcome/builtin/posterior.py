@@ -12,7 +12,7 @@ from e2bstat.data.rows import Array, Block
 from e2bstat.outcome.builtin.evidence import Evidence
 from e2bstat.outcome.builtin.reader import Reader, weighed
 from e2bstat.outcome.builtin.regression import Likelihood
-from e2bstat.outcome.builtin.settings import SETTINGS
+from e2bstat.outcome.builtin.settings import SETTINGS, TREES
 from e2bstat.outcome.builtin.terms import Design, Features, Loadings
 from e2bstat.outcome.interface import OutcomeModel
 
@@ -51,10 +51,11 @@ class Posterior:
         What both models miss is confounding still. Its bias is the covariance of their errors over the dose's
         own variance, and each mean square error is its noise times its degrees of freedom over the rows.
         """
-        dose, boosted = self.read.dose_model, self.read.trees.boosted if self.read.trees else (None, None)
-        smooth = self.design.bending(self.evidence.freedom) / self.rows, dose.error
-        errors = [own + (trees.error if trees else 0.0) for own, trees in zip(smooth, boosted, strict=True)]
-        return SETTINGS.alike * float(np.sqrt(self.evidence.noise * np.prod(errors))) / dose.noise
+        dose, trees = self.read.dose_model, self.read.trees and self.read.trees.boosted[0]
+        error = self.design.bending(self.evidence.freedom) / self.rows + (
+            TREES.systematic * trees.error if trees else 0.0
+        )
+        return SETTINGS.alike * float(np.sqrt(self.evidence.noise * error * dose.error)) / dose.noise
 
     @property
     def shared(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 from scipy.linalg import eigh
@@ -22,17 +23,25 @@ class Ridge:
     coefficients: Array  # of the curve along it
 
     @classmethod
-    def find(cls, z: Array, confounding: Array, residuals: Array, weights: Array) -> "Ridge | None":
-        """From an additive fit's confounding and working residuals. None if chance explains as much."""
+    def find(
+        cls, z: Array, confounding: Array, residuals: Array, of_dose: Array, weights: Array
+    ) -> "Ridge | None":
+        """From an additive fit's confounding and working residuals. None if chance explains as much.
+
+        The dose's curve takes up some of any ridge that also moves the dose, so the search adds back the part
+        `of_dose` that the fit did not expect.
+        """
         if len(z) < 2 or z.shape[1] < 10 * len(z) or not residuals.any():
             return None
         target, spread = confounding + residuals, (z * weights) @ z.T + np.eye(len(z))
         # By Stein's identity, a ridge lies along the target's slope, or along one of its sharpest bends.
-        bends, axes = eigh((z * weights * residuals) @ z.T, spread)
-        starts = np.linalg.solve(spread, z @ (weights * target)), *axes.T[np.argsort(-np.abs(bends))[:3]]
+        unexplained = residuals + of_dose
+        bends, axes = eigh((z * weights * unexplained) @ z.T, spread)
+        starts = axes.T[np.argsort(-np.abs(bends))[: SETTINGS.ridge_starts]]
+        turned = (cls._turned(start, z, unexplained, weights, SETTINGS.ridge_steps) for start in starts)
+        starts = np.linalg.solve(spread, z @ (weights * target)), min(turned, key=itemgetter(1))[0].direction
         tried = [cls._turned(start, z, target, weights, 1) for start in starts]
-        best = min(tried, key=lambda each: each[1])[0].direction
-        ridge, _ = cls._turned(best, z, target, weights, SETTINGS.steps)
+        ridge, _ = cls._turned(min(tried, key=itemgetter(1))[0].direction, z, target, weights, SETTINGS.steps)
         functions = ridge._functions(ridge.direction @ z)
         left = weights @ (residuals - _ridge_regression(functions, residuals, weights) @ functions) ** 2
         gain = weights.sum() * np.log(weights @ residuals**2 / (left + 1e-300))

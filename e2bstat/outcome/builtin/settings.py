@@ -14,6 +14,8 @@ class ModelSettings:
     reach: float = 0.7  # the kernel's squared length, over the confounders' total variance
     evenness: float = 0.15  # relevance that the kernel spreads over all confounders, whatever they seem to do
     ridge_cost: float = 3.0  # in deviance, for each weight of a ridge and each of its functions
+    ridge_starts: int = 5  # directions that each search for one tries
+    ridge_steps: int = 2  # that each is turned by, before the best is kept
     ridges: int = 3  # at the most
     # The priors, in multiples of the variance that the rows resolve, so that they say as much at any size.
     wide: float = 1000.0  # for the dose's slope and the expected dose's, whose shrinkage would be bias
@@ -45,6 +47,7 @@ class TreeSettings:
     least_gain: float = 3.0  # in deviance out of fold, for more trees to be kept
     patience: int = 3  # trees without such a gain, before boosting stops; more once many have gained
     most: int = 300  # trees
+    systematic: float = 0.5  # the share of the outcome's trees' error that is bias, and so can confound
 
 
 TREES = TreeSettings()
