@@ -159,14 +159,14 @@ class CurveEstimates(Coefficients):
                 f"reference has {len(references)} values for {len(values)} doses. Pass one, or one for each."
             )
         both = targets.means_at_each(self.curve, values, references)
-        for means, at in zip(both, (values, references), strict=True):
-            targets.check_comparable(means, scale, at, self.analysis.dose)
-        found = self._prediction(values, targets.compare(both[0], both[1], scale, self.curve.link))
+        for found, at in zip(both, (values, references), strict=True):
+            targets.check_comparable(found, scale, at, self.analysis.dose)
+        compared = self._prediction(values, targets.compare(both[0], both[1], scale, self.curve.link))
         if (scale, self.curve.link) != ("ratio", "logit") or self.analysis.parametric:
-            return found
+            return compared
         log_odds = np.array(np.broadcast_arrays(*(each.values for each in both)))
         loadings = np.array(np.broadcast_arrays(*(each.gradient @ self._root for each in both)))
-        return replace(found, _risks=(log_odds, loadings))
+        return replace(compared, _risks=(log_odds, loadings))
 
     def derivative(self, doses: ArrayLike | None = None, *, extrapolate: bool = False) -> Prediction:
         """The slope of the curve on the outcome's scale.
