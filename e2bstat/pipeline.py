@@ -220,7 +220,7 @@ def _options_for(study: Study, options: FitOptions) -> FitOptions:
 def _default(options: FitOptions) -> FitOptions:
     """With the default's weights, curve and intervals. The same object if it has them."""
     trained, spline = METHODS[options.method].trains and options.doubly_robust, CurveOptions("spline")
-    if trained and options.curve == spline and options.cov_type != "HC0":
+    if trained and options.curve == spline and options.cov_type not in ("HC0", "bootstrap"):
         return options
     return replace(
         options,

@@ -49,7 +49,10 @@ class CurveNoise:
         clusters, share = cluster_codes(sample), 0.0
         if clusters is not None:
             share = min(
-                shared_variance(residuals / np.sqrt(expected * (design @ levels)), weights / sampling, clusters), 0.99
+                shared_variance(
+                    residuals / np.sqrt(expected * (design @ levels)), weights / sampling, clusters
+                ),
+                0.99,
             )
         return cls(basis, family, coefficients, levels, share)
 

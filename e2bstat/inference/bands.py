@@ -55,8 +55,8 @@ def largest_t_tail(size: float, df: float, loadings: Array) -> float:
 def square_root(covariance: Array) -> Array:
     """A factor L with L L' = covariance, accurate also when the parameters differ in scale."""
     scale = np.sqrt(np.maximum(np.diag(covariance), 0.0))
-    scale[scale == 0] = 1.0
-    variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale))
+    divisor = np.where(scale > 0, scale, 1.0)
+    variances, axes = np.linalg.eigh(covariance / np.outer(divisor, divisor))
     return scale[:, None] * axes * np.sqrt(np.maximum(variances, 0.0))
 
 

@@ -227,10 +227,15 @@ class DoseResponseResults(CurveResults):
         study.require_unchanged()
         if "absorb" in study.roles:
             raise ValueError(
-                f"{call}() cannot take fixed effects: no weights can balance their levels. Name the "
-                "factors among the confounders, or use contrast()."
+                f"{call}() cannot take fixed effects. Name the factors among the confounders, or use "
+                "contrast()."
             )
-        return self._evidence.default
+        try:
+            return self._evidence.default
+        except ValueError as error:
+            first = f'{call}() is read off the spline of method="e2b", which cannot be fitted as it stands.'
+            error.args = (f"{first} Fit that yourself, heeding its error: {error.args[0]}", *error.args[1:])
+            raise
 
     @property
     def _overlap(self) -> Overlap:

@@ -41,20 +41,18 @@ class _OwnCurves:
     typical: Array  # (basis.size, 2): coefficients of the model's average, and of the log of its mean slope
 
     @classmethod
-    def of(cls, curve: CurveEstimate, model: OutcomeModel, rows: Rows) -> "_OwnCurves":
-        sample, basis = draw(rows, SETTINGS.checking_rows), model.basis
-        slopes = model.family.slope(model.linked_across(sample, basis.places))
+    def of(cls, curve: CurveEstimate, adjustment: Adjustment, sample: Block) -> "_OwnCurves":
+        model = adjustment.posterior.model
+        slopes = model.family.slope(model.linked_across(sample, model.basis.places))
         logs = np.log(np.average(slopes, axis=0, weights=sample.sample_weights) + 1e-300)
-        return cls(curve, model, basis.interpolation @ np.column_stack([model.average(rows), logs]))
+        return cls(curve, model, np.column_stack([adjustment.curve, model.basis.interpolation @ logs]))
 
     def at(self, block: Block, doses: Array) -> tuple[Array, Array, Array]:
         """Each row's mean at its entry of `doses`, and its derivatives in the curve and in the curve's link."""
         family, scale, linked = self.model.family, self.curve.scale, self.model.linked(block, doses)
         average, log_slope = self.model.basis.mixed(self.typical, doses).T
-        curve, ratio = (
-            self.curve.basis.mixed(self.curve.params, doses),
-            family.slope(linked) / np.exp(log_slope),
-        )
+        curve = self.curve.basis.mixed(self.curve.params, doses)
+        ratio = family.slope(linked) / np.exp(log_slope)
         return family.mean(linked) + ratio * (scale.mean(curve) - average), ratio, ratio * scale.slope(curve)
 
     def changes(self, block: Block, moves: Sequence[Move], gradients: bool = False) -> tuple[Array, Array]:
@@ -68,9 +66,8 @@ class _OwnCurves:
                 means, _, slopes = now if place is doses else self.at(block, place)
                 out += sign * means
                 if gradients:
-                    pull += (sign * slopes * block.sample_weights) @ basis.banded(
-                        Block(place, block.confounders)
-                    )
+                    moved = Block(place, block.confounders)
+                    pull += (sign * slopes * block.sample_weights) @ basis.banded(moved)
         return found, pulls
 
     def totals(self, rows: Rows, moves: Sequence[Move]) -> tuple[float, Array, Array, Array]:
@@ -96,40 +93,34 @@ def estimate_changes(
 ) -> Changes:
     """From a default spline. `shared`, (r, k), is its parameters' error in the normals of the model's posterior.
 
-    A user's model gives the estimate, and its distance from the built-in model's counts as an error.
+    A user's model acts through the curve. How rows differ from it is the built-in model's, whose error is known.
     """
-    posterior = adjustment.posterior
-    builtin = rows if adjustment.model is posterior.model else rows.assign(posterior.with_own_curves)
-    own = _OwnCurves.of(curve, posterior.model, builtin)
-    weight, means, gradients, clipped = own.totals(builtin, moves)
-    values = means
-    if builtin is not rows:
-        values = _OwnCurves.of(curve, adjustment.model, rows).totals(rows, moves)[1]
+    if adjustment.model is not adjustment.posterior.model:
+        rows = rows.assign(adjustment.posterior.with_own_curves)
+    sample = draw(rows, SETTINGS.checking_rows)
+    own = _OwnCurves.of(curve, adjustment, sample)
+    weight, means, gradients, clipped = own.totals(rows, moves)
 
     def influence(block: Block) -> Array:
         return (own.changes(block, moves)[0] - means) * (block.sample_weights / weight)[:, None]
 
-    errors, through_curve = (
-        _model_errors(own, adjustment, draw(builtin, SETTINGS.checking_rows), moves),
-        shared @ gradients.T,
-    )
-    errors[:, 1:] += through_curve
-    covariance = errors.T @ errors + np.outer(values - means, values - means)
+    errors = _model_errors(own, adjustment, sample, moves)
+    errors[:, 1:] += shared @ gradients.T
+    covariance = errors.T @ errors
     covariance[0, 0] = 0.0  # the outcomes' own spread holds it
-    covariance += design.covariance(builtin, influence)
+    covariance += design.covariance(rows, influence)
     # The rest of the curve's error is independent of the model's.
     rest = positive_part(curve.covariance - shared.T @ shared, curve.covariance)
-    covariance[1:, 1:] += gradients @ rest @ gradients.T
+    unseen = _gap_errors(curve, sample, moves)
+    covariance[1:, 1:] += gradients @ rest @ gradients.T + np.outer(unseen, unseen)
     loadings, df = square_root(covariance), np.broadcast_to(curve.df_of(gradients), len(moves))
-    return Changes(means[0], loadings[0], values[1:], loadings[1:], df, clipped)
+    return Changes(means[0], loadings[0], means[1:], loadings[1:], df, clipped)
 
 
 def _model_errors(own: _OwnCurves, adjustment: Adjustment, sample: Block, moves: Sequence[Move]) -> Array:
     """(r, 1 + k): the posterior's error in the mean outcome, and in how the rows' changes leave the curve's."""
-    shares, errors = (
-        sample.sample_weights / sample.sample_weights.sum(),
-        adjustment.posterior.sum_errors(sample),
-    )
+    shares = sample.sample_weights / sample.sample_weights.sum()
+    errors = adjustment.posterior.sum_errors(sample)
 
     def apart(doses: Array, weights: Array) -> Array:
         return np.subtract(*errors(doses, weights[:, None], own.at(sample, doses)[1]))
@@ -137,3 +128,14 @@ def _model_errors(own: _OwnCurves, adjustment: Adjustment, sample: Block, moves:
     steps = (move.step(sample.dose, own.curve.basis) for move in moves)
     changes = [apart(end, factor * shares) - apart(start, factor * shares) for start, end, factor in steps]
     return np.hstack([errors(sample.dose, shares[:, None])[0], *changes])
+
+
+def _gap_errors(curve: CurveEstimate, sample: Block, moves: Sequence[Move]) -> Array:
+    """(k,): the curve is held toward a point mass, but any share of a straight way there is as likely."""
+    mass, knots = curve.basis.point_mass, curve.basis.knots
+    if mass is None or (nearest := np.clip(mass, knots[0], knots[-1])) == mass:
+        return np.zeros(len(moves))
+    ends = np.array([move.step(sample.dose, curve.basis).end for move in moves])
+    way = np.maximum((ends - nearest) / (mass - nearest), 0) * (ends != mass)
+    jump = np.diff(curve.scale.mean(curve.basis(np.array([nearest, mass])) @ curve.params))
+    return jump * np.average(way, axis=1, weights=sample.sample_weights) / np.sqrt(3)

@@ -108,11 +108,13 @@ class Posterior:
         slopes, now = self._across(sample), score(sample.dose)
         biased = (score(basis.places) * slopes.sum(axis=0) - now @ slopes) @ basis.interpolation.T
         average = np.vstack([root @ self._average(features, slopes), self.product_bias * biased])
+        # On the basis, as in the average: the score itself follows ranks, so its slope is mostly noise.
+        scores, at_own = self.product_bias * basis.interpolation @ score(basis.places), basis(sample.dose)
 
         def errors(doses: Array, weights: Array, scales: Array | float = 1.0) -> tuple[Array, Array]:
             at_rows, sloped = basis(doses), weights * self._slopes(sample, doses)[:, None]
             own = root @ (self.design.matrix(features, at_rows) @ sloped)
-            own = np.vstack([own, self.product_bias * (score(doses) - now) @ sloped])
+            own = np.vstack([own, (at_rows - at_own) @ scores @ sloped])
             return own, average @ (at_rows.T * scales @ weights)
 
         return errors
