@@ -109,6 +109,11 @@ def test_the_interval_is_the_defaults_under_any_cov_type(data, fit, cov_type):
     np.testing.assert_allclose(numbers(fitted(data, method="e2b", fit=asked)), numbers(fit), atol=1e-9)
 
 
+def test_the_spread_of_the_rows_slopes_counts_once(data, fit):
+    noise, spread = 0.5 / (data["a"] - 0.8 * data["x"]).std(), 0.6 * data["x"].std()
+    assert 0.95 < fit.average_slope().se_mean[0] / (np.hypot(noise, spread) / len(data) ** 0.5) < 1.15
+
+
 def test_the_average_slope_is_as_sure_as_a_modest_move():
     fit = fitted(sorted_rows(300, seed=1))
     assert fit.average_slope().se_mean == pytest.approx(fit.shift(by=0.25).se_mean / 0.25, rel=0.1)
@@ -179,6 +184,16 @@ def test_censoring_that_goes_with_the_confounders_is_allowed_for_under_any_metho
     np.testing.assert_allclose(plain.summary_frame(), balanced.summary_frame(), atol=1e-4)
 
 
+def test_a_move_to_doses_that_are_never_followed_up_carries_the_error_of_their_hazard(data):
+    event = np.random.default_rng(4).exponential(size=len(data))
+    lost = np.where(data["a"] > 5.5, 0.3, 2)
+    data = data.assign(time=np.minimum(event, lost), died=event < lost)
+    fit = fitted(data, "Surv(time, died) ~ s(a) | x + z", "e2b", horizon=1)
+    parts = fit.variance_parts([7]).iloc[0]
+    assert parts["hazard_model"] > parts.sum() / 2
+    assert fit.shift(at_least=7, extrapolate=True).se_mean[0] > parts["hazard_model"] ** 0.5 / 2
+
+
 def test_a_dose_of_two_values_gives_the_average_effects(data):
     treated = (data["a"] > 5).astype(float)
     noise = data["y"] - own_mean(data, data["a"])
@@ -199,7 +214,9 @@ def test_rows_that_leave_a_point_mass_take_its_jump(data):
 @pytest.mark.parametrize("side", [1, -1])
 def test_a_move_into_the_gap_beside_a_point_mass_allows_for_the_straight_way_across(data, side):
     dose = side * data["a"].where(data["a"] < 6, 12)
-    fit = fitted(data.assign(a=dose, y=data["y"] - own_mean(data, data["a"]) + data["x"] + dose / 2))
+    fit = fitted(
+        data.assign(a=dose, y=data["y"] - own_mean(data, data["a"]) + data["x"] + dose / 2), method="e2b"
+    )
     found = fit.shift(by=[-3, 3], extrapolate=True)
     truth = [np.mean((dose + move).clip(*fit.dose_range) - dose) / 2 for move in (-3, 3)]
     assert (np.abs(found.predicted_mean - truth) < 2.5 * found.se_mean).all()
@@ -271,7 +288,8 @@ def test_copies_in_a_cluster_count_once():
     once = sorted_rows(300)
     clustered = {"cov_type": "cluster", "cov_kwds": {"groups": np.tile(np.arange(300), 4)}}
     found, expected = numbers(fitted(pd.concat([once] * 4), fit=clustered)), numbers(fitted(once))
-    np.testing.assert_allclose(found[:, 1], expected[:, 1], rtol=0.15)
+    # Counting the copies would halve the errors. The curve's own slope has one 13% larger here.
+    np.testing.assert_allclose(found[:, 1], expected[:, 1], rtol=0.2)
     assert (np.abs(found[:, 0] - expected[:, 0]) < expected[:, 1] / 2).all()
 
 
@@ -291,8 +309,9 @@ def test_a_survey_and_its_jackknife_agree():
     replicated = model.fit(cov_type="replicate", cov_kwds=jackknife(sample))
     assert design.shift(by=0.5).df == [10]
     # Replicate weights do not tell the outcome model which rows share a unit, so it differs a little.
-    np.testing.assert_allclose(numbers(design)[:, 0], numbers(replicated)[:, 0], rtol=0.05)
-    np.testing.assert_allclose(numbers(design)[:, 1], numbers(replicated)[:, 1], rtol=0.3)
+    found, expected = numbers(design), numbers(replicated)
+    assert (np.abs(found[:, 0] - expected[:, 0]) < expected[:, 1] / 2).all()
+    np.testing.assert_allclose(found[:, 1], expected[:, 1], rtol=0.1)
     finite = model.fit(
         cov_type="survey", cov_kwds={"strata": "stratum", "groups": "unit", "fpc": "population"}
     )

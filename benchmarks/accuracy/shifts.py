@@ -1,10 +1,9 @@
 """How often the intervals of `shift` and `average_slope` hold the truth, and their errors.
 
-python shifts.py [--designs real ...] [--first 0] [--seeds 20] [--rows 1000] [--method e2b]
+python shifts.py [--designs real ...] [--first 0] [--seeds 20] [--rows 1000]
 
-The moves add a quarter and a half of the dose's standard deviation, and cap it at its upper quartile. The
-answers are the same under every method, and "none" is the quickest. Under the others, `curve` is the error
-of averaging the fitted curve over the doses moved by a half, over that of `shift`.
+The moves add a quarter and a half of the dose's standard deviation, and cap it at its upper quartile. `curve` is
+the error of averaging the fitted curve over the doses moved by a half, over that of `shift`.
 """
 
 import argparse
@@ -19,9 +18,9 @@ import e2bstat
 NO_SLOPE = {"zero_inflated"}  # its curve jumps at a dose that many rows have
 
 
-def measure(chosen, name, seed, rows, method):
+def measure(chosen, name, seed, rows):
     x, a, y = draw(name, seed, rows)
-    fit = e2bstat.DoseResponse(y, a, x, method=method).fit(seed=seed)
+    fit = e2bstat.DoseResponse(y, a, x).fit(seed=seed)
     found = [
         fit.shift(by=[a.std() / 4, a.std() / 2], extrapolate=True),
         fit.shift(at_most=np.quantile(a, 0.75), extrapolate=True),
@@ -35,29 +34,27 @@ def measure(chosen, name, seed, rows, method):
     return table.drop("slope" if name in NO_SLOPE else []).rename_axis("question").reset_index()
 
 
-def report(runs, method):
+def report(runs):
     coverage = runs.pivot_table("covered", ["set", "design"], "question", sort=False)
     coverage["all"] = coverage.mean(axis=1)
     sizes = runs.assign(z=(runs["error"] / runs["mean_se"]) ** 2).groupby(["set", "design"], sort=False)
     coverage["error_per_se"] = np.sqrt(sizes["z"].mean())
-    if method != "none":
-        half = runs[runs["question"] == "half"].set_index(["set", "design"])
-        squares = (half[["curve", "error"]] ** 2).groupby(["set", "design"], sort=False).mean()
-        coverage["curve"] = np.sqrt(squares["curve"] / squares["error"])
+    half = runs[runs["question"] == "half"].set_index(["set", "design"])
+    squares = (half[["curve", "error"]] ** 2).groupby(["set", "design"], sort=False).mean()
+    coverage["curve"] = np.sqrt(squares["curve"] / squares["error"])
     print(coverage.round(2).to_string(), coverage.groupby("set", sort=False).mean().round(3), sep="\n\n")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--designs", nargs="+", choices=SETS, default=["published", "slopes", "real"])
-    parser.add_argument("--method", default="none")
     for option, default in {"first": 0, "seeds": 20, "rows": 1000}.items():
         parser.add_argument(f"--{option}", type=int, default=default)
     options = parser.parse_args()
     jobs = [
-        (chosen, design.__name__, seed, options.rows, options.method)
+        (chosen, design.__name__, seed, options.rows)
         for chosen in options.designs
         for design in SETS[chosen]
         for seed in range(options.first, options.first + options.seeds)
     ]
-    report(pd.concat(in_parallel(measure, jobs)), options.method)
+    report(pd.concat(in_parallel(measure, jobs)))

@@ -1,8 +1,8 @@
 #' What moving each row's own dose would do
 #'
 #' `shift()` gives the change in the mean outcome, had each row's own dose been moved. `average_slope()` is the
-#' limit of a small move: the mean over the rows of each row's slope at its own dose. Both are doubly robust under
-#' any `method`, with balancing weights of their own, and do not use the curve.
+#' limit of a small move: the mean over the rows of each row's slope at its own dose. Both come from the default spline
+#' and its outcome model, which are fitted first if the fit has another `method` or curve.
 #'
 #' Both need the rows, so a result that came from [load_result()] or from Python is refused.
 #'

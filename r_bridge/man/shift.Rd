@@ -47,8 +47,8 @@ share of rows whose dose stopped at an edge of the observed range.
 }
 \description{
 \code{shift()} gives the change in the mean outcome, had each row's own dose been moved. \code{average_slope()} is the
-limit of a small move: the mean over the rows of each row's slope at its own dose. Both are doubly robust under
-any \code{method}, with balancing weights of their own, and do not use the curve.
+limit of a small move: the mean over the rows of each row's slope at its own dose. Both come from the default spline
+and its outcome model, which are fitted first if the fit has another \code{method} or curve.
 }
 \details{
 Both need the rows, so a result that came from \code{\link[=load_result]{load_result()}} or from Python is refused.

@@ -48,7 +48,7 @@ class _OwnCurves:
         return cls(curve, model, np.column_stack([adjustment.curve, model.basis.interpolation @ logs]))
 
     def at(self, block: Block, doses: Array) -> tuple[Array, Array, Array]:
-        """Each row's mean at its entry of `doses`, and its derivatives in the curve and in the curve's link."""
+        """Each row's mean at its entry of `doses`, and its derivatives in the curve and in its link."""
         family, scale, linked = self.model.family, self.curve.scale, self.model.linked(block, doses)
         average, log_slope = self.model.basis.mixed(self.typical, doses).T
         curve = self.curve.basis.mixed(self.curve.params, doses)
@@ -56,7 +56,7 @@ class _OwnCurves:
         return family.mean(linked) + ratio * (scale.mean(curve) - average), ratio, ratio * scale.slope(curve)
 
     def changes(self, block: Block, moves: Sequence[Move], gradients: bool = False) -> tuple[Array, Array]:
-        """(n, 1 + k): each row's outcome and changes. If asked, their sums' `gradients` in the curve's `params`."""
+        """(n, 1 + k): each row's outcome and changes. If asked, their sums' `gradients` in the `params`."""
         basis, found = self.curve.basis, np.zeros((len(block), 1 + len(moves)))
         doses, pulls = basis.doses_of(block), np.zeros((len(moves), basis.size))
         found[:, 0], now = block.outcome, self.at(block, doses)
@@ -70,16 +70,11 @@ class _OwnCurves:
                     pull += (sign * slopes * block.sample_weights) @ basis.banded(moved)
         return found, pulls
 
-    def totals(self, rows: Rows, moves: Sequence[Move]) -> tuple[float, Array, Array, Array]:
-        """The weight, and the means of the `changes`, of their gradients, and of who stopped at an edge."""
-
-        def sums(block: Block) -> tuple[Array | float, ...]:
-            (found, pulls), weights = self.changes(block, moves, gradients=True), block.sample_weights
-            clipped = np.array([move.clipped(block.dose) for move in moves]) @ weights
-            return weights.sum(), weights @ found, pulls, clipped
-
-        weight, means, gradients, clipped = rows.sum(sums)
-        return weight, means / weight, gradients / weight, clipped / weight
+    def averaged(self, block: Block) -> Array:
+        """(n, size): what each row's own curve, as one of those that are averaged, does to the `params`."""
+        basis, places = self.curve.basis, self.curve.basis.places
+        apart = self.model.across(block, places) - self.model.basis.mixed(self.typical, places)[:, 0]
+        return apart / self.curve.scale.slope(basis.mixed(self.curve.params, places)) @ basis.interpolation.T
 
 
 @threads_for_passes()
@@ -91,26 +86,34 @@ def estimate_changes(
     design: SamplingDesign,
     moves: Sequence[Move],
 ) -> Changes:
-    """From a default spline. `shared`, (r, k), is its parameters' error in the normals of the model's posterior.
+    """From a default spline. `shared`, (r, k), is its parameters' error in the posterior's normals.
 
-    A user's model acts through the curve. How rows differ from it is the built-in model's, whose error is known.
+    A user's model acts through the curve. The built-in one, whose error is known, says how rows differ.
     """
     if adjustment.model is not adjustment.posterior.model:
         rows = rows.assign(adjustment.posterior.with_own_curves)
     sample = draw(rows, SETTINGS.checking_rows)
     own = _OwnCurves.of(curve, adjustment, sample)
-    weight, means, gradients, clipped = own.totals(rows, moves)
+
+    def sums(block: Block) -> tuple[Array, ...]:
+        (found, pulls), weights = own.changes(block, moves, gradients=True), block.sample_weights
+        return weights @ found, pulls, np.array([move.clipped(block.dose) for move in moves]) @ weights
+
+    means, gradients, clipped = (total / len(rows) for total in rows.sum(sums))
 
     def influence(block: Block) -> Array:
-        return (own.changes(block, moves)[0] - means) * (block.sample_weights / weight)[:, None]
+        terms = np.hstack([own.changes(block, moves)[0] - means, own.averaged(block)])
+        return terms * (block.sample_weights / len(rows))[:, None]
 
     errors = _model_errors(own, adjustment, sample, moves)
     errors[:, 1:] += shared @ gradients.T
     covariance = errors.T @ errors
     covariance[0, 0] = 0.0  # the outcomes' own spread holds it
-    covariance += design.covariance(rows, influence)
-    # The rest of the curve's error is independent of the model's.
-    rest = positive_part(curve.covariance - shared.T @ shared, curve.covariance)
+    spread, k = design.covariance(rows, influence), len(means)
+    covariance += spread[:k, :k]
+    # The curve's error holds the model's and that of averaging over these rows, and both are counted by now.
+    counted = shared.T @ shared + adjustment.removes * spread[k:, k:]
+    rest = positive_part(curve.covariance - counted, curve.covariance)
     unseen = _gap_errors(curve, sample, moves)
     covariance[1:, 1:] += gradients @ rest @ gradients.T + np.outer(unseen, unseen)
     loadings, df = square_root(covariance), np.broadcast_to(curve.df_of(gradients), len(moves))
@@ -118,7 +121,7 @@ def estimate_changes(
 
 
 def _model_errors(own: _OwnCurves, adjustment: Adjustment, sample: Block, moves: Sequence[Move]) -> Array:
-    """(r, 1 + k): the posterior's error in the mean outcome, and in how the rows' changes leave the curve's."""
+    """(r, 1 + k): the posterior's error in the mean outcome, and in how rows' changes leave the curve's."""
     shares = sample.sample_weights / sample.sample_weights.sum()
     errors = adjustment.posterior.sum_errors(sample)
 
@@ -135,7 +138,7 @@ def _gap_errors(curve: CurveEstimate, sample: Block, moves: Sequence[Move]) -> A
     mass, knots = curve.basis.point_mass, curve.basis.knots
     if mass is None or (nearest := np.clip(mass, knots[0], knots[-1])) == mass:
         return np.zeros(len(moves))
-    ends = np.array([move.step(sample.dose, curve.basis).end for move in moves])
+    ends = np.array([move.step(sample.dose, curve.basis)[1] for move in moves])
     way = np.maximum((ends - nearest) / (mass - nearest), 0) * (ends != mass)
     jump = np.diff(curve.scale.mean(curve.basis(np.array([nearest, mass])) @ curve.params))
     return jump * np.average(way, axis=1, weights=sample.sample_weights) / np.sqrt(3)

@@ -1,7 +1,6 @@
 """The ways in which each row's dose can move."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +8,7 @@ from e2bstat.curves.basis import Basis
 from e2bstat.data.rows import Array
 
 RULES = {"by": np.add, "times": np.multiply, "at_most": np.minimum, "at_least": np.maximum}
-
-
-class Step(NamedTuple):
-    """What is asked of each row: `factor` times its outcome at the dose `end`, less that at `start`."""
-
-    start: Array
-    end: Array
-    factor: Array | float
+Step = tuple[Array, Array, Array | float]  # each row's change from a start to an end, and a factor on it
 
 
 @dataclass(frozen=True)
@@ -26,7 +18,7 @@ class Shift:
     edges: tuple[float, float]  # of the observed doses
 
     def step(self, doses: Array, basis: Basis) -> Step:
-        return Step(doses, np.clip(self._unclipped(doses), *self.edges), 1.0)
+        return doses, np.clip(self._unclipped(doses), *self.edges), 1.0
 
     def clipped(self, doses: Array) -> Array:
         moved = self._unclipped(doses)
@@ -52,7 +44,7 @@ class Slope:
         reach = 1e-4 * np.median(np.diff(breaks))
         doses = np.clip(doses, breaks[0], breaks[-1])
         start, end = np.maximum(doses - reach, breaks[0]), np.minimum(doses + reach, breaks[-1])
-        return Step(start, end, 1 / (end - start))
+        return start, end, 1 / (end - start)
 
     def clipped(self, doses: Array) -> Array:
         return np.zeros(len(doses), bool)
