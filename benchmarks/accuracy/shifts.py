@@ -2,8 +2,8 @@
 
 python shifts.py [--designs real ...] [--first 0] [--seeds 20] [--rows 1000]
 
-The moves add a quarter and a half of the dose's standard deviation, and cap it at its upper quartile. `curve` is
-the error of averaging the fitted curve over the doses moved by a half, over that of `shift`.
+The moves add a quarter and a half of the dose's standard deviation, and cap it at its upper quartile.
+`curve` is the error of averaging the fitted curve over the doses moved by a half, over that of `shift`.
 """
 
 import argparse
