@@ -233,7 +233,12 @@ class DoseResponseResults(CurveResults):
         study = self._evidence.fit.study
         study.require_unchanged()
         kind_of(study.roles).check_shift(call)
-        return self._evidence.default
+        try:
+            return self._evidence.default
+        except ValueError as error:
+            first = f'{call}() is read off the spline of method="e2b", which cannot be fitted as it stands.'
+            error.args = (f"{first} Fit that yourself, heeding its error: {error.args[0]}", *error.args[1:])
+            raise
 
     @property
     def _overlap(self) -> Overlap:
