@@ -63,13 +63,18 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
     )
     if len(large) > len(sample):
         posterior = refit(posterior, large, full.unit)
-    if len(large) >= TREES.least_rows and (trees := _trees(posterior, large)):
+    if len(large) < TREES.least_rows:
+        return rows.assign(posterior.with_own_curves), posterior
+    # Where the draw is all the rows and the trees find nothing, one pass gives their curves for both ends.
+    whole = len(large) == len(rows)
+    smooth = (rows if whole else MemoryRows(large)).assign(posterior.with_own_curves)
+    if trees := _trees(posterior, draw(smooth, len(large))):
         read = replace(read, trees=trees, dose_model=read.dose_model.boosted(trees.boosted[1]))
         full = _with_shape(regressions, posterior, typical).fit([*kinds, *BOOSTED], read(sample), noise, full)
         posterior = replace(posterior, read=read, design=full.design, evidence=full.evidence)
         if len(large) > len(sample):
             posterior = refit(posterior, large, full.unit)
-    return rows.assign(posterior.with_own_curves), posterior
+    return smooth if whole and not trees else rows.assign(posterior.with_own_curves), posterior
 
 
 def _with_shape(regressions: Regressions, fit: Fitted | Posterior, typical: Array) -> Regressions:
@@ -79,14 +84,16 @@ def _with_shape(regressions: Regressions, fit: Fitted | Posterior, typical: Arra
 
 
 def _trees(posterior: Posterior, large: Block) -> Trees | None:
-    """Boosted from the smooth model, on its working residuals and those of its model of the dose."""
+    """Boosted from the smooth model, on its working residuals and those of its model of the dose.
+
+    The rows have that model's own curves.
+    """
     read, likelihood = posterior.read, posterior.likelihood
-    fitted = MemoryRows(large).assign(posterior.with_own_curves).whole
-    terms = posterior.model.linked(fitted, large.dose) - likelihood.level
+    terms = posterior.model.linked(large, large.dose) - likelihood.level
     scores = likelihood.scores(large, terms)
     response, precision = likelihood.working(large, scores)
     # The terms without the dose, which come first, are the prognostic score.
-    prognostic, expected = fitted.own_curves[:, 1], fitted.expected_dose
+    prognostic, expected = large.own_curves[:, 1], large.expected_dose
     spread = prognostic.std() + 1e-3 * np.sqrt(posterior.evidence.noise)
     loadings = {name: each[1:2] / spread for name, each in posterior.loadings.items()}
     z = read.confounders.standardised(large)[: read.confounders.leading]

@@ -50,7 +50,10 @@ class Trees:
     ) -> "Trees | None":
         """`inputs` start with the two scores, and `residuals`, (2, n), are in the units of those."""
         bins, folds = Bins.of(inputs), Folds.of(sample)
-        own = folds(sample)
+        own, straight = folds(sample), np.vstack([np.ones(len(sample)), inputs])
+        # The smooth model has these slopes, and trees would spend long on what its first rows left of them.
+        weighted = straight * precisions[1]
+        residuals[1] -= np.linalg.lstsq(weighted @ straight.T, weighted @ residuals[1], 1e-10)[0] @ straight
         boosted = tuple(
             Boosted.fit(bins, own, without_effects(sample, target, weights), weights / weights.mean())
             for target, weights in zip(residuals, precisions, strict=True)
