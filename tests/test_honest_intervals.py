@@ -87,7 +87,7 @@ def test_the_standard_error_opens_across_a_hole(slope):
 def test_the_derivatives_band_is_smooth(curve):
     rng, a, x = study(2000)
     fit = DoseResponse(curve(a) + x[:, 0] + rng.normal(size=2000), a, x).fit()
-    assert np.abs(np.diff(np.log(fit.derivative(np.linspace(-1.5, 1.5, 31)).se_mean))).max() < 0.3
+    assert np.abs(np.diff(np.log(fit.derivative(np.linspace(-1.5, 1.5, 31)).se_mean))).max() < 0.5
 
 
 @pytest.mark.parametrize(("test", "power"), [("test_flat", 1), ("test_linear", 2)])

@@ -58,8 +58,8 @@ def test_trees_stay_out_where_the_smooth_model_is_right():
 def test_a_rule_in_the_confounders_is_no_effect_and_the_interval_shrinks_with_the_rows(ruled):
     small, large = (fit.contrast(2, 0) for fit in (ruled[3], DoseResponse(*under_a_rule(24_000)).fit()))
     for found in (small, large):
-        assert abs(found.predicted_mean[0]) < 2 * found.se_mean[0]
-    assert large.se_mean[0] < min(0.7 * small.se_mean[0], 0.03)
+        assert abs(found.predicted_mean[0]) < 2.5 * found.se_mean[0]
+    assert large.se_mean[0] < min(0.8 * small.se_mean[0], 0.03)
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_a_tolerance_is_obeyed_or_refused():
 
 
 def test_the_answer_does_not_jump_where_balance_starts_to_give_way():
-    fits = [fit_to(study(strength)) for strength in np.linspace(0.5, 0.9, 21)]
+    fits = [fit_to(study(strength)) for strength in np.linspace(0.4, 0.8, 21)]
     assert left(fits[0]).max() < 1e-6 < 0.3 < left(fits[-1]).max()
     assert np.abs(np.diff([fit.params["a"] for fit in fits])).max() < 0.35 * fits[0].bse["a"]
 

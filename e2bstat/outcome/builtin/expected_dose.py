@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
-from e2bstat.curves.family import FAMILIES
 from e2bstat.data.interpolation import interpolate
 from e2bstat.data.rows import Array, Block
 from e2bstat.data.warp import Warp
@@ -75,13 +74,13 @@ class DoseModel:
 
 
 def regress_dose(
-    sample: Block, kinds: Sequence[Kind], features: Features, start: Fitted | None = None
+    sample: Block, kinds: Sequence[Kind], features: Features, noise: Noise, start: Fitted | None = None
 ) -> Fitted:
     _, scores, which = _normal_scores(sample)
     regressions = Regressions(
         replace(sample, outcome=scores[which]), np.ones((len(sample), 1)), {"one": np.ones((1, 1))}
     )
-    return regressions.fit((CURVE[0], *kinds), features, Noise(FAMILIES["gaussian"]), start)
+    return regressions.fit((CURVE[0], *kinds), features, noise, start)
 
 
 def _normal_scores(sample: Block) -> tuple[Array, Array, Array]:

@@ -42,15 +42,20 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
     at_rows = basis(sample.dose)
     typical = np.average(at_rows, axis=0, weights=sample.sample_weights)
     regressions = Regressions(sample, at_rows, dose_functions(dose, basis, typical))
-    read, features = Reader.fit(_with_leading(Marginals.fit(large), regressions), sample)
+    confounders = _with_leading(Marginals.fit(large), regressions)
+    read, features = Reader.fit(confounders, sample, Noise(IDENTITY))
 
     first = _first_fit(regressions, features, family)
-    noise = first.likelihood.noise
+    noise, sample = first.likelihood.noise, replace(sample, expected_dose=features["expected rank"][0, 0])
     if noise.family == IDENTITY:
         noise = replace(
             noise, spread=NoiseSize.fit(first.means, sample.outcome - first.means, sample, dose.warp)
         )
-    noise = noise.with_dependence(sample, first.means)
+    noise, regressions = noise.with_dependence(sample, first.means), replace(regressions, sample=sample)
+    if (
+        noise.repeated > 1 / 2
+    ):  # rows that are mostly copies would lead the dose's model to learn them by heart
+        read, features = Reader.fit(confounders, sample, Noise(IDENTITY, repeated=noise.repeated))
     regressions = _with_shape(regressions, first, typical)
     kinds = [*CURVE, *ADDITIVE, *EXPECTED, *JOINT, *MODIFIERS]
     if ridges := _ridges(first, regressions, features, noise):
@@ -111,9 +116,9 @@ def _with_leading(confounders: Marginals, regressions: Regressions) -> Marginals
     if confounders.leading <= SETTINGS.leading:
         return confounders
     features, _ = confounders.straight().read(regressions.sample)
-    of_outcome = regressions.fit((*CURVE, *ADDITIVE), features, Noise(IDENTITY))
+    of_outcome = regressions.fit((*CURVE, *ADDITIVE), features, plain := Noise(IDENTITY))
     return confounders.led_by(
-        of_outcome.relevance([]) + regress_dose(regressions.sample, ADDITIVE, features).relevance([])
+        of_outcome.relevance([]) + regress_dose(regressions.sample, ADDITIVE, features, plain).relevance([])
     )
 
 

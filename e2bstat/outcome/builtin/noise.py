@@ -16,17 +16,18 @@ from e2bstat.outcome.builtin.settings import SETTINGS
 
 @dataclass(frozen=True)
 class NoiseSize:
-    """Under the identity link, how the residuals' size goes with the fitted value and with the dose."""
+    """Under the identity link, how the noise goes with the fitted value, the dose and the expected dose."""
 
     fitted: Warp
     dose: Warp
+    expected: Warp
     coefficients: Array
 
     @classmethod
     def fit(cls, fitted: Array, residuals: Array, sample: Block, dose: Warp) -> "NoiseSize":
         """A ridge gamma regression of the absolute residuals, which outliers move less than squares."""
-        spread = cls(Warp.fit(fitted), dose, np.zeros(6))
-        features, weights = spread._features(fitted, sample.dose), sample.sample_weights
+        spread = cls(Warp.fit(fitted), dose, Warp.fit(sample.expected_dose), np.zeros(9))
+        features, weights = spread._features(fitted, sample), sample.sample_weights
         typical = np.average(np.abs(residuals), weights=weights) + 1e-8 * sample.outcome.std() + 1e-100
         coefficients = spread.coefficients
         curvature = (features * weights) @ features.T + SETTINGS.noise_rows * np.eye(len(features))
@@ -37,16 +38,17 @@ class NoiseSize:
             )
         return replace(spread, coefficients=coefficients + np.log(typical) * np.eye(len(features))[0])
 
-    def size(self, fitted: Array, dose: Array) -> Array:
+    def size(self, fitted: Array, block: Block) -> Array:
         """The expected absolute residual."""
-        return np.exp(self.coefficients @ self._features(fitted, dose))
+        return np.exp(self.coefficients @ self._features(fitted, block))
 
     def variance(self, fitted: Array) -> Array:
         """As far as it goes with the fitted value, up to a factor."""
         return np.exp(2 * self.coefficients[1:3] @ waves(self.fitted(fitted), 2))
 
-    def _features(self, fitted: Array, dose: Array) -> Array:
-        return np.vstack([np.ones(len(dose)), waves(self.fitted(fitted), 2), waves(self.dose(dose), 3)])
+    def _features(self, fitted: Array, block: Block) -> Array:
+        doses = waves(self.dose(block.dose), 3), waves(self.expected(block.expected_dose), 3)
+        return np.vstack([np.ones(len(block)), waves(self.fitted(fitted), 2), *doses])
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Noise:
         """Up to a factor."""
         if self.spread is None:
             return self.family.variance(means) * (block.known_noise if self._follows_time else 1.0)
-        return self.spread.size(means, block.dose) ** 2
+        return self.spread.size(means, block) ** 2
 
     def counts(self, sample: Block) -> Array:
         """How much each row counts. They sum to the number of independent rows that would tell as much."""

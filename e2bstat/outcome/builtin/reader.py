@@ -10,6 +10,7 @@ from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.expected_dose import DoseModel, regress_dose
 from e2bstat.outcome.builtin.kernel import JointKernel
 from e2bstat.outcome.builtin.loops import add_product
+from e2bstat.outcome.builtin.noise import Noise
 from e2bstat.outcome.builtin.ridge import Ridge, ridge_features
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import ADDITIVE, JOINT, Features, Loadings
@@ -28,16 +29,16 @@ class Reader:
     trees: Trees | None = None
 
     @classmethod
-    def fit(cls, confounders: Marginals, sample: Block) -> tuple["Reader", Features]:
-        """The reader, and the sample's features."""
+    def fit(cls, confounders: Marginals, sample: Block, noise: Noise) -> tuple["Reader", Features]:
+        """The reader, and the sample's features. The `noise` is that of the dose's model."""
         features, scores = confounders.read(sample)
-        additive = regress_dose(sample, ADDITIVE, features)
+        additive = regress_dose(sample, ADDITIVE, features, noise)
         relevance = additive.relevance(confounders.curved)
         relevance = np.sqrt(relevance + SETTINGS.evenness / max(len(relevance), 1))
         kernel = JointKernel.fit(scores, relevance)
         kernel = kernel.knowing(scores)
         features |= _banded(kernel(scores))
-        full = regress_dose(sample, (*ADDITIVE, *JOINT), features, additive)
+        full = regress_dose(sample, (*ADDITIVE, *JOINT), features, noise, additive)
         dose_model = DoseModel.of(full, sample, features)
         read = cls(confounders, kernel, dose_model)
         return read, read._with_scores(sample, features)

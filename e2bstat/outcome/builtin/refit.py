@@ -53,6 +53,7 @@ def _stepped(posterior: Posterior, parts: list[Part], unit: float, noise: float 
     for block, eigenfunctions in parts:
         columns = space[: len(squares) * len(block)].reshape(len(squares), -1)
         features, at_rows = posterior.read(block, eigenfunctions), posterior.basis.at_rows(block)
+        block = replace(block, expected_dose=features["expected rank"][0, 0])
         terms = scale * (coefficients @ design.matrix(features, at_rows, columns[:-1]))
         response, precision = likelihood.working(block, likelihood.scores(block, terms))
         weights = block.weights * spared(block)  # each block fits its own fixed effects
