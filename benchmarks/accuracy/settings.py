@@ -16,13 +16,20 @@ from runs import SETS, fit_all, summarise
 
 from e2bstat import Training
 
-RECORDS = {"model": "outcome.builtin", "smoother": "curves", "training": "learn", "relaxation": "balance"}
+RECORDS = {
+    "model": ("outcome.builtin", "SETTINGS"),
+    "trees": ("outcome.builtin", "TREES"),
+    "smoother": ("curves", "SETTINGS"),
+    "training": ("learn", "SETTINGS"),
+    "relaxation": ("balance", "SETTINGS"),
+}
 DESIGNS = [design.__name__ for design in SETS["published"] + SETS["real"]]
 
 
 def numbers(record):
     """By import, since a worker would be sent a copy of the record, and change that."""
-    return vars(import_module(f"e2bstat.{RECORDS[record]}.settings").SETTINGS)
+    package, name = RECORDS[record]
+    return vars(getattr(import_module(f"e2bstat.{package}.settings"), name))
 
 
 def changed(record, name, value):
