@@ -42,7 +42,10 @@ def test_a_ridge_that_also_moves_the_dose_is_found():
 
 def test_case_control_weights_are_about_as_sure_as_a_weighted_logistic_line():
     rng, a, x = study(100_000)
-    risk = lambda dose: expit(-4.2 + 0.4 * dose + x[:, 0] / 2)
+
+    def risk(dose):
+        return expit(-4.2 + 0.4 * dose + x[:, 0] / 2)
+
     case = rng.random(len(a)) < risk(a)
     kept = case | (rng.random(len(a)) < 0.03)
     y, weights = 1.0 * case[kept], np.where(case, 1, 1 / 0.03)[kept]
