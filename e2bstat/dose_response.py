@@ -60,7 +60,9 @@ class DoseResponse:
         ``"y ~ s(a) | x | state + year"``. With them, `confounders` may be None, or 1 in a formula.
     by : array_like of shape (n,), optional
         Labels of subgroups. Each is balanced on its own, and gets its own curve.
-    moments, marginal_moments, interactions, tolerance, sample_weights, base_weights, subset, missing
+    tolerance : float or dict of str to float, optional
+        As for `Balance`, and obeyed. Without one, the default gives up balance that does not pay.
+    moments, marginal_moments, interactions, sample_weights, base_weights, subset, missing
         As for `Balance`.
 
     References

@@ -67,6 +67,15 @@ def test_a_tolerance_is_obeyed_or_refused():
         fit_to(data, tolerance=0)
 
 
+def test_the_tolerance_that_a_refusal_names_also_serves_a_point_mass():
+    data = study(0.4)
+    data["a"] = (data.a - data.a.quantile(0.3)).clip(lower=0)
+    data["w"] = (data.a > 0) & (data.index % 5 == 0)  # a level that never has the shared dose
+    with pytest.raises(BalanceError) as refusal:
+        fit_to(data, tolerance=0)
+    assert left(fit_to(data, tolerance=refusal.value.tolerance)).max() <= refusal.value.tolerance + 1e-3
+
+
 def test_the_answer_does_not_jump_where_balance_starts_to_give_way():
     fits = [fit_to(study(strength)) for strength in np.linspace(0.4, 0.8, 21)]
     assert left(fits[0]).max() < 1e-6 < 0.3 < left(fits[-1]).max()

@@ -38,9 +38,11 @@ def refuse_cluster_dose(problem: Problem, factors: tuple[Term, ...]) -> None:
 
 
 def explain(problem: Problem, factors: tuple[Term, ...], levels: list[Level]) -> BalanceError:
-    """The error for a problem that has failed. Its tolerance leaves out the constraints of a point mass."""
+    """The error for a problem that has failed."""
     problem = problem.with_references(factors)
-    loose = set_up(problem.study, replace(problem.options, tolerance=1.0), None)
+    loose = set_up(
+        problem.study, replace(problem.options, tolerance=1.0), problem.candidates.functions.point_mass
+    )
     collinearity = loose.collinearity
     least = 0.0 if collinearity is None else collinearity.least_tolerance
     threshold = smallest_tolerance(problem.study.rows, loose.constraints, loose.gram, least)
