@@ -28,6 +28,7 @@ class DoseResponse:
     ----------
     outcome, treatment : array_like, shape (n,)
     confounders : array_like or data frame, shape (n, p)
+        None, or 1 in a formula, if the dose was assigned at random. No weights are then estimated.
     method : str, array_like of shape (n,), or a fitted balance
         "e2b" learns the base weights of entropy balancing. "entropy", "entropy-sw", "ipw", "permutation" and
         "none" are the classical methods. An array holds your own weights, which multiply `sample_weights`.
@@ -58,7 +59,7 @@ class DoseResponse:
         to be constant: for the time to a first event, pass `event`.
     absorb : array_like of shape (n,) or (n, k), data frame, or list of columns, optional
         Labels that get fixed effects, such as a panel's units and periods; in a formula, also
-        ``"y ~ s(a) | x | state + year"``. With them, `confounders` may be None, or 1 in a formula.
+        ``"y ~ s(a) | x | state + year"``.
     by : array_like of shape (n,), optional
         Labels of subgroups. Each is balanced on its own, and gets its own curve.
     tolerance : float or dict of str to float, optional

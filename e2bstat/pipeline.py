@@ -40,7 +40,7 @@ def estimate(study: Study, options: FitOptions) -> Fit:
     study = task.study
     weighting, data = _weighted(task, options)
     fitted = regress_in_range(data, task.curve, task.outcome, options.family)
-    if weighting.within is not None and not weighting.within.labels.terms:  # nothing was left to balance
+    if not (weighting.within or study).labels.terms:  # nothing was left to balance
         options = replace(_unweighted(options), doubly_robust=weighting.adjustment is not None)
     if options.cov_type == "bootstrap":
         covariance, bootstrap = _bootstrapped(task, options, weighting, fitted)

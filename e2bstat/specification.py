@@ -139,17 +139,29 @@ def _curve_options(
         raise ValueError("outcome_model cannot run on Dask. Leave it out to use the built-in model.")
     if "training" in plain and not properties.trains:
         raise ValueError(f'training has no effect under method="{method}". Remove it, or use method="e2b".')
+    if source.is_trial:
+        _refuse_in_trial(source, balance, plain)
     if not properties.balances:
         _refuse_constraints(source, balance)
     curve = _curve(source.request.curve, arguments.get("curve"))
     return FitOptions(method=method, curve=curve, balance=balance, doubly_robust=robust, **plain)
 
 
+def _balance_given(source: Source, balance: BalanceOptions) -> list[str]:
+    changed = [name for name, default in vars(BalanceOptions()).items() if getattr(balance, name) != default]
+    return changed + ["base_weights"] * ("base_weights" in source.pieces)
+
+
+def _refuse_in_trial(source: Source, balance: BalanceOptions, plain: Mapping[str, Any]) -> None:
+    for name in _balance_given(source, balance) + [
+        key for key in ("outcome_model", "training") if key in plain
+    ]:
+        raise ValueError(f"{name} has no effect without confounders. Remove it.")
+
+
 def _refuse_constraints(source: Source, balance: BalanceOptions) -> None:
-    idle = [name for name, default in vars(BalanceOptions()).items() if getattr(balance, name) != default]
-    if idle or "base_weights" in source.pieces:
+    for name in _balance_given(source, balance):
         solvers = ", ".join(name for name in _named_methods() if METHODS[name].balances)
-        name = idle[0] if idle else "base_weights"
         raise ValueError(f"{name} has no effect under this method. It needs one of {solvers}.")
 
 

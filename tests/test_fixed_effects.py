@@ -282,7 +282,6 @@ def test_surveys_and_the_bootstrap_agree_with_clusters(data):
         ("y ~ a | x | unit * year", {}, "not a fixed effect"),
         ("y ~ a | x | .", {}, "not a fixed effect"),
         ("y ~ a | x | untit", {}, "Did you mean 'unit'"),
-        ("y ~ a | 1", {}, "no confounder"),
         (LINE, {"absorb": "unit"}, "absorb is given both"),
         ("I(y > 0) ~ a | x | unit", {"family": "binomial"}, "binomial.*fixed effects"),
         ("y ~ local(a) | x | unit", {}, "local.*fixed effects"),

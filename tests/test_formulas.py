@@ -181,7 +181,7 @@ def test_without_drops_a_confounder_from_all_its_terms(sample):
         ("y ~ s(dose, k=5) | age", "one dose"),
         ("y ~ poly(dose, 2.5) | age", "whole number"),
         ("y ~ s(region) | age", "'region' must hold numbers"),
-        ("y ~ s(dose) | 1", "no confounder"),
+        ("y ~ s(dose)", "must have the form"),
         ("y ~ s(y) | age", "both the outcome and the dose"),
         ("y ~ s(dose) | age + log(y)", "outcome 'y' is among the confounders"),
         ("y ~ s(dose) | age:dose", "dose 'dose' is among the confounders"),

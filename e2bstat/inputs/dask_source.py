@@ -41,6 +41,13 @@ def check_pieces(pieces: Mapping[str, Any]) -> None:
             )
 
 
+def no_columns(treatment: Any) -> Any:
+    """The confounders of a trial, in the treatment's partitions."""
+    if isinstance(treatment, da.Array):
+        return treatment.reshape(-1, 1)[:, :0] if treatment.ndim != 1 else treatment[:, None][:, :0]
+    return (treatment.to_frame() if isinstance(treatment, dd.Series) else treatment)[[]]
+
+
 def confounder_names(pieces: Mapping[str, Any]) -> list[str]:
     """Check the arguments of the array interface, and name the confounders."""
     check_pieces(pieces)

@@ -74,6 +74,10 @@ def wrong_form(formula: str, has_outcome: bool) -> str:
     return f"The formula {shown(formula)} must have the form {formula_example(has_outcome)!r}."
 
 
+def empty_dot() -> str:
+    return "The . in the formula leaves no confounder. If the dose was assigned at random, write | 1."
+
+
 def too_many_parts() -> str:
     return "The formula has a third |. Its parts are outcome ~ dose | confounders | fixed effects."
 

@@ -49,19 +49,22 @@ class Source:
     ) -> "Source":
         """From an outcome (or None) and a treatment of shape (n,), and confounders of shape (n, p)."""
         given = {"treatment": treatment, "confounders": confounders} | one_column_each(roles)
+        needs_columns = not absorbs(given) and (outcome is None or confounders is not None)
         if outcome is not None:
             given["outcome"] = outcome
         if any(map(is_dask, given.values())):
             from e2bstat.inputs import dask_source
 
             _refuse_on_dask(given)
-            recipe = table.array_recipe(given, dask_source.confounder_names(given))
+            if confounders is None:
+                given["confounders"] = dask_source.no_columns(treatment)
+            recipe = table.array_recipe(given, dask_source.confounder_names(given), needs_columns)
             return cls(given, recipe, missing, on_dask=True, check=check)._checked()
-        if confounders is None and absorbs(given):
+        if confounders is None:
             given["confounders"] = np.empty((len(hold_vector("treatment", treatment)), 0))
         pieces = table.hold_pieces(given)
         table.check_namesakes(pieces)
-        recipe = table.array_recipe(given, pieces["confounders"].names)
+        recipe = table.array_recipe(given, pieces["confounders"].names, needs_columns)
         return cls(pieces, recipe, missing, on_dask=False, check=check)._checked()
 
     @classmethod
@@ -106,13 +109,18 @@ class Source:
     ) -> "Source":
         """From the variables that R has evaluated, on the rows that it kept."""
         pieces = table.hold_pieces({"data": data} | one_column_each(roles))
-        recipe.check(pieces)
+        recipe.check()
         return cls(pieces, recipe, missing, False, check, dropped={"missing": gaps, "rows_dropped": dropped})
 
     @property
     def given(self) -> set[str]:
         """The names of the arguments and roles that were given, in the formula or beside it."""
         return set(map(role_name, [*self.pieces, *self.request.roles]))
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether there is nothing to adjust for."""
+        return not absorbs(self.given) and not self._recipe(self.pieces).terms
 
     @property
     def has_subgroups(self) -> bool:

@@ -96,10 +96,11 @@ def hold_pieces(pieces: Mapping[str, Any], has_frame: bool = False) -> dict[str,
     return held
 
 
-def array_recipe(given: Mapping[str, Any], names: list[str]) -> Recipe:
+def array_recipe(given: Mapping[str, Any], names: list[str], needs_columns: bool) -> Recipe:
     """One term for each column. A Series lends its name, unless that is taken."""
-    if not names and not absorbs(given):
-        raise ValueError("confounders has no columns. Give at least one.")
+    if needs_columns and not names:
+        trial = ", or None if the dose was assigned at random" * ("outcome" in given)
+        raise ValueError(f"confounders has no columns. Give at least one{trial}.")
     taken = set(names)
     responses = {}
     for option, default in (("treatment", "dose"), ("outcome", "time" if "event" in given else "outcome")):

@@ -101,6 +101,11 @@ class Analysis:
         return self.curve in ("linear", "polynomial")
 
     @property
+    def trial(self) -> bool:
+        """Whether there was nothing to adjust for."""
+        return not self.confounders and self.fixed_effects is None and not self.weighting.supplied
+
+    @property
     def adjusts(self) -> bool:
         """Whether the curve depends on the confounders at all."""
         return self.doubly_robust or self.weighting.adjusts

@@ -102,6 +102,9 @@ class StudyKind:
 
         A kind that balances a projection of the study hands that to `weigh`.
         """
+        if not task.study.labels.terms:  # a trial has nothing to balance or to subtract
+            weighting = METHODS[options.method if METHODS[options.method].supplied else "none"].weigh(task)
+            return weighting, WeightedRows(weighting.rows.narrow(), task.curve.basis)
         weighting, basis = METHODS[options.method].weigh(task), task.curve.basis
         if weighting.adjustment is None and options.doubly_robust:
             rows, found = task.model_outcome(weighting.rows)

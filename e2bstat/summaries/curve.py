@@ -20,6 +20,7 @@ THIN_ROWS = 10  # effective rows near a dose
 FEW_ROWS = 50  # effective rows in all
 HEAVY_SHARE = 0.1  # of the total weight, on one row
 ASSUMPTION = "The curve is causal only if no confounder is unmeasured."
+RANDOMISED = "Nothing was adjusted for, so the curve is causal only if the dose was assigned as if at random."
 
 
 def summarise(
@@ -39,7 +40,11 @@ def summarise(
     lines |= {"Intervals": intervals.in_brief(facts)}
     lines |= {name: str(test) for name, test in tests.items()}
     title = f"Dose-response curve of {about.outcome} on {about.dose}"
-    return Summary(title, lines, tables, [*notes(facts), *words.assumptions(), ASSUMPTION])
+    return Summary(title, lines, tables, [*notes(facts), *words.assumptions(), assumption(about)])
+
+
+def assumption(about: Analysis) -> str:
+    return RANDOMISED if about.trial else ASSUMPTION
 
 
 def curve_table(facts: CurveFacts, means: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,12 @@ def step_sentences(facts: CurveFacts) -> list[str]:
         *([_diagnostics(facts)] if about.confounders else []),
         f"The analysis used e2bstat {about.version}"
         + (f", with seed {about.seed}." if _is_random(about) else "."),
-        "A causal reading assumes that no confounder is unmeasured and that each dose is possible for all.",
+        "A causal reading assumes that "
+        + (
+            "the dose was assigned as if at random."
+            if about.trial
+            else "no confounder is unmeasured and that each dose is possible for all."
+        ),
     ]
 
 

@@ -11,7 +11,7 @@ from e2bstat.inputs.messages import in_words
 from e2bstat.records.analysis import CurveFacts
 from e2bstat.studies import words_for
 from e2bstat.summaries import intervals
-from e2bstat.summaries.curve import ASSUMPTION, curve_caption, curve_table, design_facts, notes
+from e2bstat.summaries.curve import assumption, curve_caption, curve_table, design_facts, notes
 from e2bstat.summaries.facts import dropped, worst_correlations
 from e2bstat.summaries.narrative import data_sentences, references_of, step_sentences
 from e2bstat.summaries.summary import Summary
@@ -38,7 +38,7 @@ def summarise(
         counts = pd.DataFrame([each.subgroup_rows()[caption] for each in words], weights.index)
         tables = {caption: counts.fillna(0).convert_dtypes()} | tables
     title = f"Dose-response curves of {about.outcome} on {about.dose}, by {by}"
-    return Summary(title, lines, tables, [*remarks, *_notes(by, subgroups), ASSUMPTION])
+    return Summary(title, lines, tables, [*remarks, *_notes(by, subgroups), assumption(about)])
 
 
 def opening_sentences(

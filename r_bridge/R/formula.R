@@ -18,6 +18,7 @@ read_formula <- function(formula, has_outcome, columns, reserved) {
   parts$roles <- c(parts$roles, absorbed$roles)
   if (".imp" %in% columns) reserved <- c(reserved, ".imp", ".id")
   others <- setdiff(columns, c(unlist(lapply(c(parts$outcome, parts$dose, parts$roles), all.vars)), reserved))
+  if (has_outcome && identical(right[[3]], quote(.)) && !length(c(others, absorbed$roles))) refuse(says("empty_dot"))
   c(parts, read_terms(if (has_outcome) right[[3]] else right, others))
 }
 

@@ -46,9 +46,9 @@ class Recipe:
         """Those of the confounder terms, each once."""
         return tuple(dict.fromkeys(variable for term in self.terms for variable in term))
 
-    def check(self, options: Collection[str]) -> None:
-        """Refuse a column that stands in two places of the formula. `options` are the keys of those given."""
-        if not self.terms and not absorbs([*self.roles, *options]):
+    def check(self) -> None:
+        """Refuse a column that stands in two places of the formula."""
+        if not self.terms and self.outcome is None:
             raise ValueError("The formula leaves no confounder. Name at least one.")
         if self.outcome is not None and set(self.outcome.uses) == set(self.dose.uses):
             raise ValueError(f"{shown(self.dose.text)} is both the outcome and the dose. Name two columns.")
@@ -113,7 +113,9 @@ class Formula:
         taken = {name for node in recipe.others for name in node.uses}
         terms = expand(self.confounders, [name for name in others if name not in taken])
         recipe = replace(recipe, terms=terms)
-        recipe.check(options)
+        recipe.check()
+        if self.has_dot and not terms and not absorbs([*self.roles, *options]):
+            raise ValueError(sentences.empty_dot())
         return recipe
 
 

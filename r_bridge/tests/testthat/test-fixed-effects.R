@@ -52,7 +52,6 @@ test_that("refusals name the cause", {
   expect_error(dose_response(y ~ a | x | unit[year], panel), "factor(unit):year", fixed = TRUE)
   expect_error(dose_response(y ~ a | x | unit | year, panel), "third |", fixed = TRUE)
   expect_error(dose_response(y ~ a | x | unit, panel, absorb = year), "absorb is given both")
-  expect_error(dose_response(y ~ a | 1, panel), "no confounder")
   fit <- dose_response(y ~ a | x | unit, panel, method = "entropy")
   expect_error(e2bstat:::as_weighted_rows(fit, "cobalt"), "cobalt cannot judge.*fixed effects")
 })
