@@ -34,10 +34,12 @@ from e2bstat.weights.interface import Task, Weighting
 
 @threads_for_passes()  # the matrices are small, so threads help with blocks of rows and hinder in a product
 def estimate(study: Study, options: FitOptions) -> Fit:
-    kind = kind_of(study.roles)
-    asked, options = options, kind.settle(study, options)
-    task = plan(study, options)
-    study = task.study
+    settled = kind_of(study.roles).settle(study, options)
+    return _estimate(plan(study, settled), options, settled)
+
+
+def _estimate(task: Task, asked: FitOptions, options: FitOptions) -> Fit:
+    study, kind = task.study, kind_of(task.study.roles)
     weighting, data = _weighted(task, options)
     fitted = regress_in_range(data, task.curve, task.outcome, options.family)
     if not (weighting.within or study).labels.terms:  # nothing was left to balance
@@ -53,6 +55,7 @@ def estimate(study: Study, options: FitOptions) -> Fit:
     analysis = describe(study, task.outcome, shown, weighting, task.curve.parameters.names, bootstrap)
     totals = partial(covariance.totals, task.curve.parameters.matrix) if covariance.totals else None
     fit = Fit(study, analysis, weighting, curve, partial(_refit, options), bootstrap, totals)
+    fit = replace(fit, by_route=partial(_by_route, task, asked, options, weighting))
     if (default := _default(options)) is not options or data.model_error is None:
         fit = replace(fit, as_default=partial(estimate, options=default))
     else:
@@ -154,6 +157,30 @@ def _refit(options: FitOptions, study: Study) -> tuple[Basis, Array, str]:
     task = plan(study, options)
     fitted = regress_in_range(_weighted(task, options)[1], task.curve, task.outcome, options.family)
     return task.curve.parameters.basis, _shown_params(task, fitted), fitted.family.link_name
+
+
+@threads_for_passes()
+def _by_route(task: Task, asked: FitOptions, settled: FitOptions, found: Weighting, route: str) -> Fit:
+    """The same curve "unadjusted", or by "entropy weights" or the "outcome model" alone, with a sandwich."""
+    study, modelled = task.study, route == "outcome model" and bool(task.study.labels.terms)
+
+    def routed(options: FitOptions) -> FitOptions:
+        return replace(
+            options,
+            method="entropy" if route == "entropy weights" and study.labels.terms else "none",
+            doubly_robust=modelled,
+            outcome_model=options.outcome_model if modelled else None,
+            training=None,
+            cov_type="HC0" if options.cov_type == "HC0" else "default",
+        )
+
+    if not modelled or found.adjustment is None:
+        return estimate(study, routed(asked))
+    rows, adjustment = found.rows, found.adjustment
+    if not settled.doubly_robust:
+        rows, adjustment = adjustment.subtracting(rows)
+    known = replace(task, study=replace(study, rows=rows), adjustment=adjustment)
+    return _estimate(known, routed(asked), routed(settled))
 
 
 def _shown_params(task: Task, fitted: Regression) -> Array:

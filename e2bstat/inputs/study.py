@@ -36,6 +36,10 @@ class Labels:
         """The terms that are coded as one column for each level but one."""
         return tuple(term for term in self.terms if term.reference is not None and term.columns)
 
+    def columns_of(self, name: str) -> list[int]:
+        """Those of a term, and of the terms that are computed from it."""
+        return [column for term in self.terms if name in (term.name, *term.uses) for column in term.columns]
+
 
 @dataclass(frozen=True)
 class Study:

@@ -44,6 +44,20 @@ class Adjustment:
         sample = draw(rows, SETTINGS.fitting_rows)
         return sample, sample.outcome - self.model.at(sample, self.model.basis.doses_of(sample))
 
+    def subtracting(self, rows: Rows) -> tuple[Rows, "Adjustment"]:
+        """The rows less the built-in model's confounding, where it was found and left in."""
+        rows = rows.derive(lambda block: replace(block, subtracted=block.confounding))
+        return rows, replace(self, removes=True)
+
+    def built_in(self, rows: Rows, *, replaced: bool) -> tuple[Rows, OutcomeModel]:
+        """That model, and the rows with its curves and `expected_dose`, even if a user's `replaced` it."""
+        own = self.posterior.with_own_curves
+        if replaced:
+            return rows.assign(own), self.posterior.model
+        if not len(rows.sample(1).expected_dose):
+            rows = rows.assign(lambda block: replace(block, expected_dose=own(block).expected_dose))
+        return rows, self.model
+
     def share_fitted(self, rows: Rows) -> float:
         """Of the rows, those whose noise went into what is subtracted."""
         return self.removes * min(SETTINGS.fitting_rows / len(rows), 1.0)

@@ -122,6 +122,7 @@ class CurveFacts:
     balance: pd.DataFrame
     gaps: tuple[Gap, ...]
     imputations: tuple["CurveFacts", ...] = ()  # the fits that were pooled
+    robustness: tuple[str, ...] = ()  # sentences on unmeasured confounding, if that has been assessed
 
     @property
     def members(self) -> tuple["CurveFacts", ...]:

@@ -26,3 +26,4 @@ class Fit:
     # model's posterior; or for any other fit, the way to make that one.
     shared: Array | None = None
     as_default: Callable[[Study], "Fit"] | None = None
+    by_route: Callable[[str], "Fit"] | None = None  # the same curve, adjusted in another way

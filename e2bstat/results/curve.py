@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.few_rows import allowances, variance_rows
 from e2bstat.records.analysis import CurveFacts
-from e2bstat.results.estimates import CurveEstimates
+from e2bstat.results.checks import CheckedContrasts
 from e2bstat.results.rare_levels import LEFT_OUT
 from e2bstat.results.saving import Saveable
 from e2bstat.results.sensitivity import LeftOut, Sensitivity
@@ -21,6 +21,7 @@ from e2bstat.results.storage import archive
 from e2bstat.summaries.curve import summarise
 from e2bstat.summaries.narrative import methods_paragraph, references_of
 from e2bstat.summaries.report import Section, page
+from e2bstat.summaries.robustness import methods_sentences
 from e2bstat.summaries.summary import Summary
 
 if TYPE_CHECKING:
@@ -29,18 +30,13 @@ if TYPE_CHECKING:
     from e2bstat.plots.trace import Trace
 
 
-class CurveResults(CurveEstimates, MovedDoses, Saveable):
+class CurveResults(CheckedContrasts, MovedDoses, Saveable):
     """Predictions, tests, summaries, plots and files of one curve. `params` is on the link's scale."""
 
     @classmethod
     @abstractmethod
     def from_record(cls, record: Mapping[str, Any]) -> "CurveResults":
         """The inverse of `to_record`."""
-
-    @property
-    @abstractmethod
-    def parts(self) -> tuple[Any, ...]:
-        """The fits behind the curve: one, or one for each imputed data set."""
 
     @property
     @abstractmethod
@@ -181,7 +177,7 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
         >>> fit.methods()[:54]
         'We estimated the mean of outcome as a function of dose'
         """
-        facts = self._facts()
+        facts = self._facts_for_methods()
         return "\n\n".join([methods_paragraph(facts), *(references_of(facts) if references else [])])
 
     def report(self, path: str | PathLike[str], *, sensitivity: bool = True) -> None:
@@ -191,7 +187,7 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
         ----------
         path : str or path
         sensitivity : bool
-            False skips the refits, one for each confounder.
+            False skips the refits, one for each confounder, and `compare` and `robustness`.
         """
         # The file is opened first, so that a bad path fails before the refits.
         with archive.replacing(path) as file:
@@ -236,16 +232,24 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
             imputations,
         )
 
+    def _facts_for_methods(self) -> CurveFacts:
+        found = self._latest_robustness()
+        return replace(self._facts(), robustness=methods_sentences(found._findings) if found else ())
+
     def _for_report(self, refit: bool) -> "CurveResults":
         """A report shows no more than a file without rows holds."""
         if refit and self.can_leave_out:
             self.left_out()
+        if refit:
+            self._default_checks()
         return self.from_record(self._record(rows=False))
 
     def _section(self, refit: bool) -> Section:
+        from e2bstat.plots.checks import CONTOURS_SIZE, ROUTES_SIZE
         from e2bstat.plots.images import as_image, love_image, weights_image
 
-        facts, refit = self._facts(), refit and self.can_leave_out
+        comparison, robustness = self._default_checks() if refit else (None, None)
+        facts, refit = self._facts_for_methods(), refit and self.can_leave_out
         sensitivity = self.sensitivity() if refit else Sensitivity(self, self.e_value(), LeftOut({}, {}))
         return Section(
             facts,
@@ -259,4 +263,6 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
             weights=weights_image(self.profile.weight_counts),
             left_out=as_image(sensitivity.plot) if sensitivity.left_out.refits else None,
             withheld=LEFT_OUT * any(LEFT_OUT in part.balance.notes for part in self.parts),
+            comparison=comparison and (comparison.summary(), as_image(comparison.plot, ROUTES_SIZE)),
+            robustness=robustness and (robustness.summary(), as_image(robustness.plot, CONTOURS_SIZE)),
         )

@@ -95,7 +95,7 @@ class CurveFamily(ComparedCurves, Saveable):
         str
             A paragraph on what all the curves share, and a short one on the rest for each.
         """
-        return methods_text(self.by, self._each("_facts"), self._methods_opening(), references)
+        return methods_text(self.by, self._each("_facts_for_methods"), self._methods_opening(), references)
 
     def report(self, path: str | PathLike[str], *, sensitivity: bool = True) -> None:
         """Write one HTML page: the comparison, and then the report of each curve.

@@ -29,6 +29,8 @@ class LabelledCurves(Mapping[Hashable, Any]):
     test_linear = for_each(CurveResults.test_linear, BY_LABEL)
     e_value = for_each(CurveResults.e_value, BY_LABEL)
     sensitivity = for_each(CurveResults.sensitivity, BY_LABEL)
+    compare = for_each(CurveResults.compare, BY_LABEL)
+    robustness = for_each(CurveResults.robustness, BY_LABEL)
     variance_parts = for_each(CurveResults.variance_parts, PARTS)
     balance_table = for_each(CurveResults.balance_table, TABLE)
 

@@ -15,7 +15,7 @@ from e2bstat.records.fit import Fit
 from e2bstat.results.estimates import CurveEstimates
 from e2bstat.rows.blocks import Array
 from e2bstat.summaries.sensitivity import summarise
-from e2bstat.summaries.summary import Summary
+from e2bstat.summaries.summary import Summarised, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,7 +45,7 @@ class LeftOut:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Sensitivity:
+class Sensitivity(Summarised):
     """What `sensitivity()` returns.
 
     Attributes
@@ -141,12 +141,6 @@ class Sensitivity:
         trace, terms = trace_of(self.results), self.table().index
         lines, points = (self.curves(table.index)[terms] for table in (trace.line, trace.points))
         return draw_sensitivity(trace, lines, points, ax)
-
-    def __repr__(self) -> str:
-        return self.summary().as_text()
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
 
 
 def leave_each_out(fit: Fit) -> LeftOut:

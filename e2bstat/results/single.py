@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from e2bstat.balance.gaps import Gap
+from e2bstat.estimands.omitted import BiasScale, bias_scale
+from e2bstat.estimands.routes import Routes
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.inputs.messages import spelt
 from e2bstat.inputs.study import Study
 from e2bstat.records.analysis import Analysis
 from e2bstat.records.fit import Fit
 from e2bstat.results import balance as balance_results
+from e2bstat.results.checks import Checks, not_kept, take_routes
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.overlap import Overlap
 from e2bstat.results.rare_levels import RareLevels
@@ -34,8 +37,10 @@ if TYPE_CHECKING:
 class _Fitted:
     """What a result knows from the rows. Each part is worked out when first asked for."""
 
-    def __init__(self, fit: Fit, left_out: LeftOut | None = None) -> None:
+    def __init__(self, fit: Fit, left_out: LeftOut | None = None, checks: Checks | None = None) -> None:
         self.fit = fit
+        self.checks = checks or Checks()
+        self._by_route: dict[str, Fit] = {}
         self.trained = fit.weighting.trained
         self.left_out = left_out
 
@@ -43,7 +48,7 @@ class _Fitted:
         # A fit may hold the user's lambdas and local classes, which plain pickle refuses.
         import cloudpickle
 
-        return _unpickle_fitted, (cloudpickle.dumps(self.fit), self.left_out)
+        return _unpickle_fitted, (cloudpickle.dumps(self.fit), self.left_out, self.checks)
 
     @cached_property
     def dose_range(self) -> tuple[float, float]:
@@ -71,9 +76,29 @@ class _Fitted:
     def default(self) -> Fit:
         return self.fit.as_default(self.fit.study) if self.fit.as_default else self.fit
 
+    def by_route(self, route: str) -> Fit:
+        if route not in self._by_route:
+            assert self.fit.by_route is not None
+            self._by_route[route] = self.fit.by_route(route)
+        return self._by_route[route]
 
-def _unpickle_fitted(fit: bytes, left_out: LeftOut | None) -> _Fitted:
-    return _Fitted(pickle.loads(fit), left_out)
+    def routes(self, dose: float, reference: float, scale: str) -> Routes:
+        self.fit.study.require_unchanged()
+        return take_routes(
+            self.fit, lambda route: DoseResponseResults.from_fit(self.by_route(route)), dose, reference, scale
+        )
+
+    def bias_scale(self, dose: float, reference: float) -> BiasScale:
+        fit, about = self.fit, self.fit.analysis
+        fit.study.require_unchanged()
+        if not (about.confounders and (about.adjusts or about.weighting.supplied)):
+            return bias_scale(fit, None, dose, reference)
+        modelled = fit if fit.weighting.adjustment else self.by_route("outcome model")
+        return bias_scale(fit, modelled, dose, reference)
+
+
+def _unpickle_fitted(fit: bytes, left_out: LeftOut | None, checks: Checks | None = None) -> _Fitted:
+    return _Fitted(pickle.loads(fit), left_out, checks)
 
 
 @dataclass(frozen=True)
@@ -86,6 +111,7 @@ class _Loaded:
     balance: Any
     trained: Trained | None
     left_out: LeftOut | None
+    checks: Checks = Checks()
 
 
 class DoseResponseResults(CurveResults):
@@ -133,7 +159,9 @@ class DoseResponseResults(CurveResults):
             balance_results.from_record(record["balance"]),
             from_plain(Trained | None, record["trained"]),
             from_plain(LeftOut | None, record["left_out"]),
+            from_plain(Checks, record.get("checks", {})),
         )
+        loaded.checks.require_sound()
         curve, analysis = from_plain(CurveEstimate, record["curve"]), from_plain(Analysis, record["analysis"])
         soundness.check_curve(curve, analysis, loaded.profile, loaded.dose_range)
         soundness.require(all(-math.inf < gap.low <= gap.high < math.inf for gap in loaded.gaps), "gaps")
@@ -155,6 +183,7 @@ class DoseResponseResults(CurveResults):
             "gaps": self.gaps,
             "trained": trained and replace(trained, network=None),
             "left_out": left_out and left_out.withholding(rare.confounders),
+            "checks": self._checks.withholding(rare),
         }
         return {**to_plain(parts), "balance": self.balance._record(rows)}
 
@@ -256,6 +285,31 @@ class DoseResponseResults(CurveResults):
                 "e_value() works without them."
             )
         return evidence.left_out
+
+    @property
+    def _checks(self) -> Checks:
+        return self._evidence.checks
+
+    def _routes(self, dose: float, reference: float, scale: str) -> Routes:
+        evidence, asked = self._evidence, (dose, reference, scale)
+        known = {(each.dose, each.reference, each.scale): each for each in evidence.checks.routes}
+        if asked not in known:
+            if not isinstance(evidence, _Fitted):
+                raise not_kept("compare")
+            known[asked] = evidence.routes(*asked)
+            evidence.checks = replace(evidence.checks, routes=tuple(known.values()))
+        return known[asked]
+
+    def _bias_scale(self, dose: float, reference: float) -> BiasScale:
+        evidence = self._evidence
+        known = {(each.dose, each.reference): each for each in evidence.checks.scales}
+        found = known.pop((dose, reference), None)
+        if isinstance(evidence, _Fitted):
+            found = found or evidence.bias_scale(dose, reference)
+            evidence.checks = replace(evidence.checks, scales=(*known.values(), found))
+        if found is None:
+            raise not_kept("robustness")
+        return found
 
     def plot_base_weights(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the learned log base weights against the log density and log conditional density of the dose.

@@ -6,6 +6,7 @@ A study can be of several kinds, as a rate in a panel is, so a method that adds 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
+from e2bstat.curves.family import Family
 from e2bstat.curves.regression import Regression, WeightedRows
 from e2bstat.inference.covariance import Covariance, sandwich
 from e2bstat.inference.replication import refitted
@@ -107,7 +108,9 @@ class StudyKind:
             return weighting, WeightedRows(weighting.rows.narrow(), task.curve.basis)
         weighting, basis = METHODS[options.method].weigh(task), task.curve.basis
         if weighting.adjustment is None and options.doubly_robust:
-            rows, found = task.model_outcome(weighting.rows)
+            rows, found = weighting.rows, task.adjustment
+            if found is None:
+                rows, found = task.model_outcome(rows)
             weighting = replace(weighting, rows=rows, adjustment=found)
         if (adjustment := weighting.adjustment) is None:
             return weighting, WeightedRows(weighting.rows.narrow(), basis)
@@ -131,6 +134,13 @@ class StudyKind:
     ) -> Fit:
         """The fit in the terms that were `asked` for, before `settle` changed them."""
         return fit
+
+    def small_sample(self, study: Study, family: Family, slopes: int) -> float:
+        """The factor on the sandwich of a regression with an intercept and this many slopes."""
+        if study.design.survey is not None:
+            return 1.0
+        (count,) = study.rows.sum(lambda block: (int((block.sample_weights > 0).sum()),))
+        return (count - (study.design.clusters is not None)) / max(count - slopes - 1, 1)
 
     def check_shift(self, call: str) -> None:
         """Refuse the result's method `call`, if this kind cannot estimate shifts of the dose."""

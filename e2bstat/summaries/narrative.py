@@ -25,6 +25,7 @@ def step_sentences(facts: CurveFacts) -> list[str]:
         intervals.in_full(facts),
         *_imputations(facts),
         *([_diagnostics(facts)] if about.confounders else []),
+        *facts.robustness,
         f"The analysis used e2bstat {about.version}"
         + (f", with seed {about.seed}." if _is_random(about) else "."),
         "A causal reading assumes that "

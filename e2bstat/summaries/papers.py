@@ -22,6 +22,14 @@ REFERENCES = {
         "Binder, D. A. (1983). On the variances of asymptotically normal estimators from complex surveys. "
         "International Statistical Review, 51(3), 279-292."
     ),
+    "Chernozhukov et al., 2022": (
+        "Chernozhukov, V., Cinelli, C., Newey, W., Sharma, A. and Syrgkanis, V. (2022). Long story short: "
+        "omitted variable bias in causal machine learning. NBER Working Paper 30302."
+    ),
+    "Cinelli and Hazlett, 2020": (
+        "Cinelli, C. and Hazlett, C. (2020). Making sense of sensitivity: extending omitted variable bias. "
+        "Journal of the Royal Statistical Society, Series B, 82(1), 39-67."
+    ),
     "Fan, 1992": (
         "Fan, J. (1992). Design-adaptive nonparametric regression. Journal of the American Statistical "
         "Association, 87(420), 998-1004."

@@ -22,6 +22,8 @@ class Section:
     weights: str
     left_out: str | None
     withheld: str  # a note on the figures of rare levels, if there are any
+    comparison: tuple[Summary, str] | None  # each with its figure
+    robustness: tuple[Summary, str] | None
 
     @property
     def balance(self) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 from e2bstat.estimands.e_value import EValue
 from e2bstat.inputs.messages import number
 from e2bstat.records.analysis import Analysis
-from e2bstat.summaries.summary import Summary, dose_names
+from e2bstat.summaries.summary import Summary, contrast_name
 
 _RATIOS = {"binomial": "Risk ratio", "poisson": "Rate ratio", "gaussian": "Approximate risk ratio"}
 
@@ -19,7 +19,7 @@ def summarise(
     mean, _, lower, upper = map(number, difference)
     ratio, least, most = (number(each, 3) for each in (value.ratio, value.ratio_lower, value.ratio_upper))
     facts = {
-        "Contrast": f"{about.dose} = {' against '.join(dose_names(value.dose, value.reference))}",
+        "Contrast": contrast_name(about.dose, value.dose, value.reference),
         "Difference": f"{mean} (95% interval {lower} to {upper})",
         _RATIOS[about.values_family]: f"{ratio} ({least} to {most})",
         "E-value": f"{number(value.estimate, 3)} for the estimate, {number(value.limit, 3)} for the interval",

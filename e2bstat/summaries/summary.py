@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any
@@ -109,6 +110,23 @@ class Summary:
 
     def _repr_html_(self) -> str:
         return self.as_html()
+
+
+class Summarised(ABC):
+    """A result that prints as its summary."""
+
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def contrast_name(name: str, dose: float, reference: float) -> str:
+    return f"{name} = {' against '.join(dose_names(dose, reference))}"
 
 
 def dose_names(*doses: float) -> list[str]:

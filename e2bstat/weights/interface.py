@@ -30,6 +30,7 @@ class Task:
     doubly_robust: bool
     model_outcome: Callable[[Rows], tuple[Rows, Adjustment]]
     seed: int
+    adjustment: Adjustment | None = None  # an outcome model that the study's rows already carry
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def linearised_within(
     # Corrected residuals have had their own allowance for the curve's parameters.
     slopes, spared = (0, 1 - min(data.used, MOST_TAKEN)) if corrected else (len(bread) - 1, 1.0)
     growth, alone = (
-        1.0 if fixed else np.sqrt(_small_sample(data.panel, rows, each, slopes) / spared)
+        1.0 if fixed else np.sqrt(small_sample(data.panel, rows, each, slopes) / spared)
         for each in (design, SamplingDesign())
     )
     scores = _scores(tangent, bread if corrected else None)
@@ -56,7 +56,7 @@ def linearised_within(
     )
 
 
-def _small_sample(panel: Panel, rows: Rows, design: SamplingDesign, slopes: int) -> float:
+def small_sample(panel: Panel, rows: Rows, design: SamplingDesign, slopes: int) -> float:
     """The factor on the variance, as in fixest: effects that lie within clusters cost nothing."""
     count, spent = int(panel.informative.sum()), panel.parameters + slopes
     if (clusters := _clusters(whole_of(rows), design)) is None:

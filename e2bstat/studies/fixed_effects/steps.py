@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from e2bstat.curves import CURVES
+from e2bstat.curves.family import Family
 from e2bstat.curves.regression import Regression, WeightedRows
 from e2bstat.inference.covariance import Covariance, sandwich
 from e2bstat.inputs.study import Study
@@ -14,7 +15,7 @@ from e2bstat.rows.keys import hold
 from e2bstat.rows.projection import FixedEffects
 from e2bstat.studies.fixed_effects.clusters import with_default_clusters
 from e2bstat.studies.fixed_effects.curve import AbsorbedRows
-from e2bstat.studies.fixed_effects.influence import linearised_within
+from e2bstat.studies.fixed_effects.influence import linearised_within, small_sample
 from e2bstat.studies.fixed_effects.link import with_link
 from e2bstat.studies.fixed_effects.panel import Panel, net_outcome, whole_of
 from e2bstat.studies.fixed_effects.refusals import refuse_conflicts
@@ -69,6 +70,10 @@ class Panels(StudyKind):
         return sandwich(
             method, weighting, design, task.curve, data, fitted, fixed=fixed, linearise=linearised_within
         )
+
+    def small_sample(self, study: Study, family: Family, slopes: int) -> float:
+        panel = Panel.of(study, counts=family.link_name == "log")
+        return small_sample(panel, study.rows, study.design, slopes)
 
     def report(
         self, fit: Fit, task: Task, asked: FitOptions, fitted: Regression, covariance: Covariance

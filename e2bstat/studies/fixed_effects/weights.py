@@ -41,11 +41,11 @@ def weighted_within(task: Task, options: FitOptions, weigh: Weigh) -> tuple[Weig
     """`weigh` runs the method on a study that has no fixed effects."""
     study, family = task.study, FAMILIES[str(options.family)]
     counts = family.link_name == "log"
-    panel, rows, adjustment = Panel.of(study, counts=counts), study.rows, None
+    panel, rows, adjustment = Panel.of(study, counts=counts), study.rows, task.adjustment
     within = panel.within(study, _left_within(whole_of(rows), panel, family))
     # Small moves about each unit's own dose show the curve's slope, so that is what the weights are for.
     found = weigh(within, replace(options, curve=CurveOptions("linear"), family="gaussian"))
-    if study.labels.terms and (options.doubly_robust or found.adjustment is not None):
+    if adjustment is None and study.labels.terms and (options.doubly_robust or found.adjustment is not None):
         rows, adjustment = adjust_within(rows, panel, task.dose, family)
     weighting = replace(_carried_back(found, within, rows, panel), adjustment=adjustment)
     rows = weighting.rows

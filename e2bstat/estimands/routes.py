@@ -1,0 +1,58 @@
+"""One contrast, as each route to it gives it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from e2bstat.inference.bands import pointwise_critical
+from e2bstat.inference.rubin import pool_errors
+
+ROUTES = ("unadjusted", "regression", "outcome model", "entropy weights", "this fit")
+
+
+@dataclass(frozen=True)
+class RouteEstimate:
+    """With its 95% interval."""
+
+    estimate: float
+    se: float
+    lower: float
+    upper: float
+    df: float
+
+    @classmethod
+    def pooled(cls, each: Sequence["RouteEstimate"], ratio: bool) -> "RouteEstimate":
+        """By Rubin's rules, with a ratio on the log scale."""
+        if len(each) == 1:
+            return each[0]
+        values, errors, df = np.array([[part.estimate, part.se, part.df] for part in each]).T
+        values, errors = (np.log(values), errors / values) if ratio else (values, errors)
+        loadings, df = pool_errors(list(values[:, None]), list(errors[:, None, None]), df.min(keepdims=True))
+        se, critical = float(np.linalg.norm(loadings)), pointwise_critical(0.05, df).item()
+        limits = values.mean() + np.array([0, -critical, critical]) * se
+        estimate, lower, upper = (np.exp(limits) if ratio else limits).tolist()
+        return cls(estimate, se * estimate if ratio else se, lower, upper, df.item())
+
+
+@dataclass(frozen=True)
+class Routes:
+    """By route, the contrast, or why there is none."""
+
+    dose: float
+    reference: float
+    scale: str
+    estimates: dict[str, RouteEstimate]
+    failures: dict[str, str]
+
+    @classmethod
+    def pooled(cls, each: Sequence["Routes"]) -> "Routes":
+        """Over imputed data sets. A route that fails in one has no estimate."""
+        first = each[0]
+        failures = {route: reason for part in each for route, reason in part.failures.items()}
+        estimates = {
+            route: RouteEstimate.pooled([part.estimates[route] for part in each], first.scale != "difference")
+            for route in first.estimates
+            if route not in failures
+        }
+        return replace(first, estimates=estimates, failures=failures)
