@@ -46,7 +46,11 @@ def against_sensemakr(samples):
             ours = DoseResponse.from_formula(f"y ~ a | {TERMS}", data).fit().robustness()
             ols = smf.ols(f"y ~ a + {TERMS}", data).fit()
             theirs = [sensemakr.robustness_value(ols, "a", alpha=alpha).item() for alpha in (1.0, 0.05)]
-            bound = sensemakr.ovb_partial_r2_bound(ols, "a", benchmark_covariates="x1").iloc[0]
+            of_dose = smf.ols(f"a ~ {TERMS}", data).fit()
+            dose, outcome = (
+                sensemakr.partial_r2(t_statistic=each.tvalues["x1"], dof=each.df_resid) for each in (of_dose, ols)
+            )
+            bound = sensemakr.ovb_partial_r2_bound(r2dxj_x=dose, r2yxj_dx=outcome).iloc[0]
             own = ours.benchmark("x1", 1).iloc[0]
             both = (
                 [ours.estimate, ours.limit, own.r2_dose, own.r2_outcome],
