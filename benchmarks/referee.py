@@ -48,7 +48,8 @@ def against_sensemakr(samples):
             theirs = [sensemakr.robustness_value(ols, "a", alpha=alpha).item() for alpha in (1.0, 0.05)]
             of_dose = smf.ols(f"a ~ {TERMS}", data).fit()
             dose, outcome = (
-                sensemakr.partial_r2(t_statistic=each.tvalues["x1"], dof=each.df_resid) for each in (of_dose, ols)
+                sensemakr.partial_r2(t_statistic=each.tvalues["x1"], dof=each.df_resid)
+                for each in (of_dose, ols)
             )
             bound = sensemakr.ovb_partial_r2_bound(r2dxj_x=dose, r2yxj_dx=outcome).iloc[0]
             own = ours.benchmark("x1", 1).iloc[0]
@@ -66,7 +67,7 @@ def identity(values):
     return values
 
 
-# The dose from its score, the curve, the inverse link, the hidden confounder's effect, and the outcome's kind.
+# The dose from its score, the curve, the inverse link, the hidden confounder's effect, and the kind of study.
 DESIGNS = {
     "curved": (identity, lambda a: np.sin(a) + 0.15 * a**2, identity, 0.6, "normal"),
     "skewed dose": (lambda z: np.exp(0.7 * z), np.log1p, identity, 0.6, "normal"),

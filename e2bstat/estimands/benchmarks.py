@@ -42,9 +42,10 @@ def bends_of(values: Array) -> Callable[[Array], Array]:
 
 
 def measure_benchmarks(sample: Block, labels: Labels, dose: Array, noise: Array) -> tuple[Benchmark, ...]:
-    """What each confounder adds to additive regressions, against the variance that the models leave.
+    """What each confounder adds to additive regressions, against the residual variance.
 
-    `dose` is on the confounder's scale, and `noise` has its residual variance and the outcome's.
+    `dose` is on the confounder's scale. `noise` has the flexible models' errors in predicting it and the
+    outcome, which stand for the regressions' own where they are smaller.
     """
     if not labels.terms:
         return ()
@@ -63,7 +64,9 @@ def measure_benchmarks(sample: Block, labels: Labels, dose: Array, noise: Array)
         used = _worth_using(products.scaled, owners, usable, response, len(sample))
         gains = _gains(products.scaled, used, [np.isin(owners[used], group) for group in groups], response)
         total = products.sizes[response] ** 2 / sample.sample_weights.sum()
-        odds.append(gains * total / variance if np.isfinite(total) else 0 * gains)
+        explained = _explained(products.scaled, used, response)
+        left = min(products.scaled[response, response] - explained, variance / total)
+        odds.append(gains / max(left, _LIFT))
     shares = np.minimum(np.divide(odds, np.add(odds, 1)), 1 - 1e-12).T.tolist()
     return tuple(Benchmark(term.name, *both) for term, both in zip(labels.terms, shares, strict=True))
 
@@ -75,7 +78,7 @@ def _worth_using(gram: Array, owners: Array, usable: int, response: int, rows: i
     used = [straight]
     for owner in np.unique(owners[count:][owners[count:] < usable]):
         own = np.flatnonzero(owners == owner)[1:]
-        gain = rest[response, own] @ _inverse(rest, own) @ rest[own, response]
+        gain = _explained(rest, own, response)
         if gain > rest[response, response] * (1 - rows ** (-len(own) / max(rows - usable, 1))):
             used.append(own)
     return np.hstack(used)
@@ -90,3 +93,7 @@ def _gains(gram: Array, used: Array, groups: Sequence[Array], response: int) -> 
 
 def _inverse(gram: Array, places: Array) -> Array:
     return np.linalg.inv(gram[np.ix_(places, places)] + _LIFT * np.eye(len(places)))
+
+
+def _explained(gram: Array, places: Array, response: int) -> float:
+    return float(gram[response, places] @ _inverse(gram, places) @ gram[places, response])

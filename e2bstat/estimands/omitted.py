@@ -18,6 +18,7 @@ from scipy.special import ndtri
 from e2bstat.curves.family import Family
 from e2bstat.estimands.benchmarks import Benchmark, bends_of, measure_benchmarks
 from e2bstat.estimands.settings import SETTINGS
+from e2bstat.inference.covariance import MOST_TAKEN
 from e2bstat.inference.rubin import pool_errors
 from e2bstat.records.fit import Fit
 from e2bstat.rows.blocks import Array, Block, Rows
@@ -77,7 +78,11 @@ def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float) ->
     variances, reach = np.maximum(variances, 1e-300), np.abs(asked[0] - asked[1])
     if not (straight and fit.curve.link == "identity"):  # for least squares, the bound needs no model
         reach = np.maximum(reach, np.abs(on_link) / np.sqrt(steepness))
-    sizes = reach * np.sqrt(variances[0] / variances[1:])
+    # As in least squares, the slopes take alike from both. What else the models fitted is given back.
+    adjustment = modelled and modelled.weighting.adjustment
+    spent = np.clip(adjustment.flexibility, 0, MOST_TAKEN) if adjustment else np.zeros(2)
+    noise = np.r_[variances[0] / (1 - spent[0]), variances[1:] / (1 - spent[1])]
+    sizes = reach * np.sqrt(noise[0] / noise[1:])
     worst, count = int(sizes.argmax()), len(rows)
 
     def influence(block: Block) -> Array:
@@ -86,8 +91,9 @@ def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float) ->
         return ((shares[:, 0] - shares[:, 1 + worst]) * block.sample_weights / (2 * count))[:, None]
 
     se = sizes[worst] * np.sqrt(max(fit.study.design.covariance(rows, influence).item(), 0.0))
-    noise, scaled = variances[[1 + worst, 0]], scales(sample.dose)[:, worst]
-    benchmarks = measure_benchmarks(sample, fit.study.labels, scaled, noise) if modelled else ()
+    errors = noise[[1 + worst, 0]] / (1 - spent[::-1])  # by generalised cross-validation
+    scaled = scales(sample.dose)[:, worst]
+    benchmarks = measure_benchmarks(sample, fit.study.labels, scaled, errors) if modelled else ()
     return BiasScale(dose, reference, float(sizes[worst]), float(se), benchmarks)
 
 
@@ -114,13 +120,25 @@ def _dose_scales(ordered: Array | None, doses: Array) -> Array:
 def _dose_residuals(
     rows: Rows, sample: Block, scales: Callable[[Array], Array], *, adjusted: bool
 ) -> Columns:
-    """On each scale, given the confounders' slopes and a curve in the outcome model's expected dose."""
-    bends = bends_of(sample.expected_dose) if adjusted else None
+    """On each scale, given a curve in the outcome model's expected dose, and then the confounders' slopes.
 
-    def columns(block: Block) -> Array:
-        known = [block.confounders, block.expected_dose, bends(block.expected_dose)] if bends else []
-        return np.column_stack([*known, scales(block.dose)])
+    Fitted together, the two would undo that model's shrinkage.
+    """
 
-    products = CrossProducts.of(rows, columns, lambda block: block.sample_weights)
-    factors = products.residual_factors(len(products.gram) - scales(sample.dose[:1]).size)
-    return lambda block: products.within(block) @ factors
+    def doses(block: Block) -> Array:
+        return scales(block.dose)
+
+    def less(known: Columns, responses: Columns) -> Columns:
+        products = CrossProducts.of(
+            rows,
+            lambda block: np.hstack([known(block), responses(block)]),
+            lambda block: block.sample_weights,
+        )
+        factors = products.residual_factors(known(sample.take(slice(1))).size)
+        return lambda block: products.within(block) @ factors
+
+    if not adjusted:
+        return less(lambda block: np.empty((len(block), 0)), doses)
+    bends = bends_of(sample.expected_dose)
+    curved = less(lambda block: np.column_stack([block.expected_dose, bends(block.expected_dose)]), doses)
+    return less(lambda block: block.confounders, curved)

@@ -110,7 +110,7 @@ def sandwich(
     # they are smaller than the model of the noise expects, the model stands.
     short = bread @ carried @ (fitted.noise.independent - squares) @ carried.T @ bread.T
     short = positive_part(short, np.diag(1 / (data.gram.diagonal() + data.gram.diagonal().mean() / 100)))
-    shortfall = VariancePart("unseen_noise", "the noise that the residuals happened not to show", short)
+    shortfall = VariancePart("unseen_noise", "a model-based lower bound on the residual variance", short)
     parts = (*(part.mapped(bread) for part in moment), shortfall, *smoothing(curve, fitted))
     return Covariance(parts, tuple(moment), squares, totals)
 

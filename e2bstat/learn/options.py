@@ -132,12 +132,14 @@ class Training:
         )
         seen = "features supplied by the analyst" if callable(self.features) else inputs[self.features]
         loss = (
-            "the exact expected error over" if self.batch is None else f"the error on {self.batch} draws of"
+            "the curve's expected squared error over"
+            if self.batch is None
+            else f"the curve's squared error on {self.batch} draws of"
         )
         part = (
-            "" if self.split is None else f", solving on {self.split:.0%} of the rows and scoring on the rest"
+            "" if self.split is None else f", solving on {self.split:.0%} of the data and scoring on the rest"
         )
         return (
-            f"The network took {seen}, and was trained for {self.steps} steps to minimise {loss} response "
-            f"functions from {source}{part}."
+            f"The network took as input {seen}, and was trained for {self.steps} steps to minimise {loss} "
+            f"response functions from {source}{part}."
         )

@@ -58,6 +58,13 @@ class Adjustment:
             rows = rows.assign(lambda block: replace(block, expected_dose=own(block).expected_dose))
         return rows, self.model
 
+    @property
+    def flexibility(self) -> Array:
+        """For the outcome and the dose, the share of the degrees of freedom spent beyond the slopes."""
+        posterior = self.posterior
+        slopes = len(posterior.loadings["slope"][0]) / posterior.rows
+        return np.array([posterior.used - slopes, posterior.read.dose_model.error])
+
     def share_fitted(self, rows: Rows) -> float:
         """Of the rows, those whose noise went into what is subtracted."""
         return self.removes * min(SETTINGS.fitting_rows / len(rows), 1.0)

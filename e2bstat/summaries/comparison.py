@@ -9,11 +9,12 @@ from e2bstat.inputs.messages import number
 from e2bstat.records.analysis import Analysis
 from e2bstat.summaries.summary import Summary, contrast_name
 
-_SCALES = {"difference": "Difference in", "ratio": "Ratio of", "odds_ratio": "Odds ratio of"}
+_SCALES = {"difference": "Difference in", "ratio": "Ratio of", "odds_ratio": "Odds ratio for"}
 
 
 def axis_label(about: Analysis, routes: Routes) -> str:
-    return f"{_SCALES[routes.scale]} {about.quantity}, {contrast_name(about.dose, routes.dose, routes.reference)}"
+    doses = contrast_name(about.dose, routes.dose, routes.reference)
+    return f"{_SCALES[routes.scale]} {about.quantity}, {doses}"
 
 
 def summarise(about: Analysis, routes: Routes) -> Summary:

@@ -1,5 +1,6 @@
 """What went into a curve's standard errors, in the words of the parts of its variance."""
 
+import re
 from collections.abc import Iterable
 
 from e2bstat.inputs.messages import in_words
@@ -25,16 +26,22 @@ def in_subgroups(subgroups: Iterable[CurveFacts]) -> str:
 def in_full(facts: CurveFacts) -> str:
     """For the methods paragraph."""
     clusters, survey = facts.analysis.clusters, facts.analysis.survey
-    dependence = "" if clusters is None else f" They allow for dependence within {clusters:,} clusters."
+    dependence = "" if clusters is None else f" They allowed for dependence within {clusters:,} clusters."
     if survey is not None:
         linearised = " (Binder, 1983)" * (facts.analysis.cov_type == "survey")
-        dependence = f" They follow the design of the whole survey, through {survey}{linearised}."
+        dependence = f" They reflected the design of the whole survey{linearised}, which had {survey}."
     if any(member.curve.parts[0].shares is not None for member in facts.members):
         dependence += (
-            " Clusters of high leverage had their residuals enlarged, and each estimate had its own degrees "
+            " We applied a small-sample correction to clusters of high leverage, with Satterthwaite's degrees "
             "of freedom (Bell and McCaffrey, 2002)."
         )
-    return f"Standard errors came from a {_parts(facts, detailed=True)}.{dependence}"
+    parts = _parts(facts, detailed=True).replace("sandwich", "sandwich estimator", 1)
+    parts = re.sub(r"^bootstrap, ([\d,]+) replicates, ([\d,]+) more failed", _replicates, parts)
+    return f"Standard errors came from a {parts}.{dependence}"
+
+
+def _replicates(counts: re.Match[str]) -> str:
+    return f"bootstrap of {counts[1]} replicates" + f" (a further {counts[2]} failed)" * (counts[2] != "0")
 
 
 def _parts(facts: CurveFacts, *, detailed: bool) -> str:

@@ -5,6 +5,7 @@ from e2bstat.records.analysis import Analysis, CurveFacts
 from e2bstat.studies import words_for
 from e2bstat.summaries import intervals
 from e2bstat.summaries.facts import worst_correlations
+from e2bstat.summaries.notes import for_paper
 from e2bstat.summaries.papers import REFERENCES, cite
 from e2bstat.summaries.summary import dose_name
 
@@ -18,22 +19,18 @@ def step_sentences(facts: CurveFacts) -> list[str]:
     """All that follows the description of the data."""
     about = facts.analysis
     return [
+        *for_paper(facts.notes, of_balance=False),
         *words_for(facts).methods(),
         *_weights(about),
-        *facts.notes,
+        *for_paper(facts.notes, of_balance=True),
         *_curve(facts),
         intervals.in_full(facts),
         *_imputations(facts),
         *([_diagnostics(facts)] if about.confounders else []),
+        _assumptions(about),
         *facts.robustness,
-        f"The analysis used e2bstat {about.version}"
-        + (f", with seed {about.seed}." if _is_random(about) else "."),
-        "A causal reading assumes that "
-        + (
-            "the dose was assigned as if at random."
-            if about.trial
-            else "no confounder is unmeasured and that each dose is possible for all."
-        ),
+        f"The analysis used e2bstat version {about.version}"
+        + (f", with random seed {about.seed}." if _is_random(about) else "."),
     ]
 
 
@@ -46,16 +43,31 @@ def references_of(facts: CurveFacts) -> list[str]:
 def data_sentences(about: Analysis) -> list[str]:
     """What was estimated, and from which rows."""
     role = "adjusting for" if about.adjusts else "checking balance on"
+    risk = about.binary and about.follow_up is None
     found = [
-        f"We estimated the {about.quantity} as a function of {about.dose} from {about.rows:,} rows"
+        f"We estimated the {f'probability of {about.outcome}' if risk else about.quantity} as a function of "
+        f"{about.dose} (the dose-response curve) from {about.rows:,} observations"
         + (f", {role} {in_words(list(about.confounders))}." if about.confounders else ".")
     ]
     if about.rows_dropped:
         columns = in_words([f"{name} ({count:,})" for name, count in about.missing.items()])
-        found.append(f"We dropped {about.rows_dropped:,} more for missing values in {columns}.")
+        found.append(f"We excluded a further {about.rows_dropped:,} with missing values in {columns}.")
     if about.sample_weights:
-        found.append("Sampling weights defined the population.")
+        found.append(
+            "Sampling weights were applied throughout, so estimates refer to the weighted population."
+        )
     return found
+
+
+def _assumptions(about: Analysis) -> str:
+    if about.trial:
+        return "A causal interpretation assumes that the dose was assigned as if at random."
+    if not (about.adjusts or about.weighting.supplied or about.fixed_effects):
+        return "The curve was not adjusted for confounding, and so describes an association."
+    return (
+        "A causal interpretation assumes no unmeasured confounding, no interference between units, and "
+        "positivity (that every dose is possible at all values of the confounders)."
+    )
 
 
 def _weights(about: Analysis) -> list[str]:
@@ -66,7 +78,7 @@ def _weights(about: Analysis) -> list[str]:
     if not about.balanced:
         return found
     if about.base_weights:
-        found.append("The analyst's base weights were the starting point.")
+        found.append("Balancing started from prespecified base weights.")
     terms = ["each confounder"]
     if about.moments > 1:
         terms.append(f"the powers of non-binary confounders up to {about.moments}")
@@ -79,10 +91,10 @@ def _weights(about: Analysis) -> list[str]:
         limit += ", except as stated below"
     kept = "means" if about.marginal_moments == 1 else f"first {about.marginal_moments} moments"
     uncited = [paper for paper in ("Vegetabile et al., 2021", "Tübbicke, 2022") if paper not in sources]
-    opening = f"As in entropy balancing for a continuous dose {cite(*uncited)}, the" if uncited else "The"
+    opening = f"As in entropy balancing for a continuous exposure {cite(*uncited)}, the" if uncited else "The"
     found.append(
-        f"{opening} weights held the correlations of the dose with {in_words(terms)} {limit}, and kept the "
-        f"{kept} of the dose and the confounders."
+        f"{opening} weights held the correlations of the dose with {in_words(terms)} {limit}, and preserved "
+        f"the {kept} of the dose and the confounders."
     )
     return found
 
@@ -91,26 +103,30 @@ def _curve(facts: CurveFacts) -> list[str]:
     about, curve = facts.analysis, facts.curve
     found = []
     if about.doubly_robust:
-        model = f"a cross-fitted {about.outcome_model}" if about.outcome_model else "a Bayesian outcome model"
+        model = "a flexible Bayesian regression of the outcome on the dose and the confounders"
+        if about.outcome_model:
+            model = f"a cross-fitted {about.outcome_model} model of the outcome"
         found.append(
-            f"For double robustness, the confounding estimated by {model} was subtracted from the outcome "
-            f"(after Kennedy et al., 2017)."
+            f"For double robustness, we estimated the confounding with {model}, and subtracted it from the "
+            "outcome before fitting the curve (after Kennedy et al., 2017)."
         )
     scale = "" if curve.link == "identity" else f" on the {curve.link} scale"
-    scale += "" if about.family == "gaussian" else f" ({about.family} family)"
+    scale += "" if about.family == "gaussian" else f" ({about.family.replace('poisson', 'Poisson')} family)"
     name = about.curve_name + " (Fan, 1992)" * (about.curve == "local")
     if about.parametric:
-        found.append(f"The curve was a {name}{scale}.")
+        found.append(f"The curve was specified as a {name}{scale}.")
     elif curve.support is not None:
         found.append(
             f"The curve was estimated at the {len(curve.support)} observed doses, by a {name}{scale}."
         )
     else:
-        found.append(f"The curve was a {name}{scale}, with {curve.effective_df:.1f} effective parameters.")
+        found.append(
+            f"The curve was a {name}{scale}, with {curve.effective_df:.1f} effective degrees of freedom."
+        )
     if curve.basis.point_mass is not None:
         constrained = facts.balance["constrained"][facts.balance["kind"] == "spike gap"].any()
         found.append(
-            f"The dose {dose_name(curve.basis.point_mass)}, which many rows share, had its own estimate"
+            f"The dose {dose_name(curve.basis.point_mass)}, which many observations shared, had its own estimate"
             f"{' and its own constraints' * bool(constrained)}."
         )
     return found
@@ -120,7 +136,7 @@ def _imputations(facts: CurveFacts) -> list[str]:
     if not facts.imputations:
         return []
     return [
-        f"This was done in each of {len(facts.imputations)} imputed data sets, and the curves were pooled by "
+        f"The analysis was repeated in each of {len(facts.imputations)} imputed data sets, and the curves were pooled by "
         f"Rubin's rules (Rubin, 1987), with small-sample degrees of freedom "
         f"(Barnard and Rubin, 1999)."
     ]
@@ -128,11 +144,13 @@ def _imputations(facts: CurveFacts) -> list[str]:
 
 def _diagnostics(facts: CurveFacts) -> str:
     (before, _), (after, _) = worst_correlations(facts.balance)
-    least = "at least " if facts.imputations else ""
+    about, least = facts.analysis, "at least " if facts.imputations else ""
+    terms = "a balanced term" if about.moments > 1 or about.interactions else "a confounder"
+    largest = f"largest absolute correlation between the dose and {terms} was {before:.2f}"
+    if not (about.weighting.adjusts or about.weighting.supplied):
+        return f"The {largest}."
     return (
-        f"The effective sample size was {least}{facts.ess:,.0f}, and the "
-        f"largest absolute correlation of a confounder or constrained term with the dose "
-        f"was {before:.2f} before weighting and "
+        f"The effective sample size was {least}{facts.ess:,.0f}, and the {largest} before weighting and "
         f"{after:.2f} after."
     )
 

@@ -48,13 +48,15 @@ def opening_sentences(
     each = [facts.analysis for facts in subgroups.values()]
     confounders = tuple(dict.fromkeys(name for about in each for name in about.confounders))
     whole = replace(each[0], rows=sum(about.rows for about in each), confounders=confounders)
-    sizes = in_words([f"{label} ({facts.analysis.rows:,} rows)" for label, facts in subgroups.items()])
+    sizes = in_words(
+        [f"{label} ({facts.analysis.rows:,} observations)" for label, facts in subgroups.items()]
+    )
     compared = "treated the curves as independent"
     if dependent:
         compared = f"used {'' if covariance_known else 'a conservative bound on '}the curves' covariance"
     return [
         *data_sentences(whole),
-        f"Each subgroup of {by} was analysed on its own: {sizes}.",
+        f"The analysis was stratified by {by}, into the subgroups {sizes}.",
         *[f"Comparisons between subgroups {compared}."] * (len(each) > 1),
     ]
 
@@ -62,11 +64,19 @@ def opening_sentences(
 def methods_text(by: str, curves: Mapping[Hashable, CurveFacts], opening: list[str], references: bool) -> str:
     """A paragraph on what all the curves share, and then one on the rest for each."""
     common, own = _common_and_own({label: step_sentences(facts) for label, facts in curves.items()})
-    paragraphs = [opening + common, *([f"For {by} = {label}:", *rest] for label, rest in own.items() if rest)]
+    paragraphs = [
+        opening + common,
+        *(_led(f"For {by} = {label},", rest) for label, rest in own.items() if rest),
+    ]
     cited = sorted(
         {paper for facts in curves.values() for paper in references_of(facts)} if references else ()
     )
     return "\n\n".join([*map(" ".join, paragraphs), *cited])
+
+
+def _led(lead: str, sentences: list[str]) -> list[str]:
+    first, *rest = sentences
+    return [lead, first[:1].lower() + first[1:], *rest]
 
 
 def stacked(parts: Mapping[Hashable, Any], by: str) -> Any:

@@ -65,8 +65,8 @@ def _learn(
 METHOD = Method(
     weigh,
     "End-to-End Balancing",
-    "Weights came from End-to-End Balancing: entropy balancing from base weights that a neural network "
-    "learned through the solver.",
+    "We weighted the observations by End-to-End Balancing, a form of entropy balancing whose base weights "
+    "are learned by a neural network.",
     balances=True,
     trains=True,
     random=True,

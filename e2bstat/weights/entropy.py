@@ -12,7 +12,7 @@ def weigh(task: Task) -> Weighting:
 METHOD = Method(
     weigh,
     "entropy balancing",
-    "Weights came from entropy balancing.",
+    "We weighted the observations by entropy balancing.",
     balances=True,
     papers=("Hainmueller, 2012", "Vegetabile et al., 2021", "Tübbicke, 2022"),
 )

@@ -71,7 +71,7 @@ def _same(ours: Block, theirs: Block) -> bool:
 METHOD = Method(
     weigh,
     "weights supplied by the user",
-    "The weights were supplied by the analyst.",
+    "We applied balancing weights that had been computed separately.",
     adjusts=False,
     supplied=True,
 )

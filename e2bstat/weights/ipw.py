@@ -40,6 +40,6 @@ def refuse_base_weights(study: Study, method: str) -> None:
 METHOD = Method(
     weigh,
     "stabilised inverse probability weighting",
-    "Weights were stabilised inverse probability weights, from a normal linear model of the dose.",
+    "We used stabilised inverse probability weights, from a normal linear model of the dose.",
     papers=("Robins et al., 2000",),
 )

@@ -94,7 +94,7 @@ def _held_out_losses(folds: list[Examples], held: int) -> Array:
 METHOD = Method(
     weigh,
     "permutation weighting",
-    "Weights came from permutation weighting: a classifier's odds that a row's dose had been permuted.",
+    "We used permutation weighting, in which a weight is a classifier's odds that the dose was permuted.",
     random=True,
     papers=("Arbour et al., 2021",),
 )

@@ -41,21 +41,22 @@ class CensoringWords(FollowUpWords):
     def methods(self) -> list[str]:
         counts, found = self.counts, super().methods()
         found.append(
-            f"Up to the horizon there were {self.seen}, and {counts['followed at horizon']} rows reached it."
+            f"Up to the time horizon there were {self.seen}, and {counts['followed at horizon']} individuals remained "
+            "at risk at that time."
         )
         if self.follow_up.competing:
             found.append(
-                f"Another {counts['competing events']} rows had a competing event, and counted as free of "
-                "the event from then on."
+                f"A further {counts['competing events']} had a competing event, which was treated as a "
+                "competing risk and not as censoring."
             )
         if not self.follow_up.censored:
-            return [*found, "No row was censored before the horizon."]
+            return [*found, "No individual was censored earlier."]
         return [
             *found,
-            f"For the {counts['censored earlier']} rows censored earlier, outcomes were weighted by the "
-            "inverse chance of staying uncensored and augmented with a model of the event's hazard, a doubly "
-            "robust transformation (Rubin and van der Laan, 2007). Both hazards came from penalised "
-            "regressions whose effects could change with time.",
+            f"To account for the {counts['censored earlier']} who were censored earlier, outcomes were weighted "
+            "by the inverse probability of remaining uncensored and augmented with a model of the event's "
+            "hazard, a doubly robust transformation (Rubin and van der Laan, 2007).",
+            "Both hazards were estimated by penalised regression with time-varying coefficients.",
             _INDEPENDENT,
-            "Every kind of row is assumed to have some chance of being followed to the horizon.",
+            "Every individual is assumed to have had a positive probability of complete follow-up.",
         ]

@@ -30,10 +30,24 @@ class PanelWords(Words):
         return found
 
     def methods(self) -> list[str]:
-        absorbed = f"Fixed effects for {in_words(self._factors)} were absorbed, which left {self._dose_left}."
-        if self.facts.analysis.confounders:
-            absorbed += " Weights and correlations refer to the dose and the confounders within them."
-        return [absorbed, *self._caveats(), *super().methods()]
+        about, effects = self.facts.analysis, self._effects
+        found = [
+            f"We included fixed effects for {in_words(self._factors)}, within which {self._dose_left} remained."
+        ]
+        if about.confounders and about.weighting.adjusts:
+            found.append("Weights and correlations were computed after removing the fixed effects.")
+        for count, kind in ((effects.alone, "singletons"), (effects.eventless, "levels without any event")):
+            if count:
+                found.append(
+                    f"The {counted(count, 'observation')} from {kind} contributed to the level of the curve, "
+                    "but not to its shape."
+                )
+        scale = " on the log scale" * (effects.multiply or about.family == "poisson")
+        found.append(
+            f"The shape of the curve was identified from variation in {about.dose} within the fixed effects, "
+            f"which were assumed to be additive{scale} and the same at every dose."
+        )
+        return [*found, *super().methods()]
 
     def _caveats(self) -> list[str]:
         """The rows that cannot shape the curve, and what the curve assumes."""

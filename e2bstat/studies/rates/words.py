@@ -17,8 +17,8 @@ class RateWords(FollowUpWords):
 
     def methods(self) -> list[str]:
         return super().methods() + [
-            f"There were {self.seen}. The rate at a dose is all events over all time at risk, had every row "
-            "received that dose for its own time at risk, so each row counted in proportion to that time.",
-            "Each row's rate was taken to be constant over that time, which an analysis of the time to a "
-            "first event, Surv(time, event), would not assume.",
+            f"There were {self.seen}.",
+            "The rate at a dose was defined as the total number of events over the total time at risk, had "
+            "every observation received that dose.",
+            "Each observation's rate was taken to be constant over its time at risk.",
         ]
