@@ -35,9 +35,9 @@ def hostile(data=DATA, **options):
 @pytest.mark.parametrize(
     "make, figures",
     [
-        (hostile, 4),
-        (lambda: e2bstat.pool([hostile(), hostile(datasets.simulate(300, 1))]), 4),
-        (lambda: hostile(by=DATA["female"].map({0: "<b>", 1: "f"})), 9),
+        (hostile, 6),
+        (lambda: e2bstat.pool([hostile(), hostile(datasets.simulate(300, 1))]), 6),
+        (lambda: hostile(by=DATA["female"].map({0: "<b>", 1: "f"})), 13),
     ],
 )
 def test_the_page_is_self_contained_and_names_stay_text(make, figures, tmp_path):

@@ -219,12 +219,13 @@ def test_the_joint_covariance_has_shared_clusters_or_says_that_it_is_unknown():
 def test_the_methods_text_says_shared_steps_once_and_loses_no_subgroups_own():
     fits = fit_by(DATA)
     text, counts = fits.methods(), DATA["female"].value_counts()
-    assert "from 900 rows" in text and f"0 ({counts[0]} rows) and 1 ({counts[1]} rows)" in text
+    assert "from 900 observations" in text
+    assert f"0 ({counts[0]} observations) and 1 ({counts[1]} observations)" in text
     shared, *own = text.split("\n\n")
     assert text.count("The analysis used e2bstat") == 1 and "as independent" in shared
     for label, rest in zip(fits, own, strict=True):
-        assert rest.startswith(f"For female = {label}: ")
-        assert all(part in shared or part in rest for part in fits[label].methods().split(". ")[1:-1])
+        assert rest.startswith(f"For female = {label}, the ")
+        assert all(part in shared or part[1:] in rest for part in fits[label].methods().split(". ")[1:-1])
     assert fits.methods(references=True) == text + fits[0].methods(references=True)[len(fits[0].methods()) :]
 
 

@@ -157,8 +157,12 @@ def test_results_tell_and_keep_the_design(tmp_path):
     fit.save(tmp_path / "fit.e2b")
     design = "15 sampling units in 6 strata, with a finite population correction (9 degrees of freedom)"
     for each in (fit, e2bstat.load(tmp_path / "fit.e2b"), pickle.loads(pickle.dumps(fit))):
-        for text in (" ".join(str(each.summary()).split()), each.methods()):
-            assert design in text and f"The subset left out {(~DATA['inside']).sum()} rows" in text
+        count = (~DATA["inside"]).sum()
+        for text, left_out in (
+            (" ".join(str(each.summary()).split()), f"The subset left out {count} rows"),
+            (each.methods(), f"a subset excluded {count} observations"),
+        ):
+            assert design in text and left_out in text
         assert each.df_resid == 9
     assert design in e2bstat.pool([fit, fit]).methods()
 

@@ -95,13 +95,13 @@ def summary(results: Any, raw: dict[str, Any] | None = None, **options: Any) -> 
     """`raw` has the `name` of the column behind a transformed `dose`, and R's `inverse` of the transform."""
     found = results.summary(**options)
     if raw is None:
-        return _summary(found)
+        return summary_of(found)
     tables = {caption: table.copy() for caption, table in found.tables.items()}
     for table in tables.values():
         if table.index.names[-1] == raw["dose"]:
             values = np.ravel(raw["inverse"](table.index.get_level_values(-1).to_numpy(float, copy=True)))
             table.insert(0, raw["name"], values, allow_duplicates=True)
-    return _summary(replace(found, tables=tables))
+    return summary_of(replace(found, tables=tables))
 
 
 def methods(results: Any, references: bool) -> str:
@@ -118,7 +118,7 @@ def sensitivity(results: Any, dose: Any, reference: Any) -> dict[str, Any]:
     found = results.sensitivity(dose, reference)
     figure = sensitivity_figure(found)
     return {
-        "summary": _summary(found.summary()),
+        "summary": summary_of(found.summary()),
         "table": columns(found.table()),
         "e_value": asdict(found.e_value),
         "curves": columns(found.curves(figure["table"]["values"][0])),
@@ -146,7 +146,7 @@ def simulate(rows: Any, seed: int) -> dict[str, Any]:
     return columns(datasets.simulate(int(rows) if rows % 1 == 0 else rows, int(seed)))
 
 
-def _summary(summary: Summary) -> dict[str, Any]:
+def summary_of(summary: Summary) -> dict[str, Any]:
     return {
         "title": summary.title,
         "facts": summary.facts,

@@ -9,7 +9,7 @@ from e2bstat.balance.errors import BalanceError
 from e2bstat.inputs import sentences
 from e2bstat.inputs.formula import foreign
 from e2bstat.inputs.messages import FROM_R
-from e2bstat.r import answers, curves, description, models
+from e2bstat.r import answers, checks, curves, description, models
 from e2bstat.weights.given import require_same_dose
 
 
@@ -44,4 +44,6 @@ def _function(name: str) -> Any:
     if name.startswith("sentence:"):
         return lambda parts: getattr(sentences, name.removeprefix("sentence:"))(*parts)
     others = {"fit": models.fit, "restore": description.restore, "require_same_dose": require_same_dose}
-    return (vars(curves) | vars(answers) | others | {"special_term": foreign.special_term})[name]
+    return (vars(curves) | vars(checks) | vars(answers) | others | {"special_term": foreign.special_term})[
+        name
+    ]

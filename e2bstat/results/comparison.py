@@ -68,5 +68,5 @@ class Comparison(Summarised):
         return draw_routes(self.table(), self._label, self._routes.scale != "difference", ax)
 
     @property
-    def _label(self) -> str:
+    def _label(self) -> tuple[str, str]:
         return axis_label(self._about, self._routes)

@@ -248,6 +248,9 @@ class CurveResults(CheckedContrasts, MovedDoses, Saveable):
         from e2bstat.plots.checks import CONTOURS_SIZE, ROUTES_SIZE
         from e2bstat.plots.images import as_image, love_image, weights_image
 
+        def shown(check: Any, size: tuple[float, float]) -> tuple[Summary, str] | None:
+            return check and (check.summary(), as_image(check.plot, size))
+
         comparison, robustness = self._default_checks() if refit else (None, None)
         facts, refit = self._facts_for_methods(), refit and self.can_leave_out
         sensitivity = self.sensitivity() if refit else Sensitivity(self, self.e_value(), LeftOut({}, {}))
@@ -263,6 +266,6 @@ class CurveResults(CheckedContrasts, MovedDoses, Saveable):
             weights=weights_image(self.profile.weight_counts),
             left_out=as_image(sensitivity.plot) if sensitivity.left_out.refits else None,
             withheld=LEFT_OUT * any(LEFT_OUT in part.balance.notes for part in self.parts),
-            comparison=comparison and (comparison.summary(), as_image(comparison.plot, ROUTES_SIZE)),
-            robustness=robustness and (robustness.summary(), as_image(robustness.plot, CONTOURS_SIZE)),
+            comparison=shown(comparison, ROUTES_SIZE),
+            robustness=shown(robustness, CONTOURS_SIZE),
         )

@@ -12,14 +12,14 @@ from e2bstat.summaries.summary import Summary, contrast_name
 _SCALES = {"difference": "Difference in", "ratio": "Ratio of", "odds_ratio": "Odds ratio for"}
 
 
-def axis_label(about: Analysis, routes: Routes) -> str:
+def axis_label(about: Analysis, routes: Routes) -> tuple[str, str]:
     doses = contrast_name(about.dose, routes.dose, routes.reference)
-    return f"{_SCALES[routes.scale]} {about.quantity}, {doses}"
+    return f"{_SCALES[routes.scale]} {about.quantity},", doses
 
 
 def summarise(about: Analysis, routes: Routes) -> Summary:
     """A line for each route, so that one without an estimate can say why."""
-    lines = {"Contrast": axis_label(about, routes)}
+    lines = {"Contrast": " ".join(axis_label(about, routes))}
     for route in ROUTES:
         found = routes.estimates.get(route)
         lines[route] = f"No estimate. {routes.failures[route]}" if found is None else _with_interval(found)

@@ -32,8 +32,8 @@ def in_full(facts: CurveFacts) -> str:
         dependence = f" They reflected the design of the whole survey{linearised}, which had {survey}."
     if any(member.curve.parts[0].shares is not None for member in facts.members):
         dependence += (
-            " We applied a small-sample correction to clusters of high leverage, with Satterthwaite's degrees "
-            "of freedom (Bell and McCaffrey, 2002)."
+            " We applied a small-sample correction to clusters of high leverage, with Satterthwaite's "
+            "degrees of freedom (Bell and McCaffrey, 2002)."
         )
     parts = _parts(facts, detailed=True).replace("sandwich", "sandwich estimator", 1)
     parts = re.sub(r"^bootstrap, ([\d,]+) replicates, ([\d,]+) more failed", _replicates, parts)

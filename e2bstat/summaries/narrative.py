@@ -126,8 +126,8 @@ def _curve(facts: CurveFacts) -> list[str]:
     if curve.basis.point_mass is not None:
         constrained = facts.balance["constrained"][facts.balance["kind"] == "spike gap"].any()
         found.append(
-            f"The dose {dose_name(curve.basis.point_mass)}, which many observations shared, had its own estimate"
-            f"{' and its own constraints' * bool(constrained)}."
+            f"The dose {dose_name(curve.basis.point_mass)}, which many observations shared, had its own "
+            f"estimate{' and its own constraints' * bool(constrained)}."
         )
     return found
 
@@ -136,9 +136,9 @@ def _imputations(facts: CurveFacts) -> list[str]:
     if not facts.imputations:
         return []
     return [
-        f"The analysis was repeated in each of {len(facts.imputations)} imputed data sets, and the curves were pooled by "
-        f"Rubin's rules (Rubin, 1987), with small-sample degrees of freedom "
-        f"(Barnard and Rubin, 1999)."
+        f"The analysis was repeated in each of {len(facts.imputations)} imputed data sets, and the curves "
+        "were pooled by Rubin's rules (Rubin, 1987), with small-sample degrees of freedom "
+        "(Barnard and Rubin, 1999)."
     ]
 
 

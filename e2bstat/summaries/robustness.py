@@ -28,7 +28,7 @@ class Findings:
     def labels(self) -> tuple[str, ...]:
         """For the contour plot: its axes, its note, and the line at which the interval reaches zero."""
         about = self.about
-        note = f"Difference, {contrast_name(about.dose, *self.pair)}"
+        note = f"Bound on the difference, {contrast_name(about.dose, *self.pair)}"
         return f"Partial R² with {about.dose}", f"Partial R² with {about.outcome}", note, self.interval
 
 
@@ -46,7 +46,8 @@ def summarise(found: Findings, benchmarks: pd.DataFrame) -> Summary:
         tables["The difference, under an unmeasured confounder as strong as a measured one"] = shown.round(
             {"r2_dose": 4, "r2_outcome": 4}
         )
-    notes = [_verdict(found, "it"), *_model(found)]
+    notes = [_verdict(found, "the difference"), *_model(found)]
+    notes += ["Sampling error takes least and most out to lower and upper."] * bool(tables)
     return Summary(f"Robustness of the effect of {about.dose} on {about.outcome}", facts, tables, notes)
 
 

@@ -23,7 +23,7 @@ def weigh(task: Task) -> Weighting:
 METHOD = Method(
     weigh,
     "entropy balancing with stabilised base weights",
-    "We weighted the observations by entropy balancing, starting from stabilised inverse probability weights.",
+    "We weighted the observations by entropy balancing, from stabilised inverse probability weights.",
     balances=True,
     papers=(*entropy.METHOD.papers, "Robins et al., 2000"),
 )

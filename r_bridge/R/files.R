@@ -6,7 +6,7 @@
 #'
 #' @inheritParams get_prediction
 #' @param path The file to write. It is replaced whole or not at all.
-#' @param sensitivity Whether to include the refits, one for each confounder.
+#' @param sensitivity Whether to include the refits, one for each confounder, and [compare()] and [robustness()].
 #' @param references Whether the full references follow the paragraph, each after a blank line.
 #' @param ... For another package's object, the arguments of its `report()`; see [e2bstat-masking].
 #' @return `report()` returns `path` invisibly, and `methods_paragraph()` a string for each curve.

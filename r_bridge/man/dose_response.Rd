@@ -38,7 +38,7 @@ dose_response(
 }
 \arguments{
 \item{formula}{\code{outcome ~ s(dose) | confounders}. The dose is written \code{s(a)} for a spline, \code{a} for a
-straight line, \code{poly(a, 2)}, \code{piecewise(a)} or \code{local(a)}.}
+straight line, \code{poly(a, 2)}, \code{piecewise(a)} or \code{local(a)}. In a trial the confounders are \code{1}.}
 
 \item{data}{A data frame; a design from the survey package, subsetted or not; or imputations, whose fits are
 then pooled as by \code{\link[=pool]{pool()}}. Names that are not in it are looked up where the formula was written.}

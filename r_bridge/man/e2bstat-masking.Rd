@@ -4,6 +4,7 @@
 \alias{e2bstat-masking}
 \title{Names that other packages have too}
 \description{
-mice has a \code{pool()}, emmeans a \code{contrast()}, caret and yardstick a \code{sensitivity()}, report a \code{report()}, and
-data.table a \code{shift()}. Where e2bstat's function masks one of these, it passes on every object that is not its own.
+mice has a \code{pool()}, emmeans a \code{contrast()}, caret and yardstick a \code{sensitivity()}, report a \code{report()},
+data.table a \code{shift()}, testthat a \code{compare()}, and mlr3 a \code{benchmark()}.
+Where e2bstat's function masks one of these, it passes on every object that is not its own.
 }

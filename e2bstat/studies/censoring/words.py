@@ -41,8 +41,8 @@ class CensoringWords(FollowUpWords):
     def methods(self) -> list[str]:
         counts, found = self.counts, super().methods()
         found.append(
-            f"Up to the time horizon there were {self.seen}, and {counts['followed at horizon']} individuals remained "
-            "at risk at that time."
+            f"Up to the time horizon there were {self.seen}, and {counts['followed at horizon']} "
+            "individuals remained at risk at that time."
         )
         if self.follow_up.competing:
             found.append(
@@ -53,9 +53,9 @@ class CensoringWords(FollowUpWords):
             return [*found, "No individual was censored earlier."]
         return [
             *found,
-            f"To account for the {counts['censored earlier']} who were censored earlier, outcomes were weighted "
-            "by the inverse probability of remaining uncensored and augmented with a model of the event's "
-            "hazard, a doubly robust transformation (Rubin and van der Laan, 2007).",
+            f"To account for the {counts['censored earlier']} who were censored earlier, outcomes were "
+            "weighted by the inverse probability of remaining uncensored and augmented with a model of the "
+            "event's hazard, a doubly robust transformation (Rubin and van der Laan, 2007).",
             "Both hazards were estimated by penalised regression with time-varying coefficients.",
             _INDEPENDENT,
             "Every individual is assumed to have had a positive probability of complete follow-up.",

@@ -31,9 +31,8 @@ class PanelWords(Words):
 
     def methods(self) -> list[str]:
         about, effects = self.facts.analysis, self._effects
-        found = [
-            f"We included fixed effects for {in_words(self._factors)}, within which {self._dose_left} remained."
-        ]
+        factors = in_words(self._factors)
+        found = [f"We included fixed effects for {factors}, within which {self._dose_left} remained."]
         if about.confounders and about.weighting.adjusts:
             found.append("Weights and correlations were computed after removing the fixed effects.")
         for count, kind in ((effects.alone, "singletons"), (effects.eventless, "levels without any event")):
