@@ -38,7 +38,7 @@ def fit(formula, data=DATA, fitting=None, **options):
 )
 def test_the_regression_is_weighted_least_squares(fitting, theirs):
     ours = fit(f"outcome ~ dose | {TERMS}", fitting=fitting, method="entropy", sample_weights="survey_weight")
-    wls = smf.wls(f"outcome ~ dose + {TERMS}", DATA, DATA["survey_weight"]).fit(**theirs)
+    wls = smf.wls(f"outcome ~ dose + {TERMS}", DATA, weights=DATA["survey_weight"]).fit(**theirs)
     found = ours.compare(5, 4).table().loc["regression", ["estimate", "se"]]
     np.testing.assert_allclose(found, [wls.params["dose"], wls.bse["dose"]], rtol=1e-8)
 

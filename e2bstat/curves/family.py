@@ -20,6 +20,11 @@ class Family:
     variance: Callable[[Array], Array] = np.ones_like  # of an outcome with this mean, up to a factor
     longest_step: float = np.inf  # of Fisher scoring, on the link's scale
 
+    def bend(self, linked: Array) -> Array:
+        """The derivative of `slope`."""
+        step = 1e-5
+        return (self.slope(linked + step) - self.slope(linked - step)) / (2 * step)
+
     def margins(self, linked: Array, margin: Array) -> tuple[Array, Array]:
         """How far below and above `linked` an interval reaches, given its symmetric `margin`.
 

@@ -101,7 +101,6 @@ def slopes(curve: CurveEstimate, doses: Array) -> Target:
         )
     design, design_slope = curve.basis(doses), curve.basis(doses, 1)
     linked, linked_slope = design @ curve.params, design_slope @ curve.params
-    step = 1e-5
-    bend = (curve.scale.slope(linked + step) - curve.scale.slope(linked - step)) / (2 * step)
+    bend = curve.scale.bend(linked)
     gradient = curve.scale.slope(linked)[:, None] * design_slope + (bend * linked_slope)[:, None] * design
     return Target(curve.scale.slope(linked) * linked_slope, gradient, IDENTITY.link_name)

@@ -29,7 +29,7 @@ def robustness(results: Any, dose: Any, reference: Any, alpha: float) -> dict[st
         "estimate": found.estimate,
         "limit": found.limit,
         "summary": summary_of(found.summary()),
-        "record": json.dumps(to_plain(found)),
+        "record": json.dumps(to_plain(found), default=np.ndarray.tolist),
     }
 
 

@@ -51,8 +51,12 @@ class Checks:
             soundness.require(named and found.scale in targets.COMPARISONS, "comparison")
         for scale in self.scales:
             shares = [r2 for each in scale.benchmarks for r2 in (each.r2_dose, each.r2_outcome)]
-            sizes = 0 <= scale.size < np.inf and 0 <= scale.se < np.inf
-            soundness.require(sizes and all(0 <= r2 < 1 for r2 in shares), "robustness")
+            sizes = np.r_[scale.linear, scale.quadratic, scale.error]
+            soundness.require(
+                scale.linear.shape == scale.quadratic.shape == (len(scale.linear),), "robustness"
+            )
+            soundness.require(np.all(np.isfinite(sizes) & (sizes >= 0)) and len(scale.linear), "robustness")
+            soundness.require(all(0 <= r2 < 1 for r2 in shares), "robustness")
 
 
 class CheckedContrasts(CurveEstimates):

@@ -48,13 +48,13 @@ class Robustness(Summarised):
 
     @property
     def estimate(self) -> float:
-        return _equal_strength(abs(self._difference) / self._scale.size) if self._difference else 0.0
+        return _equal_strength(self._scale.strength(abs(self._difference)))
 
     @property
     def limit(self) -> float:
         if self._limits[0] <= 0 <= self._limits[1]:
             return 0.0
-        whole, nearer = abs(self._difference) / self._scale.size, int(self._difference < 0)
+        whole, nearer = self._scale.strength(abs(self._difference)), int(self._difference < 0)
         share = brentq(
             lambda part: self._widened(np.array(part * whole))[2 + nearer], 0, 1 + 1e-9, xtol=1e-14
         )
@@ -161,7 +161,8 @@ class Robustness(Summarised):
     def _widened(self, factor: Array) -> Array:
         """The bounds, and then their limits. The bias has an error of its own, beside the difference's."""
         middle, (lower, upper) = self._difference, self._limits
-        bias, margin = factor * self._scale.size, factor * (self._critical * self._scale.se + 1e-300)
+        bias = self._scale.bias(factor)
+        margin = bias * (self._critical * self._scale.error + 1e-300)
         below, above = np.hypot(middle - lower, margin), np.hypot(upper - middle, margin)
         found = middle + np.array([-bias, bias, -bias - below, bias + above])
         widest = 1.0 if self._about.values_family == "binomial" else self._about.ceiling or np.inf
@@ -189,7 +190,7 @@ def _bias_factor(r2_dose: Array, r2_outcome: Array) -> Array:
 
 def _equal_strength(factor: float) -> float:
     """The partial R² that gives this `_bias_factor`, with both the dose and the outcome."""
-    return 2 * factor / (math.hypot(factor, 2) + factor)
+    return float(2 * factor / (math.hypot(factor, 2) + factor))
 
 
 def _numbers(name: str, given: Any, most: float) -> Array:
