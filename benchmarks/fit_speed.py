@@ -1,7 +1,7 @@
 """The default fit's speed, as ratios taken side by side: python -m benchmarks.fit_speed [part ...]
 
-The parts are peer, large, sensitivity, growth, groups, results and options. All run by default. The first
-needs Rscript on the PATH, with mgcv.
+The parts are peer, large, kinds, report, imports, growth, groups, results and options. All run by default.
+The first needs Rscript on the PATH, with mgcv.
 """
 
 import subprocess
@@ -76,11 +76,46 @@ def large():
     )
 
 
-def sensitivity():
-    data = study(2000, 20)
-    (one,) = side_by_side(partial(default, *data))
-    (both,) = side_by_side(lambda: default(*data).sensitivity(), rounds=1)
-    print(f"sensitivity, 2,000 x 20: {both - one:.1f} s, {both / one - 1:.1f} fits' time (target 6)")
+def kinds_of_study(rows, columns=10):
+    """By name, a fit of each kind on the same doses and confounders. A panel's units have ten rows."""
+    outcome, dose, x = study(rows, columns)
+    random = np.random.default_rng(2)
+    units = np.arange(rows) // 10
+    effects = random.standard_normal(rows // 10)[units]
+    event, censoring = (random.exponential(np.exp(-each)) for each in (outcome / 4 - 1, x[:, 0] / 3 - 1))
+    counts = random.poisson(np.exp(np.clip(outcome / 4 + effects / 2, -4, 4)))
+    follow_up = {"event": event < censoring, "horizon": 2}
+    return {
+        "plain": partial(default, outcome, dose, x),
+        "binary": partial(default, outcome > 1, dose, x),
+        "censored": partial(default, np.minimum(event, censoring), dose, x, **follow_up),
+        "panel": partial(default, outcome + effects, dose + effects / 2, x, absorb=units),
+        "counts in a panel": partial(default, counts, dose + effects / 2, x, absorb=units, family="poisson"),
+        "doubly_robust=False": partial(default, outcome, dose, x, doubly_robust=False),
+    }
+
+
+def kinds():
+    jobs = kinds_of_study(200_000)
+    times = side_by_side(*jobs.values(), rounds=2)
+    for name, spent in zip(jobs, times, strict=True):
+        print(f"{name}, 200,000 x 10: {spent:.2f} s, {spent / times[0]:.1f} plain fits")
+
+
+def report():
+    data = study(200_000, 10)
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(2):
+        jobs = partial(default, *data), lambda: default(*data).report(Path(folder, "report.html"))
+        one, both = side_by_side(*jobs, rounds=1, clock=time.perf_counter)
+    print(f"report, 200,000 x 10 on two cores: {both - one:.1f} s, {both / one - 1:.1f} fits' time")
+
+
+def imports():
+    lines = "import pandas", "import e2bstat", "from e2bstat import Balance", "from e2bstat import DoseResponse"
+    jobs = (partial(subprocess.run, [sys.executable, "-c", line], check=True) for line in lines)
+    times = side_by_side(*jobs, clock=time.perf_counter)
+    for line, spent in zip(lines, times, strict=True):
+        print(f"{line}: {spent:.2f} s, {spent / times[0]:.2f} of pandas's")
 
 
 def results():
@@ -145,7 +180,8 @@ def options():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peer, large, sensitivity, growth, groups, results, options)}
+    jobs = peer, large, kinds, report, imports, growth, groups, results, options
+    parts = {part.__name__: part for part in jobs}
     torch.set_num_threads(1)
     with threadpool_limits(1):
         default(*study(30_000, 5)).plot()  # so that no import or compiling is timed

@@ -181,7 +181,7 @@ def test_decision():
     assert names["best"].dose == 129 > names["best"].lower
     assert share.loc["10 cents off", "lower"] > 0 > margin.loc["10 cents off", "upper"]
     assert abs(margin.loc["10 cents more", "lower"]) < margin.loc["10 cents more", "change"] / 2
-    assert (margin.loc[["never under 99", "never over 109"], "change"].abs() < 3).all()
+    assert margin.loc["never over 109", "change"] < 0 < margin.loc["never under 99", "change"] < 3
     assert share.loc["never over 109", "change"] > 0 > share.loc["never under 99", "change"]
     assert gains["mean"].is_monotonic_increasing and gains.loc[30, "mean_ci_lower"] < 0
 

@@ -153,8 +153,8 @@ def test_the_posterior_and_the_evidence_are_those_of_the_normal_model(width):
 
 def test_the_eigenfunctions_give_back_the_kernel():
     rng = np.random.default_rng(0)
-    scores, keys = rng.normal(size=(3, 400)), rng.integers(2**63, size=400).astype(np.uint64)
-    kernel = JointKernel.fit(scores, keys, np.ones(3))
+    scores = rng.normal(size=(3, 400))
+    kernel = JointKernel.fit(scores, np.ones(3))
     points, features = scores * kernel.stretch[:, None], kernel(scores)
     exact = 1 / (1 + np.sum((points[:, None] - points[..., None]) ** 2, axis=0))
     centring = np.eye(400) - 1 / 400
@@ -165,8 +165,8 @@ def test_the_eigenfunctions_give_back_the_kernel():
 @pytest.mark.parametrize("rows", [slice(100), slice(None), slice(50, None)])
 def test_rows_that_the_kernel_knows_get_what_any_others_would(rows):
     rng = np.random.default_rng(0)
-    scores, keys = rng.normal(size=(3, 400)), rng.integers(2**63, size=400).astype(np.uint64)
-    kernel = JointKernel.fit(scores, keys, np.ones(3))
+    scores = rng.normal(size=(3, 400))
+    kernel = JointKernel.fit(scores, np.ones(3))
     expected = kernel(scores[:, rows])
     np.testing.assert_allclose(kernel.knowing(scores[:, :200])(scores[:, rows]), expected, atol=1e-4)
     coefficients = rng.normal(size=(3, len(expected))) * [[1], [0], [1e60]]

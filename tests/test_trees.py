@@ -14,6 +14,10 @@ def trees_of(fit):
     return fit._evidence.fit.weighting.adjustment.posterior.read.trees
 
 
+def outside(folds):
+    return folds != np.arange(TREES.folds)[:, None]
+
+
 def under_a_rule(rows, seed=0):
     """A dose without effect, given by a rule that no column holds."""
     rng = np.random.default_rng(seed)
@@ -32,7 +36,7 @@ def test_a_tree_makes_the_splits_that_scikit_learn_makes():
     rng = np.random.default_rng(0)
     inputs, folds = rng.integers(6, size=(3, 40_000)).astype(float), np.arange(40_000) % TREES.folds
     target = 4.0 * (inputs[0] > 2) + 2 * (inputs[1] > 1) + (inputs[0] > 2) * (inputs[2] > 3)
-    found = Boosted.fit(Bins.of(inputs), folds, target, np.ones(len(target)))
+    found = Boosted.fit(Bins.of(inputs), folds, outside(folds), target, np.ones(len(target)))
     nodes = 2 ** (TREES.depth + 1)
     first = Boosted(found.inputs[:, :nodes], found.values[:, :nodes], 0.0, 0.0)(inputs, folds) / TREES.rate
     theirs = DecisionTreeRegressor(max_depth=TREES.depth).fit(inputs.T[folds > 0], target[folds > 0])
@@ -44,9 +48,17 @@ def test_no_row_is_predicted_by_trees_that_saw_it():
     rng = np.random.default_rng(0)
     inputs, folds = rng.normal(size=(2, 4000)), np.arange(4000) % TREES.folds
     target = np.sign(inputs[0]) + 5 * (folds == 0) * (inputs[1] > 0)
-    predicted = Boosted.fit(Bins.of(inputs), folds, target, np.ones(4000))(inputs, folds)
+    predicted = Boosted.fit(Bins.of(inputs), folds, outside(folds), target, np.ones(4000))(inputs, folds)
     assert abs(np.corrcoef(predicted[folds == 0], inputs[1, folds == 0])[0, 1]) < 0.1
     assert np.corrcoef(predicted[folds == 1], inputs[1, folds == 1])[0, 1] > 0.3
+
+
+def test_trees_do_not_learn_doses_from_copies_in_other_clusters():
+    rng = np.random.default_rng(0)
+    shops, households = rng.integers(400, size=4000), rng.integers(200, size=4000)
+    x, a = rng.normal(size=(400, 3))[shops], rng.normal(size=400)[shops]
+    model = DoseResponse(a + x[:, 0] + rng.normal(size=4000), a, x)
+    assert trees_of(model.fit(cov_type="cluster", cov_kwds={"groups": households})) is None
 
 
 def test_trees_stay_out_where_the_smooth_model_is_right():

@@ -78,9 +78,9 @@ print(changes.round(1))
 print(f"Stopped at the highest price seen: {margin.shift(times=1.1).clipped[0]:.2%} of trips, for 10% more")
 
 # %% [markdown]
-# These are changes in percent, with 95% intervals. Ten cents off wins customers and loses money. A rise is
-# likely to pay, though the interval reaches down to about no gain. Neither the floor nor the cap changes
-# the margin much, but the cap wins customers and the floor loses them.
+# These are changes in percent, with 95% intervals. Ten cents off wins customers and loses money, and so
+# does the cap. A rise pays, though the interval reaches down to little gain. The floor loses customers, and
+# adds a little to the margin.
 #
 # ## How much rests on the cost
 #

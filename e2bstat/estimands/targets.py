@@ -85,12 +85,13 @@ def ratio_limits(log_odds: Array, loadings: Array, critical: float | Array) -> A
     apart = loadings[0] - loadings[1]
     along = np.sum(loadings * apart, axis=2) / (np.linalg.norm(apart, axis=1) + 1e-300)
     across = np.sqrt(np.maximum(np.sum(loadings[0] ** 2, axis=1) - along[0] ** 2, 0.0))
-    angles = np.linspace(0, 2 * np.pi, 360, endpoint=False)[:, None, None]
-    high, low = log_expit(log_odds + critical * (along * np.cos(angles) + across * np.sin(angles))).swapaxes(
-        0, 1
-    )
+    least, most = np.full(len(across), np.inf), np.full(len(across), -np.inf)
+    for angles in np.linspace(0, 2 * np.pi, 360, endpoint=False).reshape(-1, 12, 1, 1):  # to bound the memory
+        logs = log_expit(log_odds + critical * (along * np.cos(angles) + across * np.sin(angles)))
+        ratios = logs[:, 0] - logs[:, 1]
+        least, most = np.minimum(least, ratios.min(axis=0)), np.maximum(most, ratios.max(axis=0))
     with np.errstate(over="ignore"):
-        return np.exp(np.column_stack([np.min(high - low, axis=0), np.max(high - low, axis=0)]))
+        return np.exp(np.column_stack([least, most]))
 
 
 def slopes(curve: CurveEstimate, doses: Array) -> Target:

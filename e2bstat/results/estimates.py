@@ -165,7 +165,8 @@ class CurveEstimates(Coefficients):
         if (scale, self.curve.link) != ("ratio", "logit") or self.analysis.parametric:
             return compared
         log_odds = np.array(np.broadcast_arrays(*(each.values for each in both)))
-        loadings = np.array(np.broadcast_arrays(*(each.gradient @ self._root for each in both)))
+        low, apart = both[1].gradient @ self._root, (both[0].gradient - both[1].gradient) @ self._root
+        loadings = np.array(np.broadcast_arrays(low + apart, low))  # so that a dose cancels with itself
         return replace(compared, _risks=(log_odds, loadings))
 
     def derivative(self, doses: ArrayLike | None = None, *, extrapolate: bool = False) -> Prediction:

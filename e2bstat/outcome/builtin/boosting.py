@@ -40,11 +40,11 @@ class Boosted:
     left: float  # the share of the target's mean square that they leave, out of fold
 
     @classmethod
-    def fit(cls, bins: Bins, folds: Array, target: Array, weights: Array) -> "Boosted | None":
+    def fit(cls, bins: Bins, folds: Array, training: Array, target: Array, weights: Array) -> "Boosted | None":
         """As many trees as predict best out of fold. None if they gain no more than chance would."""
         grow = compiled(_grow, "codes places vector vector float float out_vector out_vector out_vector")
         residuals, sizes = np.tile(target, (TREES.folds, 1)), np.isfinite(bins.cuts).sum(axis=1, dtype="u8")
-        seen, rows = weights * (folds != np.arange(TREES.folds)[:, None]), np.arange(len(target))
+        seen, rows = weights * training, np.arange(len(target))
         inputs, values = np.zeros((2, TREES.most, TREES.folds, 2 ** (TREES.depth + 1)))
         losses, best, error = [weights @ target**2], 0, 0.0
         while len(losses) <= min(best + TREES.patience + best // 8, TREES.most):
@@ -54,7 +54,7 @@ class Boosted:
             # Each tree must gain a little deviance, since the best of many is best partly by chance.
             if losses[-1] < losses[best] * (1 - TREES.least_gain / len(target)):
                 best = len(losses) - 1
-                error = (1 - np.sum(seen * residuals**2) / (TREES.folds - 1) / losses[-1]) / 2
+                error = (1 - np.average(residuals**2, weights=seen) * weights.sum() / losses[-1]) / 2
         inputs, values = (each[:best].swapaxes(0, 1).reshape(TREES.folds, -1) for each in (inputs, values))
         return cls(inputs, values, max(error, 0.0), losses[best] / losses[0]) if best else None
 

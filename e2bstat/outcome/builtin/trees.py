@@ -22,13 +22,24 @@ class Folds:
     folds: Array
 
     @classmethod
-    def of(cls, sample: Block) -> "Folds":
-        units, first = np.unique(_units(sample), return_index=True)
-        return cls(units, (keys_of(sample)[first] % np.uint64(TREES.folds)).astype(int))
+    def of(cls, sample: Block) -> tuple["Folds", Array]:
+        """With the sample's own."""
+        units, first, which = np.unique(_units(sample), return_index=True, return_inverse=True)
+        folds = (keys_of(sample)[first] % np.uint64(TREES.folds)).astype(int)
+        return cls(units, folds), folds[which]
 
     def __call__(self, block: Block) -> Array:
         """No tree saw a unit outside the sample, so it may take its neighbour's fold."""
         return self.folds[np.searchsorted(self.units[:-1], _units(block))]
+
+
+def _training_rows(sample: Block, folds: Array) -> Array:
+    """(folds, n). Copies of a held-out row are held out too, even from another cluster."""
+    held = folds == np.arange(TREES.folds)[:, None]
+    if sample.clusters is None:
+        return ~held
+    cells = row_keys(sample, with_outcome=False)
+    return ~np.array([np.isin(cells, cells[each]) for each in held])
 
 
 def _units(block: Block) -> Array:
@@ -49,13 +60,13 @@ class Trees:
         cls, sample: Block, loadings: Loadings, inputs: Array, residuals: Array, precisions: Array
     ) -> "Trees | None":
         """`inputs` start with the two scores, and `residuals`, (2, n), are in the units of those."""
-        bins, folds = Bins.of(inputs), Folds.of(sample)
-        own, straight = folds(sample), np.vstack([np.ones(len(sample)), inputs])
+        bins, (folds, own) = Bins.of(inputs), Folds.of(sample)
+        training, straight = _training_rows(sample, own), np.vstack([np.ones(len(sample)), inputs])
         # The smooth model has these slopes, and trees would spend long on what its first rows left of them.
         weighted = straight * precisions[1]
         residuals[1] -= np.linalg.lstsq(weighted @ straight.T, weighted @ residuals[1], 1e-10)[0] @ straight
         boosted = tuple(
-            Boosted.fit(bins, own, without_effects(sample, target, weights), weights / weights.mean())
+            Boosted.fit(bins, own, training, without_effects(sample, target, weights), weights / weights.mean())
             for target, weights in zip(residuals, precisions, strict=True)
         )
         return cls(loadings, folds, boosted, Warp.fit(inputs[0])) if any(boosted) else None
