@@ -111,7 +111,7 @@ def _candidates(rows: Rows, size: int, count: int) -> tuple[Block, Array]:
     limit = _SPARE * (size + 100) / count
 
     def below(block: Block) -> tuple[Block, Array, int]:
-        priorities = _priorities(keys_of(block), block)
+        priorities = _priorities(keys_of(block), block, limit)
         chosen = np.flatnonzero(priorities < limit)
         return block.take(chosen), priorities[chosen], int(np.sum(block.sample_weights > 0))
 
@@ -142,12 +142,15 @@ def signs(keys: Array, count: int) -> Array:
     return 2 * np.unpackbits(mixed.view(np.uint8), axis=1, count=count).astype(np.float32) - 1
 
 
-def _priorities(keys: Array, block: Block) -> Array:
-    """Uniform on [0, 1]. Copies of a row are spread evenly, so that each draw takes its share of them."""
+def _priorities(keys: Array, block: Block, limit: float = 0.0) -> Array:
+    """Uniform on [0, 1]. Copies of a row are spread evenly, so that each draw takes its share of them.
+
+    Rows below the `limit` will meet those of other blocks, and may share a key with one.
+    """
     weighted = block.sample_weights > 0
     priorities = np.where(weighted, (keys >> np.uint64(11)) / 2.0**53, np.inf)
     ordered = np.sort(keys)
-    places = np.flatnonzero(weighted & np.isin(keys, ordered[1:][np.diff(ordered) == 0]))
+    places = np.flatnonzero(weighted & np.isin(keys, ordered[1:][np.diff(ordered) == 0]) | (priorities < limit))
     if not len(places):
         return priorities
     tied = block.take(places)
