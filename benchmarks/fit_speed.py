@@ -111,7 +111,12 @@ def report():
 
 
 def imports():
-    lines = "import pandas", "import e2bstat", "from e2bstat import Balance", "from e2bstat import DoseResponse"
+    lines = (
+        "import pandas",
+        "import e2bstat",
+        "from e2bstat import Balance",
+        "from e2bstat import DoseResponse",
+    )
     jobs = (partial(subprocess.run, [sys.executable, "-c", line], check=True) for line in lines)
     times = side_by_side(*jobs, clock=time.perf_counter)
     for line, spent in zip(lines, times, strict=True):

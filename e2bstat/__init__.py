@@ -1,11 +1,41 @@
 """Dose-response curves from observational data, by End-to-End Balancing."""
 
-from e2bstat import datasets, learn
-from e2bstat.balance.errors import BalanceError
-from e2bstat.balance_model import Balance
-from e2bstat.dose_response import DoseResponse
-from e2bstat.learn.options import Training
-from e2bstat.results.pooling import pool
-from e2bstat.results.record import load
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from e2bstat import datasets, learn
+    from e2bstat.balance.errors import BalanceError
+    from e2bstat.balance_model import Balance
+    from e2bstat.dose_response import DoseResponse
+    from e2bstat.learn.options import Training
+    from e2bstat.results.pooling import pool
+    from e2bstat.results.record import load
 
 __all__ = ["Balance", "BalanceError", "DoseResponse", "Training", "datasets", "learn", "load", "pool"]
+
+# Each name loads on first use, as in SciPy, so that a program pays only for what it calls.
+_HOMES = {
+    "Balance": "balance_model",
+    "BalanceError": "balance.errors",
+    "DoseResponse": "dose_response",
+    "Training": "learn.options",
+    "load": "results.record",
+    "pool": "results.pooling",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # a type checker would take any name for one of these
+
+    def __getattr__(name: str) -> object:
+        if name in _HOMES:
+            return getattr(import_module(f"e2bstat.{_HOMES[name]}"), name)
+        if name == "results":  # for `results.record.from_record`
+            import_module("e2bstat.results.record")
+        if name in ("datasets", "learn", "results"):
+            return import_module(f"e2bstat.{name}")
+        raise AttributeError(f"module 'e2bstat' has no attribute {name!r}")

@@ -28,6 +28,7 @@ from e2bstat.rows.outcome import Outcome
 from e2bstat.rows.point_mass import find_shared_end
 from e2bstat.rows.threads import threads_for_passes
 from e2bstat.studies import kind_of
+from e2bstat.studies.interface import Residuals
 from e2bstat.weights import METHODS
 from e2bstat.weights.interface import Task, Weighting
 
@@ -107,9 +108,11 @@ def _weighted(task: Task, options: FitOptions) -> tuple[Weighting, WeightedRows]
     return kind_of(task.study.roles).weigh(task, options, _weights_alone)
 
 
-def _weights_alone(study: Study, options: FitOptions) -> Weighting:
+def _weights_alone(study: Study, options: FitOptions, residuals: Residuals | None) -> Weighting:
     options = _options_for(study, options)
-    return METHODS[options.method].weigh(plan(study, options))
+    task = plan(study, options)
+    model = partial(task.model_outcome, pilot=residuals is not None)
+    return METHODS[options.method].weigh(replace(task, model_outcome=model, residuals=residuals))
 
 
 def _bootstrapped(

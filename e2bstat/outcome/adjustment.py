@@ -55,13 +55,21 @@ def error_sample(rows: Rows) -> Block:
 
 
 def adjust(
-    rows: Rows, *, dose: Dose, family: Family | None, estimator: Any, subtract: bool, seed: int
+    rows: Rows,
+    *,
+    dose: Dose,
+    family: Family | None,
+    estimator: Any,
+    subtract: bool,
+    seed: int,
+    pilot: bool = False,
 ) -> tuple[Rows, Adjustment]:
     """Fit the built-in model, and a scikit-learn `estimator` if there is one.
 
-    Without a `family`, the built-in model chooses its own link.
+    Without a `family`, the built-in model chooses its own link. A `pilot` only steers the weights, so the
+    rows that choose its terms are all that it needs.
     """
-    rows, posterior = fit_builtin(rows, dose, family)
+    rows, posterior = fit_builtin(rows, dose, family, pilot)
     builtin = posterior.model
     average = builtin.average(rows)
     curve = posterior.basis.interpolation @ average

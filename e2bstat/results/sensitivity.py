@@ -13,7 +13,8 @@ from e2bstat.estimands.e_value import EValue
 from e2bstat.inference.links import carry
 from e2bstat.records.fit import Fit
 from e2bstat.results.estimates import CurveEstimates
-from e2bstat.rows.blocks import Array
+from e2bstat.rows.blocks import BLOCK_ROWS, Array
+from e2bstat.rows.threads import map_in_threads
 from e2bstat.summaries.sensitivity import summarise
 from e2bstat.summaries.summary import Summary
 
@@ -153,13 +154,18 @@ def leave_each_out(fit: Fit) -> LeftOut:
     """Refit without each confounder in turn."""
     from tqdm import tqdm
 
-    refits: dict[str, tuple[Refit, ...]] = {}
-    failures = {}
-    terms = [term.name for term in fit.study.labels.terms]
-    for term in tqdm(terms, desc="Leaving out confounders", delay=3, leave=False):
+    def without(term: str) -> tuple[Refit] | str:
         study = fit.study.without(term)
         try:
-            refits[term] = (Refit(*fit.refit(study)),)
+            return (Refit(*fit.refit(study)),)
         except ValueError as error:
-            failures[term] = str(error)
-    return LeftOut(refits, failures)
+            return str(error)
+
+    terms = [term.name for term in fit.study.labels.terms]
+    # A small fit is mostly the interpreter's work, which threads cannot share.
+    each = map_in_threads(without, terms, 1) if len(fit.study.rows) > BLOCK_ROWS else map(without, terms)
+    found = dict(zip(terms, tqdm(each, "Leaving out confounders", len(terms), False, delay=3), strict=True))
+    return LeftOut(
+        {term: refit for term, refit in found.items() if not isinstance(refit, str)},
+        {term: reason for term, reason in found.items() if isinstance(reason, str)},
+    )

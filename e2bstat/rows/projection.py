@@ -49,6 +49,11 @@ class Levels:
         pointers = np.arange(0, places.size + 1, factors)
         return sparse.csr_array((np.ones(places.size), places, pointers), (rows, self.starts[-1]))
 
+    def sums(self, codes: Array, table: Array) -> Array:
+        """That product, without the matrix."""
+        first, *others = (table.take(own, axis=0) for own in codes.T + self.starts[:-1, None])
+        return sum(others, first)
+
 
 @dataclass(frozen=True, eq=False)
 class FixedEffects:

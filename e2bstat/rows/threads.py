@@ -1,6 +1,6 @@
 """Spread blocks of rows over as many threads as NumPy's linear algebra is allowed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -65,13 +65,15 @@ def threads_for_passes() -> Iterator[int]:
         yield min(threads, MAX_THREADS)
 
 
-def map_in_threads(function: Callable[[int], Any], items: range) -> Iterator[Any]:
+def map_in_threads(
+    function: Callable[[Any], Any], items: Sequence[Any], batch: int = BLOCKS_PER_TASK
+) -> Iterator[Any]:
     """Like `map`. The thread count follows OMP_NUM_THREADS and `threadpoolctl.threadpool_limits`."""
     with threads_for_passes() as threads:
         if threads == 1:
             yield from map(function, items)
             return
-        tasks = [items[start : start + BLOCKS_PER_TASK] for start in range(0, len(items), BLOCKS_PER_TASK)]
+        tasks = [items[start : start + batch] for start in range(0, len(items), batch)]
         # A pool for each pass leaves no thread behind to be lost in a fork.
         with ThreadPoolExecutor(threads) as pool:
             for results in pool.map(lambda task: [function(item) for item in task], tasks):

@@ -13,7 +13,7 @@ from e2bstat.inputs.study import Study
 from e2bstat.records.analysis import Analysis, CurveFacts
 from e2bstat.records.fit import Fit
 from e2bstat.records.options import FitOptions
-from e2bstat.rows.blocks import Rows
+from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.keys import hold
 from e2bstat.rows.outcome import Outcome
@@ -21,7 +21,8 @@ from e2bstat.studies.sample import Sample
 from e2bstat.weights import METHODS
 from e2bstat.weights.interface import Task, Weighting
 
-Weigh = Callable[[Study, FitOptions], Weighting]
+Residuals = Callable[[], tuple[Block, Array]]
+Weigh = Callable[[Study, FitOptions, Residuals | None], Weighting]
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class StudyKind:
     def weigh(self, task: Task, options: FitOptions, weigh: Weigh) -> tuple[Weighting, WeightedRows]:
         """The weights, and the rows less the confounding that an outcome model finds.
 
-        A kind that balances a projection of the study hands that to `weigh`.
+        A kind that balances a projection of the study hands that to `weigh`, with its own model's residuals.
         """
         weighting, basis = METHODS[options.method].weigh(task), task.curve.basis
         if weighting.adjustment is None and options.doubly_robust:

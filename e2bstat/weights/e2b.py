@@ -31,7 +31,7 @@ def weigh(task: Task) -> Weighting:
             task.balance,
             point_mass=find_point_mass(task.dose.sample),
             carried=task.doubly_robust,
-            residuals=residuals if judged else None,
+            residuals=(task.residuals or residuals) if judged else None,
         )
         progress.update()
         rows, adjustment = modelled()

@@ -10,7 +10,7 @@ from e2bstat.curves.interface import Curve
 from e2bstat.inputs.study import Study
 from e2bstat.learn.options import Training
 from e2bstat.outcome.adjustment import Adjustment
-from e2bstat.rows.blocks import Array, Rows
+from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.outcome import Outcome
 from e2bstat.rows.projection import Absorbed
@@ -28,8 +28,10 @@ class Task:
     balance: BalanceOptions
     training: Training | None
     doubly_robust: bool
-    model_outcome: Callable[[Rows], tuple[Rows, Adjustment]]
+    model_outcome: Callable[..., tuple[Rows, Adjustment]]  # `adjust`, which lacks only the rows
     seed: int
+    # Where a model outside the task takes off the confounding: some rows, and what it leaves of them.
+    residuals: Callable[[], tuple[Block, Array]] | None = None
 
 
 @dataclass(frozen=True)

@@ -40,14 +40,17 @@ class Boosted:
     left: float  # the share of the target's mean square that they leave, out of fold
 
     @classmethod
-    def fit(cls, bins: Bins, folds: Array, training: Array, target: Array, weights: Array) -> "Boosted | None":
+    def fit(
+        cls, bins: Bins, folds: Array, training: Array, target: Array, weights: Array
+    ) -> "Boosted | None":
         """As many trees as predict best out of fold. None if they gain no more than chance would."""
         grow = compiled(_grow, "codes places vector vector float float out_vector out_vector out_vector")
         residuals, sizes = np.tile(target, (TREES.folds, 1)), np.isfinite(bins.cuts).sum(axis=1, dtype="u8")
         seen, rows = weights * training, np.arange(len(target))
         inputs, values = np.zeros((2, TREES.most, TREES.folds, 2 ** (TREES.depth + 1)))
         losses, best, error = [weights @ target**2], 0, 0.0
-        while len(losses) <= min(best + TREES.patience + best // 8, TREES.most):
+        # Greedy trees gain most at first, so patience is earned: on smooth data one tree is all it takes.
+        while len(losses) <= min(best + min(best + 1, TREES.patience) + best // 8, TREES.most):
             for own in zip(seen, residuals, inputs[len(losses) - 1], values[len(losses) - 1], strict=True):
                 grow(bins.codes, sizes, bins.cuts.ravel(), own[0], TREES.leaf_rows, TREES.rate, *own[1:])
             losses.append(weights @ residuals[folds, rows] ** 2)

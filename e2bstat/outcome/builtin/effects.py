@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from e2bstat.curves.family import Family
+from e2bstat.outcome.builtin.loops import level_totals, subtract_levels
 from e2bstat.outcome.builtin.terms import Design
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.projection import FixedEffects
@@ -23,7 +24,9 @@ def without_effects(block: Block, matrix: Array, weights: Array) -> Array:
     """The rows of `matrix`, (columns, n), in place, less what the effects fit of them."""
     if block.absorbed is not None:
         effects = FixedEffects.among(block.absorbed)
-        matrix -= (effects.indicators @ effects.fit(matrix.T, weights)).T
+        columns, places = np.atleast_2d(matrix), (effects.codes + effects.levels.starts[:-1]).T.ravel()
+        totals, squares = level_totals(columns, places, weights, effects.levels.starts[-1])
+        subtract_levels(columns, places, effects.solve(totals, weights, squares))
     return matrix
 
 

@@ -35,9 +35,9 @@ from e2bstat.rows.keys import draw
 IDENTITY, LOG = FAMILIES["gaussian"], FAMILIES["poisson"]
 
 
-def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Posterior]:
+def fit_builtin(rows: Rows, dose: Dose, family: Family | None, pilot: bool = False) -> tuple[Rows, Posterior]:
     """The rows with their own curves, and the model. `family` is None if the link is to be chosen."""
-    large = draw(rows, SETTINGS.fitting_rows)
+    large = draw(rows, SETTINGS.tuning_rows if pilot else SETTINGS.fitting_rows)
     sample, basis = large.take(slice(SETTINGS.tuning_rows)), cubic_splines(dose)
     at_rows = basis(sample.dose)
     typical = np.average(at_rows, axis=0, weights=sample.sample_weights)
@@ -68,7 +68,7 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
     )
     if len(large) > len(sample):
         posterior = refit(posterior, large, full.unit)
-    if len(large) < TREES.least_rows:
+    if pilot or len(large) < TREES.least_rows:
         return rows.assign(posterior.with_own_curves), posterior
     # Where the draw is all the rows and the trees find nothing, one pass gives their curves for both ends.
     whole = len(large) == len(rows)

@@ -66,7 +66,9 @@ class Trees:
         weighted = straight * precisions[1]
         residuals[1] -= np.linalg.lstsq(weighted @ straight.T, weighted @ residuals[1], 1e-10)[0] @ straight
         boosted = tuple(
-            Boosted.fit(bins, own, training, without_effects(sample, target, weights), weights / weights.mean())
+            Boosted.fit(
+                bins, own, training, without_effects(sample, target, weights), weights / weights.mean()
+            )
             for target, weights in zip(residuals, precisions, strict=True)
         )
         return cls(loadings, folds, boosted, Warp.fit(inputs[0])) if any(boosted) else None

@@ -47,25 +47,25 @@ class Tangent:
 
     def within(self, block: Block) -> tuple[Array, Array]:
         """The basis less its fixed effects, and the rows' means on the link's scale."""
-        return self.basis.at_rows(block) - self._indicators(block) @ self.explained, self.linked(block)
+        return self.basis.at_rows(block) - self._at(block, self.explained), self.linked(block)
 
     def linked(self, block: Block) -> Array:
         curve = self.basis.mixed(self.coefficients, self.basis.doses_of(block))
-        return curve + _offset_of(block) + self._indicators(block) @ self.effects
+        return curve + _offset_of(block) + self._at(block, self.effects)
 
     def on_level(self, block: Block) -> Array:
         """(n, k): what a unit of each row's noise does to the level's equation."""
-        return np.outer(block.sample_weights * (self._indicators(block) @ self.reach), self.level)
+        return np.outer(block.sample_weights * self._at(block, self.reach), self.level)
 
     def through_effects(self, block: Block) -> Array:
         """(n, k): what each row's own effects do to it, since other rows would have had others."""
-        offset, own = _offset_of(block), self._indicators(block) @ self.effects - self.mean_effect
+        offset, own = _offset_of(block), self._at(block, self.effects) - self.mean_effect
         apart = self.family.mean(offset + own) - self.family.mean(offset)
         return np.outer(block.sample_weights * apart, self.level)
 
-    def _indicators(self, block: Block) -> sparse.csr_array:
+    def _at(self, block: Block, table: Array) -> Array:
         assert block.absorbed is not None
-        return self.levels.indicators(block.absorbed)
+        return self.levels.sums(block.absorbed, table)
 
 
 @dataclass(frozen=True, kw_only=True)

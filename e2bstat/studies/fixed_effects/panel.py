@@ -25,12 +25,12 @@ class Demeaning:
     def columns(self, block: Block) -> Array:
         assert block.absorbed is not None
         values = np.column_stack([block.dose, block.confounders]) - self.centres
-        values -= self.levels.indicators(block.absorbed) @ self.table
+        values -= self.levels.sums(block.absorbed, self.table)
         return np.round(values / self.steps) * self.steps
 
     def dose(self, block: Block) -> Array:
         assert block.absorbed is not None
-        return block.dose - self.centres[0] - self.levels.indicators(block.absorbed) @ self.table[:, 0]
+        return block.dose - self.centres[0] - self.levels.sums(block.absorbed, self.table[:, 0])
 
     def __call__(self, block: Block) -> Block:
         values = self.columns(block)

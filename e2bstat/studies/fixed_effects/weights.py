@@ -1,6 +1,7 @@
 """Weights under fixed effects. A unit sees few doses, so they balance the dose's variation within units."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -43,10 +44,18 @@ def weighted_within(task: Task, options: FitOptions, weigh: Weigh) -> tuple[Weig
     counts = family.link_name == "log"
     panel, rows, adjustment = Panel.of(study, counts=counts), study.rows, None
     within = panel.within(study, _left_within(whole_of(rows), panel, family))
+    modelled = cache(partial(adjust_within, rows, panel, task.dose, family))
+
+    def residuals() -> tuple[Block, Array]:
+        fitted, model = whole_of(modelled()[0]), modelled()[1].model
+        left = _pearson(fitted, model.linked(fitted, model.basis.doses_of(fitted)), panel, family)
+        return whole_of(within.rows), left
+
     # Small moves about each unit's own dose show the curve's slope, so that is what the weights are for.
-    found = weigh(within, replace(options, curve=CurveOptions("linear"), family="gaussian"))
+    straight = replace(options, curve=CurveOptions("linear"), family="gaussian")
+    found = weigh(within, straight, residuals if options.doubly_robust else None)
     if study.labels.terms and (options.doubly_robust or found.adjustment is not None):
-        rows, adjustment = adjust_within(rows, panel, task.dose, family)
+        rows, adjustment = modelled()
     weighting = replace(_carried_back(found, within, rows, panel), adjustment=adjustment)
     rows = weighting.rows
     if METHODS[options.method].supplied:
@@ -78,7 +87,10 @@ def _left_within(whole: Block, panel: Panel, family: Family) -> Array:
     if family.link_name == "identity":
         return np.where(panel.informative, panel.outcome, 0.0)
     table = panel.effects.fit_on(family.link_name, whole.outcome, np.zeros(len(whole)), whole.sample_weights)
-    linked = panel.effects.indicators @ table
+    return _pearson(whole, panel.effects.indicators @ table, panel, family)
+
+
+def _pearson(whole: Block, linked: Array, panel: Panel, family: Family) -> Array:
     residuals = (whole.outcome - family.mean(linked)) / np.sqrt(family.slope(linked))
     return np.where(panel.informative, residuals, 0.0)
 
