@@ -21,9 +21,9 @@ class Intercepts:
     table: Array | None = None
 
     def __call__(self, block: Block) -> Array:
-        if self.levels is None or block.absorbed is None:
+        if self.levels is None or self.table is None or block.absorbed is None:
             return self.means
-        return self.means + self.levels.indicators(block.absorbed) @ self.table
+        return self.means + self.levels.sums(block.absorbed, self.table)
 
     def of_sum(self, factors: Array) -> "Intercepts":
         """Their fit to the columns times `factors`."""
