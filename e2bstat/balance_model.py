@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from e2bstat.balance.solve import solve_balance
+from e2bstat.inference.two_way import crossing
 from e2bstat.inputs.checks import refuse_unknown
 from e2bstat.inputs.source import Source
 from e2bstat.results.balance import BalanceResults, describe_weights
@@ -141,6 +142,6 @@ class Balance:
 def fit_balance(specification: Specification, **arguments: Any) -> BalanceResults:
     """`arguments` are those of `Balance.fit`."""
     options, roles = specification.for_fit(**arguments)
-    study = specification.source.study(**roles)
+    study = crossing({None: specification.source.study(**roles)})[None]
     balanced = solve_balance(study, options.balance, store=False)
     return describe_weights(study, Weighting(balanced.rows, balanced=balanced))

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from e2bstat.curves import CURVES
+from e2bstat.inference.two_way import crossing
 from e2bstat.inputs.checks import refuse_unknown
 from e2bstat.inputs.source import Source
 from e2bstat.inputs.study import Study
@@ -130,7 +131,8 @@ class DoseResponse:
         ----------
         formula : str
             Such as ``"outcome ~ s(dose) | age + region"``. It names the curve: ``s(a)``, ``a``,
-            ``poly(a, 2)``, ``piecewise(a)`` or ``local(a)``.
+            ``poly(a, 2)``, ``piecewise(a)`` or ``local(a)``; ``s(a, k=5)``, with at most that many basis
+            functions; or the unpenalised ``ns(a, 3)``, ``bs(a, df=5)`` and ``cut(a, breaks)``, as in R.
         data : data frame
         missing : {"drop", "raise"}
             By default, rows with missing values are dropped with a warning.
@@ -177,7 +179,8 @@ class DoseResponse:
             default without those clusters.
         cov_kwds : dict, optional
             "groups", for "cluster" and "bootstrap": an array of shape (n,), or with a formula, a column name
-            or a combination such as "school^class". "replicates" (200) and "n_jobs" (1), for "bootstrap".
+            or a combination such as "school^class". Under "cluster", a list of two, such as
+            ``["state", "year"]``, clusters in two ways. "replicates" (200) and "n_jobs" (1), for "bootstrap".
             For a survey's, see `Balance.fit`.
 
         Returns
@@ -202,6 +205,7 @@ def fit_curve(specification: Specification, **arguments: Any) -> DoseResponseRes
         sample = Sample(source.subgroups(**roles), source.by_name)
     else:
         sample = Sample({None: source.study(**roles)})
+    sample = replace(sample, studies=crossing(sample.studies))
     if supplied is not None and not isinstance(supplied, BalanceResults):
         sample = sample.map(given.times_sample_weights)
     sample, options = kind_of(source.given).prepare(sample, options)

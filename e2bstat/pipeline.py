@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from e2bstat.curves import CURVES
+from e2bstat.curves import curve_of
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES, Family
 from e2bstat.curves.regression import Regression, WeightedRows, regress
@@ -17,7 +17,7 @@ from e2bstat.inference.covariance import Covariance, from_replicates
 from e2bstat.inference.departures import shape_contrasts
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.inference.wording import of_bootstrap
-from e2bstat.inputs.formula.terms import CurveOptions
+from e2bstat.inputs.formula.curves import CurveOptions
 from e2bstat.inputs.study import Study
 from e2bstat.outcome.adjustment import adjust
 from e2bstat.records.fit import Fit
@@ -70,7 +70,7 @@ def plan(study: Study, options: FitOptions) -> Task:
     dose = Dose.of(narrow, study.labels.dose)
     if METHODS[options.method].trains:
         dose = replace(dose, point_mass=find_shared_end(dose.sample))
-    curve = CURVES[options.curve.kind](dose, options.curve.degree)
+    curve = curve_of(dose, options.curve)
     model = partial(
         adjust,
         dose=dose,

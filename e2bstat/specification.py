@@ -11,10 +11,11 @@ from typing import Any
 from e2bstat.balance.options import BalanceOptions, check_constraints
 from e2bstat.curves import CURVES
 from e2bstat.inference.survey.reading import SurveyOptions
+from e2bstat.inputs import sentences
 from e2bstat.inputs.checks import flag, one_of, whole
-from e2bstat.inputs.formula.terms import CurveOptions
+from e2bstat.inputs.formula.curves import CurveOptions
 from e2bstat.inputs.messages import shown, spelt
-from e2bstat.inputs.roles import ROLES
+from e2bstat.inputs.roles import ROLES, kinds_of_cluster
 from e2bstat.inputs.source import Source
 from e2bstat.records.options import Check, FitOptions
 from e2bstat.results.balance import BalanceResults
@@ -106,6 +107,8 @@ class Specification:
                 raise ValueError(
                     f"cov_kwds[{key!r}] has no effect under cov_type={cov_type!r}. It needs {takers}."
                 )
+        if cov_type != "cluster" and len(kinds_of_cluster(given.get("groups"))) > 1:
+            raise ValueError(sentences.two_way_needs_cluster(cov_type))
         for key in wanted.needs:
             if key not in given:
                 needed = spelt(f"cov_kwds={{{key!r}: ...}}", r=f"cov_kwds = list({key} = ...)")
@@ -143,7 +146,7 @@ def _curve_options(
         _refuse_in_trial(source, balance, plain)
     if not properties.balances:
         _refuse_constraints(source, balance)
-    curve = _curve(source.request.curve, arguments.get("curve"))
+    curve = _curve(source.curve(), arguments.get("curve"))
     return FitOptions(method=method, curve=curve, balance=balance, doubly_robust=robust, **plain)
 
 

@@ -4,7 +4,7 @@ import patsy
 import pytest
 
 from e2bstat.curves import CURVES
-from e2bstat.inputs.formula.terms import CurveOptions
+from e2bstat.inputs.formula.curves import CurveOptions
 from e2bstat.inputs.source import Source
 
 

@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from e2bstat.curves.basis import Basis
 from e2bstat.description import describe
 from e2bstat.inference.estimate import Contrasts, CurveEstimate, VariancePart
-from e2bstat.inputs.formula.terms import CurveOptions
+from e2bstat.inputs.formula.curves import CurveOptions
 from e2bstat.inputs.source import Source
 from e2bstat.records.fit import Fit
 from e2bstat.records.options import FitOptions

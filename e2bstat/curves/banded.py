@@ -24,6 +24,11 @@ class Banded:
         compiled(_de_boor, "vector vector out_places out_matrix")(*_floats(knots, doses), first, values)
         return cls(first, values, len(knots) - degree - 1)
 
+    @classmethod
+    def of(cls, matrix: Array) -> "Banded":
+        """With one band as wide as the matrix."""
+        return cls(np.zeros(len(matrix), np.uint64), np.ascontiguousarray(matrix.T), matrix.shape[1])
+
     def with_indicator(self, rows: Array) -> "Banded":
         """With a last column that is one in these rows, whose other entries become zero."""
         width = len(self.values)

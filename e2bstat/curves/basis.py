@@ -1,13 +1,13 @@
 """Functions of the dose that a curve is built from. Plain data, so that a saved result can hold them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy.interpolate import BSpline
 
 from e2bstat.curves.banded import Banded
-from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.blocks import ABSENT, Array, Block
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Basis:
         return self.banded(block).dense()
 
     def banded(self, block: Block) -> Banded:
-        """As `at_rows`. Both are for bases without a `transform`, as are all that curves are fitted on."""
+        """As `at_rows`. Both are for bases without a `transform`, as curves are fitted on."""
         return self._splines_at(self.doses_of(block))
 
     def _splines_at(self, doses: Array) -> Banded:
@@ -98,3 +98,27 @@ class Basis:
     def interpolation(self) -> Array:
         """(size, size): takes a curve's values at `places` to its coefficients."""
         return np.linalg.inv(self(self.places))
+
+
+@dataclass(frozen=True)
+class Recombined(Basis):
+    """A basis to fit on whose columns are steps, or mixtures of B-splines. Like those, they sum to one."""
+
+    nodes: Array = field(default_factory=lambda: ABSENT)
+
+    @property
+    def centres(self) -> Array:
+        return self.nodes
+
+    @property
+    def plain(self) -> Basis:
+        """The same functions, as a result holds them."""
+        return Basis(self.knots, self.degree, self.transform)
+
+    def banded(self, block: Block) -> Banded:
+        splines = super().banded(block)
+        return splines if self.degree == 0 else Banded.of(splines @ self.transform)
+
+    def doses_of(self, block: Block) -> Array:
+        """A mixture may be negative beyond the doses, where the first knot lies."""
+        return np.clip(super().doses_of(block), self.nodes[0], self.nodes[-1])

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from e2bstat.curves.basis import Basis
+from e2bstat.curves.basis import Basis, Recombined
 from e2bstat.curves.settings import SETTINGS
+from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.warp import quantiles
 
@@ -32,3 +33,18 @@ def splines(dose: Dose, pieces: int, degree: int, spread: float = 0.0) -> Basis:
 def cubic_splines(dose: Dose) -> Basis:
     """A basis rich enough for any curve that this many rows can show."""
     return splines(dose, int(np.clip(SETTINGS.pieces * dose.count**0.22, 6, 40)), 3, SETTINGS.spread)
+
+
+def natural_splines(knots: Array, low: float, high: float) -> Recombined:
+    """Cubic splines that are straight beyond the outer `knots`, for doses from `low` to `high`.
+
+    A further piece at each end carries the line. A piece is straight when the coefficients of its four
+    B-splines lie on a line through their centres, so those are interpolated between the free ones.
+    """
+    first, last = min(low, knots[0]), max(high, knots[-1])
+    margin = (last - first) / 10
+    cubic = Basis.splines(np.r_[first - margin, knots, last + margin], 3)
+    free = cubic.centres[3:-3]
+    # The line's own coefficient stands at the end of the doses, so that no column is negative among them.
+    nodes = np.r_[low if np.all(low < free) else first, free, high if np.all(free < high) else last]
+    return Recombined(cubic.knots, 3, Basis.splines(nodes, 1)(cubic.centres), None, nodes)

@@ -35,8 +35,8 @@ class Shapes:
     at_mass: float  # the share of the rows that are at the point mass
 
     @classmethod
-    def of(cls, dose: Dose) -> "Shapes":
-        basis, doses = cubic_splines(dose), dose.continuous
+    def of(cls, dose: Dose, basis: Basis | None = None) -> "Shapes":
+        basis, doses = basis or cubic_splines(dose), dose.continuous
         sample = np.sort(doses)[:: len(doses) // 2000 + 1]
         at_rows = basis(sample)
         at_rows = (at_rows - at_rows.mean(axis=0)) / np.sqrt(len(at_rows))

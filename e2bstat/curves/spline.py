@@ -1,13 +1,13 @@
 """A penalised cubic spline, averaged over many penalties by how well each explains the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from e2bstat.curves.interface import Curve, NormalEquations, spline_parameters
-from e2bstat.curves.knots import cubic_splines
+from e2bstat.curves.knots import cubic_splines, natural_splines
 from e2bstat.curves.matrices import whitening
 from e2bstat.curves.settings import SETTINGS
 from e2bstat.curves.shapes import Shapes
@@ -25,6 +25,18 @@ def spline(dose: Dose, degree: int) -> Curve:
     return Curve(
         basis, spline_parameters(basis, f"s({dose.name})"), partial(average, Shapes.of(dose)), is_spline=True
     )
+
+
+def limited_spline(dose: Dose, k: int) -> Curve:
+    """On at most `k` natural cubic splines, whose knots are spread evenly through the distinct doses."""
+    dose = replace(dose, point_mass=None)
+    distinct = np.unique(dose.sample)
+    if k >= cubic_splines(dose).size:
+        return spline(dose, 3)
+    knots = np.quantile(distinct, np.linspace(0, 1, min(k, len(distinct))))
+    basis = natural_splines(knots, knots[0], knots[-1])
+    shown = replace(spline_parameters(basis, f"s({dose.name})"), basis=basis.plain)
+    return Curve(basis, shown, partial(average, Shapes.of(dose, basis)), is_spline=True)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ def along(curve: CurveEstimate, low: float, high: float) -> Array:
         return np.zeros(0)
     breaks = np.unique(np.clip(basis.knots, low, high))
     grid = np.union1d(np.linspace(low, high, 150), np.linspace(breaks[:-1], breaks[1:], 4, endpoint=False))
+    if basis.degree == 0:  # both sides of each jump
+        grid = np.union1d(grid, np.nextafter(breaks[1:-1], -np.inf))
     return grid[grid != basis.point_mass]
 
 

@@ -48,6 +48,8 @@ def departures(basis: Basis, doses: Dose, gram: Array, degree: int, parametric: 
     They are orthogonal to that polynomial under `gram`, so their products with the moment have mean zero
     under the hypothesis. Testing every coefficient would spend the power on wiggles.
     """
+    if basis.degree < degree:  # steps cannot be straight
+        return np.zeros((basis.size, 0))
     line = (basis.places - doses.sample.mean()) / doses.sample.std()
     found, candidates, least = line[:, None] ** np.arange(degree + 1), np.eye(basis.size), 1e-9
     # The simplest departure is the next power of the dose. A few far doses must not decide it.
@@ -56,7 +58,7 @@ def departures(basis: Basis, doses: Dose, gram: Array, degree: int, parametric: 
         point_mass = candidates[:, len(basis.centres) :]
         candidates = np.hstack([basis.through(waves(doses.warp(basis.centres), _TESTED_WAVES).T), point_mass])
         least = 0.1  # what is nearly held already differs only in the tails, where few rows are
-    if not parametric:
+    if not parametric or basis.degree == 0:  # for steps, it is the test of trend
         candidates = np.hstack([basis.interpolation @ trend, candidates])
     for candidate in candidates.T:
         rest = candidate - found @ np.linalg.solve(found.T @ gram @ found, found.T @ gram @ candidate)

@@ -43,8 +43,8 @@ class ClusterLeverage:
 def cluster_leverage(
     rows: Rows, sampling: SamplingDesign, basis: Basis, family: Family, fitted: Regression
 ) -> ClusterLeverage | None:
-    """None if no cluster is heavy, and for a survey, whose design sets its variance."""
-    if sampling.clusters is None or sampling.survey is not None:
+    """None if no cluster is heavy, and for a survey or two-way clusters, whose design sets the variance."""
+    if sampling.clusters is None or sampling.survey is not None or sampling.two_way:
         return None
 
     def slope(design: Array) -> Array:

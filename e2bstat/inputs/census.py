@@ -14,7 +14,7 @@ from e2bstat.inputs.formula.terms import Recipe
 from e2bstat.inputs.limits import LARGEST, MAX_LEVELS
 from e2bstat.inputs.messages import counted, shown
 from e2bstat.inputs.reading import Reading
-from e2bstat.inputs.roles import role_of
+from e2bstat.inputs.roles import SECOND_GROUPS, role_of
 from e2bstat.inputs.text import check_levels
 from e2bstat.rows.blocks import Array
 
@@ -117,7 +117,7 @@ class Census:
                 f"{', leaving aside those of zero weight' if self.totals else ''}. "
                 "The treatment must take at least two values."
             )
-        if "groups" in self.levels and len(+self.levels["groups"]) < 2:
+        if any(key in self.levels and len(+self.levels[key]) < 2 for key in ("groups", SECOND_GROUPS)):
             raise ValueError(
                 "groups has one cluster, and clustered errors need at least two. Pass finer groups."
             )

@@ -19,7 +19,7 @@ from e2bstat.inputs.formula.terms import Product, Recipe
 from e2bstat.inputs.limits import LARGEST, check_columns
 from e2bstat.inputs.messages import counted, shown
 from e2bstat.inputs.reading import Reading
-from e2bstat.inputs.roles import ROLES, RoleColumn, role_name, role_of
+from e2bstat.inputs.roles import ROLES, SECOND_GROUPS, RoleColumn, role_name, role_of
 from e2bstat.inputs.study import Labels, Study, Term
 from e2bstat.inputs.text import level_name, level_order
 from e2bstat.rows.blocks import ABSENT, Array, Block, Rows
@@ -100,6 +100,7 @@ class Coding:
             reading.dose,
             self._matrix(reading) if reading.matrix is None else reading.matrix,
             self._outcome(reading.outcome),
+            second_clusters=columns["groups"][1] if SECOND_GROUPS in self.roles else None,
             **{
                 str(ROLES[name].field): np.column_stack(parts) if ROLES[name].several else parts[0]
                 for name, parts in columns.items()

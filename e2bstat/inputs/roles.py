@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from e2bstat.inputs import containers
+from e2bstat.inputs import containers, sentences
 from e2bstat.inputs.limits import LARGEST, MAX_COLUMNS
 from e2bstat.rows.blocks import Array
 
 LOG_OF_ZERO = -1e4  # Finite, yet its exponential is exactly zero.
+SECOND_GROUPS = "groups[2]"  # the key of the second kind of two-way clusters
+_LONGEST_LIST = 5  # that is taken for columns of clusters
 
 
 @dataclass(frozen=True)
@@ -94,9 +96,22 @@ def one_column_each(roles: Mapping[str, Any]) -> dict[str, Any]:
     for name, given in roles.items():
         if given is not None and ROLES[name].several:
             pieces |= {f"{name}[{place}]": part for place, part in enumerate(_columns(name, given), 1)}
+        elif name == "groups" and (ways := kinds_of_cluster(given)):
+            pieces |= dict(zip(("groups", SECOND_GROUPS), ways, strict=False))
         elif given is not None:
             pieces[name] = given
     return pieces
+
+
+def kinds_of_cluster(given: Any) -> list[Any]:
+    """The one or two columns in `groups`. A long list of text is one column's labels."""
+    if given is None:
+        return []
+    labels = isinstance(given, list | tuple | pd.Index) and len(given) > _LONGEST_LIST
+    ways = [given] if labels else _columns("groups", given)
+    if len(ways) > 2:
+        raise ValueError(sentences.too_many_ways("groups", len(ways)))
+    return ways
 
 
 def _columns(name: str, given: Any) -> list[Any]:

@@ -98,14 +98,14 @@ def not_a_fixed_effect(term: str) -> str:
 
 
 def not_one_dose(term: str) -> str:
-    forms = "a, s(a), poly(a, 2), piecewise(a) or local(a)"
+    forms = "a, s(a), poly(a, 2), ns(a, 3), bs(a, df=5), cut(a, breaks), piecewise(a) or local(a)"
     parts = "Confounders go after the |, and fixed effects after a second one."
     return f"Between ~ and | goes one dose, written {forms}, not {shown(term)}. {parts}"
 
 
 def smooth_with_options(term: str, dose: str) -> str:
     return (
-        f"Between ~ and | goes one dose, and {shown(term)} takes nothing else: it chooses its own "
+        f"Between ~ and | goes one dose, and {shown(term)} takes nothing else but k: it chooses its own "
         f"basis and smoothness. Write s({dose}), and for a curve in each subgroup, pass by."
     )
 
@@ -128,9 +128,19 @@ def sum_of_labels(option: str, *columns: str) -> str:
     way = f"For a label to each combination, write {shown('^'.join(columns))}."
     if option == "absorb":
         return f"absorb is no formula. For each factor's own effects, pass {list(columns)}. {way}"
-    nested = " Clustering in two ways is not supported: if one lies within the other, name the outer one."
-    clustering = nested * (option == "groups")
+    clustering = f" To cluster in two ways, pass {list(columns[:2])}." * (option == "groups")
     return f"{option} takes one set of labels, not {shown(' + '.join(columns))}.{clustering} {way}"
+
+
+def too_many_ways(option: str, count: int) -> str:
+    return (
+        f"{option} has {count:.0f} columns, and clusters can cross in two ways at most. Of two kinds that "
+        "are nested, name only the outer one."
+    )
+
+
+def two_way_needs_cluster(cov_type: str) -> str:
+    return f"Two-way clusters need cov_type='cluster'. Under {cov_type!r}, name one kind of group."
 
 
 def not_labels(option: str, text: str) -> str:

@@ -10,12 +10,15 @@ import pandas as pd
 from e2bstat.inputs import memory, sentences, table
 from e2bstat.inputs.checks import one_of
 from e2bstat.inputs.cluster_terms import check_cluster_terms
-from e2bstat.inputs.containers import column_names, hold_vector, is_dask
+from e2bstat.inputs.columns import read_column
+from e2bstat.inputs.containers import column_names, columns_of, hold_vector, is_dask
+from e2bstat.inputs.formula.curves import CurveOptions, read_curve, read_curve_among
 from e2bstat.inputs.formula.terms import Formula, Recipe
 from e2bstat.inputs.messages import warn_user
-from e2bstat.inputs.roles import absorbs, one_column_each, role_name
+from e2bstat.inputs.roles import SECOND_GROUPS, absorbs, one_column_each, role_name
 from e2bstat.inputs.study import Study
 from e2bstat.inputs.survey_columns import Columns, SurveyReader
+from e2bstat.rows.dose import Dose
 
 _MISSING = ("raise", "drop")
 
@@ -117,6 +120,16 @@ class Source:
         """The names of the arguments and roles that were given, in the formula or beside it."""
         return set(map(role_name, [*self.pieces, *self.request.roles]))
 
+    def curve(self) -> CurveOptions | None:
+        """The one that the formula asks for, with any knots placed."""
+        if not isinstance(self.request, Formula) or (call := self.request.chosen) is None:
+            return self.request.curve
+        if self.on_dask:
+            doses = Dose.of(self.study().rows, "").sample
+            return read_curve_among(call, self.request.dose, doses)
+        columns = columns_of(self.pieces["data"], list(call.uses))
+        return read_curve(call, {name: read_column(name, each) for name, each in columns.items()})
+
     @property
     def is_trial(self) -> bool:
         """Whether there is nothing to adjust for."""
@@ -171,6 +184,8 @@ class Source:
     def subgroups_share_clusters(self, **roles: Any) -> bool:
         """Whether any cluster has rows in two subgroups, which makes their curves dependent."""
         pieces = self._pieces(**roles)
+        if SECOND_GROUPS in pieces:  # their totals will show it
+            return True
         return "groups" in pieces and memory.clusters_span_subgroups(self._recipe(pieces), pieces)
 
     def _reserving(self, survey: SurveyReader) -> "Source":
@@ -207,8 +222,10 @@ class Source:
     def _with_clusters(self, study: Study, groups: Any) -> Study:
         if groups is None or "data" not in self.pieces or self.request.outcome is None or absorbs(self.given):
             return study
-        named = table.option_columns({"data": self.pieces["data"], "groups": groups})
-        return check_cluster_terms(study, named.get("groups") or [getattr(groups, "name", "")])
+        ways = one_column_each({"groups": groups})
+        named = table.option_columns({"data": self.pieces["data"], **ways})
+        names = [name for key, way in ways.items() for name in named.get(key) or [getattr(way, "name", "")]]
+        return check_cluster_terms(study, names)
 
     def _warn_dropped(self, study: Study, kept: int) -> None:
         if study.rows_dropped > (0 if self.ready is None else self.ready.rows_dropped):

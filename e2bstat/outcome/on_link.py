@@ -1,5 +1,6 @@
 """The built-in model's confounding on the link's scale, where fixed effects add to it."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -44,14 +45,34 @@ def adjust_on_link(
 
 def error_on_link(adjustment: Adjustment, sample: Block, weights: Array, rows: Rows) -> ModelError:
     """In k sums of the confounding over the `rows`, from a `sample` of them with its `weights`, (n, k)."""
-    model, posterior = adjustment.model, adjustment.posterior
-    family, basis, scale = model.family, model.basis, len(rows) / sample.sample_weights.sum()
-    features, at_rows = posterior.read(sample), basis.at_rows(sample)
-    shares = family.slope(model.linked_across(sample, basis.places)) * sample.sample_weights[:, None]
-    average = posterior.design.averaged(features, basis(basis.places), shares / shares.sum(axis=0))
-    fitted = posterior.design.matrix(features, at_rows) @ weights
-    moved = fitted - average @ basis.interpolation.T @ (at_rows.T @ weights)
+    posterior, scale = adjustment.posterior, len(rows) / sample.sample_weights.sum()
+    fitted, average = _gradients(adjustment, sample)(adjustment.model.basis.at_rows(sample), weights)
+    moved = fitted - average
     root = posterior.evidence.root
     biased = posterior.product_bias * posterior.read.dose_model.score(sample.dose)
     fitted = np.vstack([root @ fitted, 0 * fitted[0]]) * adjustment.share_fitted(rows)
     return ModelError(scale * np.vstack([root @ moved, biased @ weights]), scale * fitted)
+
+
+def departure_errors(adjustment: Adjustment, sample: Block, designs: Iterable[Array]) -> Array:
+    """(r, k): in k means over the rows of their departures from the curve, in the normals of `error_on_link`.
+
+    Each design, (n, size), mixes the model's basis at the doses where a row's departure is taken.
+    """
+    gradients, shares = _gradients(adjustment, sample), sample.sample_weights / sample.sample_weights.sum()
+    moved = np.column_stack([np.subtract(*gradients(design, shares)) for design in designs])
+    return np.vstack([adjustment.posterior.evidence.root @ moved, np.zeros(moved.shape[1])])
+
+
+def _gradients(adjustment: Adjustment, sample: Block) -> Callable[[Array, Array], tuple[Array, Array]]:
+    """In the model's coefficients, of weighted sums of the rows' own links and of the population's."""
+    model, design, features = adjustment.model, adjustment.posterior.design, adjustment.posterior.read(sample)
+    basis = model.basis
+    shares = model.family.slope(model.linked_across(sample, basis.places)) * sample.sample_weights[:, None]
+    average = (
+        design.averaged(features, basis(basis.places), shares / shares.sum(axis=0)) @ basis.interpolation.T
+    )
+    return lambda at_rows, weights: (
+        design.matrix(features, at_rows) @ weights,
+        average @ (at_rows.T @ weights),
+    )

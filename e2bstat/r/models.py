@@ -11,8 +11,10 @@ import pandas as pd
 from e2bstat.balance_model import fit_balance
 from e2bstat.dose_response import fit_curve
 from e2bstat.inputs.checks import whole
+from e2bstat.inputs.formula.categories import texts
+from e2bstat.inputs.formula.curves import CurveOptions, placed
 from e2bstat.inputs.formula.syntax import Evaluated, Node
-from e2bstat.inputs.formula.terms import CurveOptions, Recipe
+from e2bstat.inputs.formula.terms import Recipe, checked_k
 from e2bstat.inputs.limits import MAX_DEGREE
 from e2bstat.inputs.roles import ROLES
 from e2bstat.inputs.source import Source
@@ -34,7 +36,9 @@ def fit(design: Mapping[str, Any], options: dict[str, Any], fit_options: dict[st
     arguments, cov_kwds = _arguments(options), _whole(fit_options.get("cov_kwds", {}))
     for name, columns in dict(design["roles"]).items():
         key = ROLES[name].cov_key
-        (arguments if key is None else cov_kwds)[key or name] = columns if ROLES[name].several else columns[0]
+        (arguments if key is None else cov_kwds)[key or name] = (
+            columns if ROLES[name].several or len(columns) > 1 else columns[0]
+        )
     if "weights" in arguments and arguments["method"] is None:
         arguments["method"] = data[arguments["weights"]]
     read = partial(Source.from_evaluated, _recipe(design), data, dict(design["missing"]), design["dropped"])
@@ -83,8 +87,20 @@ def _recipe(design: Mapping[str, Any]) -> Recipe:
         variables.get(design["outcome"]),
         variables[design["dose"]],
         tuple(tuple(variables[name] for name in term) for term in design["terms"]),
-        CurveOptions(design["curve"], degree),
+        _chosen(design["curve"], **design["chosen"])
+        if design["chosen"]
+        else CurveOptions(design["curve"], degree),
     )
+
+
+def _chosen(kind: str, text: str, arguments: Mapping[str, Any]) -> CurveOptions:
+    """From the R package's `chosen_arguments`."""
+    given = _whole(arguments)
+    if kind == "spline":
+        return CurveOptions(k=checked_k(given.get("k")))
+    if kind == "cut":
+        return placed(kind, text, given | {"labels": texts(given["labels"])})
+    return placed(kind, text, given | {"knots": np.array(given["knots"], float)})
 
 
 def _columns(sent: Mapping[str, Any]) -> dict[str, Any]:

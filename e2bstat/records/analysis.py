@@ -6,6 +6,7 @@ import pandas as pd
 
 from e2bstat.balance.gaps import Gap
 from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.inputs.formula.curves import PARAMETRIC
 from e2bstat.rows.outcome import FollowUp
 from e2bstat.rows.profile import DoseProfile
 from e2bstat.rows.projection import Absorbed
@@ -18,6 +19,9 @@ CURVE_NAMES = {
     "polynomial": "polynomial of degree {degree}",
     "piecewise": "piecewise linear curve",
     "local": "local linear smoother",
+    "ns": "natural cubic spline with {size} degrees of freedom",
+    "bs": "B-spline of degree {degree} with {size} degrees of freedom",
+    "cut": "step function over {size} intervals",
 }
 
 
@@ -55,6 +59,9 @@ class Analysis:
     fixed_effects: Absorbed | None = None
     follow_up: FollowUp | None = None
     binary: bool = False  # whether the outcome is 0 or 1 on every row
+    curve_size: int | None = None  # see `CurveOptions.size`
+    intervals: tuple[str, ...] = ()  # of a curve of steps
+    two_way: tuple[int, ...] = ()  # the counts of clusters that cross, of which `clusters` is the lesser
 
     @property
     def quantity(self) -> str:
@@ -93,12 +100,15 @@ class Analysis:
 
     @property
     def curve_name(self) -> str:
-        return CURVE_NAMES.get(self.curve, f"{self.curve} curve").format(degree=self.degree)
+        if self.curve == "spline" and self.curve_size:
+            return f"penalised spline of at most {self.curve_size} basis functions"
+        name = CURVE_NAMES.get(self.curve, f"{self.curve} curve")
+        return name.format(degree=self.degree, size=self.curve_size).replace(" 1 degrees", " 1 degree")
 
     @property
     def parametric(self) -> bool:
         """Whether the curve's parameters can be read on their own."""
-        return self.curve in ("linear", "polynomial")
+        return self.curve in PARAMETRIC
 
     @property
     def trial(self) -> bool:

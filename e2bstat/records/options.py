@@ -10,7 +10,7 @@ from e2bstat.curves.family import FAMILIES
 from e2bstat.inputs import sentences
 from e2bstat.inputs.checks import one_of
 from e2bstat.inputs.follow_up import MEASURES, checked_cause, checked_horizon
-from e2bstat.inputs.formula.terms import CurveOptions
+from e2bstat.inputs.formula.curves import CurveOptions
 from e2bstat.inputs.messages import shown
 from e2bstat.learn.options import Training
 from e2bstat.weights import METHODS

@@ -86,6 +86,7 @@ class Computed:
             notes,
             study.design.wording,
             None if study.design.survey is None else study.design.df,
+            study.design.two_way or (),
         )
 
     @cached_property

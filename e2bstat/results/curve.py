@@ -111,6 +111,8 @@ class CurveResults(CurveEstimates, MovedDoses, Saveable):
             for name, shape in (("Test of no effect", "flat"), ("Test of linearity", "linear"))
             if all(len(getattr(part.curve, shape).values) for part in self.parts)
         }
+        if self.analysis.intervals:
+            tests["Test of trend"] = self._test("trend")
         return summarise(self._facts(), means, self._parameter_table(alpha), tests, alpha)
 
     def plot(

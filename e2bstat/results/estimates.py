@@ -12,6 +12,7 @@ from e2bstat.balance.gaps import Gap
 from e2bstat.estimands import e_value, grid, targets
 from e2bstat.estimands.best_dose import GOALS, BestDose, best_dose
 from e2bstat.estimands.e_value import EValue
+from e2bstat.estimands.elasticity import elasticities, logarithm_in
 from e2bstat.inference.bands import square_root
 from e2bstat.inference.estimate import Contrasts, CurveEstimate
 from e2bstat.inference.links import on_link
@@ -168,13 +169,18 @@ class CurveEstimates(Coefficients):
         loadings = np.array(np.broadcast_arrays(*(each.gradient @ self._root for each in both)))
         return replace(compared, _risks=(log_odds, loadings))
 
-    def derivative(self, doses: ArrayLike | None = None, *, extrapolate: bool = False) -> Prediction:
-        """The slope of the curve on the outcome's scale.
+    def derivative(
+        self, doses: ArrayLike | None = None, *, scale: str = "slope", extrapolate: bool = False
+    ) -> Prediction:
+        """The slope of the curve on the outcome's scale, or its elasticity.
 
         Parameters
         ----------
         doses : float or array_like of shape (n,), optional
             By default, the doses that `summary` shows.
+        scale : {"slope", "elasticity"}
+            An elasticity is the slope of the curve's logarithm in that of the dose. A logarithm that the
+            formula took is not taken again, so for ``log(y) ~ log(price)`` it is the slope.
         extrapolate : bool
             Allow doses outside the observed range.
 
@@ -190,8 +196,14 @@ class CurveEstimates(Coefficients):
         >>> print(round(fit.derivative(5).predicted_mean[0] / fit.params["dose"], 6))
         1.0
         """
-        values = self._doses(doses, extrapolate)
-        return self._prediction(values, targets.slopes(self.curve, values))
+        one_of("scale", scale, ("slope", "elasticity"))
+        self._refuse_steps("slope")
+        values, about = self._doses(doses, extrapolate), self.analysis
+        if scale == "slope":
+            return self._prediction(values, targets.slopes(self.curve, values))
+        if doses is None and logarithm_in(about.dose) is None and values.max() > 0:
+            values = values[values > 0]
+        return self._prediction(values, elasticities(self.curve, values, about))
 
     def best_dose(
         self, goal: str = "max", *, limits: tuple[float, float] | None = None, alpha: float = 0.05
@@ -347,13 +359,20 @@ class CurveEstimates(Coefficients):
             index, self._df(target.gradient), target.values, target.gradient @ self._root, target.scale
         )
 
+    def _refuse_steps(self, wanted: str) -> None:
+        if self.analysis.intervals:
+            dose = self.analysis.dose
+            raise ValueError(f"The steps of cut() have no {wanted}. Refit with s({dose}), or use contrast().")
+
     def _test(self, shape: str) -> WaldTest:
         contrasts, df = self._tested(shape)
         return with_trend(lambda count: wald_test(contrasts.first(count), df), contrasts.trend_first)
 
     def _tested(self, shape: str) -> tuple[Contrasts, float]:
         """The contrasts, and the degrees of freedom of their covariance."""
-        contrasts = getattr(self.curve, shape)
+        if shape == "linear":
+            self._refuse_steps("curvature to test")
+        contrasts = self.curve.flat.first(1) if shape == "trend" else getattr(self.curve, shape)
         if not len(contrasts.values):
             raise ValueError(_UNTESTABLE[shape])
         return contrasts, self._test_df

@@ -28,6 +28,7 @@ _MUST_AGREE = (
     "method",
     "curve",
     "degree",
+    "curve_size",
     "doubly_robust",
     "cov_type",
 )
@@ -189,7 +190,7 @@ class PooledResults(CurveResults):
 
     def _test(self, shape: str) -> WaldTest:
         tests = [fit._test(shape) for fit in self.parts]
-        if self.analysis.parametric:
+        if self.analysis.parametric and not self.analysis.curve_size:
             tested = [(self._powers(fit, shape), fit._test_df) for fit in self.parts]
         else:
             tested = [fit._tested(shape) for fit in self.parts]
@@ -256,6 +257,8 @@ def _check_poolable(fits: tuple[Any, ...]) -> None:
         fit.curve.basis.point_mass for fit in fits if fit.curve.basis.point_mass is not None
     ]
     _check_alike(choices)
+    if len({tuple(fit.curve.basis.knots[1:-1]) for fit in fits if fit.analysis.intervals}) > 1:
+        raise ValueError("Cannot pool steps whose breaks differ. Give cut() the same numbers in each.")
     if max(fit.dose_range[0] for fit in fits) >= min(fit.dose_range[1] for fit in fits):
         raise ValueError(
             "Cannot pool fits that share no range of doses. Pass fits to imputations of one data set."

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from e2bstat.estimands import targets
 from e2bstat.estimands.shifts.estimate import Changes, estimate_changes
 from e2bstat.estimands.shifts.moves import Move, Shift, Slope
+from e2bstat.estimands.shifts.on_link import changes_on_link
 from e2bstat.estimands.shifts.request import read_rule, require_plain_dose
 from e2bstat.estimands.targets import Target
 from e2bstat.inference.links import LINKS, widest_link
@@ -69,7 +70,7 @@ class MovedDoses(ABC):
         """The change in the mean outcome, had each row's own dose been moved.
 
         It comes from the default spline, which is fitted first if this fit has another `method` or curve. A
-        dose that would leave the observed range stops at its edge.
+        dose that would leave the observed range stops at its edge. Each row keeps any fixed effects.
 
         Parameters
         ----------
@@ -110,7 +111,7 @@ class MovedDoses(ABC):
                 part._overlap.require_support(rule, value, fit.study.labels.dose)
             moves = [Shift(rule, value, part.dose_range) for value in values]
             found.append(_changes(fit, moves))
-            links.append(fit.weighting.adjustment.posterior.model.family.link_name)
+            links.append(_link(fit))
         index = pd.Index(values, name=rule)
         compared = [_compared(each, index, scale, widest_link(links)) for each in found]
         clipped = np.mean([each.clipped for each in found], axis=0)
@@ -133,8 +134,17 @@ class MovedDoses(ABC):
 
 def _changes(fit: Fit, moves: Sequence[Move]) -> Changes:
     rows, adjustment = fit.weighting.rows, fit.weighting.adjustment
-    assert adjustment is not None and fit.shared is not None
+    if adjustment is None or fit.weighting.absorbed is not None:
+        return changes_on_link(fit, moves)
+    assert fit.shared is not None
     return estimate_changes(rows, adjustment, fit.curve, fit.shared, fit.study.design, moves)
+
+
+def _link(fit: Fit) -> str:
+    """The link whose range holds the means."""
+    if (adjustment := fit.weighting.adjustment) is None or fit.weighting.absorbed is not None:
+        return "logit" if fit.analysis.values_family == "binomial" else fit.curve.link
+    return adjustment.posterior.model.family.link_name
 
 
 def _compared(changes: Changes, index: pd.Index, scale: str, link: str) -> Target:

@@ -21,6 +21,7 @@ from e2bstat.results.overlap import Overlap
 from e2bstat.results.rare_levels import RareLevels
 from e2bstat.results.saving import lacks_rows
 from e2bstat.results.sensitivity import LeftOut, leave_each_out
+from e2bstat.results.steps import by_interval
 from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain, to_plain
 from e2bstat.rows.profile import DoseProfile, describe_doses, dose_range
@@ -51,8 +52,9 @@ class _Fitted:
 
     @cached_property
     def profile(self) -> DoseProfile:
-        curve = self.fit.curve
-        return describe_doses(self.fit.weighting.rows, self.dose_range, curve.basis.point_mass, curve.support)
+        curve, rows = self.fit.curve, self.fit.weighting.rows
+        profile = describe_doses(rows, self.dose_range, curve.basis.point_mass, curve.support)
+        return by_interval(profile, curve.basis, rows) if self.fit.analysis.intervals else profile
 
     @cached_property
     def overlap(self) -> Overlap:
@@ -233,6 +235,10 @@ class DoseResponseResults(CurveResults):
         study = self._evidence.fit.study
         study.require_unchanged()
         kind_of(study.roles).check_shift(call)
+        if self.analysis.weighting.supplied and not study.labels.terms:
+            raise ValueError(
+                f"{call}() cannot use weights given as method. Name the confounders behind them."
+            )
         try:
             return self._evidence.default
         except ValueError as error:

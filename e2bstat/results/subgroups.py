@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from e2bstat.inference import joint
+from e2bstat.inference import joint, two_way
 from e2bstat.inputs.messages import spelt
 from e2bstat.records.fit import Fit
 from e2bstat.results.curve import CurveResults
@@ -138,6 +138,8 @@ def _totals(fit: Fit) -> Totals:
     """Each subgroup numbers its own clusters, so their labels become the keys."""
     assert fit.totals is not None
     totals, study = fit.totals(), fit.study
+    if study.design.two_way:
+        return two_way.labelled(totals, study)
     return (
         totals if study.design.survey else replace(totals, keys=np.asarray(study.roles["groups"][0].levels))
     )

@@ -36,6 +36,7 @@ class Block:
     # The sampling design.
     survey_weights: Array | None = None  # of mean one over all rows
     clusters: Array | None = None  # integer codes
+    second_clusters: Array | None = None  # that cross those
     places: Array | None = None  # in the tables of a complex survey
     absorbed: Array | None = None  # (n, factors): the codes of fixed effects
     keys: Array = field(default_factory=lambda: ABSENT)  # that subsamples and folds follow: see `keys.hold`

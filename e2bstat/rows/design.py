@@ -54,6 +54,7 @@ class SamplingDesign:
     weighted: bool = False
     clusters: int | None = None
     survey: Survey | None = None
+    two_way: tuple[int, int] | None = None  # the counts of two kinds of cluster; `clusters` is the lesser
 
     @property
     def df(self) -> float:

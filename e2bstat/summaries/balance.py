@@ -7,7 +7,7 @@ import pandas as pd
 
 from e2bstat.inputs.messages import number, spelt
 from e2bstat.rows.blocks import Array
-from e2bstat.summaries.facts import LEFT_CORRELATION, dropped, weight_facts
+from e2bstat.summaries.facts import LEFT_CORRELATION, clusters_counted, dropped, weight_facts
 from e2bstat.summaries.summary import Summary
 
 MOST_LINES = 20
@@ -25,6 +25,7 @@ class About:
     notes: tuple[str, ...]
     survey: str | None = None  # what a complex survey's variance was taken over
     df: float | None = None  # that survey's
+    two_way: tuple[int, ...] = ()  # as in `Analysis`
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,11 @@ def summarise(
     if multipliers is not None:
         facts["Constraints"] = f"{len(multipliers):,}"
         caption = f"Multipliers, with {100 * (1 - alpha):g}% intervals"
-        caption += "" if about.clusters is None or about.survey else f" from {about.clusters:,} clusters"
+        caption += (
+            ""
+            if about.clusters is None or about.survey
+            else f" from {clusters_counted(about.clusters, about.two_way)}"
+        )
         tables |= _shortened(caption, multipliers, multipliers["coef"].abs(), spelt("params", r="coef()"))
     return Summary(
         f"Balance of {about.dose}", facts, tables, [*_cautions(about.rows, spread.ess, table), *about.notes]

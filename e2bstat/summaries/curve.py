@@ -48,8 +48,12 @@ def assumption(about: Analysis) -> str:
 
 
 def curve_table(facts: CurveFacts, means: pd.DataFrame) -> pd.DataFrame:
-    """A table from `summary_frame`, with the effective rows near each dose."""
+    """A table from `summary_frame`, with the effective rows near each dose, or else its step."""
     table = means.set_axis(["mean", "std err", "lower", "upper"], axis=1)
+    if names := facts.analysis.intervals:
+        places = np.searchsorted(facts.curve.basis.knots[1:-1], means.index, "right")
+        table.insert(0, "interval", np.array(names)[places])
+        return table
     nearby = facts.profile.ess_near(means.index.to_numpy())
     return table.assign(**{"ESS nearby": np.round(nearby).astype(int)})
 
@@ -120,7 +124,7 @@ def _thin_support(facts: CurveFacts) -> list[str]:
         for point, size in zip(dose_names(*profile.points), profile.ess_near(profile.points), strict=True)
         if size < THIN_ROWS
     ]
-    if facts.curve.support is not None:
+    if facts.curve.support is not None or facts.analysis.intervals:
         return found
     low, high = facts.dose_range
     grid = np.clip(np.linspace(profile.edges[0], profile.edges[-1], 121), low, high)

@@ -31,6 +31,10 @@ def weight_facts(ess: str, largest_weight: float, table: pd.DataFrame) -> dict[s
     return facts
 
 
+def clusters_counted(clusters: int | None, two_way: tuple[int, ...]) -> str:
+    return f"two-way clusters, {two_way[0]:,} by {two_way[1]:,}" if two_way else f"{clusters:,} clusters"
+
+
 def dropped(rows: int, missing: Mapping[str, int]) -> list[str]:
     """The rows left out for missing values, if any were."""
     columns = ", ".join(f"{name}: {count:,}" for name, count in missing.items())

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from e2bstat.inputs.messages import in_words
 from e2bstat.records.analysis import CurveFacts
+from e2bstat.summaries.facts import clusters_counted
 
 
 def in_brief(facts: CurveFacts) -> str:
@@ -11,7 +12,7 @@ def in_brief(facts: CurveFacts) -> str:
     clusters, survey = facts.analysis.clusters, facts.analysis.survey
     found = [
         _parts(facts, detailed=False),
-        *([survey or f"{clusters:,} clusters"] if survey or clusters else []),
+        *([survey or clusters_counted(clusters, facts.analysis.two_way)] if survey or clusters else []),
     ]
     return "; ".join(found + ["Rubin's rules"] * bool(facts.imputations))
 
@@ -26,6 +27,9 @@ def in_full(facts: CurveFacts) -> str:
     """For the methods paragraph."""
     clusters, survey = facts.analysis.clusters, facts.analysis.survey
     dependence = "" if clusters is None else f" They allow for dependence within {clusters:,} clusters."
+    if two_way := facts.analysis.two_way:
+        counts = clusters_counted(clusters, two_way)
+        dependence = f" They allow for dependence within {counts} (Cameron et al., 2011)."
     if survey is not None:
         linearised = " (Binder, 1983)" * (facts.analysis.cov_type == "survey")
         dependence = f" They follow the design of the whole survey, through {survey}{linearised}."

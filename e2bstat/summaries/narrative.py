@@ -99,7 +99,7 @@ def _curve(facts: CurveFacts) -> list[str]:
     scale += "" if about.family == "gaussian" else f" ({about.family} family)"
     name = about.curve_name + " (Fan, 1992)" * (about.curve == "local")
     if about.parametric:
-        found.append(f"The curve was a {name}{scale}.")
+        found += [f"The curve was a {name}{scale}.", *_knots(facts)]
     elif curve.support is not None:
         found.append(
             f"The curve was estimated at the {len(curve.support)} observed doses, by a {name}{scale}."
@@ -113,6 +113,16 @@ def _curve(facts: CurveFacts) -> list[str]:
             f"{' and its own constraints' * bool(constrained)}."
         )
     return found
+
+
+def _knots(facts: CurveFacts) -> list[str]:
+    about, basis = facts.analysis, facts.members[0].curve.basis
+    if about.intervals:
+        return [f"Each step is the curve's mean over the doses in {in_words(list(about.intervals))} in turn."]
+    knots = [number(knot) for knot in basis.knots[basis.degree + 1 : -basis.degree - 1]]
+    first = " in the first imputed data set" * (basis is not facts.curve.basis)
+    subject = "Its knots were" if len(knots) > 1 else "Its knot was"
+    return [f"{subject} at {in_words(knots)}{first}."] if knots else []
 
 
 def _imputations(facts: CurveFacts) -> list[str]:

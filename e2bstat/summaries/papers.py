@@ -22,6 +22,10 @@ REFERENCES = {
         "Binder, D. A. (1983). On the variances of asymptotically normal estimators from complex surveys. "
         "International Statistical Review, 51(3), 279-292."
     ),
+    "Cameron et al., 2011": (
+        "Cameron, A. C., Gelbach, J. B. and Miller, D. L. (2011). Robust inference with multiway clustering. "
+        "Journal of Business and Economic Statistics, 29(2), 238-249."
+    ),
     "Fan, 1992": (
         "Fan, J. (1992). Design-adaptive nonparametric regression. Journal of the American Statistical "
         "Association, 87(420), 998-1004."

@@ -14,7 +14,7 @@ read_request <- function(frame, env, has_outcome, more_roles = NULL) {
   for (name in setdiff(intersect(arguments, names(declared_roles())), "subset")) {
     roles <- c(roles, keyed(name, read(name, reader_of(name))))
   }
-  cluster <- read("cluster", labels_reader("cluster"))
+  cluster <- read("cluster", clusters_reader("cluster"))
   survey <- read_survey(frame, cluster, env)
   covariance <- if (is.null(survey)) {
     read_covariance(frame$cov_type, frame$cov_kwds, cluster, data, env)
@@ -80,6 +80,9 @@ read_covariance <- function(cov_type, cov_kwds, cluster, data, env) {
 
 reader_of <- function(name) {
   role <- declared_roles()[[name]]
+  if (name == "groups") {
+    return(clusters_reader(name))
+  }
   # An event's codes may well be a sum, such as relapse + 2 * death.
   if (role$several) read_effects else if (role$labels && name != "event") labels_reader(name) else read_role
 }
@@ -90,7 +93,7 @@ keyed <- function(name, read) {
     return(list())
   }
   if (!declared_roles()[[name]]$several) {
-    return(stats::setNames(list(read), name))
+    return(c(stats::setNames(list(read), name), if (!is.null(read[["second"]])) stats::setNames(list(read$second), paste0(name, "[2]"))))
   }
   stats::setNames(read, sprintf("%s[%d]", name, seq_along(read)))
 }

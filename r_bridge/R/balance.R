@@ -23,7 +23,8 @@
 #' @param sample_weights Survey or frequency weights, which the final weights include. Like `base_weights`
 #'   and `cluster`, it may be a bare column, a one-sided formula, a column's name or a vector.
 #' @param base_weights The weights to stay near, in place of equal ones.
-#' @param cluster Each row's cluster, for the standard errors. `~ school^class` has one for each pair.
+#' @param cluster Each row's cluster, for the standard errors. `~ school^class` has one for each pair, and
+#'   `~ state + year` clusters in two ways.
 #' @param cov_type `"default"`; `"cluster"`, which giving `cluster` implies; or for a complex survey, `"survey"` or
 #'   `"replicate"`, which a design as `data` implies.
 #' @param cov_kwds A list. Its element `groups` is another way to give `cluster`. `"survey"` also takes

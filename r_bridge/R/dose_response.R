@@ -6,7 +6,8 @@
 #' @inheritParams balance
 #' @inherit balance details
 #' @param formula `outcome ~ s(dose) | confounders`. The dose is written `s(a)` for a spline, `a` for a
-#'   straight line, `poly(a, 2)`, `piecewise(a)` or `local(a)`. In a trial the confounders are `1`.
+#'   straight line, `poly(a, 2)`, `piecewise(a)` or `local(a)`; `s(a, k = 5)` for a spline of at most that many basis
+#'   functions; or `ns(a, 3)`, `bs(a, df = 5)` or `cut(a, breaks)`, unpenalised. In a trial the confounders are `1`.
 #' @param data A data frame; a design from the survey package, subsetted or not; or imputations, whose fits are
 #'   then pooled as by [pool()]. Names that are not in it are looked up where the formula was written.
 #' @param method `"e2b"` (End-to-End Balancing), `"entropy"`, `"entropy-sw"`, `"ipw"`, `"permutation"`,

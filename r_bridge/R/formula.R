@@ -54,6 +54,9 @@ label_of <- function(expression) {
 }
 
 read_dose <- function(term, env) {
+  if (!is.null(chosen <- read_chosen(term))) {
+    return(chosen)
+  }
   curves <- c(s = "spline", piecewise = "piecewise", local = "local")
   if (is_call(term, names(curves)) && length(term) == 2) {
     return(list(dose = term[[2]], curve = curves[[as.character(term[[1]])]], degree = 2))

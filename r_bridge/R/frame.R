@@ -80,7 +80,7 @@ read_model <- function(formula, data, roles, subset, na.action, has_outcome, res
   if (!identical(frame[["(row)"]], seq_len(nrow(observed)))) observed <- observed[frame[["(row)"]], , drop = FALSE]
   list(
     formula = formula, parts = parts, frame = frame, roles = keys, observed = observed, size = NROW(values[[1]]),
-    by = roles[["by"]]$expression, constants = constants_of(expressions, data, env, NROW(values[[1]])),
+    chosen = chosen_arguments(parts, data, env), by = roles[["by"]]$expression, constants = constants_of(expressions, data, env, NROW(values[[1]])),
     missing = complete$missing, na.action = complete$na.action, dropped = complete$dropped
   )
 }

@@ -57,7 +57,6 @@ labels_reader <- function(option) {
       return(read_combination(labels, data, env))
     }
     value <- text_as_labels(argument_value(expression, value, data, env), data, env)
-    # fixest clusters in two ways by two names, or by a list.
     columns <- if (is.list(value)) names(value) else if (is.character(value) && !anyDuplicated(value) && all(value %in% names(data))) value
     if (length(columns) > 1) refuse_several(option, columns)
     if (inherits(value, "formula") && length(value) == 2) {
@@ -68,6 +67,34 @@ labels_reader <- function(option) {
       }
     }
     role_from(expression, value, data, env)
+  }
+}
+
+# As labels_reader(). Two kinds of cluster are written as in fixest, and the `second` comes within the first.
+clusters_reader <- function(option) {
+  one <- labels_reader(option)
+  function(expression, value, data, env) {
+    check_bare(expression, data, env)
+    is_sum <- function(term, env) is_call(without_brackets(term), "+") && joins_columns(term, data, env)
+    if (is_sum(expression, env)) {
+      value <- stats::as.formula(call("~", expression), env)
+    } else if (joins_columns(expression, data, env) || is_call(expression, "||")) {
+      return(one(expression, value, data, env))
+    } else {
+      value <- text_as_labels(argument_value(expression, value, data, env), data, env)
+    }
+    if (inherits(value, "formula") && length(value) == 2 && is_sum(value[[2]], environment(value))) {
+      ways <- lapply(unique(operands(value[[2]], "+")), function(term) stats::as.formula(call("~", term), environment(value)))
+    } else if (is.matrix(value) && ncol(value) > 1) {
+      ways <- as.data.frame(value)
+    } else if (is.list(value) || (is.character(value) && !anyDuplicated(value) && all(value %in% names(data)))) {
+      ways <- as.list(value)
+    } else {
+      return(one(expression, value, data, env))
+    }
+    if (!length(ways) %in% 1:2) refuse(says("too_many_ways", option, length(ways)))
+    read <- lapply(ways, function(way) one(NULL, way, data, env))
+    c(read[[1]], if (length(read) == 2) list(second = read[[2]]))
   }
 }
 

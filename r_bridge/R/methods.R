@@ -124,7 +124,7 @@ print.e2b <- function(x, ...) {
     writeLines(paste0("  ", trimws(x$by), " = ", names(x$subgroups), ":", vapply(x$subgroups, size_line, "")))
   } else {
     cat(size_line(x), "\n", sep = "")
-    if (x$curve %in% c("linear", "polynomial")) print(coef(x), ...)
+    if (x$curve %in% c("linear", "polynomial", "ns", "bs", "cut")) print(coef(x), ...)
   }
   invisible(x)
 }

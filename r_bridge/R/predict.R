@@ -7,7 +7,8 @@
 #' @param doses Doses as the formula has them: after `s(log(a))`, values of `log(a)`. By default, those that
 #'   [summary()] shows.
 #' @param reference One dose, or one for each of `doses`.
-#' @param scale `"difference"`, `"ratio"` or `"odds_ratio"`.
+#' @param scale `"difference"`, `"ratio"` or `"odds_ratio"`. For `derivative()`, `"slope"` or `"elasticity"`: the slope
+#'   of the curve's logarithm in that of the dose. A logarithm that the formula took is not taken again.
 #' @param level The confidence level.
 #' @param simultaneous Whether the intervals hold at all these doses at once.
 #' @param extrapolate Whether to allow doses outside the observed range.
@@ -43,8 +44,8 @@ contrast.e2b <- function(fit, doses, reference, scale = "difference", level = 0.
 
 #' @rdname get_prediction
 #' @export
-derivative <- function(fit, doses = NULL, level = 0.95, simultaneous = FALSE, extrapolate = FALSE) {
-  with_raw_dose(estimates(fit, "derivative", doses, level, simultaneous, extrapolate), fit)
+derivative <- function(fit, doses = NULL, level = 0.95, simultaneous = FALSE, extrapolate = FALSE, scale = "slope") {
+  with_raw_dose(estimates(fit, "derivative", doses, level, simultaneous, extrapolate, scale = scale), fit)
 }
 
 #' Where the uncertainty comes from

@@ -30,6 +30,7 @@ design_of <- function(model) {
     dose = label_of(parts$dose),
     curve = parts$curve,
     degree = parts$degree,
+    chosen = model$chosen,
     terms = lapply(parts$terms, function(members) as.list(unname(labels[members]))),
     roles = split(unname(as.list(model$roles)), role_name(names(model$roles))),
     missing = model$missing,

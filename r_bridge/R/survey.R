@@ -49,6 +49,7 @@ read_survey <- function(frame, cluster, env) {
     return(NULL)
   }
   check_cov_kwds(cov_kwds, cluster)
+  if (!is.null(cluster[["second"]])) refuse(says("two_way_needs_cluster", cov_type))
   readers <- list(strata = labels_reader("strata"), groups = labels_reader("groups"), fpc = read_role)
   read <- Map(function(reader, key) reader(NULL, cov_kwds[[key]], data, env), readers, names(readers))
   if (!is.null(cluster)) read$groups <- cluster

@@ -112,7 +112,7 @@ def estimate_changes(
     # The curve's error holds the model's and that of averaging over these rows, and both are counted by now.
     counted = shared.T @ shared + adjustment.removes * spread[k:, k:]
     rest = positive_part(curve.covariance - counted, curve.covariance)
-    unseen = _gap_errors(curve, sample, moves)
+    unseen = gap_errors(curve, sample, moves)
     covariance[1:, 1:] += gradients @ rest @ gradients.T + np.outer(unseen, unseen)
     loadings, df = square_root(covariance), np.broadcast_to(curve.df_of(gradients), len(moves))
     return Changes(means[0], loadings[0], means[1:], loadings[1:], df, clipped)
@@ -131,7 +131,7 @@ def _model_errors(own: _OwnCurves, adjustment: Adjustment, sample: Block, moves:
     return np.hstack([errors(sample.dose, shares[:, None])[0], *changes])
 
 
-def _gap_errors(curve: CurveEstimate, sample: Block, moves: Sequence[Move]) -> Array:
+def gap_errors(curve: CurveEstimate, sample: Block, moves: Sequence[Move]) -> Array:
     """(k,): the curve is held toward a point mass, but any share of a straight way there is as likely."""
     mass, knots = curve.basis.point_mass, curve.basis.knots
     if mass is None or (nearest := np.clip(mass, knots[0], knots[-1])) == mass:

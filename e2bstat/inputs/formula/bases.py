@@ -39,8 +39,8 @@ def bs(
     boundary_knots: Array | None = None,
 ) -> Array:
     """B-splines. Beyond the boundary, the outer pieces go on."""
-    ends = _ends(x, boundary_knots)
-    inner = _inner_knots(x, ends, knots, df, degree + intercept)
+    ends = ends_of(x, boundary_knots)
+    inner = inner_knots(x, ends, knots, df, degree + intercept)
     at_left, at_right = (int(np.count_nonzero(inner == end)) for end in ends)
     values = _splines(ends, inner[at_left : len(inner) - at_right], degree)(x)
     # A knot on the boundary adds a spline with no width.
@@ -55,8 +55,8 @@ def ns(
     boundary_knots: Array | None = None,
 ) -> Array:
     """Natural cubic splines: the combinations of B-splines that are straight at the boundary and beyond."""
-    ends = _ends(x, boundary_knots)
-    inner = _inner_knots(x, ends, knots, df, 1 + intercept)
+    ends = ends_of(x, boundary_knots)
+    inner = inner_knots(x, ends, knots, df, 1 + intercept)
     if np.isin(inner, ends).any():
         raise ValueError(
             "a knot lies on the boundary, as when most rows have the least or the greatest value. "
@@ -78,14 +78,14 @@ def _splines(ends: Array, inner: Array, degree: int) -> Callable[..., Array]:
     return BSpline(knots, np.eye(len(inner) + degree + 1), degree)
 
 
-def _ends(x: Array, given: Array | None) -> Array:
+def ends_of(x: Array, given: Array | None) -> Array:
     ends = np.array([x.min(), x.max()]) if given is None else np.sort(given)
     if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] == ends[1]:
         raise ValueError(sentences.no_boundary())
     return ends
 
 
-def _inner_knots(x: Array, ends: Array, given: Array | None, df: int | None, least: int) -> Array:
+def inner_knots(x: Array, ends: Array, given: Array | None, df: int | None, least: int) -> Array:
     """The given knots in order, or else quantiles. With none, the basis has `least` columns."""
     count = max((df or 0) - least, 0)
     if df is not None and given is not None and count != len(given):

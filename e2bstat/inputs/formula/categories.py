@@ -120,9 +120,7 @@ def cut(
     x: Array, breaks: Array, labels: Column | None = None, include_lowest: bool = False, right: bool = True
 ) -> Column:
     """Values outside the breaks are missing."""
-    edges = _even_breaks(x, breaks[0]) if len(breaks) == 1 else np.sort(breaks)
-    if not 2 <= len(edges) <= MAX_LEVELS + 1 or not (np.diff(edges) > 0).all():
-        raise ValueError(f"the breaks must all differ, and make 1 to {MAX_LEVELS} intervals.")
+    edges = edges_of(x, breaks)
     closed = np.where(include_lowest & (x == edges[0 if right else -1]), (1 if right else len(edges) - 1), 0)
     codes = np.where(closed, closed, np.searchsorted(edges, x, "left" if right else "right")) - 1
     codes[codes == len(edges) - 1] = -1
@@ -134,6 +132,14 @@ def cut(
         raise ValueError(f"there are {len(edges) - 1} intervals, but {len(labels)} labels.")
     named = labels if isinstance(labels, Factor) else read_factor("labels", labels)
     return Factor(np.append(named.codes, -1)[codes], named.levels, "formula")
+
+
+def edges_of(x: Array, breaks: Array) -> Array:
+    """The ends of the intervals. One number asks for that many, equally wide."""
+    edges = _even_breaks(x, breaks[0]) if len(breaks) == 1 else np.sort(breaks)
+    if not 2 <= len(edges) <= MAX_LEVELS + 1 or not (np.diff(edges) > 0).all():
+        raise ValueError(f"the breaks must all differ, and make 1 to {MAX_LEVELS} intervals.")
+    return edges
 
 
 def _even_breaks(x: Array, count: float) -> Array:

@@ -33,6 +33,12 @@ def evaluate(variable: Node, columns: Mapping[str, Column], rows: int) -> Column
         return _Evaluation(columns, rows).variable(variable)
 
 
+def arguments_of(call: Node, function: Function, columns: Mapping[str, Column]) -> dict[str, Any]:
+    """The values that a call passes, by the names of the function's parameters."""
+    with np.errstate(all="ignore"):
+        return dict(_Evaluation(columns, max(map(len, columns.values()))).arguments(call, function))
+
+
 def makes_factor(variable: Node) -> bool:
     return bool(variable.parts) and any(
         node.kind == "call" and node.value in (*FACTORS, "interaction") for node in variable.walk()

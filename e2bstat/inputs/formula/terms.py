@@ -4,22 +4,18 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from e2bstat.inputs import sentences
+from e2bstat.inputs.checks import whole
 from e2bstat.inputs.formula.absorbed import split_absorbed
 from e2bstat.inputs.formula.algebra import Product, expand, whole_number
+from e2bstat.inputs.formula.curves import CurveOptions, chosen_dose
 from e2bstat.inputs.formula.follow_up import split_offset, split_surv
 from e2bstat.inputs.formula.foreign import refuse_foreign, refuse_misplaced
 from e2bstat.inputs.formula.syntax import TESTS, Node, parse
-from e2bstat.inputs.limits import MAX_FORMULA_LENGTH
+from e2bstat.inputs.limits import MAX_FORMULA_LENGTH, MAX_SPLINE_DF
 from e2bstat.inputs.messages import shown
 from e2bstat.inputs.roles import absorbs
 
 _SHORT_NAMES = {"s": "spline", "poly": "polynomial"}  # any other curve goes by its own name
-
-
-@dataclass(frozen=True)
-class CurveOptions:
-    kind: str = "spline"
-    degree: int = 2  # of a polynomial
 
 
 @dataclass(frozen=True)
@@ -74,6 +70,7 @@ class Formula:
     curve: CurveOptions | None
     confounders: Node
     roles: Mapping[str, Node] = field(default_factory=dict)  # by their keys in inputs/roles.py
+    chosen: Node | None = None  # the call of ns, bs or cut, which the data will turn into the `curve`
 
     @classmethod
     def parse(
@@ -98,10 +95,12 @@ class Formula:
         right, absorbed = split_absorbed(right)
         (dose, confounders), exposure = split_offset(*right.parts)
         outcome, event = split_surv(left)
-        dose, curve = _dose_and_curve(dose, curves)
+        inner = chosen_dose(dose)
+        chosen = None if inner is None else dose
+        dose, curve = _dose_and_curve(dose, curves) if inner is None else (inner, None)
         roles = exposure | event | absorbed
         refuse_misplaced(outcome, dose, confounders, *roles.values())
-        return cls(tree, outcome, dose, curve, confounders, roles)
+        return cls(tree, outcome, dose, curve, confounders, roles, chosen)
 
     @property
     def has_dot(self) -> bool:
@@ -119,12 +118,20 @@ class Formula:
         return recipe
 
 
+def checked_k(k: object) -> int:
+    return whole("In s(), k", k, 3, MAX_SPLINE_DF)
+
+
 def _dose_and_curve(node: Node, curves: Collection[str]) -> tuple[Node, CurveOptions]:
     kind = _SHORT_NAMES.get(node.value, node.value) if node.kind == "call" else None
-    if node.kind == "call" and node.value in ("ns", "bs", "cr", "nsk", "pspline"):
+    if node.kind == "call" and node.value in ("cr", "nsk", "pspline"):
         raise ValueError(sentences.not_one_dose(node.text))
     if kind == "spline" and len(node.parts) > 1:
-        raise ValueError(sentences.smooth_with_options(node.text, node.parts[0].text))
+        dose, size, *others = node.parts
+        if others or (size.kind, size.value) != ("keyword", "k"):
+            raise ValueError(sentences.smooth_with_options(node.text, dose.text))
+        k = size.parts[0].value if size.parts[0].kind == "constant" else size.parts[0].text
+        return dose, CurveOptions(k=checked_k(int(k) if isinstance(k, float) and k.is_integer() else k))
     if node.kind in ("name", *TESTS) or (kind is not None and kind not in curves):
         return node, CurveOptions("linear")
     if kind is not None and kind != "polynomial" and len(node.parts) == 1:

@@ -24,7 +24,7 @@ def require(holds: object, part: str) -> None:
 
 def check_function(basis: Basis, params: Array, link: str) -> None:
     knots, degree = basis.knots, basis.degree
-    require(0 < degree <= HIGHEST_DEGREE and 2 * degree + 2 <= len(knots) <= MOST_KNOTS, "degree")
+    require(0 <= degree <= HIGHEST_DEGREE and 2 * degree + 2 <= len(knots) <= MOST_KNOTS, "degree")
     require(_is(knots, len(knots)) and (np.diff(knots) >= 0).all(), "knots")
     require(knots[degree] < knots[-degree - 1], "knots")
     require(_is(basis.transform, len(knots) - degree - 1, basis.transform.shape[-1]), "basis")
@@ -45,6 +45,7 @@ def check_curve(curve: CurveEstimate, about: Analysis, profile: DoseProfile, end
     require(_is(np.array(ends), 2) and ends[0] <= ends[1], "range of doses")
     require(about.method in METHODS and about.family in FAMILIES, "method or family")
     require(len(about.param_names) == size and about.rows > 0, "description")
+    require(len(about.intervals) == (0 if curve.basis.degree else len(curve.basis.knots) - 1), "degree")
     _check_profile(profile)
 
 

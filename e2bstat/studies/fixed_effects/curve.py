@@ -147,11 +147,11 @@ class AbsorbedRows(WeightedRows):
 
     @cached_property
     def _design(self) -> sparse.csr_array:
-        """The basis at all the rows. A curve's is plain B-splines, so each row has a few entries."""
+        """The basis at all the rows. Each row meets only a few B-splines."""
         basis, doses = self.basis, self.basis.doses_of(whole_of(self.rows))
         splines = BSpline.design_matrix(doses, basis.knots, basis.degree, extrapolate=True)
         if basis.point_mass is None:
-            return splines
+            return splines @ sparse.csr_array(basis.transform)
         apart = (doses == basis.point_mass)[:, None]
         return sparse.hstack([splines.multiply(~apart), sparse.csr_array(apart)], "csr")
 

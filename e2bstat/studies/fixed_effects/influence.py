@@ -61,11 +61,13 @@ def _small_sample(panel: Panel, rows: Rows, design: SamplingDesign, slopes: int)
     count, spent = int(panel.informative.sum()), panel.parameters + slopes
     if (clusters := _clusters(whole_of(rows), design)) is None:
         return count / max(count - spent, 1)
-    nested = panel.effects.parameters(panel.informative, panel.effects.nested(clusters, panel.informative))
+    ways = [each for each in (clusters, whole_of(rows).second_clusters) if each is not None]
+    within = np.any([panel.effects.nested(each, panel.informative) for each in ways], axis=0)
+    nested = panel.effects.parameters(panel.informative, within)
     factor = (count - 1) / max(count - spent + max(nested - 1, 0), 1)
     if design.clusters is None or design.survey is not None:
         return factor
-    telling = max(int(np.count_nonzero(np.bincount(clusters[panel.informative]))), 2)
+    telling = max(min(len(np.unique(each[panel.informative])) for each in ways), 2)
     return factor * telling / (telling - 1) * (design.clusters - 1) / design.clusters
 
 

@@ -1,38 +1,48 @@
-"""What a fit reports on the outcome's scale, although its fixed effects were found to multiply."""
+"""What a fit with fixed effects reports, where it was fitted on another scale or as another curve."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from e2bstat.curves.basis import Basis
+from e2bstat.curves.family import Family
 from e2bstat.curves.interface import Curve
 from e2bstat.curves.regression import Regression
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.departures import departures
-from e2bstat.inference.estimate import Contrasts
+from e2bstat.inference.estimate import LINKS, Contrasts
 from e2bstat.inputs.study import Study
 from e2bstat.records.fit import Fit
 from e2bstat.rows.blocks import Array
+from e2bstat.rows.dose import Dose
 from e2bstat.rows.keys import draw
 from e2bstat.weights.interface import Task
 
 _SAMPLE_ROWS = 50_000
 
 
-def closest_polynomial(fit: Fit, curve: Curve) -> Fit:
-    """The least-squares projection of a log-link curve over the rows' doses, with the delta method."""
+def closest_curve(fit: Fit, curve: Curve, dose: Dose, family: Family) -> Fit:
+    """The least-squares projection of a spline's means over the rows' doses, with the delta method.
+
+    The `family` has a link only for steps, whose heights it transforms.
+    """
     sample, shown, flexible = draw(fit.study.rows, _SAMPLE_ROWS), curve.parameters, fit.curve
     doses, roots = sample.dose, np.sqrt(sample.sample_weights)
-    projection = shown.matrix @ np.linalg.pinv(curve.basis(doses) * roots[:, None]) * roots
+    weighted = curve.basis(doses) * roots[:, None]
+    projection, gram = np.linalg.pinv(weighted) * roots, weighted.T @ weighted
     design, refit_flexible, totals = flexible.basis(doses), fit.refit, fit.totals
-    means = np.exp(design @ flexible.params)
-    params, gradient = projection @ means, projection * means @ design
-    parts, each = tuple(part.mapped(gradient) for part in flexible.parts), np.eye(len(params))
-    flat, linear = (Contrasts.of(params[first:], each[first:], parts) for first in (1, 2))
+    linked = design @ flexible.params
+    heights = family.link(projection @ flexible.scale.mean(linked))
+    slopes = projection * flexible.scale.slope(linked) @ design / family.slope(heights)[:, None]
+    params, gradient = shown.matrix @ heights, shown.matrix @ slopes
+    parts = tuple(part.mapped(gradient) for part in flexible.parts)
+    tested = (departures(curve.basis, dose, gram, degree, True).T @ gram for degree in (0, 1))
+    flat, linear = (Contrasts.of(each @ heights, each @ slopes, flexible.parts) for each in tested)
 
     def refit(study: Study) -> tuple[Basis, Array, str]:
-        basis, coefficients, _ = refit_flexible(study)
-        return shown.basis, projection @ np.exp(basis(doses) @ coefficients), "identity"
+        basis, coefficients, link = refit_flexible(study)
+        means = LINKS[link].mean(basis(doses) @ coefficients)
+        return shown.basis, shown.matrix @ family.link(projection @ means), family.link_name
 
     bootstrap = fit.bootstrap and replace(
         fit.bootstrap, params=params + (fit.bootstrap.params - flexible.params) @ gradient.T
@@ -41,8 +51,10 @@ def closest_polynomial(fit: Fit, curve: Curve) -> Fit:
     return replace(
         fit,
         analysis=replace(fit.analysis, param_names=shown.names),
-        curve=replace(estimate, effective_df=len(params), link="identity"),
+        curve=replace(estimate, effective_df=len(params), link=family.link_name),
         refit=refit,
+        shared=None,
+        as_default=fit.as_default or (lambda study: fit),
         bootstrap=bootstrap,
         totals=None if totals is None else lambda: totals().mapped(gradient),
     )

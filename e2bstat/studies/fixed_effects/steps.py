@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from e2bstat.curves import CURVES
+from e2bstat.curves import curve_of
+from e2bstat.curves.family import FAMILIES
 from e2bstat.curves.regression import Regression, WeightedRows
 from e2bstat.inference.covariance import Covariance, sandwich
 from e2bstat.inputs.study import Study
@@ -18,7 +19,7 @@ from e2bstat.studies.fixed_effects.influence import linearised_within
 from e2bstat.studies.fixed_effects.link import with_link
 from e2bstat.studies.fixed_effects.panel import Panel, net_outcome, whole_of
 from e2bstat.studies.fixed_effects.refusals import refuse_conflicts
-from e2bstat.studies.fixed_effects.scale import closest_polynomial, straight_mean
+from e2bstat.studies.fixed_effects.scale import closest_curve, straight_mean
 from e2bstat.studies.fixed_effects.weights import weighted_within
 from e2bstat.studies.fixed_effects.words import PanelWords
 from e2bstat.studies.interface import StudyKind, Weigh
@@ -76,11 +77,7 @@ class Panels(StudyKind):
         """On the outcome's scale, if it was `with_link` that chose the log."""
         if asked.family is None and fitted.family.link_name == "log":
             fit = replace(fit, curve=replace(fit.curve, linear=straight_mean(task, fitted, covariance)))
-            if fit.analysis.parametric:
-                fit = closest_polynomial(fit, CURVES[asked.curve.kind](task.dose, asked.curve.degree))
+        if fit.analysis.parametric and task.curve.is_spline:
+            curve, family = curve_of(task.dose, asked.curve), FAMILIES[asked.family or "gaussian"]
+            fit = closest_curve(fit, curve, task.dose, family)
         return super().report(fit, task, asked, fitted, covariance)
-
-    def check_shift(self, call: str) -> None:
-        raise ValueError(
-            f"{call}() cannot take fixed effects. Name the factors among the confounders, or use contrast()."
-        )

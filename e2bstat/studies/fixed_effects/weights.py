@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from e2bstat.curves.family import FAMILIES, Family
-from e2bstat.inputs.formula.terms import CurveOptions
+from e2bstat.inputs.formula.curves import CurveOptions
 from e2bstat.inputs.study import Study
 from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.records.options import FitOptions

@@ -1,0 +1,70 @@
+"""The slope of the curve's logarithm in that of the dose, whichever of the two the formula has taken."""
+
+import math
+
+import numpy as np
+
+from e2bstat.estimands import targets
+from e2bstat.estimands.targets import Target
+from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.inference.links import on_link
+from e2bstat.inputs.formula.functions import FUNCTIONS
+from e2bstat.inputs.formula.syntax import Node, parse
+from e2bstat.inputs.messages import shown
+from e2bstat.records.analysis import Analysis
+from e2bstat.rows.blocks import Array
+
+_BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
+# Functions that keep a variable's units and its zero.
+_KEEPING = ("I", "pmin", "pmax", "minimum", "maximum", "round", "abs", "as.numeric", "as.integer")
+
+
+def elasticities(curve: CurveEstimate, doses: Array, about: Analysis) -> Target:
+    slopes, of_dose = targets.slopes(curve, doses), logarithm_in(about.dose)
+    is_event = about.binary or about.follow_up is not None  # whose risk or rate has no logarithm taken
+    of_outcome = None if is_event else logarithm_in(about.outcome)
+    if of_dose is None and doses.min(initial=1.0) <= 0:
+        raise ValueError(f"An elasticity needs a positive dose, not {about.dose} = {doses.min():g}.")
+    if of_outcome is None:
+        means, gradient = on_link(curve, doses, "identity")
+        if means.min(initial=1.0) <= 0:
+            raise ValueError(
+                f"An elasticity needs a positive curve, but it is {means.min():.4g} at {about.dose} = "
+                f'{doses[means.argmin()]:.6g}. Use scale="slope".'
+            )
+        values = slopes.values / means
+        slopes = Target(values, (slopes.gradient - values[:, None] * gradient) / means[:, None], slopes.scale)
+    factors = (of_outcome or 1.0) * (doses if of_dose is None else np.full(len(doses), 1 / of_dose))
+    return Target(slopes.values * factors, slopes.gradient * factors[:, None], slopes.scale)
+
+
+def logarithm_in(label: str) -> float | None:
+    """The natural logarithm of the base, if a formula's term is a logarithm. None if it is a quantity."""
+    try:
+        node = parse(label, ())
+    except ValueError:  # a column's name
+        return None
+    while (node.kind, node.value) == ("call", "I") and len(node.parts) == 1:
+        node = node.parts[0]
+    if (base := _base(node)) is not None:
+        return math.log(base)
+    if any(map(_distorts, node.walk())):
+        raise ValueError(
+            f"An elasticity needs each variable as it is or as its logarithm, and {shown(label)} is neither. "
+            'Refit with one of those, or use scale="slope".'
+        )
+    return None
+
+
+def _base(node: Node) -> float | None:
+    if node.kind != "call" or node.value not in _BASES:
+        return None
+    if len(node.parts) == 1:
+        return _BASES[node.value]
+    given = (part.parts[0] if part.kind == "keyword" else part for part in node.parts)
+    numbers = [part.value for part in given if isinstance(part.value, float)]
+    return numbers[0] if len(numbers) == 1 and 0 < numbers[0] != 1 else None
+
+
+def _distorts(node: Node) -> bool:
+    return node.kind == "^" or node.kind == "call" and node.value in FUNCTIONS and node.value not in _KEEPING
