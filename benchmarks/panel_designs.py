@@ -17,6 +17,10 @@ def response(dose):
 class Design:
     persistence: float = 0.0  # of each unit's shocks from one period to the next
     counts: bool = False
+    modifier: float = 0.0  # what each unit of x1 adds to the dose's slope
+
+    def effect(self, dose, x1):
+        return response(dose) + self.modifier * dose * x1
 
     def draw(self, units, periods, seed):
         """The data, and the true contrasts of DOSES with REFERENCE: differences, or for counts log ratios."""
@@ -36,14 +40,16 @@ class Design:
         moving -= moving.mean(axis=1, keepdims=True)
         dose = np.sqrt(0.95) * (trait - trait.mean()) / trait.std() + np.sqrt(0.05) * moving / moving.std()
         level = trait + 0.5 * rng.normal(size=(units, 1)) + 0.3 * trend
-        linked = response(dose) + 0.3 * x1 + 0.4 * bent + 0.3 * np.sin(1.5 * x2)
+        linked = self.effect(dose, x1) + 0.3 * x1 + 0.4 * bent + 0.3 * np.sin(1.5 * x2)
         truth = response(DOSES) - response(REFERENCE)
         if self.counts:
-            outcome, truth = rng.poisson(np.exp(1 + (level + linked) / 2 + 0.1 * shocks())), truth / 2
+            mean = np.exp(1 + (level + linked) / 2 + 0.1 * shocks())
+            outcome, truth = rng.poisson(mean), truth / 2
         else:
-            outcome = level + linked + 0.5 * shocks()
+            mean = level + linked
+            outcome = mean + 0.5 * shocks()
         unit, period = np.indices((units, periods))
-        columns = {"y": outcome, "a": dose, "x1": x1, "x2": x2, "unit": unit, "period": period}
+        columns = {"y": outcome, "mean": mean, "a": dose, "x1": x1, "x2": x2, "unit": unit, "period": period}
         return pd.DataFrame({name: values.ravel() for name, values in columns.items()}), truth
 
 

@@ -54,14 +54,15 @@ def error_on_link(adjustment: Adjustment, sample: Block, weights: Array, rows: R
     return ModelError(scale * np.vstack([root @ moved, biased @ weights]), scale * fitted)
 
 
-def departure_errors(adjustment: Adjustment, sample: Block, designs: Iterable[Array]) -> Array:
-    """(r, k): in k means over the rows of their departures from the curve, in the normals of `error_on_link`.
+def mean_errors(adjustment: Adjustment, sample: Block, designs: Iterable[Array]) -> tuple[Array, Array]:
+    """(r, k) each: the posterior's errors in k means over the rows, of their own links and of the curve's.
 
-    Each design, (n, size), mixes the model's basis at the doses where a row's departure is taken.
+    Each design, (n, size), mixes the model's basis at the doses where a row is read.
     """
     gradients, shares = _gradients(adjustment, sample), sample.sample_weights / sample.sample_weights.sum()
-    moved = np.column_stack([np.subtract(*gradients(design, shares)) for design in designs])
-    return np.vstack([adjustment.posterior.evidence.root @ moved, np.zeros(moved.shape[1])])
+    own, average = np.transpose([gradients(design, shares) for design in designs], (1, 2, 0))
+    root = adjustment.posterior.evidence.root
+    return root @ own, root @ average
 
 
 def _gradients(adjustment: Adjustment, sample: Block) -> Callable[[Array, Array], tuple[Array, Array]]:

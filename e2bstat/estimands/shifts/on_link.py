@@ -16,7 +16,7 @@ from e2bstat.estimands.shifts.moves import Move
 from e2bstat.inference.bands import square_root
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.outcome.adjustment import Adjustment, error_sample
-from e2bstat.outcome.on_link import departure_errors
+from e2bstat.outcome.on_link import mean_errors
 from e2bstat.records.fit import Fit
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.threads import threads_for_passes
@@ -89,12 +89,11 @@ def changes_on_link(fit: Fit, moves: Sequence[Move]) -> Changes:
 
     spread, k, sample = fit.study.design.covariance(rows, influence), len(means), error_sample(rows)
     of_curve = gradients @ curve.covariance @ gradients.T
-    if adjustment is not None and fit.shared is not None:
-        shared = fit.shared @ gradients.T
+    if adjustment is not None:
         designs = _designs(moved.terms(sample)[1], adjustment.model.basis, k)
-        errors = shared + departure_errors(adjustment, sample, designs)
-        # The curve's error holds the model's and that of averaging over these rows, which are counted here.
-        of_curve = errors.T @ errors + positive_part(of_curve - shared.T @ shared - spread[k:, k:], of_curve)
+        own, average = (errors.T @ errors for errors in mean_errors(adjustment, sample, designs))
+        # The curve's error holds the model's and that of averaging over these rows. The rows' own replace them.
+        of_curve = own + positive_part(of_curve - average - spread[k:, k:], of_curve)
     unseen = np.r_[0.0, gap_errors(curve, sample, moves)]
     loadings = square_root(spread[:k, :k] + of_curve + np.outer(unseen, unseen))
     df = np.broadcast_to(curve.df_of(gradients[1:]), len(moves))
