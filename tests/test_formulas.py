@@ -178,7 +178,7 @@ def test_without_drops_a_confounder_from_all_its_terms(sample):
         ("y ~ s(dose) | . - evnt", "'evnt'"),
         ("y ~ dose + age", "must have the form"),
         ("y ~ dose + I(dose^2) | age", "poly\\(a, 2\\)"),
-        ("y ~ s(dose, k=5) | age", "one dose"),
+        ("y ~ s(dose, m=5) | age", "one dose"),
         ("y ~ poly(dose, 2.5) | age", "whole number"),
         ("y ~ s(region) | age", "'region' must hold numbers"),
         ("y ~ s(dose)", "must have the form"),

@@ -371,8 +371,6 @@ def test_what_cannot_work_is_refused_by_name(data, fit, tmp_path):
     assert fitted(data.rename(columns={"a": "a (mg)"}), "y ~ s(`a (mg)`) | x").shift(times=1.1).pvalues < 0.01
     with pytest.raises(ValueError, match=r"the observed mean outcome is -"):
         fitted(data.assign(y=-data["y"])).shift(by=1, scale="ratio")
-    with pytest.raises(ValueError, match=r"average_slope\(\) cannot take fixed effects"):
-        fitted(data, "y ~ a | x | half").average_slope()
     with pytest.raises(e2bstat.BalanceError, match=r'shift\(\) is read off .*method="e2b".*exact linear'):
         fitted(data.assign(a=5 + data["x"])).shift(by=1, extrapolate=True)
     fit.save(tmp_path / "fit.e2b", rows=True)

@@ -10,6 +10,7 @@ from e2bstat.curves.regression import Regression, WeightedRows
 from e2bstat.inference.covariance import Covariance, sandwich
 from e2bstat.inference.replication import refitted
 from e2bstat.inputs.study import Study
+from e2bstat.outcome.tilt import with_tilt
 from e2bstat.records.analysis import Analysis, CurveFacts
 from e2bstat.records.fit import Fit
 from e2bstat.records.options import FitOptions
@@ -112,6 +113,9 @@ class StudyKind:
             weighting = replace(weighting, rows=rows, adjustment=found)
         if (adjustment := weighting.adjustment) is None:
             return weighting, WeightedRows(weighting.rows.narrow(), basis)
+        if basis.degree == 0:
+            rows = with_tilt(weighting.rows, adjustment, basis, options.doubly_robust)
+            weighting = replace(weighting, rows=rows)
         return weighting, adjustment.to_fit(weighting.rows, basis)
 
     def covariance(

@@ -15,6 +15,7 @@ EFFECTS = ["unit", "unit + year", "unit + year + firm", "unit + region^year"]
 CASES = list(
     itertools.product(["y", "count", "rate"], EFFECTS, [None, "w"], ["unit", "region", "firm", None])
 )
+CASES += itertools.product(["y", "count"], EFFECTS[:3], [None, "w"], ["unit + firm", "region + year"])
 REAL = [
     ("beer", "rate", "beertax", "state", None),
     ("beer", "fatal", "beertax", "state", "pop"),
@@ -57,7 +58,7 @@ def our_fit(data, outcome, dose, effects, cluster, *, poisson, exposure=None, we
     options |= {"exposure": exposure} if exposure else {}
     model = DoseResponse.from_formula(f"{outcome} ~ {dose} | 1 | {effects}", data, method="none", **options)
     fit = (
-        model.fit(cov_type="cluster", cov_kwds={"groups": cluster})
+        model.fit(cov_type="cluster", cov_kwds={"groups": cluster.split(" + ")})
         if cluster
         else model.fit(cov_type="robust")
     )
@@ -83,8 +84,9 @@ def test_slopes_and_errors_are_fixests(tmp_path):
         )
         for outcome, effects, weights, cluster in CASES
     ] + [
-        ((data, outcome, dose, f"{unit} + year", unit), {"poisson": bool(time), "exposure": time})
+        ((data, outcome, dose, f"{unit} + year", cluster), {"poisson": bool(time), "exposure": time})
         for data, outcome, dose, unit, time in REAL
+        for cluster in (unit, f"{unit} + year")
     ]
     calls = ",\n".join(r_call(*model, **options) for model, options in cases)
     expected = pd.read_csv(io.StringIO(run_r(SCRIPT.format(calls=calls), tmp_path))).to_numpy()

@@ -51,6 +51,15 @@ PATTERNS = {
 OUTCOMES = ["y"] * 6 + ["status", "scale(y)", "I(y - x)", "y > 0", "factor(y > 0)", "g"]
 DOSES = ["a"] * 6 + ["s(a)", "poly(a, 2L)", "poly(a, 2, raw=TRUE)", "scale(a)", "s(log(a + 9))", "a > 0"]
 LEARNED = ["y ~ s(a) | ns(x, 3) + g", "scale(y) ~ s(a) | bs(gappy, 4) + splines::ns(zeros, 3) + g / z"]
+CHOSEN = [
+    *[
+        "ns(a, 3)",
+        "ns(gappy, df=4, intercept=TRUE)",
+        "ns(a, knots=0, Boundary.knots=quantile(a, c(0.1, 0.9)))",
+    ],
+    *["bs(a, 4, degree=2)", "bs(zeros, 5)", "cut(a, 3)", "cut(a, quantile(a))", "cut(a, 3, labels=FALSE)"],
+    *["cut(a, c(-9, 0, 9), c('lo', 'hi'), right=F)", "cut(a, quantile(a), include.lowest=TRUE)", "s(a, k=4)"],
+]
 RARE = ["ns(x, knots=c(0, 9))", "bs(0 * x)", "ns(zeros, 2)", "(z + ifelse(x > 2, NA, x))^2"]
 SPECIAL = [
     *["x + cluster(count)", "strata(g)", "frailty(g)", "pspline(x)", "s(x)", "te(x, z)", "i(g, x)", "lag(x)"],
@@ -132,6 +141,7 @@ def drawn_cases(seed, count):
 def test_python_and_r_give_the_same_fit_or_both_refuse(tmp_path):
     cases = drawn_cases(0, 200) + [(formula, "e2b") for formula in LEARNED]
     cases += [(f"y ~ a | {terms}", "entropy") for terms in RARE + SPECIAL]
+    cases += [(f"y ~ {dose} | 1", "none") for dose in CHOSEN]
     different, fitted = disagreements(cases, tmp_path)
     assert not different
     assert 100 < fitted < 190

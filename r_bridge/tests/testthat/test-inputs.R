@@ -99,7 +99,7 @@ test_that("bad values are refused by name", {
 
 test_that("bad formulas are refused", {
   expect_refused(entropy(outcome ~ dose + age), "must have the form")
-  expect_refused(entropy(outcome ~ s(dose, k = 5) | age), "one dose")
+  expect_refused(entropy(outcome ~ s(dose, m = 5) | age), "one dose")
   expect_refused(entropy(outcome ~ dose | age + log(outcome)), "among the confounders")
   expect_refused(entropy(outcome ~ poly(dose, 2.5) | age), "whole number")
   expect_refused(balance(dose ~ age^2, d), "I(age^2)")

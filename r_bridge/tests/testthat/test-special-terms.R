@@ -30,7 +30,7 @@ specials <- list(
   special(y ~ a | x + (1 | school / class), "school/class", "cluster = ~school.", fit(y ~ a | x, cluster = ~school)),
   special(y ~ a | s(x), "s(x)", "ns(x, 4)", fit(y ~ a | ns(x, 4))),
   special(y ~ a | x + s(id, bs = "re"), "s(id", "add | id", fit(y ~ a | x | id)),
-  special(y ~ s(a, k = 5) | x, "s(a, k = 5)", "Write s(a)", fit(y ~ s(a) | x)),
+  special(y ~ s(a, m = 5) | x, "s(a, m = 5)", "Write s(a)", fit(y ~ s(a) | x)),
   special(y ~ s(a, by = g) | x, "s(a, by = g)", "pass by", fit(y ~ s(a) | x, by = g)),
   special(y ~ a | te(x, z), "te(x, z)", "ns(x, 3) * ns(z, 3)", fit(y ~ a | ns(x, 3) * ns(z, 3))),
   special(y ~ a | mgcv::ti(x, z), "ti(x, z)", "ns(x, 3) * ns(z, 3)", fit(y ~ a | ns(x, 3) * ns(z, 3))),
@@ -116,11 +116,10 @@ test_that("subgroups of two columns are found again in new rows", {
 })
 
 test_that("other operators between labels are refused, and arithmetic needs I() or a number", {
+  two_ways <- alist(~ school + class, school + class, "school + class", c("school", "class"), pupils[c("school", "class")])
+  for (way in two_ways) expect_equal(df.residual(do.call(line, list(cluster = way))), min(lengths(lapply(pupils[c("school", "class")], unique))) - 1)
   for (option in c("cluster", "by")) {
-    for (way in alist(
-      ~ school + class, school + class, ~ school * class, school - class, ~ class %in% school, "school + class",
-      c("school", "class"), pupils[c("school", "class")]
-    )) {
+    for (way in c(alist(~ school * class, school - class, ~ class %in% school), if (option == "by") two_ways)) {
       given <- stats::setNames(list(way), option)
       expect_refused(do.call(line, given), paste(option, "takes one set of labels"))
     }
