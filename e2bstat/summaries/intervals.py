@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from e2bstat.inputs.messages import in_words
 from e2bstat.records.analysis import CurveFacts
+from e2bstat.summaries.facts import clusters_counted
 
 
 def in_brief(facts: CurveFacts) -> str:
@@ -12,7 +13,7 @@ def in_brief(facts: CurveFacts) -> str:
     clusters, survey = facts.analysis.clusters, facts.analysis.survey
     found = [
         _parts(facts, detailed=False),
-        *([survey or f"{clusters:,} clusters"] if survey or clusters else []),
+        *([survey or clusters_counted(clusters, facts.analysis.two_way)] if survey or clusters else []),
     ]
     return "; ".join(found + ["Rubin's rules"] * bool(facts.imputations))
 
@@ -27,6 +28,9 @@ def in_full(facts: CurveFacts) -> str:
     """For the methods paragraph."""
     clusters, survey = facts.analysis.clusters, facts.analysis.survey
     dependence = "" if clusters is None else f" They allowed for dependence within {clusters:,} clusters."
+    if two_way := facts.analysis.two_way:
+        counts = f"{two_way[0]:,} and {two_way[1]:,} clusters"
+        dependence = f" They allowed for two-way clustering (Cameron et al., 2011), with {counts}."
     if survey is not None:
         linearised = " (Binder, 1983)" * (facts.analysis.cov_type == "survey")
         dependence = f" They reflected the design of the whole survey{linearised}, which had {survey}."

@@ -114,7 +114,7 @@ def _curve(facts: CurveFacts) -> list[str]:
     scale += "" if about.family == "gaussian" else f" ({about.family.replace('poisson', 'Poisson')} family)"
     name = about.curve_name + " (Fan, 1992)" * (about.curve == "local")
     if about.parametric:
-        found.append(f"The curve was specified as a {name}{scale}.")
+        found += [f"The curve was specified as a {name}{scale}.", *_knots(facts)]
     elif curve.support is not None:
         found.append(
             f"The curve was estimated at the {len(curve.support)} observed doses, by a {name}{scale}."
@@ -130,6 +130,18 @@ def _curve(facts: CurveFacts) -> list[str]:
             f"estimate{' and its own constraints' * bool(constrained)}."
         )
     return found
+
+
+def _knots(facts: CurveFacts) -> list[str]:
+    about, basis = facts.analysis, facts.members[0].curve.basis
+    if about.intervals:
+        return [
+            f"The steps were the curve's means over the dose intervals {in_words(list(about.intervals))}."
+        ]
+    knots = [number(knot) for knot in basis.knots[basis.degree + 1 : -basis.degree - 1]]
+    first = " in the first imputed data set" * (basis is not facts.curve.basis)
+    subject = "Its knots were" if len(knots) > 1 else "Its knot was"
+    return [f"{subject} at {in_words(knots)}{first}."] if knots else []
 
 
 def _imputations(facts: CurveFacts) -> list[str]:

@@ -22,6 +22,10 @@ REFERENCES = {
         "Binder, D. A. (1983). On the variances of asymptotically normal estimators from complex surveys. "
         "International Statistical Review, 51(3), 279-292."
     ),
+    "Cameron et al., 2011": (
+        "Cameron, A. C., Gelbach, J. B. and Miller, D. L. (2011). Robust inference with multiway clustering. "
+        "Journal of Business and Economic Statistics, 29(2), 238-249."
+    ),
     "Chernozhukov et al., 2022": (
         "Chernozhukov, V., Cinelli, C., Newey, W., Sharma, A. and Syrgkanis, V. (2022). Long story short: "
         "omitted variable bias in causal machine learning. NBER Working Paper 30302."
