@@ -78,7 +78,7 @@ vignettes: .venv/.ready-docs
 	@test -f "$(PM25_CSV)" || { echo "Name the data of vignettes/air_pollution.py, as in: make vignettes PM25_CSV=path"; exit 1; }
 	mkdir -p build
 	"$(VENV)/python" docs/figures/curve.py
-	set -e; for name in first_analysis air_pollution survey panel rotterdam decision by_hand; do \
+	set -e; for name in first_analysis air_pollution survey panel rotterdam decision referee by_hand; do \
 		"$(VENV)/jupytext" --quiet --to ipynb --output build/$$name.ipynb vignettes/$$name.py; \
 		rm -f vignettes/figures/$${name}_[0-9]*.png; \
 		PATH="$(VENV):$$PATH" PM25_CSV="$(abspath $(PM25_CSV))" TQDM_DISABLE=1 $(ONE_THREAD) \

@@ -107,7 +107,8 @@ def test_a_new_curve_and_a_new_method_take_one_line_each(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["first_analysis", "air_pollution", "survey", "panel", "rotterdam", "decision", "by_hand"]
+    "name",
+    ["first_analysis", "air_pollution", "survey", "panel", "rotterdam", "decision", "referee", "by_hand"],
 )
 def test_the_rendered_vignette_is_that_of_its_script(name):
     script, rendered = (
@@ -165,6 +166,18 @@ def test_panel():
     assert -2.5 * errors.iloc[2] < adjusted < 0
     assert round(100 * names["fit"].analysis.fixed_effects.dose_share) == 1
     assert names["ratio"]["mean_ci_lower"].item() < 1 < names["ratio"]["mean_ci_upper"].item()
+
+
+def test_referee():
+    names = run_vignette("referee")
+    table, found, bounds = names["routes"].table(), names["robustness"], names["bounds"].iloc[0]
+    assert table["estimate"].between(*table.loc["this fit", ["lower", "upper"]]).all()
+    assert table["estimate"]["regression"] > table["estimate"]["this fit"] and found.estimate > 0.1
+    thrice = found.benchmark("motheduc").loc[3]
+    assert thrice["lower"] > 0 and bounds["r2_dose"] > 2 * thrice["r2_dose"]
+    assert names["with_iq"].contrast(16, 12).predicted_mean == pytest.approx(
+        bounds["estimate_lower"], abs=0.015
+    )
 
 
 def test_survey():

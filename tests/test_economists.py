@@ -50,7 +50,7 @@ def test_two_ways_may_come_in_any_order_and_form(tmp_path):
     fit = fit_of("y ~ s(a) | x", groups=WAYS)
     assert_allclose(fit_of("y ~ s(a) | x", groups=WAYS[::-1]).cov_params(), fit.cov_params())
     fit.save(tmp_path / "fit.e2b")
-    assert "two-way clusters, 30 by 20 (Cameron" in e2bstat.load(tmp_path / "fit.e2b").methods()
+    assert "(Cameron et al., 2011), with 30 and 20 clusters" in e2bstat.load(tmp_path / "fit.e2b").methods()
     expected = fit_of("y ~ a | x", groups=WAYS, method="entropy").bse
     for groups in (DATA[WAYS], DATA[WAYS].to_numpy(), [DATA.year, DATA.state]):
         model = DoseResponse(DATA.y, DATA.a, DATA[["x"]], method="entropy", curve="linear")

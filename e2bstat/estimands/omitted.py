@@ -94,7 +94,7 @@ def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float) ->
         for at, scaled in zip(pair, asked, strict=True):
             r, now = (scaled - expected) / np.sqrt(noise[1:]), linked(block, np.full(len(block), at))
             terms.append([(weights * family.slope(now)) @ r, (weights * family.bend(now)) @ (1 + r**2) / 2])
-        return np.subtract(*terms), weights @ family.slope(linked(block, basis.doses_of(block))) ** 2
+        return np.diff(terms, axis=0)[0], weights @ family.slope(linked(block, basis.doses_of(block))) ** 2
 
     linear = np.abs(asked[0] - asked[1]) * np.sqrt(noise[0] / noise[1:])
     quadratic = np.zeros(len(linear))

@@ -13,7 +13,7 @@ _REWRITES = {
     r"^The event is (.*), coded 1; .* is coded 0\.$": r"The event was defined as \1.",
     r"^The subset left out": "Restricting the analysis to a subset excluded",
     r"^The fixed effects account for (.*) in full\.$": r"The fixed effects fully accounted for \1.",
-    r"^The intervals are clustered by (.*), the first fixed effect.*": r"Observations were clustered by \1.",
+    r"^The intervals are clustered by (.*), the first fixed effect.*": r"Errors were clustered by \1.",
     r"^(.*) numbers the clusters, and was adjusted for as a quantity.*": (
         r"The variable \1 numbers the clusters, and was adjusted for as a continuous covariate."
     ),
