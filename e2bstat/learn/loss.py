@@ -22,7 +22,10 @@ class CurveError:
         # The same norm, in fewer rows.
         on_grid = np.linalg.qr(basis(grid), mode="r") / np.sqrt(len(grid))
         self._design, self._on_grid = torch.from_numpy(design), torch.from_numpy(on_grid)
-        self._rows = basis.banded(sample), np.ascontiguousarray(responses.values.T)
+        # Single precision halves the time of long training. The size keeps any units within its range.
+        self._size = float(np.ptp(responses.values)) + 1e-300
+        values = np.empty(responses.values.shape[::-1], "f8" if rehearsal.adjustment.removes else "f4")
+        self._rows = basis.banded(sample), np.divide(responses.values.T, self._size, out=values)
         self._truth = torch.from_numpy(
             np.pad(on_grid @ truth, ((0, 0), (len(responses.values) - truth.shape[1], 0)))
         )
@@ -33,7 +36,7 @@ class CurveError:
         self._share = shared / (1 + shared)  # of a row's variance, that is its cluster's
 
     def expected(self, weights: torch.Tensor) -> torch.Tensor:
-        moments, noise = Moments.apply(weights, *self._rows), self._noise(weights)
+        moments, noise = self._size * Moments.apply(weights, *self._rows), self._noise(weights)
         to_curve = self._to_curve(weights, moments, noise)
         error = (to_curve @ moments - self._truth).square().sum() + (to_curve @ noise * to_curve).sum()
         return error * self._unevenness(weights)
@@ -49,7 +52,7 @@ class CurveError:
         if self._clusters is not None:
             shocks = rng.normal(size=(self._clusters.max() + 1, batch))[self._clusters]
             noise = noise * np.sqrt(1 - self._share) + shocks * np.sqrt(self._share)
-        moments = Moments.apply(weights, *self._rows)
+        moments = self._size * Moments.apply(weights, *self._rows)
         drawn = moments @ mix + (self._design.T * (weights * self._spread)) @ torch.from_numpy(noise)
         curves = self._to_curve(weights, moments, self._noise(weights)) @ drawn
         return (curves - self._truth @ mix).square().sum() / batch * self._unevenness(weights)

@@ -7,24 +7,24 @@ import torch
 
 from e2bstat.curves.banded import Banded
 from e2bstat.rows.blocks import Array
-from e2bstat.rows.compiling import compiled
+from e2bstat.rows.compiling import compiled, matrix_type
 
 
 class Moments(torch.autograd.Function):
-    """(k, r), from the weights, the basis at the rows, and contiguous responses of shape (n, r)."""
+    """(k, r), from the weights, the rows' basis and contiguous responses, (n, r), in their precision."""
 
     @staticmethod
     def forward(context: Any, weights: torch.Tensor, design: Banded, responses: Array) -> torch.Tensor:
-        context.rows, out = (design, responses), np.zeros((design.size, responses.shape[1]))
-        weighted = design.values * weights.detach().numpy()
-        compiled(_forward, "places matrix matrix out_matrix")(design.first, weighted, responses, out)
-        return torch.from_numpy(out)
+        context.rows, out = (design, responses), np.zeros((design.size, responses.shape[1]), responses.dtype)
+        weighted, kind = (design.values * weights.detach().numpy()).astype(out.dtype), matrix_type(out)
+        compiled(_forward, f"places {kind} {kind} out_{kind}")(design.first, weighted, responses, out)
+        return torch.from_numpy(out).double()
 
     @staticmethod
     def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None, None]:
         design, responses = context.rows
-        pull, out = gradients[0].contiguous().numpy(), np.zeros(len(responses))
-        kernel = compiled(_backward, "places matrix matrix matrix out_vector")
+        pull, out = np.ascontiguousarray(gradients[0].numpy(), responses.dtype), np.zeros(len(responses))
+        kernel = compiled(_backward, "places matrix {0} {0} out_vector".format(matrix_type(pull)))
         kernel(design.first, design.values, responses, pull, out)
         return torch.from_numpy(out), None, None
 
@@ -53,7 +53,7 @@ def _forward(first: Array, values: Array, responses: Array, out: Array) -> None:
 def _backward(first: Array, values: Array, responses: Array, pull: Array, out: Array) -> None:
     for row in range(len(first)):
         for term in range(len(values)):
-            total, pulls, own = 0.0, pull[first[row] + np.uint64(term)], responses[row]
+            total, pulls, own = pull.dtype.type(0), pull[first[row] + np.uint64(term)], responses[row]
             for column in range(len(own)):
                 total += pulls[column] * own[column]
             out[row] += values[term, row] * total
