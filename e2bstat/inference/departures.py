@@ -12,12 +12,10 @@ from e2bstat.curves.noise import MomentNoise
 from e2bstat.curves.regression import Regression, WeightedRows
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.estimate import Contrasts
+from e2bstat.inference.settings import SETTINGS
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.warp import waves
-
-_TESTED_WAVES = 4
-_FAR = 3.0  # standard deviations of the dose
 
 
 def shape_contrasts(
@@ -51,10 +49,12 @@ def departures(basis: Basis, doses: Dose, gram: Array, degree: int, parametric: 
     line = (basis.places - doses.sample.mean()) / doses.sample.std()
     found, candidates, least = line[:, None] ** np.arange(degree + 1), np.eye(basis.size), 1e-9
     # The simplest departure is the next power of the dose. A few far doses must not decide it.
-    trend = np.clip(line, -_FAR, _FAR)[:, None] ** (degree + 1)
-    if basis.size > _TESTED_WAVES + 3:
+    trend = np.clip(line, -SETTINGS.far, SETTINGS.far)[:, None] ** (degree + 1)
+    if basis.size > SETTINGS.waves + 3:
         point_mass = candidates[:, len(basis.centres) :]
-        candidates = np.hstack([basis.through(waves(doses.warp(basis.centres), _TESTED_WAVES).T), point_mass])
+        candidates = np.hstack(
+            [basis.through(waves(doses.warp(basis.centres), SETTINGS.waves).T), point_mass]
+        )
         least = 0.1  # what is nearly held already differs only in the tails, where few rows are
     if not parametric:
         candidates = np.hstack([basis.interpolation @ trend, candidates])

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import chdtrc, chdtri, fdtrc, fdtri
 
 from e2bstat.inference.estimate import Contrasts
+from e2bstat.inference.settings import SETTINGS
 
-_TREND_SHARE = 0.7  # of a test's level, that goes to the simplest departure
 _LEAST_TAIL = 1e-300
 
 
@@ -67,7 +67,7 @@ def with_trend(test: Callable[[int | None], WaldTest], trend_first: bool) -> Wal
     if not trend_first or whole.df_num == 1:
         return whole
     pvalues = np.array([test(1).pvalue, whole.pvalue])
-    pvalue = float(min(*(pvalues / [_TREND_SHARE, 1 - _TREND_SHARE]), pvalues.max()))
+    pvalue = float(min(*(pvalues / [SETTINGS.trend_share, 1 - SETTINGS.trend_share]), pvalues.max()))
     if pvalue < _LEAST_TAIL:
         return replace(whole, pvalue=pvalue)
     count, df = whole.df_num, whole.df_denom
