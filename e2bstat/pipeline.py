@@ -36,10 +36,11 @@ from e2bstat.weights.interface import Task, Weighting
 @threads_for_passes()  # the matrices are small, so threads help with blocks of rows and hinder in a product
 def estimate(study: Study, options: FitOptions) -> Fit:
     settled = kind_of(study.roles).settle(study, options)
-    return _estimate(plan(study, settled), options, settled)
+    return carry_out(plan(study, settled), settled, options)
 
 
-def _estimate(task: Task, asked: FitOptions, options: FitOptions) -> Fit:
+def carry_out(task: Task, options: FitOptions, asked: FitOptions) -> Fit:
+    """The steps after `plan`, under the `options` that the data settled."""
     study, kind = task.study, kind_of(task.study.roles)
     weighting, data = _weighted(task, options)
     fitted = regress_in_range(data, task.curve, task.outcome, options.family)
@@ -183,7 +184,7 @@ def _by_route(task: Task, asked: FitOptions, settled: FitOptions, found: Weighti
     if not settled.doubly_robust:
         rows, adjustment = adjustment.subtracting(rows)
     known = replace(task, study=replace(study, rows=rows), adjustment=adjustment)
-    return _estimate(known, routed(asked), routed(settled))
+    return carry_out(known, routed(settled), routed(asked))
 
 
 def _shown_params(task: Task, fitted: Regression) -> Array:
