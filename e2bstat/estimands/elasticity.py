@@ -1,6 +1,7 @@
 """The slope of the curve's logarithm in that of the dose, whichever of the two the formula has taken."""
 
 import math
+import re
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from e2bstat.records.analysis import Analysis
 from e2bstat.rows.blocks import Array
 
 _BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
+_LOGARITHM = re.compile(r"\blog\w*\(")
 # Functions that keep a variable's units and its zero.
 _KEEPING = ("I", "pmin", "pmax", "minimum", "maximum", "round", "abs", "as.numeric", "as.integer")
 
@@ -42,18 +44,24 @@ def logarithm_in(label: str) -> float | None:
     """The natural logarithm of the base, if a formula's term is a logarithm. None if it is a quantity."""
     try:
         node = parse(label, ())
-    except ValueError:  # a column's name
+    except ValueError:  # a column's name, or R's own syntax
+        if _LOGARITHM.search(label):
+            raise _neither(label) from None
         return None
     while (node.kind, node.value) == ("call", "I") and len(node.parts) == 1:
         node = node.parts[0]
     if (base := _base(node)) is not None:
         return math.log(base)
     if any(map(_distorts, node.walk())):
-        raise ValueError(
-            f"An elasticity needs each variable as it is or as its logarithm, and {shown(label)} is neither. "
-            'Refit with one of those, or use scale="slope".'
-        )
+        raise _neither(label)
     return None
+
+
+def _neither(label: str) -> ValueError:
+    return ValueError(
+        f"An elasticity needs each variable as it is or as its logarithm, and {shown(label)} is neither, or "
+        'cannot be read. Refit with a column or log() of one, or use scale="slope".'
+    )
 
 
 def _base(node: Node) -> float | None:

@@ -2,13 +2,14 @@
 #'
 #' `get_prediction()` gives the mean outcome had everyone received each dose. `contrast()` compares it with
 #' that at a reference dose, and `derivative()` gives its slope. All are on the outcome's scale.
+#' `derivative(scale = "elasticity")` is the slope of the curve's logarithm in that of the dose, where a logarithm
+#' that the formula took is not taken again.
 #'
 #' @param fit A result of [dose_response()] or [pool()].
 #' @param doses Doses as the formula has them: after `s(log(a))`, values of `log(a)`. By default, those that
 #'   [summary()] shows.
 #' @param reference One dose, or one for each of `doses`.
-#' @param scale `"difference"`, `"ratio"` or `"odds_ratio"`. For `derivative()`, `"slope"` or `"elasticity"`: the slope
-#'   of the curve's logarithm in that of the dose. A logarithm that the formula took is not taken again.
+#' @param scale `"difference"`, `"ratio"` or `"odds_ratio"`.
 #' @param level The confidence level.
 #' @param simultaneous Whether the intervals hold at all these doses at once.
 #' @param extrapolate Whether to allow doses outside the observed range.

@@ -51,7 +51,8 @@ and \code{cluster}, it may be a bare column, a one-sided formula, a column's nam
 
 \item{base_weights}{The weights to stay near, in place of equal ones.}
 
-\item{cluster}{Each row's cluster, for the standard errors. \code{~ school^class} has one for each pair.}
+\item{cluster}{Each row's cluster, for the standard errors. \code{~ school^class} has one for each pair, and
+\code{~ state + year} clusters in two ways.}
 
 \item{cov_type}{\code{"default"}; \code{"cluster"}, which giving \code{cluster} implies; or for a complex survey, \code{"survey"} or
 \code{"replicate"}, which a design as \code{data} implies.}

@@ -38,7 +38,8 @@ dose_response(
 }
 \arguments{
 \item{formula}{\code{outcome ~ s(dose) | confounders}. The dose is written \code{s(a)} for a spline, \code{a} for a
-straight line, \code{poly(a, 2)}, \code{piecewise(a)} or \code{local(a)}.}
+straight line, \code{poly(a, 2)}, \code{piecewise(a)} or \code{local(a)}; \code{s(a, k = 5)} for a spline of at most that many basis
+functions; or \code{ns(a, 3)}, \code{bs(a, df = 5)} or \code{cut(a, breaks)}, unpenalised. In a trial the confounders are \code{1}.}
 
 \item{data}{A data frame; a design from the survey package, subsetted or not; or imputations, whose fits are
 then pooled as by \code{\link[=pool]{pool()}}. Names that are not in it are looked up where the formula was written.}
@@ -98,7 +99,8 @@ and \code{cluster}, it may be a bare column, a one-sided formula, a column's nam
 
 \item{base_weights}{The weights to stay near, in place of equal ones.}
 
-\item{cluster}{Each row's cluster, for the standard errors. \code{~ school^class} has one for each pair.}
+\item{cluster}{Each row's cluster, for the standard errors. \code{~ school^class} has one for each pair, and
+\code{~ state + year} clusters in two ways.}
 
 \item{cov_type}{\code{"default"} allows for the weights having been estimated, the outcome model's uncertainty and
 the smoother's bias. \code{"cluster"}, which giving

@@ -33,7 +33,8 @@ derivative(
   doses = NULL,
   level = 0.95,
   simultaneous = FALSE,
-  extrapolate = FALSE
+  extrapolate = FALSE,
+  scale = "slope"
 )
 }
 \arguments{
@@ -52,7 +53,8 @@ derivative(
 
 \item{reference}{One dose, or one for each of \code{doses}.}
 
-\item{scale}{\code{"difference"}, \code{"ratio"} or \code{"odds_ratio"}.}
+\item{scale}{\code{"difference"}, \code{"ratio"} or \code{"odds_ratio"}. For \code{derivative()}, \code{"slope"} or \code{"elasticity"}: the slope
+of the curve's logarithm in that of the dose. A logarithm that the formula took is not taken again.}
 }
 \value{
 A data frame with the dose, \code{estimate}, \code{std.error}, \code{conf.low} and \code{conf.high}, after a column of

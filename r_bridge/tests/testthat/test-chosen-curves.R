@@ -8,7 +8,7 @@ test_that("ns, bs and cut of the dose are lm's, with knots from the rows that ar
     fit <- dose_response(as.formula(paste("outcome ~", curve, "| 1")), people, na.action = na.omit)
     theirs <- lm(reformulate(curve, "outcome"), people)
     expect_equal(unname(coef(fit)), unname(coef(theirs)))
-    expect_equal(unname(predict(fit, people[21:25, ])), unname(predict(theirs, people[21:25, ])))
+    expect_equal(unname(predict(fit, people[21:25, ])), unname(fitted(theirs)[1:5]))
   }
   expect_output(print(summary(fit)), "Test of trend")
   expect_refused(derivative(fit), "steps of cut()")
