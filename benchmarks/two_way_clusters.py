@@ -30,13 +30,17 @@ def draw(seed: int) -> pd.DataFrame:
 
     x = rng.exponential(size=len(state))
     a = 0.4 * (x - 1) + shocks()
-    return pd.DataFrame({"y": response(a) + np.sqrt(x) + shocks(), "a": a, "x": x, "state": state, "year": year})
+    return pd.DataFrame(
+        {"y": response(a) + np.sqrt(x) + shocks(), "a": a, "x": x, "state": state, "year": year}
+    )
 
 
 def scores(formula: str, groups: str | list[str], seeds: int) -> dict[str, float]:
     truth, tables = response(DOSES) - response(REFERENCE), []
     for seed in range(seeds):
-        fit = DoseResponse.from_formula(formula, draw(seed)).fit(cov_type="cluster", cov_kwds={"groups": groups})
+        fit = DoseResponse.from_formula(formula, draw(seed)).fit(
+            cov_type="cluster", cov_kwds={"groups": groups}
+        )
         tables.append(fit.contrast(DOSES, REFERENCE).summary_frame().to_numpy())
     estimate, se, lower, upper = np.transpose(tables, (2, 0, 1))
     error = np.sqrt(np.mean((estimate - truth) ** 2))

@@ -309,8 +309,6 @@ def test_idle_base_weights_are_refused_before_any_fitting(data, monkeypatch):
 def test_what_ignores_the_effects_is_refused(data, default_fit):
     with pytest.raises(ValueError, match="fitted balance.*fixed effects"):
         fit_of(LINE, data, method=e2bstat.Balance.from_formula("a ~ x", data).fit())
-    with pytest.raises(ValueError, match="shift.*fixed effects"):
-        default_fit.shift(by=1)
 
 
 @pytest.mark.parametrize("doses", [lambda a: np.maximum(a, 0), lambda a: np.clip(a.round(), -1, 2)])

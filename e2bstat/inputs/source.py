@@ -133,6 +133,8 @@ class Source:
     @property
     def is_trial(self) -> bool:
         """Whether there is nothing to adjust for."""
+        if isinstance(self.request, Formula) and self.request.has_dot:  # which must stand for some column
+            return False
         return not absorbs(self.given) and not self._recipe(self.pieces).terms
 
     @property

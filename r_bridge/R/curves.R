@@ -28,7 +28,7 @@ chosen_arguments <- function(parts, data, env) {
 
 evaluated_arguments <- function(parts, data, env) {
   term <- parts$chosen
-  argument <- function(name, default) if (is.null(term[[name]])) default else evaluate(term[[name]], data, env)
+  argument <- function(name, default = NULL) if (is.null(term[[name]])) default else evaluate(term[[name]], data, env)
   if (parts$curve == "spline") {
     return(list(k = without_na(argument("k"))))
   }

@@ -49,6 +49,9 @@ check_request <- function(fit, call) {
   if (isTRUE(call$wts) && has_sample_weights(fit)) require_rows(fit, "wts = TRUE")
   if (is.character(call$vcov) && any(call$vcov %in% c("boot", "rsample", "fwb"))) refuse_resampling()
   if (identical(call$vcov, "simulation")) require_known_covariance(fit, t(rep(1, length(coef(fit)))))
+  # It takes a slope by a small step in the dose, which would be zero or a whole jump. derivative() refuses that.
+  is_slope <- is.character(call$comparison) && any(grepl("^(exp)?[de]y[de]x", call$comparison))
+  if (is_slope && identical((fit[["subgroups"]][[1]] %||% fit)[["curve"]], "cut")) derivative(fit)
   named <- function(given) if (is.character(given)) given else names(given)
   within <- if (inherits(call$hypothesis, "formula")) call$hypothesis[[length(call$hypothesis)]]
   asked <- c(named(call$by), named(call$variables), if (is_call(within, "|")) all.vars(within[[3]]))

@@ -92,7 +92,7 @@ def changes_on_link(fit: Fit, moves: Sequence[Move]) -> Changes:
     if adjustment is not None:
         designs = _designs(moved.terms(sample)[1], adjustment.model.basis, k)
         own, average = (errors.T @ errors for errors in mean_errors(adjustment, sample, designs))
-        # The curve's error holds the model's and that of averaging over these rows. The rows' own replace them.
+        # The curve's error holds the model's and that of averaging over these rows, both counted by now.
         of_curve = own + positive_part(of_curve - average - spread[k:, k:], of_curve)
     unseen = np.r_[0.0, gap_errors(curve, sample, moves)]
     loadings = square_root(spread[:k, :k] + of_curve + np.outer(unseen, unseen))

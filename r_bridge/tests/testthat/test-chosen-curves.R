@@ -12,6 +12,7 @@ test_that("ns, bs and cut of the dose are lm's, with knots from the rows that ar
   }
   expect_output(print(summary(fit)), "Test of trend")
   expect_refused(derivative(fit), "steps of cut()")
+  expect_refused(marginaleffects::avg_slopes(fit), "steps of cut()")
 })
 
 test_that("k limits a spline", {
