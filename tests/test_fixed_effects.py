@@ -306,7 +306,7 @@ def test_idle_base_weights_are_refused_before_any_fitting(data, monkeypatch):
         fit_of(LINE, constant, base_weights="time")
 
 
-def test_what_ignores_the_effects_is_refused(data, default_fit):
+def test_what_ignores_the_effects_is_refused(data):
     with pytest.raises(ValueError, match="fitted balance.*fixed effects"):
         fit_of(LINE, data, method=e2bstat.Balance.from_formula("a ~ x", data).fit())
 

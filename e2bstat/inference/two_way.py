@@ -57,7 +57,7 @@ def crossing(studies: Mapping[Any, Study]) -> dict[Any, Study]:
 def labelled(totals: Totals, study: Study) -> Totals:
     """With keys that mean the same in every subgroup."""
     labels = (
-        np.append(_levels(kind), None)[codes]
+        np.append(_levels(kind), np.array([None]))[codes]
         for kind, codes in zip(study.roles["groups"], totals.keys.T, strict=True)
     )
     return replace(totals, keys=np.fromiter(zip(*labels, strict=True), object))

@@ -42,8 +42,7 @@ of its \code{difference()}; see \link{e2bstat-masking}.}
 
 \item{first, second}{The subgroups. The result is the first less the second, or over it.}
 
-\item{scale}{\code{"difference"}, \code{"ratio"} or \code{"odds_ratio"}. For \code{derivative()}, \code{"slope"} or \code{"elasticity"}: the slope
-of the curve's logarithm in that of the dose. A logarithm that the formula took is not taken again.}
+\item{scale}{\code{"difference"}, \code{"ratio"} or \code{"odds_ratio"}.}
 
 \item{level}{The confidence level.}
 

@@ -53,8 +53,7 @@ derivative(
 
 \item{reference}{One dose, or one for each of \code{doses}.}
 
-\item{scale}{\code{"difference"}, \code{"ratio"} or \code{"odds_ratio"}. For \code{derivative()}, \code{"slope"} or \code{"elasticity"}: the slope
-of the curve's logarithm in that of the dose. A logarithm that the formula took is not taken again.}
+\item{scale}{\code{"difference"}, \code{"ratio"} or \code{"odds_ratio"}.}
 }
 \value{
 A data frame with the dose, \code{estimate}, \code{std.error}, \code{conf.low} and \code{conf.high}, after a column of
@@ -64,6 +63,8 @@ subgroups if there are any. Contrasts and slopes also have a \code{p.value}, for
 \description{
 \code{get_prediction()} gives the mean outcome had everyone received each dose. \code{contrast()} compares it with
 that at a reference dose, and \code{derivative()} gives its slope. All are on the outcome's scale.
+\code{derivative(scale = "elasticity")} is the slope of the curve's logarithm in that of the dose, where a logarithm
+that the formula took is not taken again.
 }
 \examples{
 d <- simulate_study(500, seed = 0)

@@ -33,8 +33,7 @@ dose; or a figure of \code{\link[=plot.e2b_balance]{plot.e2b_balance()}}.}
 
 \item{reference}{A dose. If it is given, the figure shows the contrast with it, on the scale \code{scale}.}
 
-\item{scale}{\code{"difference"}, \code{"ratio"} or \code{"odds_ratio"}. For \code{derivative()}, \code{"slope"} or \code{"elasticity"}: the slope
-of the curve's logarithm in that of the dose. A logarithm that the formula took is not taken again.}
+\item{scale}{\code{"difference"}, \code{"ratio"} or \code{"odds_ratio"}.}
 
 \item{slope}{Whether to draw the curve's slope.}
 
