@@ -19,7 +19,7 @@ methods_paragraph(fit, references = FALSE)
 
 \item{path}{The file to write. It is replaced whole or not at all.}
 
-\item{sensitivity}{Whether to include the refits, one for each confounder, and \code{\link[testthat:compare]{compare()}} and \code{\link[=robustness]{robustness()}}.}
+\item{sensitivity}{Whether to include the refits, one for each confounder, and \code{\link[=compare]{compare()}} and \code{\link[=robustness]{robustness()}}.}
 
 \item{references}{Whether the full references follow the paragraph, each after a blank line.}
 }
