@@ -32,17 +32,17 @@ def holds(prediction, truth, **options):
     return (lower <= truth) & (truth <= upper)
 
 
-@pytest.mark.parametrize("outcome", [costs, events, counts])
-def test_an_outcome_that_the_dose_leaves_alone_has_a_flat_curve_at_its_mean(outcome):
+@pytest.mark.parametrize(("outcome", "samples"), [(costs, 15), (events, 90), (counts, 15)])
+def test_an_outcome_that_the_dose_leaves_alone_has_a_flat_curve_at_its_mean(outcome, samples):
     """Against each sample's own mean, which shares most of the estimate's noise."""
     levels, rejections = [], 0
-    for seed in range(15):
+    for seed in range(samples):
         rng, a, x = study(seed)
         y = outcome(rng, x)
         fit = DoseResponse(y, a, x).fit()
         levels.append(fit.predict(GRID).mean() / y.mean())
         rejections += fit.test_flat().pvalue < 0.05
-    assert np.mean(levels) == pytest.approx(1, abs=0.09) and rejections <= 2
+    assert np.mean(levels) == pytest.approx(1, abs=0.09) and rejections <= 2 * samples / 15
 
 
 @pytest.mark.parametrize("curve", ["spline", "local", "piecewise"])

@@ -104,3 +104,12 @@ def test_tests_of_shape_have_most_of_a_t_tests_power_and_keep_their_size(test, p
         rejected.append(np.r_[ours, sm.OLS(y, np.vander(a, power + 1)).fit().pvalues[0]] < 0.05)
     size, found, best = np.mean(rejected, axis=0)
     assert size < 0.1 and found > 0.8 * best
+
+
+def test_the_curve_of_a_rare_event_keeps_the_level_of_the_adjusted_outcome():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 2))
+    a, y = x.sum(axis=1) / 2 + rng.normal(size=2000), rng.random(2000) < np.exp(x @ [0.8, 0.4] - 4.5)
+    fit = DoseResponse(y, a, x).fit()
+    rows = fit._evidence.fit.weighting.rows.whole
+    assert rows.weights @ fit.predict(a) == pytest.approx(rows.weights @ rows.adjusted, rel=1e-6)

@@ -124,7 +124,9 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     each = short @ priors @ short.mT + apart @ (equations.noise + np.outer(moment, moment)) @ apart.mT
     missed = rest @ np.tensordot(shares, each, 1) @ rest.T
     missed += SETTINGS.unseen_hole**2 * (own.signal + own.unit) * shapes.holes
-    return Penalised(gram, own.free_bread + bread @ rest.T, rest @ curves @ rest.T, missed)
+    # The unpenalised part keeps its least-squares equation. Generalised least squares would favour the rows
+    # of low risk, where the outcome model's shrinkage is largest, and bias the level.
+    return Penalised(gram, own.free_bread + rest @ bread @ rest.T, rest @ curves @ rest.T, missed)
 
 
 def _posterior_breads(priors: Array, gram: Array, whitened: Array) -> Array:
