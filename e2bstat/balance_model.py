@@ -34,7 +34,9 @@ class Balance:
         The weights to stay near, in place of equal ones.
     subset : array_like of bool, shape (n,), optional
         The rows to analyse. The others still count in a survey's design.
-    missing : {"raise", "drop"}
+    missing : {"raise", "drop", "keep"}
+        Under "keep", a missing confounder gets an indicator and a filled value, or a level of its own. That
+        assumes that it does not confound where it is missing. Rows that lack the dose are dropped.
 
     References
     ----------
@@ -88,7 +90,7 @@ class Balance:
         formula : str
             Such as ``"dose ~ age + region"``.
         data : data frame
-        missing : {"drop", "raise"}
+        missing : {"drop", "raise", "keep"}
             By default, rows with missing values are dropped with a warning.
         **options
             Those of `Balance`. One with a value for each row may be a column's name.

@@ -34,6 +34,7 @@ def describe(
         clusters=study.design.clusters,
         survey=study.design.wording,
         follow_up=study.follow_up,
+        missing_outcomes=study.missing_outcomes,
         fixed_effects=weighting.absorbed,
         sample_weights=study.design.weighted,
         base_weights=study.has_base_weights,

@@ -63,7 +63,10 @@ class DoseResponse:
         Labels of subgroups. Each is balanced on its own, and gets its own curve.
     tolerance : float or dict of str to float, optional
         As for `Balance`, and obeyed. Without one, the default gives up balance that does not pay.
-    moments, marginal_moments, interactions, sample_weights, base_weights, subset, missing
+    missing : {"raise", "drop", "keep"}
+        As for `Balance`. "keep" also keeps the rows that lack the outcome, which must be missing at random
+        given the dose and the confounders. With `event` or `absorb`, those are still dropped.
+    moments, marginal_moments, interactions, sample_weights, base_weights, subset
         As for `Balance`.
 
     References
@@ -131,7 +134,7 @@ class DoseResponse:
             Such as ``"outcome ~ s(dose) | age + region"``. It names the curve: ``s(a)``, ``a``,
             ``poly(a, 2)``, ``piecewise(a)`` or ``local(a)``.
         data : data frame
-        missing : {"drop", "raise"}
+        missing : {"drop", "raise", "keep"}
             By default, rows with missing values are dropped with a warning.
         **options
             Those of `DoseResponse`. One with a value for each row may be a column's name.

@@ -1,16 +1,17 @@
 """A small account of the rows, which adds up over partitions and decides whether the input is refused."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from e2bstat.inputs import sentences
-from e2bstat.inputs.columns import Column, Factor, is_tame
+from e2bstat.inputs.columns import Column, Factor, is_missing, is_tame
 from e2bstat.inputs.formula.syntax import Node
 from e2bstat.inputs.formula.terms import Recipe
+from e2bstat.inputs.kept_gaps import Known, without_gaps
 from e2bstat.inputs.limits import LARGEST, MAX_LEVELS
 from e2bstat.inputs.messages import counted, shown
 from e2bstat.inputs.reading import Reading
@@ -38,6 +39,8 @@ class Census:
     copies: set[tuple[str, str]] = field(default_factory=set)  # (role, a confounder with its values)
     outside: int = 0  # of the subset
     orders: set[tuple[Any, ...]] = field(default_factory=set)  # that a categorical outcome's levels come in
+    known: dict[Node, Known] = field(default_factory=dict)  # if gaps are kept: the outcome, and the variables
+    incomplete: int = 0  # rows that were kept without some confounder
 
     @classmethod
     def of(cls, recipe: Recipe, reading: Reading) -> "Census":
@@ -46,12 +49,15 @@ class Census:
         if census.rows == 0:
             return census
         census._count_faults(recipe.dose.text, reading.dose)
-        if isinstance(reading.outcome, Factor):
-            census._count_levels("outcome", reading.outcome)
-            census.orders = set() if reading.outcome.origin == "text" else {tuple(reading.outcome.levels)}
-        elif recipe.outcome is not None and reading.outcome is not None:
-            census._count_faults(recipe.outcome.text, reading.outcome)
-        for variable, values in reading.variables.items():
+        outcome, variables = reading.outcome, reading.variables
+        if recipe.keeps_gaps:
+            outcome, variables = census._count_gaps(recipe, reading)
+        if isinstance(outcome, Factor):
+            census._count_levels("outcome", outcome)
+            census.orders = set() if outcome.origin == "text" else {tuple(outcome.levels)}
+        elif recipe.outcome is not None and outcome is not None:
+            census._count_faults(recipe.outcome.text, outcome)
+        for variable, values in variables.items():
             if isinstance(values, Factor):
                 census._count_levels(variable, values)
             else:
@@ -76,6 +82,8 @@ class Census:
             whole.rows += part.rows
             whole.dropped += part.dropped
             whole.outside += part.outside
+            whole.incomplete += part.incomplete
+            whole.known |= {key: whole.known.get(key, Known()) + each for key, each in part.known.items()}
             for name in ("missing", "faults", "totals"):
                 sums = getattr(whole, name)
                 sums.update({key: sums.get(key, 0) + value for key, value in getattr(part, name).items()})
@@ -98,6 +106,11 @@ class Census:
             raise ValueError(f"subset is false for all {self.outside:,} rows. Check its condition.")
         if self.rows == 0:
             raise ValueError(f"There are no rows: {shown(recipe.dose.text)} is empty. Check any filter.")
+        for variable in (variable for variable, known in self.known.items() if not known.rows):
+            advice = "" if variable == recipe.outcome else ", or leave it out"
+            raise ValueError(
+                f"{shown(variable.text)} is missing in all {self.rows:,} rows. Check how it was read{advice}."
+            )
         for (name, complaint), count in self.faults.items():
             raise ValueError(f"{shown(name)} {complaint.format(counted(count, 'row'))}")
         for key in self.levels:
@@ -128,10 +141,20 @@ class Census:
         counts = +self.levels[variable]
         check_levels(variable.text, counts, self.origins[variable], len(counts), self.rows)
 
+    def _count_gaps(self, recipe: Recipe, reading: Reading) -> tuple[Column | None, Mapping[Node, Column]]:
+        """Return the known values of the outcome and of the variables. An empty column has no type."""
+        columns = dict(reading.variables)
+        self.incomplete = int(np.logical_or.reduce([*map(is_missing, columns.values())]).sum())
+        if recipe.outcome is not None and reading.outcome is not None:
+            columns[recipe.outcome] = reading.outcome
+        self.known = {node: Known.of(values) for node, values in columns.items()}
+        known = {node: without_gaps(values) for node, values in columns.items() if self.known[node].rows}
+        return recipe.outcome and known.pop(recipe.outcome, None), known
+
     def _count_faults(self, name: str, values: Array) -> None:
         if is_tame(values):
             return
-        sizes = np.abs(values).reshape(self.rows, -1).max(axis=1)
+        sizes = np.abs(values).reshape(len(values), -1).max(axis=1)
         for complaint, wrong in ((sentences.UNDEFINED, ~np.isfinite(sizes)), (_HUGE, sizes > LARGEST)):
             if wrong.any():
                 self.faults[name, complaint] = int(wrong.sum())
@@ -171,6 +194,6 @@ def _copies(recipe: Recipe, reading: Reading) -> set[tuple[str, str]]:
             same_start = (reading.matrix[0] == values[0]).nonzero()[0]
             suspects = [(recipe.terms[position][0], reading.matrix[:, position]) for position in same_start]
         for node, column in suspects:
-            if np.array_equal(column[:64], values[:64]) and np.array_equal(column, values):
+            if all(np.array_equal(column[:stop], values[:stop], equal_nan=True) for stop in (64, None)):
                 found.add((role, node.text))
     return found

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from e2bstat.inputs.census import Census
-from e2bstat.inputs.columns import Column, Factor, is_tame
+from e2bstat.inputs.columns import Column, Factor, is_missing, is_tame
 from e2bstat.inputs.event import Event
 from e2bstat.inputs.follow_up import means_censored
 from e2bstat.inputs.formula.syntax import Node
 from e2bstat.inputs.formula.terms import Product, Recipe
+from e2bstat.inputs.kept_gaps import LEVEL, Known, confounders_note
 from e2bstat.inputs.limits import LARGEST, check_columns
 from e2bstat.inputs.messages import counted, shown
 from e2bstat.inputs.reading import Reading
@@ -27,6 +28,7 @@ from e2bstat.rows.design import SamplingDesign
 
 # A column is a product of picks: a variable, and which of its levels or basis columns (None for a number).
 Pick = tuple[Node, int | None]
+GAP = -1  # in the picks of a term's indicator, which is one where any of its variables is missing
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Coding:
     mean_weights: Mapping[str, float]
     notes: tuple[str, ...]
     event: Event | None
+    gaps: Mapping[Node, Known]  # of the variables in terms that have an indicator
+    lacks_outcomes: bool
 
     @classmethod
     def plan(cls, recipe: Recipe, census: Census) -> "Coding":
@@ -49,15 +53,20 @@ class Coding:
         }
         present = {frozenset(term) for term in recipe.terms} if levels else set()
         options = [_options(term, present, levels, census) for term in recipe.terms]
+        gappy = {node: known.gaps for node, known in census.known.items() if known.gaps}
+        lacks_outcomes = bool(recipe.outcome and gappy.pop(recipe.outcome, 0))
+        marked = {term for term in recipe.terms if not gappy.keys().isdisjoint(term)} if gappy else set()
         widths = [math.prod(map(len, choices)) for choices in options]
         names = [":".join([variable.text for variable in term]) for term in recipe.terms]
         widest = names[widths.index(max(widths))] if names else ""
-        check_columns(sum(widths), f"The terms, of which {shown(widest)} is the widest,")
+        check_columns(sum(widths) + len(marked), f"The terms, of which {shown(widest)} is the widest,")
         picks: list[tuple[Pick, ...]] = []
         terms = []
         for name, term, choices in zip(names, recipe.terms, options, strict=True):
             start, reference = len(picks), None
             picks += itertools.product(*choices)
+            if marked and term in marked:
+                picks.append(tuple((variable, GAP) for variable in term))
             if levels and len(term) == 1 and len(levels.get(term[0], ())) > 1:
                 reference = _name(((term[0], _reference(term[0], levels, census)),), levels)
             uses = term[0].uses if len(term) == 1 else tuple(name for node in term for name in node.uses)
@@ -77,6 +86,7 @@ class Coding:
         notes = [
             event.note if event else None,
             _outside(census),
+            confounders_note(census.incomplete, {node.text: count for node, count in gappy.items()}),
             *(_unused(variable, census) for variable in levels),
         ]
         dose = recipe.dose
@@ -92,14 +102,22 @@ class Coding:
             {role: total / census.rows for role, total in census.totals.items()},
             tuple(filter(None, notes)),
             event,
+            {variable: census.known[variable] for term in marked for variable in term},
+            lacks_outcomes,
         )
 
     def block(self, reading: Reading) -> Block:
         columns = _by_role({key: self._stored(key, reading) for key in self.roles if role_of(key).field})
+        observed = (
+            ~is_missing(reading.outcome) if self.lacks_outcomes and reading.outcome is not None else None
+        )
         return Block(
             reading.dose,
             self._matrix(reading) if reading.matrix is None else reading.matrix,
-            self._outcome(reading.outcome),
+            self._outcome(reading.outcome)
+            if observed is None
+            else np.where(observed, self._outcome(reading.outcome), 0.0),
+            observed=observed,
             **{
                 str(ROLES[name].field): np.column_stack(parts) if ROLES[name].several else parts[0]
                 for name, parts in columns.items()
@@ -115,7 +133,7 @@ class Coding:
             rows_dropped=census.dropped,
             design=SamplingDesign("sample_weights" in self.mean_weights, clusters),
             has_base_weights="base_weights" in self.mean_weights,
-            roles=_by_role(self.roles),
+            roles=_by_role(self.roles) | ({"missing": ()} if self.lacks_outcomes else {}),
             notes=self.notes,
             **fields,
         )
@@ -137,9 +155,11 @@ class Coding:
         matrix = np.empty((len(reading.dose), len(self.picks)), order="F")
         if len(matrix) == 0:
             return matrix
+        gaps = {variable: is_missing(reading.variables[variable]) for variable in self.gaps}
         values = {
             variable: found.recode(self.levels[variable]) if isinstance(found, Factor) else found
             for variable, found in reading.variables.items()
+            if variable not in gaps or not gaps[variable].all()
         }
 
         def picked(variable: Node, position: int | None) -> Array:
@@ -148,13 +168,26 @@ class Coding:
             return values[variable] if position is None else values[variable][:, position]
 
         for column, name, picks in zip(matrix.T, self.labels.columns, self.picks, strict=True):
-            with np.errstate(all="ignore"):
-                column[:] = functools.reduce(np.multiply, itertools.starmap(picked, picks))
+            lacking = np.logical_or.reduce([gaps[variable] for variable, _ in picks if variable in gaps])
+            if picks[0][1] == GAP:
+                column[:] = lacking
+                continue
+            if not lacking.all():
+                with np.errstate(all="ignore"):
+                    column[:] = functools.reduce(np.multiply, itertools.starmap(picked, picks))
+            if lacking.any():
+                column[lacking] = self._fill(picks)
             if len(picks) > 1 and not is_tame(column):
                 raise ValueError(
                     f"{shown(name)} has values near {LARGEST:.0e} or larger. Rescale its columns."
                 )
         return matrix
+
+    def _fill(self, picks: tuple[Pick, ...]) -> float:
+        """A column's value where its term is missing. Such a row is at none of a factor's other levels."""
+        if any(variable in self.levels for variable, _ in picks):
+            return 0.0
+        return math.prod(self.gaps[variable].fill(position) for variable, position in picks)
 
 
 def _by_role(columns: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
@@ -177,7 +210,7 @@ def _options(
             omit = len(levels[variable]) > 1 and (not rest or rest in present)
             reference = _reference(variable, levels, census) if omit else None
             options.append([(variable, code) for code in range(len(levels[variable])) if code != reference])
-        elif not variable.is_column and census.widths[variable] > 1:
+        elif not variable.is_column and census.widths.get(variable, 1) > 1:
             options.append([(variable, position) for position in range(census.widths[variable])])
         else:
             options.append([(variable, None)])
@@ -190,6 +223,8 @@ def _reference(variable: Node, levels: Mapping[Node, list[Any]], census: Census)
 
 
 def _name(picks: tuple[Pick, ...], levels: Mapping[Node, list[Any]]) -> str:
+    if picks[0][1] == GAP:
+        return f"{':'.join(variable.text for variable, _ in picks)}[{LEVEL}]"
     parts = []
     for variable, position in picks:
         if position is None:

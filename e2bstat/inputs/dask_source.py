@@ -115,7 +115,8 @@ class _PartitionReader:
         if isinstance(parts[-1], tuple):
             parts = (*parts[:-1], *parts[-1])
         pieces = table.hold_pieces({**dict(zip(self.options, parts, strict=True)), **self.column_names})
-        return read(self.recipe, table.tabulate(self.recipe, pieces))
+        reading = read(self.recipe, table.tabulate(self.recipe, pieces))
+        return reading.by_variable(self.recipe) if self.recipe.keeps_gaps else reading
 
     def census(self, *parts: Any) -> tuple[Census, bool]:
         """And whether labels tell the rows that were kept from those that were not."""

@@ -43,7 +43,7 @@ class Event:
 
 
 def read_outcome(name: str, values: Column) -> Column:
-    """Numbers, unless the values, none of which is missing, are at most two categories."""
+    """Numbers, unless the values are at most two categories."""
     if not isinstance(values, Factor):
         return values
     used = values.without_unused().levels

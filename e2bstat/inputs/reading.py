@@ -24,14 +24,14 @@ from e2bstat.inputs.formula.expressions import evaluate, makes_factor
 from e2bstat.inputs.formula.syntax import Node
 from e2bstat.inputs.formula.terms import Recipe
 from e2bstat.inputs.limits import check_columns
-from e2bstat.inputs.roles import role_of
+from e2bstat.inputs.roles import role_name, role_of
 from e2bstat.inputs.table import Table
 from e2bstat.rows.blocks import Array
 
 
 @dataclass(frozen=True)
 class Reading:
-    """Nothing here is missing, but values may still be infinite, and factors have their own levels."""
+    """Nothing is missing unless the recipe keeps gaps. Values may be infinite, and factors have their own levels."""
 
     dose: Array
     outcome: Column | None
@@ -48,6 +48,13 @@ class Reading:
     @property
     def index(self) -> pd.Index | None:
         return _index(self.labels, self.positions)
+
+    def by_variable(self, recipe: Recipe) -> "Reading":
+        """With any `matrix` as `variables`, so that partitions with and without gaps are coded alike."""
+        if self.matrix is None:
+            return self
+        columns = np.asarray(self.matrix.T, float)
+        return replace(self, variables=dict(zip(recipe.variables, columns, strict=True)), matrix=None)
 
     def take(self, rows: Array) -> "Reading":
         """The rows where the mask is true."""
@@ -76,7 +83,8 @@ def read(recipe: Recipe, table: Table) -> Reading:
     names = {**table.role_columns, **{key: node.text for key, node in recipe.roles.items()}}
     roles = {key: _role(key, names.get(key, key), given) for key, given in table.roles.items()}
     inside = _subset(roles.pop("subset"), names.get("subset", "subset")) if "subset" in roles else None
-    gaps = _gaps(values, columns)
+    required = _required(recipe, [*roles, *recipe.roles]) if recipe.keeps_gaps else nodes
+    gaps = _gaps({node: values[node] for node in required}, columns)
     for key in (key for key in roles if role_of(key).drops):
         if (gap := missing_rows(roles[key])) is not None:
             gaps[names.get(key, key)] = gap
@@ -98,6 +106,16 @@ def read(recipe: Recipe, table: Table) -> Reading:
     return Reading(
         dose, outcome, variables, matrix, roles, names, table.index, kept, missing, dropped, outside
     )
+
+
+def keeps_outcomes(roles: Iterable[str]) -> bool:
+    """Whether a row may lack its outcome. It then has no time to be censored at, nor any fixed effect."""
+    return not {"event", "absorb"} & set(map(role_name, roles))
+
+
+def _required(recipe: Recipe, roles: Iterable[str]) -> tuple[Node, ...]:
+    """What a row must have even where gaps are kept."""
+    return (recipe.dose, *recipe.roles.values()) if keeps_outcomes(roles) else recipe.others
 
 
 def _evaluated(nodes: Iterable[Node], columns: Mapping[str, Column], rows: int) -> dict[Node, Column]:

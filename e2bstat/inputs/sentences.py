@@ -206,7 +206,7 @@ def values_missing(rows: int, missing: Mapping[str, int]) -> str:
     option = spelt('missing="drop"', r="na.action = na.omit")
     return (
         f"Values are missing in {counted(rows, 'row')} ({listed_gaps(missing)}). "
-        f"Pass {option} to leave those rows out, or impute them."
+        f"Pass {option} to leave those rows out, or impute them. {_keeping()}"
     )
 
 
@@ -217,8 +217,14 @@ def no_complete_rows(rows: int, missing: Mapping[str, int]) -> str:
     )
 
 
-def rows_dropped(dropped: int, rows: int, missing: Mapping[str, int]) -> str:
-    return f"Dropped {dropped:,} of {rows:,} rows that have missing values ({listed_gaps(missing)})."
+def rows_dropped(dropped: int, rows: int, missing: Mapping[str, int], keeps: bool) -> str:
+    fact = f"Dropped {dropped:,} of {rows:,} rows that have missing values ({listed_gaps(missing)})."
+    return fact if keeps else f"{fact} {_keeping()}"
+
+
+def _keeping() -> str:
+    option = spelt('missing="keep"', r='missing = "keep"')
+    return f"With {option}, rows that lack only the outcome or a confounder stay in the population."
 
 
 def not_a_log_time(offset: str) -> str:

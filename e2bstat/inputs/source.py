@@ -17,7 +17,7 @@ from e2bstat.inputs.roles import absorbs, one_column_each, role_name
 from e2bstat.inputs.study import Study
 from e2bstat.inputs.survey_columns import Columns, SurveyReader
 
-_MISSING = ("raise", "drop")
+_MISSING = ("raise", "drop", "keep")
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,9 @@ class Source:
     @property
     def given(self) -> set[str]:
         """The names of the arguments and roles that were given, in the formula or beside it."""
-        return set(map(role_name, [*self.pieces, *self.request.roles]))
+        return set(
+            map(role_name, [*self.pieces, *self.request.roles, *["missing"] * (self.missing == "keep")])
+        )
 
     @property
     def has_subgroups(self) -> bool:
@@ -185,9 +187,9 @@ class Source:
         return replace(self, ready=self.study())
 
     def _recipe(self, pieces: Mapping[str, Any]) -> Recipe:
-        return (
-            self.request if isinstance(self.request, Recipe) else table.formula_recipe(self.request, pieces)
-        )
+        request = self.request
+        recipe = request if isinstance(request, Recipe) else table.formula_recipe(request, pieces)
+        return replace(recipe, keeps_gaps=self.missing == "keep")
 
     def _pieces(self, **roles: Any) -> Mapping[str, Any]:
         if self.ready is not None and "confounders" in self.pieces and not self.on_dask:
@@ -204,7 +206,8 @@ class Source:
 
     def _warn_dropped(self, study: Study, kept: int) -> None:
         if study.rows_dropped > (0 if self.ready is None else self.ready.rows_dropped):
-            warn_user(sentences.rows_dropped(study.rows_dropped, kept + study.rows_dropped, study.missing))
+            counts = study.rows_dropped, kept + study.rows_dropped
+            warn_user(sentences.rows_dropped(*counts, study.missing, self.missing == "keep"))
 
 
 def _refuse_on_dask(keys: Iterable[str]) -> None:

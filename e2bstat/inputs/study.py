@@ -10,7 +10,7 @@ from e2bstat.inputs.messages import choices, shown
 from e2bstat.inputs.roles import RoleColumn
 from e2bstat.rows.blocks import Array, Rows
 from e2bstat.rows.design import SamplingDesign
-from e2bstat.rows.outcome import FollowUp
+from e2bstat.rows.outcome import FollowUp, MissingOutcomes
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Study:
     matrix: Matrix | None = None  # the confounders, when they may be the user's own array
     in_memory: bool = True  # False on Dask
     follow_up: FollowUp | None = None  # once the outcome has become a rate, or been cut at a horizon
+    missing_outcomes: MissingOutcomes | None = None  # if rows that lack the outcome were kept
 
     def require_unchanged(self) -> None:
         """Refuse to go on if the user has written to a large array that the rows borrow."""

@@ -195,6 +195,8 @@ def _data(results: Any) -> tuple[pd.DataFrame, pd.DataFrame] | None:
                 codes.astype(int)
             ]
     rows = {"treat": block.dose, "outcome": block.outcome if len(block.outcome) else np.nan}
+    if block.observed is not None:
+        rows["outcome"] = np.where(block.observed, block.recorded, np.nan)
     if study.design.weighted:
         rows["sample_weights"] = block.per_time(block.sample_weights)
     if block.exposure is not None:

@@ -38,7 +38,7 @@ def fit(design: Mapping[str, Any], options: dict[str, Any], fit_options: dict[st
     if "weights" in arguments and arguments["method"] is None:
         arguments["method"] = data[arguments["weights"]]
     read = partial(Source.from_evaluated, _recipe(design), data, dict(design["missing"]), design["dropped"])
-    specification = Specification.of(read, arguments | {"missing": "raise"})
+    specification = Specification.of(read, arguments | {"missing": "keep" if design["keep"] else "raise"})
     solve = fit_balance if design["outcome"] is None else fit_curve
     if "stages" in fit_options:
         fit_options["stages"] = tuple(map(_columns, fit_options["stages"]))

@@ -6,7 +6,7 @@ import pandas as pd
 
 from e2bstat.balance.gaps import Gap
 from e2bstat.inference.estimate import CurveEstimate
-from e2bstat.rows.outcome import FollowUp
+from e2bstat.rows.outcome import FollowUp, MissingOutcomes
 from e2bstat.rows.profile import DoseProfile
 from e2bstat.rows.projection import Absorbed
 from e2bstat.weights import METHODS
@@ -54,6 +54,7 @@ class Analysis:
     survey: str | None = None  # what a complex survey's variance was taken over
     fixed_effects: Absorbed | None = None
     follow_up: FollowUp | None = None
+    missing_outcomes: MissingOutcomes | None = None
     binary: bool = False  # whether the outcome is 0 or 1 on every row
 
     @property

@@ -34,7 +34,10 @@ def _counted(study: Study) -> tuple[pd.Index, tuple[Array, Array]]:
     rows = study.rows.whole
     kept = rows.sample_weights > 0
     labels = pd.RangeIndex(len(rows)) if study.index is None else study.index.to_flat_index()
-    return labels[kept], (rows.dose[kept], (rows.time if len(rows.time) else rows.outcome)[kept])
+    return labels[kept], (
+        rows.dose[kept],
+        (rows.time if len(rows.time) else rows.complete_cases().outcome)[kept],
+    )
 
 
 def _renumbered(labels: pd.Index) -> bool:

@@ -32,6 +32,10 @@ class Block:
     event: Array = field(default_factory=lambda: ABSENT)  # the labels' codes, and then an `Ending`
     dispersion: Array | None = None  # the factor by which its follow-up changes the outcome's variance
     extrapolated: Array | None = None  # what its outcome gains for each unit of log hazard that no row shows
+    # Where some outcomes are missing. The `outcome` is finite all the same.
+    observed: Array | None = None  # whether the row has one
+    recorded: Array = field(default_factory=lambda: ABSENT)  # the outcome before it is transformed
+    response_weights: Array | None = None  # the inverse of the row's chance of having one
     auxiliary: Array | None = None  # the column of a kind of study that has no field of its own
     # The sampling design.
     survey_weights: Array | None = None  # of mean one over all rows
@@ -78,8 +82,20 @@ class Block:
 
     @property
     def known_noise(self) -> Array | float:
-        """The `dispersion`, or one."""
-        return 1.0 if self.dispersion is None else self.dispersion
+        """The `dispersion`, or one; times any `response_weights`."""
+        dispersion = 1.0 if self.dispersion is None else self.dispersion
+        return dispersion if self.response_weights is None else dispersion * self.response_weights
+
+    @property
+    def seen(self) -> Array:
+        """Whether each row has an outcome."""
+        return np.ones(len(self), bool) if self.observed is None else self.observed
+
+    def complete_cases(self) -> "Block":
+        """With the outcomes as they were recorded, and no weight on the rows that lack one."""
+        if not len(self.recorded):
+            return self
+        return replace(self, outcome=self.recorded, survey_weights=self.sample_weights * self.seen)
 
     def present(self) -> dict[str, Array]:
         """The columns that the rows have, by field."""

@@ -36,6 +36,15 @@ class FollowUp:
 
 
 @dataclass(frozen=True)
+class MissingOutcomes:
+    """Counts of the rows that have weight."""
+
+    rows: int  # that lack the outcome, and were kept
+    observed: int
+    unlikely: float = 0.0  # the share of rows that had almost no chance of having one
+
+
+@dataclass(frozen=True)
 class Outcome:
     """The outcome over the rows that have weight."""
 

@@ -7,13 +7,19 @@ from typing import Any
 from e2bstat.inputs.roles import ROLES, Role
 from e2bstat.records.analysis import CurveFacts
 from e2bstat.records.options import FitOptions
+from e2bstat.studies.censoring.missing.steps import Nonresponse
 from e2bstat.studies.censoring.steps import Censoring
 from e2bstat.studies.fixed_effects.steps import Panels
 from e2bstat.studies.interface import StudyKind, Words
 from e2bstat.studies.rates.steps import Rates
 
 # By the role that makes a study of that kind. Where a study is of several, earlier kinds wrap later ones.
-KINDS: dict[str, type[StudyKind]] = {"absorb": Panels, "event": Censoring, "exposure": Rates}
+KINDS: dict[str, type[StudyKind]] = {
+    "absorb": Panels,
+    "event": Censoring,
+    "exposure": Rates,
+    "missing": Nonresponse,
+}
 
 
 def register(role: str, kind: type[StudyKind]) -> None:

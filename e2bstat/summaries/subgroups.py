@@ -34,8 +34,8 @@ def summarise(
     curves = {label: curve_table(facts, means[label]) for label, facts in subgroups.items()}
     weights = pd.DataFrame(map(_weight_figures, subgroups.values()), pd.Index(list(subgroups), name=by))
     tables = {"Weights": weights, curve_caption(about, alpha): stacked(curves, by)}
-    for caption in words[0].subgroup_rows():
-        counts = pd.DataFrame([each.subgroup_rows()[caption] for each in words], weights.index)
+    for caption in dict.fromkeys(caption for each in words for caption in each.subgroup_rows()):
+        counts = pd.DataFrame([each.subgroup_rows().get(caption, {}) for each in words], weights.index)
         tables = {caption: counts.fillna(0).convert_dtypes()} | tables
     title = f"Dose-response curves of {about.outcome} on {about.dose}, by {by}"
     return Summary(title, lines, tables, [*remarks, *_notes(by, subgroups), ASSUMPTION])

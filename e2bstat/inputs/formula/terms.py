@@ -31,6 +31,7 @@ class Recipe:
     terms: tuple[Product, ...]
     curve: CurveOptions | None = None
     roles: Mapping[str, Node] = field(default_factory=dict)  # those that the formula gives, by key
+    keeps_gaps: bool = False  # whether rows stay that lack only the outcome or a confounder
 
     @property
     def responses(self) -> tuple[Node, ...]:

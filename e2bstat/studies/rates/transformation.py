@@ -38,7 +38,8 @@ def over_time(study: Study) -> Study:
         return replace(block, outcome=block.per_time(block.outcome), exposure=_time(block) / mean_time)
 
     rows = reweighted(study.rows.derive(as_rate), _time)
-    lasting = _lasting_share(draw(rows, _SAMPLE_ROWS))
+    sample = draw(rows, _SAMPLE_ROWS)
+    lasting = _lasting_share(sample.take(sample.seen))
     rows = rows.derive(lambda block: replace(block, dispersion=_dispersion(block, lasting)))
     return replace(study, rows=rows, follow_up=FollowUp("rate", time_name, float(events), float(time)))
 
@@ -49,7 +50,9 @@ def _time(block: Block) -> Array:
 
 
 def _totals(block: Block) -> tuple[Any, ...]:
-    events, time = (values[block.sample_weights > 0] for values in (block.outcome, _time(block)))
+    events, time = (
+        values[(block.sample_weights > 0) & block.seen] for values in (block.outcome, _time(block))
+    )
     timeless = np.sum((events > 0) & (time == 0))
     return np.sum(events < 0), timeless, events.sum(), time.sum(), block.sample_weights @ _time(block)
 

@@ -1,0 +1,75 @@
+"""The steps of a fit that missing outcomes change."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from e2bstat.curves.regression import Regression, WeightedRows
+from e2bstat.inference.covariance import Covariance
+from e2bstat.inputs.messages import counted, shown
+from e2bstat.inputs.study import Study
+from e2bstat.records.options import FitOptions
+from e2bstat.rows.blocks import Block, Rows
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.outcome import MissingOutcomes, Outcome
+from e2bstat.rows.profile import dose_range
+from e2bstat.studies.censoring.extrapolation import with_unseen_hazard
+from e2bstat.studies.censoring.missing.transformation import complete
+from e2bstat.studies.censoring.missing.words import MissingOutcomeWords
+from e2bstat.studies.interface import StudyKind
+from e2bstat.studies.sample import Sample
+from e2bstat.weights.interface import Task
+
+LEAST_OUTCOMES = 10  # fewer show too little of the noise to give any interval
+_PART = ("missing_outcomes", "the extrapolation to rows whose outcomes are all but never seen")
+
+
+class Nonresponse(StudyKind):
+    words = MissingOutcomeWords
+
+    def prepare(self, sample: Sample, options: FitOptions) -> tuple[Sample, FitOptions]:
+        """Last, so that it records the outcome as the other kinds leave it."""
+        sample, options = super().prepare(sample, options)
+        return sample.map(_recorded), options
+
+    def hold(self, study: Study) -> tuple[Rows, Rows]:
+        """A refit starts again from the outcomes that were recorded."""
+        rows = study.rows.derive(lambda block: replace(block, outcome=block.recorded))
+        return super().hold(replace(study, rows=rows))
+
+    def complete(self, study: Study, dose: Dose, options: FitOptions) -> Study:
+        return super().complete(complete(study, dose, options.family), dose, options)
+
+    def widen(self, covariance: Covariance, task: Task, data: WeightedRows, fitted: Regression) -> Covariance:
+        covariance = with_unseen_hazard(covariance, data, fitted, task.curve.parametric, _PART)
+        return super().widen(covariance, task, data, fitted)
+
+
+def _recorded(study: Study) -> Study:
+    """With the counts, and the lowest outcome in each gap, which leaves the outcome's range as it is."""
+    if "missing" not in study.roles:
+        return study
+    name = str(study.labels.outcome)
+    ((lacking, observed),) = study.rows.sum(
+        lambda block: (np.bincount(block.seen[block.sample_weights > 0], minlength=2),)
+    )
+    if observed < LEAST_OUTCOMES:
+        raise ValueError(
+            f"The outcome {shown(name)} is known in only {counted(observed, 'row')}, and at least "
+            f"{LEAST_OUTCOMES} must stand for the {lacking:,} that lack it. Check how the column was read."
+        )
+    cases = study.rows.derive(lambda block: replace(block, survey_weights=block.sample_weights * block.seen))
+    low, high = dose_range(cases)
+    if low == high:
+        raise ValueError(
+            f"The outcome {shown(name)} is known only where the dose is {low:g}, so it has no curve to "
+            "estimate. Check why it is missing at the other doses."
+        )
+    lowest = Outcome.of(cases, name).low
+
+    def recorded(block: Block) -> Block:
+        outcome = np.where(block.seen, block.outcome, lowest)
+        return replace(block, outcome=outcome, recorded=outcome)
+
+    counts = MissingOutcomes(int(lacking), int(observed))
+    return replace(study, rows=study.rows.derive(recorded), missing_outcomes=counts)
