@@ -33,7 +33,10 @@ class Adjustment:
         posterior, sample, narrow = self.posterior, error_sample(rows), rows.narrow()
         design = basis(sample.dose) * len(rows) / sample.sample_weights.sum()
         both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
-        fitted, average = posterior.sum_errors(sample)(sample.dose, both)
+        errors = posterior.sum_errors(sample)
+        fitted, average = errors(sample.dose, both)
+        if sample.response_weights is not None:  # only the rows that have an outcome correct the model
+            fitted = errors(sample.dose, both * (sample.seen * sample.response_weights)[:, None])[0]
         halves = (np.hsplit(each, 2) for each in (fitted - average, fitted * self.share_fitted(rows)))
         weighted, plain = map(ModelError, *halves)
         unweighted = WeightedRows(narrow.derive(Block.unweighted), basis, posterior.used, plain, self.removes)
@@ -52,6 +55,12 @@ class Adjustment:
 def error_sample(rows: Rows) -> Block:
     """The draw on which the built-in model's uncertainty is carried into an estimate."""
     return draw(rows, SETTINGS.checking_rows)
+
+
+def builtin_model(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, OutcomeModel]:
+    """The rows with their own curves, and the model alone. It learns from those that have an outcome."""
+    rows, posterior = fit_builtin(rows, dose, family)
+    return rows, posterior.model
 
 
 def adjust(

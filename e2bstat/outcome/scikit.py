@@ -26,9 +26,9 @@ def cross_fit(rows: Rows, dose: Dose, estimator: Any, seed: int) -> tuple[Rows, 
     curves, level = np.empty((len(whole), basis.size)), np.zeros(basis.size)
     for fold in np.unique(folds):
         held = whole.take(np.flatnonzero(folds == fold))
-        seen = whole.take(order[(folds[order] != fold) & whole.seen[order]])
+        seen = whole.take(order[folds[order] != fold]).complete_cases()
         inputs = np.column_stack([seen.dose, seen.confounders])
-        predict = fitted_mean(estimator, inputs, seen.complete_cases().outcome, seen.survey_weights, seed)
+        predict = fitted_mean(estimator, inputs, seen.outcome, seen.survey_weights, seed)
         own = np.column_stack(
             [predict(np.column_stack([np.full(len(held), a), held.confounders])) for a in basis.places]
         )

@@ -36,7 +36,7 @@ def _counted(study: Study) -> tuple[pd.Index, tuple[Array, Array]]:
     labels = pd.RangeIndex(len(rows)) if study.index is None else study.index.to_flat_index()
     return labels[kept], (
         rows.dose[kept],
-        (rows.time if len(rows.time) else rows.complete_cases().outcome)[kept],
+        (rows.time if len(rows.time) else rows.as_recorded().outcome)[kept],
     )
 
 

@@ -91,11 +91,15 @@ class Block:
         """Whether each row has an outcome."""
         return np.ones(len(self), bool) if self.observed is None else self.observed
 
+    def as_recorded(self) -> "Block":
+        """With the outcome before missing ones were filled in."""
+        return replace(self, outcome=self.recorded) if len(self.recorded) else self
+
     def complete_cases(self) -> "Block":
-        """With the outcomes as they were recorded, and no weight on the rows that lack one."""
-        if not len(self.recorded):
+        """The rows that have an outcome, as it was recorded."""
+        if self.observed is None:
             return self
-        return replace(self, outcome=self.recorded, survey_weights=self.sample_weights * self.seen)
+        return replace(self.as_recorded(), response_weights=None).take(self.observed)
 
     def present(self) -> dict[str, Array]:
         """The columns that the rows have, by field."""

@@ -37,7 +37,7 @@ IDENTITY, LOG = FAMILIES["gaussian"], FAMILIES["poisson"]
 
 def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Posterior]:
     """The rows with their own curves, and the model. `family` is None if the link is to be chosen."""
-    large = draw(rows, SETTINGS.fitting_rows)
+    large = draw(rows, SETTINGS.fitting_rows).complete_cases()
     sample, basis = large.take(slice(SETTINGS.tuning_rows)), cubic_splines(dose)
     at_rows = basis(sample.dose)
     typical = np.average(at_rows, axis=0, weights=sample.sample_weights)

@@ -38,8 +38,7 @@ def over_time(study: Study) -> Study:
         return replace(block, outcome=block.per_time(block.outcome), exposure=_time(block) / mean_time)
 
     rows = reweighted(study.rows.derive(as_rate), _time)
-    sample = draw(rows, _SAMPLE_ROWS)
-    lasting = _lasting_share(sample.take(sample.seen))
+    lasting = _lasting_share(draw(rows, _SAMPLE_ROWS).complete_cases())
     rows = rows.derive(lambda block: replace(block, dispersion=_dispersion(block, lasting)))
     return replace(study, rows=rows, follow_up=FollowUp("rate", time_name, float(events), float(time)))
 

@@ -34,8 +34,7 @@ class Nonresponse(StudyKind):
 
     def hold(self, study: Study) -> tuple[Rows, Rows]:
         """A refit starts again from the outcomes that were recorded."""
-        rows = study.rows.derive(lambda block: replace(block, outcome=block.recorded))
-        return super().hold(replace(study, rows=rows))
+        return super().hold(replace(study, rows=study.rows.derive(Block.as_recorded)))
 
     def complete(self, study: Study, dose: Dose, options: FitOptions) -> Study:
         return super().complete(complete(study, dose, options.family), dose, options)

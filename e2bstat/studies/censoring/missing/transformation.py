@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from e2bstat.curves.scale import model_family
 from e2bstat.inputs.study import Study
-from e2bstat.outcome.complete_cases import fit_complete_cases
+from e2bstat.outcome.adjustment import builtin_model
 from e2bstat.outcome.hazards import Hazard, Terms, row_counts
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.keys import draw
+from e2bstat.rows.outcome import Outcome
 from e2bstat.studies.censoring.horizon import Ending
 from e2bstat.studies.censoring.settings import SETTINGS
 
@@ -45,14 +47,15 @@ def complete(study: Study, dose: Dose, family: str | None) -> Study:
     missing = study.missing_outcomes
     assert missing is not None
     sample = draw(study.rows, SETTINGS.fitting_rows)
-    response, posterior = Response.fit(sample, dose), fit_complete_cases(study.rows, dose, family)
-    rows, model = missing.rows + missing.observed, posterior.model
-    floor = max(response.usual / rows**SETTINGS.limit_power, 1 / rows)
+    response, count = Response.fit(sample, dose), missing.rows + missing.observed
+    recorded = Outcome.of(study.rows.derive(Block.as_recorded), "")
+    rows, model = builtin_model(study.rows, dose, model_family(recorded, family))
+    floor = max(response.usual / count**SETTINGS.limit_power, 1 / count)
     # The prior error where no outcome is seen is in log odds. A number is scaled as the logistic one behind those.
     unit = _spread(sample) / _LOGISTIC_SD if model.family.link_name == "identity" else 1.0
 
     def completed(block: Block) -> Block:
-        linked = model.linked(posterior.with_own_curves(block), model.basis.doses_of(block))
+        linked = model.linked(block, model.basis.doses_of(block))
         means, chances = model.family.mean(linked), response(block)
         weights = 1 / np.maximum(chances, floor)
         return replace(
@@ -63,9 +66,7 @@ def complete(study: Study, dose: Dose, family: str | None) -> Study:
         )
 
     unlikely = float(np.average(response(sample) < SETTINGS.unlikely, weights=sample.sample_weights))
-    return replace(
-        study, rows=study.rows.assign(completed), missing_outcomes=replace(missing, unlikely=unlikely)
-    )
+    return replace(study, rows=rows.assign(completed), missing_outcomes=replace(missing, unlikely=unlikely))
 
 
 def _spread(sample: Block) -> float:
