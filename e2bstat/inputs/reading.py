@@ -24,7 +24,7 @@ from e2bstat.inputs.formula.expressions import evaluate, makes_factor
 from e2bstat.inputs.formula.syntax import Node
 from e2bstat.inputs.formula.terms import Recipe
 from e2bstat.inputs.limits import check_columns
-from e2bstat.inputs.roles import role_name, role_of
+from e2bstat.inputs.roles import role_of
 from e2bstat.inputs.table import Table
 from e2bstat.rows.blocks import Array
 
@@ -108,14 +108,10 @@ def read(recipe: Recipe, table: Table) -> Reading:
     )
 
 
-def keeps_outcomes(roles: Iterable[str]) -> bool:
-    """Whether a row may lack its outcome. It then has no time to be censored at, nor any fixed effect."""
-    return not {"event", "absorb"} & set(map(role_name, roles))
-
-
 def _required(recipe: Recipe, roles: Iterable[str]) -> tuple[Node, ...]:
     """What a row must have even where gaps are kept."""
-    return (recipe.dose, *recipe.roles.values()) if keeps_outcomes(roles) else recipe.others
+    needs_outcome = any(role_of(key).needs_outcome for key in roles)
+    return recipe.others if needs_outcome else (recipe.dose, *recipe.roles.values())
 
 
 def _evaluated(nodes: Iterable[Node], columns: Mapping[str, Column], rows: int) -> dict[Node, Column]:

@@ -24,7 +24,7 @@ from e2bstat.specification import Specification
 
 def roles() -> dict[str, dict[str, Any]]:
     """What R needs to know to evaluate the options that hold a value for each row."""
-    wanted = ("labels", "drops", "several", "cov_key")
+    wanted = ("labels", "drops", "needs_outcome", "several", "cov_key")
     return {name: {each: getattr(role, each) for each in wanted} for name, role in ROLES.items()}
 
 

@@ -14,7 +14,10 @@
 #' @param ... Must be empty. The arguments after it need their full names.
 #' @param subset The rows to use, as in [lm()]. The others still count in a survey's design.
 #' @param na.action As in [lm()]. If it is not given, dropping rows gives a warning.
-#' @param missing `"raise"` is the same as `na.action = na.fail`.
+#' @param missing `"raise"` is the same as `na.action = na.fail`. `"keep"` keeps the rows that lack a confounder, which
+#'   gets an indicator and a filled value, or a level of its own. That assumes that it does not confound where it is
+#'   missing. It also keeps those that lack the outcome, which must be missing at random given the dose and the
+#'   confounders, except with `Surv()` or fixed effects. `na.action` deals with the other gaps.
 #' @param moments Powers of each non-binary confounder, up to this one, are made uncorrelated with the dose.
 #' @param marginal_moments Powers of the dose and of each non-binary confounder, up to this one, keep their
 #'   means.

@@ -33,7 +33,8 @@ design_of <- function(model) {
     terms = lapply(parts$terms, function(members) as.list(unname(labels[members]))),
     roles = split(unname(as.list(model$roles)), role_name(names(model$roles))),
     missing = model$missing,
-    dropped = model$dropped
+    dropped = model$dropped,
+    keep = isTRUE(model$keep)
   )
 }
 
@@ -56,7 +57,7 @@ for_python <- function(value) {
     if (anyNA(value)) value <- replace(as.double(value), is.na(value), NaN) # NA's bits make NumPy warn
     return(array(as.double(value)))
   }
-  levels <- if (is.factor(value)) levels(value) else unique(as.character(value))
+  levels <- if (is.factor(value)) levels(value) else setdiff(as.character(value), NA)
   codes <- if (is.factor(value)) as.integer(value) else match(value, levels)
   levels[is.na(levels)] <- "<NA>"
   list(codes = array(codes), levels = as.list(enc2utf8(levels)), text = !is.factor(value))

@@ -16,11 +16,12 @@ from e2bstat.rows.profile import dose_range
 from e2bstat.studies.censoring.extrapolation import with_unseen_hazard
 from e2bstat.studies.censoring.missing.transformation import complete
 from e2bstat.studies.censoring.missing.words import MissingOutcomeWords
+from e2bstat.studies.censoring.settings import SETTINGS
 from e2bstat.studies.interface import StudyKind
 from e2bstat.studies.sample import Sample
 from e2bstat.weights.interface import Task
 
-LEAST_OUTCOMES = 10  # fewer show too little of the noise to give any interval
+LEAST_OUTCOMES = 10  # among the rows that the models are fitted to: fewer show too little of the noise
 _PART = ("missing_outcomes", "the extrapolation to rows whose outcomes are all but never seen")
 
 
@@ -52,10 +53,11 @@ def _recorded(study: Study) -> Study:
     ((lacking, observed),) = study.rows.sum(
         lambda block: (np.bincount(block.seen[block.sample_weights > 0], minlength=2),)
     )
-    if observed < LEAST_OUTCOMES:
+    least = LEAST_OUTCOMES * max((lacking + observed) // SETTINGS.fitting_rows, 1)
+    if observed < least:
         raise ValueError(
             f"The outcome {shown(name)} is known in only {counted(observed, 'row')}, and at least "
-            f"{LEAST_OUTCOMES} must stand for the {lacking:,} that lack it. Check how the column was read."
+            f"{least:,} must stand for the {lacking:,} that lack it. Check how the column was read."
         )
     cases = study.rows.derive(lambda block: replace(block, survey_weights=block.sample_weights * block.seen))
     low, high = dose_range(cases)
