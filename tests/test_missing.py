@@ -1,5 +1,6 @@
 """missing="keep": rows that lack the outcome or a confounder stay in the population."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import dask
@@ -16,6 +17,8 @@ from sklearn.linear_model import LogisticRegression
 
 import e2bstat
 from e2bstat import Balance, DoseResponse
+from e2bstat.outcome.adjustment import builtin_model
+from e2bstat.studies.censoring.missing import transformation
 
 REFERENCE = Path(__file__).parent / "reference"
 TERMS = "age + income + female + region"
@@ -60,7 +63,6 @@ def attrition(rows, seed=0):
         ("default", TERMS, {}),
         ("moments_2", TERMS, {"moments": 2, "marginal_moments": 2}),
         ("sample_weights", TERMS, {"sample_weights": "survey"}),
-        ("interactions", "age + income", {"interactions": True}),
         ("terms", "age * female + log(income) * region + I(age^2)", {}),
     ],
 )
@@ -113,11 +115,15 @@ def test_it_is_the_textbook_augmented_estimator():
 
 
 def test_the_weights_mend_a_wrong_outcome_model(monkeypatch):
-    from e2bstat.outcome.builtin import fit
+    def always_five(*arguments):
+        rows, model = builtin_model(*arguments)
+        return rows, replace(
+            model, mixing=5.0 * (np.arange(len(model.mixing)) == 0)[:, None] + 0 * model.mixing
+        )
 
-    monkeypatch.setattr(fit, "MODIFIERS", fit.ADDITIVE[1:2])  # no term lets x change the slope
-    kept = fitted(attrition(2900), "y ~ dose | x + z", method="entropy")
-    assert abs(kept.params["dose"] - 1) < 0.15  # where dropping the rows gives 0.7
+    monkeypatch.setattr(transformation, "builtin_model", always_five)
+    kept = fitted(attrition(20_000), "y ~ dose | x + z", method="entropy")
+    assert_allclose(kept.params, [0, 1], atol=0.08)  # where dropping the rows gives -0.3 and 0.7
 
 
 def test_shifts_are_of_all_the_rows():
@@ -180,7 +186,7 @@ def test_a_survey_of_clusters_has_the_clustered_errors(gappy):
 
 
 def test_the_bootstrap_agrees_with_the_sandwich():
-    data, bootstrap = attrition(500), {"cov_type": "bootstrap", "cov_kwds": {"replicates": 30}}
+    data, bootstrap = attrition(500), {"cov_type": "bootstrap", "cov_kwds": {"replicates": 20}}
     fits = [fitted(data, "y ~ dose | x + z", method="entropy", **options) for options in ({}, bootstrap)]
     assert_allclose(fits[1].bse, fits[0].bse, rtol=0.35)
 

@@ -208,6 +208,8 @@ def _options(
             # As in R, a factor omits its reference level only if the term without that factor is there too.
             rest = frozenset(term) - {variable}
             omit = len(levels[variable]) > 1 and (not rest or rest in present)
+            # Otherwise rows that lack the factor would share the reference level's slope.
+            omit = omit and not (rest and census.known.get(variable, Known()).gaps)
             reference = _reference(variable, levels, census) if omit else None
             options.append([(variable, code) for code in range(len(levels[variable])) if code != reference])
         elif not variable.is_column and census.widths.get(variable, 1) > 1:

@@ -35,7 +35,10 @@ not. Names that are not in it are looked up where the formula was written.}
 
 \item{na.action}{As in \code{\link[=lm]{lm()}}. If it is not given, dropping rows gives a warning.}
 
-\item{missing}{\code{"raise"} is the same as \code{na.action = na.fail}.}
+\item{missing}{\code{"raise"} is the same as \code{na.action = na.fail}. \code{"keep"} keeps the rows that lack a confounder, which
+gets an indicator and a filled value, or a level of its own. That assumes that it does not confound where it is
+missing. It also keeps those that lack the outcome, which must be missing at random given the dose and the
+confounders, except with \code{Surv()} or fixed effects. \code{na.action} deals with the other gaps.}
 
 \item{moments}{Powers of each non-binary confounder, up to this one, are made uncorrelated with the dose.}
 

@@ -49,7 +49,10 @@ then pooled as by \code{\link[=pool]{pool()}}. Names that are not in it are look
 
 \item{na.action}{As in \code{\link[=lm]{lm()}}. If it is not given, dropping rows gives a warning.}
 
-\item{missing}{\code{"raise"} is the same as \code{na.action = na.fail}.}
+\item{missing}{\code{"raise"} is the same as \code{na.action = na.fail}. \code{"keep"} keeps the rows that lack a confounder, which
+gets an indicator and a filled value, or a level of its own. That assumes that it does not confound where it is
+missing. It also keeps those that lack the outcome, which must be missing at random given the dose and the
+confounders, except with \code{Surv()} or fixed effects. \code{na.action} deals with the other gaps.}
 
 \item{method}{\code{"e2b"} (End-to-End Balancing), \code{"entropy"}, \code{"entropy-sw"}, \code{"ipw"}, \code{"permutation"},
 \code{"none"}, a result of \code{\link[=balance]{balance()}} or of WeightIt's \code{weightit()}, or your own weights as a vector or a one-sided formula.}

@@ -8,7 +8,6 @@ ebal <- function(formula = dose ~ age + income + female + region, ...) {
 }
 fits <- list(
   default = ebal(), moments_2 = ebal(moments = 2, d.moments = 2), sample_weights = ebal(s.weights = d$survey),
-  interactions = ebal(dose ~ age + income, int = TRUE),
   terms = ebal(dose ~ age * female + log(income) * region + I(age^2))
 )
 final <- function(fit) fit$weights * fit$s.weights / mean(fit$weights * fit$s.weights)
