@@ -1,13 +1,14 @@
-"""Score missing="keep" against missing="drop" and the full data, on real rows that lose 30% of their outcomes.
+"""Score missing="keep" against "drop" and the full data, on real rows that lose 30% of their outcomes.
 
 python missing_outcomes.py [--by confounder|score|dose] [--large] [--seeds 40] [--first 0] [--rows 1000]
 
-The populations and curves are those of real_designs.py, with a line for each flat curve. One variable scales the
-dose's effect by 0.4 to 1.6, and raises the log odds of a missing outcome by 1.2 for each standard deviation:
+The populations and curves are those of real_designs.py, with a line for each flat curve. One variable
+scales the dose's effect by 0.4 to 1.6, and each of its standard deviations adds 1.2 to the log odds of a gap:
 confounder  the normal score of the confounder that goes most with the real outcome
 score       a learner's function of all the confounders, which the model of the gaps cannot express
 dose        as confounder, but the dose's normal score raises the log odds too
-Bias is the root mean square over the doses of the mean error, less its Monte Carlo part, over the standard error.
+Bias is the root mean square over the doses of the mean error, less its Monte Carlo part, in standard
+errors. Seeds from 100 on are for tuning.
 """
 
 import argparse

@@ -31,7 +31,7 @@ from e2bstat.rows.blocks import Array
 
 @dataclass(frozen=True)
 class Reading:
-    """Nothing is missing unless the recipe keeps gaps. Values may be infinite, and factors have their own levels."""
+    """Values may be infinite, or missing if the recipe keeps gaps. Factors have their own levels."""
 
     dose: Array
     outcome: Column | None

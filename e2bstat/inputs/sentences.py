@@ -218,7 +218,8 @@ def no_complete_rows(rows: int, missing: Mapping[str, int]) -> str:
 
 
 def rows_dropped(dropped: int, rows: int, missing: Mapping[str, int], keeps: bool) -> str:
-    return f"Dropped {dropped:,} of {rows:,} rows that have missing values ({listed_gaps(missing)}).{_keeping(keeps)}"
+    fact = f"Dropped {dropped:,} of {rows:,} rows that have missing values ({listed_gaps(missing)})."
+    return fact + _keeping(keeps)
 
 
 def _keeping(already: bool) -> str:

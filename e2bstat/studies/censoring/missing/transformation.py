@@ -51,7 +51,7 @@ def complete(study: Study, dose: Dose, family: str | None) -> Study:
     recorded = Outcome.of(study.rows.derive(Block.as_recorded), "")
     rows, model = builtin_model(study.rows, dose, model_family(recorded, family))
     floor = max(response.usual / count**SETTINGS.limit_power, 1 / count)
-    # The prior error where no outcome is seen is in log odds. A number is scaled as the logistic one behind those.
+    # The prior error below the floor is in log odds, which are a logistic variable's units.
     unit = _spread(sample) / _LOGISTIC_SD if model.family.link_name == "identity" else 1.0
 
     def completed(block: Block) -> Block:
