@@ -39,6 +39,7 @@ class Role:
     field: str | None  # of `Block`
     labels: bool = False  # categories of any type, which reach the block as integer codes; otherwise numbers
     drops: bool = True  # whether a missing value drops its row; otherwise it is refused
+    needs_outcome: bool = False  # whether, with this role, a row that lacks the outcome can never be kept
     several: bool = False  # whether it takes a list of columns, which reach the block as (n, k)
     cov_key: str | None = None  # its key in cov_kwds, if it is given there and not to the model
     rule: Rule = FINITE
@@ -55,10 +56,10 @@ ROLES: dict[str, Role] = {
     "base_weights": Role("log_base_weights", drops=False, rule=WEIGHTS, weighs=True, stored=_logarithm),
     "weights": Role("weights", drops=False, rule=WEIGHTS, weighs=True),  # given as `method`
     "exposure": Role("exposure", rule=TIMES),
-    "event": Role("event", labels=True),
+    "event": Role("event", labels=True, needs_outcome=True),
     "by": Role(None, labels=True),
     "subset": Role(None),  # `read` applies it first, and hands it no further
-    "absorb": Role("absorbed", labels=True, several=True),
+    "absorb": Role("absorbed", labels=True, needs_outcome=True, several=True),
     "groups": Role("clusters", labels=True, cov_key="groups"),
 }
 

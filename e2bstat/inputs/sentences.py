@@ -216,11 +216,11 @@ def too_many_terms(term: str) -> str:
     )
 
 
-def values_missing(rows: int, missing: Mapping[str, int]) -> str:
+def values_missing(rows: int, missing: Mapping[str, int], keeps: bool = False) -> str:
     option = spelt('missing="drop"', r="na.action = na.omit")
     return (
         f"Values are missing in {counted(rows, 'row')} ({listed_gaps(missing)}). "
-        f"Pass {option} to leave those rows out, or impute them."
+        f"Pass {option} to leave those rows out, or impute them.{_keeping(keeps)}"
     )
 
 
@@ -231,8 +231,14 @@ def no_complete_rows(rows: int, missing: Mapping[str, int]) -> str:
     )
 
 
-def rows_dropped(dropped: int, rows: int, missing: Mapping[str, int]) -> str:
-    return f"Dropped {dropped:,} of {rows:,} rows that have missing values ({listed_gaps(missing)})."
+def rows_dropped(dropped: int, rows: int, missing: Mapping[str, int], keeps: bool) -> str:
+    fact = f"Dropped {dropped:,} of {rows:,} rows that have missing values ({listed_gaps(missing)})."
+    return fact + _keeping(keeps)
+
+
+def _keeping(already: bool) -> str:
+    option = spelt('missing="keep"', r='missing = "keep"')
+    return "" if already else f" With {option}, rows that lack only the outcome or a confounder are kept."
 
 
 def not_a_log_time(offset: str) -> str:

@@ -26,7 +26,7 @@ from e2bstat.specification import Specification
 
 def roles() -> dict[str, dict[str, Any]]:
     """What R needs to know to evaluate the options that hold a value for each row."""
-    wanted = ("labels", "drops", "several", "cov_key")
+    wanted = ("labels", "drops", "needs_outcome", "several", "cov_key")
     return {name: {each: getattr(role, each) for each in wanted} for name, role in ROLES.items()}
 
 
@@ -42,7 +42,7 @@ def fit(design: Mapping[str, Any], options: dict[str, Any], fit_options: dict[st
     if "weights" in arguments and arguments["method"] is None:
         arguments["method"] = data[arguments["weights"]]
     read = partial(Source.from_evaluated, _recipe(design), data, dict(design["missing"]), design["dropped"])
-    specification = Specification.of(read, arguments | {"missing": "raise"})
+    specification = Specification.of(read, arguments | {"missing": "keep" if design["keep"] else "raise"})
     solve = fit_balance if design["outcome"] is None else fit_curve
     if "stages" in fit_options:
         fit_options["stages"] = tuple(map(_columns, fit_options["stages"]))

@@ -7,7 +7,7 @@ import pandas as pd
 from e2bstat.balance.gaps import Gap
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.inputs.formula.curves import PARAMETRIC
-from e2bstat.rows.outcome import FollowUp
+from e2bstat.rows.outcome import FollowUp, MissingOutcomes
 from e2bstat.rows.profile import DoseProfile
 from e2bstat.rows.projection import Absorbed
 from e2bstat.weights import METHODS
@@ -58,6 +58,7 @@ class Analysis:
     survey: str | None = None  # what a complex survey's variance was taken over
     fixed_effects: Absorbed | None = None
     follow_up: FollowUp | None = None
+    missing_outcomes: MissingOutcomes | None = None
     binary: bool = False  # whether the outcome is 0 or 1 on every row
     curve_size: int | None = None  # see `CurveOptions.size`
     intervals: tuple[str, ...] = ()  # of a curve of steps

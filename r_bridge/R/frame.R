@@ -48,7 +48,7 @@ refuse_column <- function(name, data) {
 }
 
 # `roles` are from read_roles(). A NULL `na.action` is R's option.
-read_model <- function(formula, data, roles, subset, na.action, has_outcome, reserved = NULL) {
+read_model <- function(formula, data, roles, subset, na.action, has_outcome, reserved = NULL, keep = FALSE) {
   env <- environment(formula)
   check_formula(formula, data, has_outcome)
   parts <- read_formula(formula, has_outcome, names(data), c(reserved, unlist(lapply(roles, `[[`, "column"))))
@@ -74,14 +74,15 @@ read_model <- function(formula, data, roles, subset, na.action, has_outcome, res
   frame[["(row)"]] <- seq_len(nrow(frame))
   if (!is.null(subset)) frame <- take_subset(frame, subset$value)
   if (any(surv$late[frame[["(row)"]]], na.rm = TRUE)) refuse(says("delayed_entry", label_of(formula[[2]])))
-  complete <- drop_incomplete(frame, c(labels, keys[drops]), na.action)
+  required <- if (keep) required_labels(parts, names(roles)) else labels
+  complete <- drop_incomplete(frame, c(required, keys[drops]), na.action, keep)
   frame <- complete$frame
   observed <- as_rows(lapply(raw_columns(c(parts$outcome, parts$dose), data, env, NROW(values[[1]])), without_surv), row_names)
   if (!identical(frame[["(row)"]], seq_len(nrow(observed)))) observed <- observed[frame[["(row)"]], , drop = FALSE]
   list(
     formula = formula, parts = parts, frame = frame, roles = keys, observed = observed, size = NROW(values[[1]]),
     chosen = chosen_arguments(parts, data, env), by = roles[["by"]]$expression, constants = constants_of(expressions, data, env, NROW(values[[1]])),
-    missing = complete$missing, na.action = complete$na.action, dropped = complete$dropped
+    missing = complete$missing, na.action = complete$na.action, dropped = complete$dropped, keep = keep
   )
 }
 
@@ -194,7 +195,13 @@ take_subset <- function(frame, subset) {
   taken[!is.na(taken[["(row)"]]), , drop = FALSE]
 }
 
-drop_incomplete <- function(frame, names, na.action) {
+# What a row must have even under missing = "keep".
+required_labels <- function(parts, roles) {
+  needs_outcome <- any(vapply(declared_roles()[role_name(roles)], `[[`, NA, "needs_outcome"))
+  vapply(c(if (needs_outcome) parts$outcome, parts$dose), label_of, "")
+}
+
+drop_incomplete <- function(frame, names, na.action, keep) {
   gappy <- Filter(anyNA, as.list(frame)[names])
   if (length(gappy) == 0) {
     return(list(frame = frame, missing = list(), dropped = 0L))
@@ -205,11 +212,11 @@ drop_incomplete <- function(frame, names, na.action) {
   frame[["(place)"]] <- seq_len(nrow(frame))
   kept <- if (identical(action, stats::na.fail)) frame else action(frame[c(names, "(place)")])
   if (anyNA(kept[names], recursive = TRUE)) {
-    refuse(says("values_missing", sum(!stats::complete.cases(kept[names])), listed))
+    refuse(says("values_missing", sum(!stats::complete.cases(kept[names])), listed, keep))
   }
   dropped <- nrow(frame) - nrow(kept)
   if (nrow(kept) == 0) refuse(says("no_complete_rows", dropped, listed))
-  if (is.null(na.action) && dropped > 0) caution(says("rows_dropped", dropped, nrow(frame), listed))
+  if (is.null(na.action) && dropped > 0) caution(says("rows_dropped", dropped, nrow(frame), listed, keep))
   frame <- frame[kept[["(place)"]], , drop = FALSE]
   frame[names] <- kept[names]
   list(frame = frame, missing = missing, dropped = dropped, na.action = attr(kept, "na.action"))

@@ -42,5 +42,6 @@ def test_the_manual_runs(tmp_path):
 
 
 def test_the_demo_runs(tmp_path):
-    assert "Effective sample size" in run(sys.executable, ROOT / "examples" / "nhefs.py", folder=tmp_path)
+    summary = run(sys.executable, ROOT / "examples" / "nhefs.py", folder=tmp_path)
+    assert "Effective sample size" in summary and "47, whose rows were kept" in summary
     assert (tmp_path / "nhefs.png").read_bytes().startswith(b"\x89PNG")
