@@ -1,24 +1,27 @@
 """The dose-response model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from e2bstat.curves import CURVES
+from e2bstat.families import estimate_horizons, estimate_surface
 from e2bstat.inputs.checks import refuse_unknown
 from e2bstat.inputs.source import Source
 from e2bstat.inputs.study import Study
 from e2bstat.learn.options import Training
 from e2bstat.pipeline import estimate
 from e2bstat.records.options import FitOptions
-from e2bstat.results import DoseResponseResults
+from e2bstat.results import DoseResponseResults, HorizonResults, ModifierResults
 from e2bstat.results.balance import BalanceResults
 from e2bstat.results.subgroups import SubgroupResults
 from e2bstat.specification import Specification
 from e2bstat.studies import KINDS, kind_of
 from e2bstat.studies.sample import Sample
 from e2bstat.weights import given
+
+Fitted = DoseResponseResults | SubgroupResults | ModifierResults | HorizonResults
 
 
 class DoseResponse:
@@ -47,8 +50,8 @@ class DoseResponse:
     event : array_like of shape (n,), optional
         How each row's follow-up ended, which makes `outcome` its time; in a formula, ``Surv(time, event)``.
         0 or false is censored. Censoring may depend on the dose and the confounders.
-    horizon : float
-        With `event`, the time by which the risk is taken.
+    horizon : float or list of float
+        With `event`, the time by which the risk is taken. A list gives a curve for each.
     cause : optional
         The event of interest, when `event` has several. The others compete with it.
     measure : {"risk", "mean_time"}
@@ -62,6 +65,8 @@ class DoseResponse:
         ``"y ~ s(a) | x | state + year"``.
     by : array_like of shape (n,), optional
         Labels of subgroups. Each is balanced on its own, and gets its own curve.
+    modifier : array_like of shape (n,), or the name of a confounder, optional
+        A number, such as age, with which the curve may change smoothly. It is always adjusted for.
     tolerance : float or dict of str to float, optional
         As for `Balance`, and obeyed. Without one, the default gives up balance that does not pay.
     moments, marginal_moments, interactions, sample_weights, base_weights, subset, missing
@@ -98,12 +103,13 @@ class DoseResponse:
         outcome_model: Any = None,
         training: Training | None = None,
         event: Any = None,
-        horizon: float | None = None,
+        horizon: float | Sequence[float] | None = None,
         cause: Any = None,
         measure: str = "risk",
         exposure: Any = None,
         absorb: Any = None,
         by: Any = None,
+        modifier: Any = None,
         moments: int = 1,
         marginal_moments: int = 1,
         interactions: bool = False,
@@ -161,7 +167,7 @@ class DoseResponse:
         cov_type: str = "default",
         cov_kwds: Mapping[str, Any] | None = None,
         **unknown: Any,
-    ) -> DoseResponseResults | SubgroupResults:
+    ) -> Fitted:
         """Estimate the curve.
 
         Parameters
@@ -182,7 +188,8 @@ class DoseResponse:
 
         Returns
         -------
-        DoseResponseResults, or SubgroupResults when `by` was given
+        DoseResponseResults
+            With `by`, SubgroupResults; with `modifier`, ModifierResults; with a list of horizons, HorizonResults.
 
         Raises
         ------
@@ -194,7 +201,7 @@ class DoseResponse:
         return fit_curve(self._specification, seed=seed, cov_type=cov_type, cov_kwds=cov_kwds)
 
 
-def fit_curve(specification: Specification, **arguments: Any) -> DoseResponseResults | SubgroupResults:
+def fit_curve(specification: Specification, **arguments: Any) -> Fitted:
     """`arguments` are those of `DoseResponse.fit`."""
     source, supplied = specification.source, specification.supplied
     options, roles = specification.for_fit(**arguments)
@@ -204,7 +211,13 @@ def fit_curve(specification: Specification, **arguments: Any) -> DoseResponseRes
         sample = Sample({None: source.study(**roles)})
     if supplied is not None and not isinstance(supplied, BalanceResults):
         sample = sample.map(given.times_sample_weights)
+    if isinstance(options.horizon, tuple):
+        study = sample.studies[None]
+        return HorizonResults.from_fits(*estimate_horizons(study, _with_given(study, options, supplied)))
     sample, options = kind_of(source.given).prepare(sample, options)
+    if "modifier" in source.given:
+        study = sample.studies[None]
+        return ModifierResults.from_fit(estimate_surface(study, _with_given(study, options, supplied)))
     fits = sample.each(lambda study: estimate(study, _with_given(study, options, supplied)))
     if sample.by is None:
         return DoseResponseResults.from_fit(fits[None])

@@ -34,10 +34,13 @@ from e2bstat.weights.interface import Task, Weighting
 
 @threads_for_passes()  # the matrices are small, so threads help with blocks of rows and hinder in a product
 def estimate(study: Study, options: FitOptions) -> Fit:
-    kind = kind_of(study.roles)
-    asked, options = options, kind.settle(study, options)
-    task = plan(study, options)
-    study = task.study
+    settled = kind_of(study.roles).settle(study, options)
+    return carry_out(plan(study, settled), settled, options)
+
+
+def carry_out(task: Task, options: FitOptions, asked: FitOptions) -> Fit:
+    """The steps after `plan`, under the `options` that the data settled."""
+    study, kind = task.study, kind_of(task.study.roles)
     weighting, data = _weighted(task, options)
     fitted = regress_in_range(data, task.curve, task.outcome, options.family)
     if not (weighting.within or study).labels.terms:  # nothing was left to balance
@@ -60,7 +63,7 @@ def estimate(study: Study, options: FitOptions) -> Fit:
     return kind.report(fit, task, asked, fitted, covariance)
 
 
-def plan(study: Study, options: FitOptions) -> Task:
+def plan(study: Study, options: FitOptions, *, complete: bool = True) -> Task:
     """Check the outcome, find where the doses lie, and place the curve's knots."""
     kind = kind_of(study.roles)
     rows, narrow = kind.hold(study)
@@ -80,7 +83,7 @@ def plan(study: Study, options: FitOptions) -> Task:
         seed=options.seed,
     )
     return Task(
-        kind.complete(study, dose, options),
+        kind.complete(study, dose, options) if complete else study,
         outcome,
         dose,
         curve,

@@ -37,6 +37,9 @@ class Gap:
     high: float
     share: float | None = None  # of the population that is of this kind; None in older files
 
+    def holds(self, dose: float) -> bool:
+        return (self.side == "below" or self.low < dose) and (self.side == "above" or dose < self.high)
+
 
 def find_gaps(study: Study, sample: Block, dose_range: tuple[float, float]) -> dict[Gap, Array]:
     """Each gap, and which rows of the `sample` are of its kind. Those that affect most rows come first.
@@ -79,6 +82,17 @@ def find_gaps(study: Study, sample: Block, dose_range: tuple[float, float]) -> d
     return gaps | {gap: members for *_, gap, members in sorted(found, key=lambda each: each[:2])}
 
 
+def gaps_within(
+    members: Array, everyone: Array, kind: str, dose_range: tuple[float, float], kinds: int
+) -> list[Gap]:
+    """Those of one of several kinds of row, from its doses and a sample of all. The kind is the population."""
+    if len(members) < LEAST_ROWS:
+        return []
+    seen, scale = np.unique(members), float(everyone.std())
+    found = _between(seen, seen, len(members), np.sort(everyone), kinds)
+    return [_rounded(kind, 1.0, low, high, dose_range, scale) for low, high, _ in found]
+
+
 def shared_gaps(studies: Sequence[Sequence[Gap]]) -> tuple[Gap, ...]:
     """The parts of the first study's gaps that the same kind of row has in all, as over imputations."""
     shared = list(studies[0])
@@ -95,9 +109,15 @@ def shared_gaps(studies: Sequence[Sequence[Gap]]) -> tuple[Gap, ...]:
 
 def _stretches(level: Level, doses: Array, kinds: int) -> list[tuple[float, float, slice]]:
     """The ends of each gap that chance does not explain, and the sorted `doses` in it."""
-    filled, rows = level.doses.rows > 0, level.rows
-    lows = np.append(-np.inf, level.doses.highest[filled])
-    highs = np.append(level.doses.lowest[filled], np.inf)
+    filled = level.doses.rows > 0
+    return _between(level.doses.lowest[filled], level.doses.highest[filled], level.rows, doses, kinds)
+
+
+def _between(
+    lowest: Array, highest: Array, rows: int, doses: Array, kinds: int
+) -> list[tuple[float, float, slice]]:
+    """As `_stretches`, from the ends of each run of the kind's doses."""
+    lows, highs = np.append(-np.inf, highest), np.append(lowest, np.inf)
     starts, stops = doses.searchsorted(lows, "right"), doses.searchsorted(highs)
     shares = (stops - starts) / len(doses)
     inner = np.isfinite(highs - lows)

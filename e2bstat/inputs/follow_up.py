@@ -1,6 +1,7 @@
 """The codes of an event, and checks of the options that go with one."""
 
 import math
+from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
 
@@ -10,6 +11,7 @@ from e2bstat.inputs.messages import shown
 from e2bstat.inputs.text import level_name
 
 MEASURES = ("risk", "mean_time")
+MOST_HORIZONS = 50
 _CENSORED = ("0", "censor", "censored")
 
 
@@ -23,7 +25,20 @@ def means_censored(level: Any) -> bool:
     return code_of(level).casefold() in _CENSORED
 
 
-def checked_horizon(name: str, value: Any) -> float:
+def checked_horizons(name: str, value: Any) -> float | tuple[float, ...]:
+    """One horizon; or from a list, the distinct ones in rising order."""
+    if (
+        isinstance(value, str | bytes | Mapping)
+        or not isinstance(value, Collection)
+        or getattr(value, "ndim", 1) != 1
+    ):
+        return _checked_horizon(name, value)
+    if not 1 <= len(value) <= MOST_HORIZONS:
+        raise ValueError(f"{name} has {len(value):,} values. Give it from 1 to {MOST_HORIZONS}.")
+    return tuple(sorted({_checked_horizon(f"Each {name}", each) for each in value}))
+
+
+def _checked_horizon(name: str, value: Any) -> float:
     if (
         isinstance(value, bool | np.timedelta64)
         or not isinstance(value, Real)

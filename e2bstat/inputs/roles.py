@@ -55,6 +55,7 @@ ROLES: dict[str, Role] = {
     "exposure": Role("exposure", rule=TIMES),
     "event": Role("event", labels=True),
     "by": Role(None, labels=True),
+    "modifier": Role("modifier"),
     "subset": Role(None),  # `read` applies it first, and hands it no further
     "absorb": Role("absorbed", labels=True, several=True),
     "groups": Role("clusters", labels=True, cov_key="groups"),

@@ -1,6 +1,6 @@
 """The one door where input is validated."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -60,6 +60,8 @@ class Source:
                 given["confounders"] = dask_source.no_columns(treatment)
             recipe = table.array_recipe(given, dask_source.confounder_names(given), needs_columns)
             return cls(given, recipe, missing, on_dask=True, check=check)._checked()
+        if isinstance(name := given.get("modifier"), str):
+            given["modifier"] = table.confounder_named(name, confounders)
         if confounders is None:
             given["confounders"] = np.empty((len(hold_vector("treatment", treatment)), 0))
         pieces = table.hold_pieces(given)
@@ -120,7 +122,7 @@ class Source:
     @property
     def is_trial(self) -> bool:
         """Whether there is nothing to adjust for."""
-        return not absorbs(self.given) and not self._recipe(self.pieces).terms
+        return not {"absorb", "modifier"} & self.given and not self._recipe(self.pieces).terms
 
     @property
     def has_subgroups(self) -> bool:
@@ -215,7 +217,9 @@ class Source:
             warn_user(sentences.rows_dropped(study.rows_dropped, kept + study.rows_dropped, study.missing))
 
 
-def _refuse_on_dask(keys: Iterable[str]) -> None:
+def _refuse_on_dask(keys: Collection[str]) -> None:
+    if "modifier" in keys:
+        raise ValueError("A modifier cannot run on Dask. Call compute() on the columns that the model uses.")
     if absorbs(keys):
         raise ValueError(
             "Fixed effects (absorb) cannot run on Dask, since a level's rows may lie in any partition. Call "

@@ -81,6 +81,16 @@ def confounder_names(labels: Any) -> list[str]:
     return [str(label) for label in labels]
 
 
+def confounder_named(name: str, confounders: Any) -> pd.Series:
+    """From arrays, a modifier may be given as the name of a confounder."""
+    held = None if confounders is None else Confounders.hold(confounders)
+    if held is None or name not in held.names:
+        raise ValueError(sentences.no_column(name, held.names if held else [], "modifier"))
+    values = held.values
+    column = values.values[:, held.names.index(name)] if isinstance(values, Matrix) else values[name].array
+    return pd.Series(column, held.index, name=name)
+
+
 def hold_pieces(pieces: Mapping[str, Any], has_frame: bool = False) -> dict[str, Any]:
     """Take the arguments into our keeping. With a frame, text names one of its columns."""
     held: dict[str, Any] = {}
@@ -176,7 +186,7 @@ def _array_table(recipe: Recipe, pieces: Mapping[str, Any]) -> Table:
     if recipe.outcome is not None:
         columns[recipe.outcome.text] = pieces["outcome"]
     roles = {role: pieces[role] for role in role_keys(pieces)}
-    reported = [key for key in roles if absorbs([key]) or key in ("event", "exposure")]
+    reported = [key for key in roles if absorbs([key]) or key in ("event", "exposure", "modifier")]
     named = {key: getattr(roles[key], "name", None) for key in reported}
     names = {key: name for key, name in named.items() if isinstance(name, str)}
     if isinstance(values, Matrix):

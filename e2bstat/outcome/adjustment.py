@@ -10,6 +10,7 @@ from e2bstat.curves.family import Family
 from e2bstat.curves.model_error import ModelError
 from e2bstat.curves.regression import WeightedRows
 from e2bstat.outcome.builtin import Posterior, fit_builtin
+from e2bstat.outcome.builtin.again import fit_again
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.interface import OutcomeModel
 from e2bstat.outcome.scikit import cross_fit
@@ -55,13 +56,21 @@ def error_sample(rows: Rows) -> Block:
 
 
 def adjust(
-    rows: Rows, *, dose: Dose, family: Family | None, estimator: Any, subtract: bool, seed: int
+    rows: Rows,
+    *,
+    dose: Dose,
+    family: Family | None,
+    estimator: Any,
+    subtract: bool,
+    seed: int,
+    like: Adjustment | None = None,
 ) -> tuple[Rows, Adjustment]:
     """Fit the built-in model, and a scikit-learn `estimator` if there is one.
 
-    Without a `family`, the built-in model chooses its own link.
+    Without a `family`, the built-in model chooses its own link. It keeps the terms of any model that it is
+    to be `like`, which is for a similar outcome of the same rows.
     """
-    rows, posterior = fit_builtin(rows, dose, family)
+    rows, posterior = fit_builtin(rows, dose, family) if like is None else fit_again(rows, like.posterior)
     builtin = posterior.model
     average = builtin.average(rows)
     curve = posterior.basis.interpolation @ average

@@ -20,7 +20,7 @@ from e2bstat.plots.strip import (
     draw_rows,
     finish_strip,
 )
-from e2bstat.plots.trace import Trace
+from e2bstat.plots.trace import Axis, Trace
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.profile import DoseProfile
 from e2bstat.summaries.summary import dose_names
@@ -134,14 +134,7 @@ def _frame(ax: Axes, traces: Sequence[Trace]) -> float:
     floor = low - (high - low) * (STRIP + 0.05) / (0.95 - STRIP)
     floor, low, high = axis.from_even(np.array([floor, low, high]))
     least, most = min(trace.axis.lower for trace in traces), max(trace.axis.upper for trace in traces)
-    if axis.log:
-        ax.set_yscale("log")
-        ax.yaxis.set_minor_locator(NullLocator())
-        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.6g}"))
-    ticks = _ratio_ticks(low, high) if axis.log and high > 5 * low else _even_ticks(low, high)
-    ax.set_yticks(ticks[(max(low, least) <= ticks) & (ticks <= min(high, most))])
-    if axis.null is not None:
-        ax.axhline(axis.null, color="0.4", linewidth=0.8, linestyle=":", zorder=1)
+    mark_heights(ax, replace(axis, lower=least, upper=most), low, high)
     if axis.null is not None and first.reference is not None:
         ax.plot(first.reference, axis.null, "o", color="0.2", markerfacecolor="white", markersize=5, zorder=3)
     discrete = first.line.empty
@@ -154,6 +147,18 @@ def _frame(ax: Axes, traces: Sequence[Trace]) -> float:
             ax.set_xticks(doses, dose_names(*doses))
     label_axes(ax, first.dose, f"{first.axis.label}, with {first.band}")
     return low
+
+
+def mark_heights(ax: Axes, axis: Axis, low: float, high: float) -> None:
+    """The vertical scale, its ticks from `low` to `high`, and the line of no effect."""
+    if axis.log:
+        ax.set_yscale("log")
+        ax.yaxis.set_minor_locator(NullLocator())
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.6g}"))
+    ticks = _ratio_ticks(low, high) if axis.log and high > 5 * low else _even_ticks(low, high)
+    ax.set_yticks(ticks[(max(low, axis.lower) <= ticks) & (ticks <= min(high, axis.upper))])
+    if axis.null is not None:
+        ax.axhline(axis.null, color="0.4", linewidth=0.8, linestyle=":", zorder=1)
 
 
 def _even_ticks(low: float, high: float) -> Array:

@@ -50,12 +50,16 @@ class Trace:
 
     @property
     def heights(self) -> Array:
-        """What the axis must span. A band that flares where rows are few may run off it."""
-        mean, _, lower, upper = self.axis.to_even(pd.concat([self.line, self.points]).to_numpy().T)
-        reach = 1.5 * np.median(upper - lower) + 0.25 * np.ptp(mean)
-        band = np.clip(np.r_[lower, upper], mean.min() - reach, mean.max() + reach)
-        null = [] if self.axis.null is None else [self.axis.null]
-        return np.r_[self.axis.from_even(np.r_[mean, band]), self.points.to_numpy()[:, 2:].ravel(), null]
+        return heights_of(self.axis, self.line, self.points)
+
+
+def heights_of(axis: Axis, line: pd.DataFrame, points: pd.DataFrame) -> Array:
+    """What the axis must span. A band that flares where rows are few may run off it."""
+    mean, _, lower, upper = axis.to_even(pd.concat([line, points]).to_numpy().T)
+    reach = 1.5 * np.median(upper - lower) + 0.25 * np.ptp(mean)
+    band = np.clip(np.r_[lower, upper], mean.min() - reach, mean.max() + reach)
+    null = [] if axis.null is None else [axis.null]
+    return np.r_[axis.from_even(np.r_[mean, band]), points.to_numpy()[:, 2:].ravel(), null]
 
 
 def band_name(alpha: float, simultaneous: bool) -> str:

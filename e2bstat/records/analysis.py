@@ -22,6 +22,14 @@ CURVE_NAMES = {
 
 
 @dataclass(frozen=True)
+class Modifier:
+    """The column along which a curve changes, and for one of its curves, where that stands."""
+
+    name: str
+    value: float | None = None
+
+
+@dataclass(frozen=True)
 class Analysis:
     outcome: str
     dose: str
@@ -55,15 +63,30 @@ class Analysis:
     fixed_effects: Absorbed | None = None
     follow_up: FollowUp | None = None
     binary: bool = False  # whether the outcome is 0 or 1 on every row
+    modifier: Modifier | None = None
 
     @property
     def quantity(self) -> str:
         """What the curve gives at each dose, as it stands inside a sentence."""
+        return self.measured() + self.among
+
+    @property
+    def among(self) -> str:
+        """The rows that the curve is for, unless it is for all."""
+        modifier = self.modifier
+        return (
+            ""
+            if modifier is None or modifier.value is None
+            else f" at {modifier.name} = {modifier.value:.10g}"
+        )
+
+    def measured(self, until: str | None = None) -> str:
+        """The quantity for any rows. `until` stands for the horizon."""
         if (follow_up := self.follow_up) is None:
             return f"mean of {self.outcome}"
         if follow_up.horizon is None:
             return f"rate of {self.outcome} per unit of {follow_up.time_name}"
-        until = f"{follow_up.time_name} = {follow_up.horizon:.10g}"
+        until = until or f"{follow_up.time_name} = {follow_up.horizon:.10g}"
         if follow_up.measure == "risk":
             return f"risk of {self.outcome} by {until}"
         return f"mean time free of {self.outcome} up to {until}"

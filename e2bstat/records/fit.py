@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from e2bstat.curves.basis import Basis
 from e2bstat.inference.bootstrap import Bootstrap
 from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.inference.surface import Surface, SurfaceEstimate
 from e2bstat.inputs.study import Study
 from e2bstat.records.analysis import Analysis
 from e2bstat.rows.blocks import Array
@@ -26,3 +27,12 @@ class Fit:
     # model's posterior; or for any other fit, the way to make that one.
     shared: Array | None = None
     as_default: Callable[[Study], "Fit"] | None = None
+
+
+@dataclass(frozen=True)
+class SurfaceFit:
+    """A fit with a modifier."""
+
+    overall: Fit  # of the population's curve, whose weights and outcome model the surface has too
+    estimate: SurfaceEstimate
+    refit: Callable[[Study], Surface]  # with fewer confounders

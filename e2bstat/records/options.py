@@ -9,7 +9,7 @@ from e2bstat.balance.options import BalanceOptions
 from e2bstat.curves.family import FAMILIES
 from e2bstat.inputs import sentences
 from e2bstat.inputs.checks import one_of
-from e2bstat.inputs.follow_up import MEASURES, checked_cause, checked_horizon
+from e2bstat.inputs.follow_up import MEASURES, checked_cause, checked_horizons
 from e2bstat.inputs.formula.terms import CurveOptions
 from e2bstat.inputs.messages import shown
 from e2bstat.learn.options import Training
@@ -63,7 +63,7 @@ class FitOptions:
     doubly_robust: bool = True
     outcome_model: Any = _option(None, _regressor)
     training: Training | None = _option(None, _training)  # under a method that trains
-    horizon: float | None = _option(None, checked_horizon)
+    horizon: float | tuple[float, ...] | None = _option(None, checked_horizons)
     cause: str | None = _option(None, checked_cause)
     measure: str = _option("risk", partial(one_of, known=MEASURES))
     seed: int = 0

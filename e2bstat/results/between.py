@@ -39,9 +39,10 @@ def difference(curves: JointCurves, doses: Array, scale: str) -> Prediction:
     return Prediction(pd.Index(doses, name=first.analysis.dose), df, pooled.values, joined, pooled.scale)
 
 
-def compare_all(curves: JointCurves, *, shift_allowed: bool) -> WaldTest:
-    """Test that the curves are the same, or the same but for their levels."""
+def compare_all(curves: JointCurves, parallel_on: str | None) -> WaldTest:
+    """Test that the curves are the same, or the same but for their levels on a link's scale."""
     members, crossed, by, noun = list(curves.values()), curves.crossed, curves.by, curves._noun
+    shift_allowed, link = bool(parallel_on), parallel_on or FAMILIES[members[0].analysis.family].link_name
     if len(members) < 2:
         raise ValueError(f"{by} has only one {noun}, so there are no curves to compare.")
     doses, summaries = comparison.shared_summaries(
@@ -50,7 +51,11 @@ def compare_all(curves: JointCurves, *, shift_allowed: bool) -> WaldTest:
     if len(summaries) < 1 + shift_allowed:
         raise ValueError(f"The {noun}s of {by} share too few doses for this comparison. Merge or drop some.")
     summaries = comparison.without_level(summaries) if shift_allowed else summaries
-    values, covariances, df = zip(*(_summarised(each, doses, summaries) for each in members), strict=True)
+    for part in (part for each in members for part in each.parts) if link == "log" else ():
+        targets.check_comparable(targets.means(part.curve, doses), "ratio", doses, part.analysis.dose)
+    values, covariances, df = zip(
+        *(_summarised(each, doses, summaries, link) for each in members), strict=True
+    )
     # However G estimates are correlated, their covariance is at most G times that if independent.
     bound = len(members) if curves.dependent and not crossed else 1
     estimates = GroupEstimates(np.stack(values, axis=1), bound * np.array(covariances), np.array(df))
@@ -67,24 +72,28 @@ def compare_all(curves: JointCurves, *, shift_allowed: bool) -> WaldTest:
     tested = [count for count in sorted(counts) if count <= least]
     if not crossed:
         return either([homogeneity(estimates.leading(count)) for count in tested])
-    between = _between(members, doses, summaries, crossed)
+    between = _between(members, doses, summaries, crossed, link)
     return either([correlated_homogeneity(estimates.leading(count), between, least) for count in tested])
 
 
-def _between(members: Sequence[CurveResults], doses: Array, summaries: Array, crossed: Crossed) -> Array:
+def _between(
+    members: Sequence[CurveResults], doses: Array, summaries: Array, crossed: Crossed, link: str
+) -> Array:
     """(groups, q, groups, q): the covariance of each group's summaries with the others'."""
-    link, found = FAMILIES[members[0].analysis.family].link_name, []
+    found = []
     for place, matrix in enumerate(crossed):
         maps = block_diag(*(summaries @ on_link(each.parts[place].curve, doses, link)[1] for each in members))
         found.append(maps @ matrix @ maps.T)
     return np.mean(found, axis=0).reshape((len(members), len(summaries)) * 2)
 
 
-def _summarised(member: CurveResults, doses: Array, summaries: Array) -> tuple[Array, Array, float]:
+def _summarised(
+    member: CurveResults, doses: Array, summaries: Array, link: str
+) -> tuple[Array, Array, float]:
     """Each imputation's summaries, their mean covariance, and its least degrees of freedom."""
     about, values, covariances, dfs = member.analysis, [], [], []
     for part in member.parts:
-        found = comparison.summarised(part.curve, doses, summaries, FAMILIES[about.family].link_name)
+        found = comparison.summarised(part.curve, doses, summaries, link)
         growth, df = 1.0, min(part._test_df, found.df or np.inf)
         if not (about.parametric and about.cov_type == "HC0"):  # which asks for the textbook's test
             growth, of_rows = part._allowances()

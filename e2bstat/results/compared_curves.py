@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
+from e2bstat.curves.family import FAMILIES
+from e2bstat.estimands import targets
 from e2bstat.inference.wald import WaldTest
 from e2bstat.results import between
 from e2bstat.results.joint_curves import JointCurves
@@ -54,17 +56,32 @@ class ComparedCurves(JointCurves):
         WaldTest
             With `statistic` and `pvalue`.
         """
-        return between.compare_all(self, shift_allowed=False)
+        return self._compared(None)
 
-    def test_parallel(self) -> WaldTest:
-        """As `test_equal`, but the curves may differ by a constant on the scale of the family's link.
+    def test_parallel(self, scale: str | None = None) -> WaldTest:
+        """As `test_equal`, but the curves may differ by a constant: a test of no effect modification.
+
+        Parameters
+        ----------
+        scale : {"difference", "ratio", "odds_ratio"}, optional
+            On which contrasts are to be the same: "ratio" asks whether the curves are proportional. By
+            default, that of a named family's link, and otherwise the difference.
 
         Returns
         -------
         WaldTest
             With `statistic` and `pvalue`.
         """
-        return between.compare_all(self, shift_allowed=True)
+        if scale is None:
+            return self._compared(FAMILIES[next(iter(self.values())).analysis.family].link_name)
+        for curve in self.values():
+            doses = curve.profile.landmarks
+            targets.check_comparable(targets.means(curve.curve, doses), scale, doses, curve.analysis.dose)
+        return self._compared(targets.COMPARISONS[scale])
+
+    def _compared(self, link: str | None) -> WaldTest:
+        """Test that the curves are parallel on this link's scale, or without one, equal."""
+        return between.compare_all(self, link)
 
     def plot_difference(
         self, first: Hashable, second: Hashable, ax: "Axes | None" = None, **options: Any
@@ -102,7 +119,7 @@ class ComparedCurves(JointCurves):
     def _comparable(self, first: Hashable, second: Hashable) -> Self:
         for label in (first, second):
             if label not in self:
-                raise ValueError(f"{self.by} has no {self._noun} {label!r}. Choose from {list(self)}.")
+                raise ValueError(self._no_label(label))
         if first == second:
             raise ValueError(f"first and second are both {first!r}. Choose two of {list(self)}.")
         pair = self._pair(first, second)

@@ -19,6 +19,8 @@ from e2bstat.summaries.subgroups import stacked
 class JointCurves(LabelledCurves, Coefficients):
     """Labelled curves, with what is known of the dependence between them."""
 
+    _shared = "rows"  # what makes them dependent
+
     def __init__(
         self, results: Mapping[Any, CurveResults], by: str, dependent: bool, crossed: Crossed = ()
     ) -> None:
@@ -61,7 +63,7 @@ class JointCurves(LabelledCurves, Coefficients):
         if np.isnan(self._covariance).any():
             raise ValueError(
                 f"The covariance between the parameters of two {self._noun}s is unknown: they are pooled, or "
-                "share clusters under the bootstrap or fixed effects. Use difference, test_equal or "
+                f"share {self._shared} under the bootstrap or fixed effects. Use difference, test_equal or "
                 "test_parallel, or test one curve, results[label]."
             )
         return super()._as_statsmodels()

@@ -12,11 +12,17 @@ from e2bstat.results.for_each import BY_LABEL, PARTS, PREDICTIONS, SHIFTS, TABLE
 from e2bstat.rows.blocks import Array
 
 
+def number_label(value: float) -> float:
+    """A whole number is shown without a point. It is the same key either way."""
+    return int(value) if float(value).is_integer() and abs(value) < 1e15 else value
+
+
 class LabelledCurves(Mapping[Hashable, Any]):
     """A mapping from labels to curves, with their answers side by side."""
 
     by: str  # the name of the variable that the labels are values of
     _noun: str  # what messages call one member
+    _where = "At"  # how they start to name one
     _results: Mapping[Any, CurveResults]
 
     get_prediction = for_each(CurveResults.get_prediction, PREDICTIONS)
@@ -34,8 +40,11 @@ class LabelledCurves(Mapping[Hashable, Any]):
 
     def __getitem__(self, label: Hashable) -> Any:
         if not isinstance(label, Hashable) or label not in self._results:
-            raise KeyError(f"{self.by} has no {self._noun} {label!r}. Choose from {list(self)}.")
+            raise KeyError(self._no_label(label))
         return self._results[label]
+
+    def _no_label(self, label: Any) -> str:
+        return f"{self.by} has no {self._noun} {label!r}. Choose from {list(self)}."
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._results)
@@ -98,7 +107,7 @@ class LabelledCurves(Mapping[Hashable, Any]):
             try:
                 answers[label] = getattr(curve, method)(*arguments, **options)
             except ValueError as error:
-                raise ValueError(f"In the {self._noun} {self.by} = {label}: {error}") from None
+                raise ValueError(f"{self._where} {self.by} = {label}: {error}") from None
         return answers
 
     def _common_doses(self) -> Array | None:

@@ -13,6 +13,8 @@ from e2bstat.inference import rubin
 from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.wald import WaldTest, affordable, wald_test, with_trend
 from e2bstat.results.curve import CurveResults
+from e2bstat.results.horizons import HorizonResults
+from e2bstat.results.modifier import ModifierResults
 from e2bstat.results.same_rows import have_other_rows
 from e2bstat.results.sensitivity import LeftOut
 from e2bstat.results.single import DoseResponseResults
@@ -49,12 +51,12 @@ def pool(results: Iterable[Any]) -> Any:
 
     Parameters
     ----------
-    results : iterable of DoseResponseResults, or of SubgroupResults
+    results : iterable of DoseResponseResults, or of one kind of family of curves
         At least two. Their knots may differ, as they do when the dose was imputed.
 
     Returns
     -------
-    PooledResults, or SubgroupResults of them
+    PooledResults, or a family of them
         It predicts, tests, summarises, plots, reports and saves as one fit does.
 
     References
@@ -79,15 +81,22 @@ def pool(results: Iterable[Any]) -> Any:
         raise ValueError(
             f"pool needs a list of at least two fits, one for each imputed data set; got {len(fits)}."
         )
-    if not all(isinstance(fit, SubgroupResults) for fit in fits):
+    if all(isinstance(fit, ModifierResults) and len(fit._surfaces) == 1 for fit in fits):
+        _check_alike({"modifier": [fit.by for fit in fits]})
+        _of_imputations([fit._surfaces[0].overall for fit in fits])
+        return ModifierResults([fit._surfaces[0] for fit in fits], PooledResults)
+    if not any(all(isinstance(fit, kind) for fit in fits) for kind in (SubgroupResults, HorizonResults)):
         return _of_imputations(fits)
     if any(set(fit) != set(fits[0]) for fit in fits):
+        option = "by" if isinstance(fits[0], SubgroupResults) else "horizon"
         raise ValueError(
-            f"Cannot pool fits whose subgroups differ: the first has {list(fits[0])}. Use one `by`."
+            f"Cannot pool fits whose {fits[0]._noun}s differ: the first has {list(fits[0])}. Use one `{option}`."
         )
     pooled = {label: _of_imputations([fit[label] for fit in fits]) for label in fits[0]}
     known = all(fit.crossed and list(fit) == list(pooled) for fit in fits)
     crossed = tuple(matrix for fit in fits for matrix in fit.crossed) if known else ()
+    if isinstance(fits[0], HorizonResults):
+        return HorizonResults(pooled, crossed)
     return SubgroupResults(pooled, fits[0].by, any(fit.dependent for fit in fits), None, crossed)
 
 

@@ -5,6 +5,8 @@ from os import PathLike
 from typing import Any
 
 from e2bstat.results import balance as balance_results
+from e2bstat.results.horizons import HorizonResults
+from e2bstat.results.modifier import ModifierResults
 from e2bstat.results.pooling import PooledResults
 from e2bstat.results.single import DoseResponseResults
 from e2bstat.results.storage import archive
@@ -17,7 +19,7 @@ def from_record(record: Mapping[str, Any]) -> Any:
     Parameters
     ----------
     record : dict
-        Its "kind" is "balance", "dose_response", "pooled" or "subgroups".
+        Its "kind" is "balance", "dose_response", "pooled", "subgroups", "horizons" or "modifier".
 
     Returns
     -------
@@ -28,6 +30,8 @@ def from_record(record: Mapping[str, Any]) -> Any:
         "dose_response": DoseResponseResults.from_record,
         "pooled": PooledResults.from_record,
         "subgroups": lambda record: SubgroupResults.from_record(record, from_record),
+        "horizons": lambda record: HorizonResults.from_record(record, from_record),
+        "modifier": lambda record: ModifierResults.from_record(record, PooledResults),
     }
     try:
         return readers[record["kind"]](record)

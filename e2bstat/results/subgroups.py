@@ -11,7 +11,7 @@ from e2bstat.inference import joint
 from e2bstat.inputs.messages import spelt
 from e2bstat.records.fit import Fit
 from e2bstat.results.curve import CurveResults
-from e2bstat.results.curve_family import CurveFamily
+from e2bstat.results.curve_family import CurveFamily, read_members
 from e2bstat.results.single import DoseResponseResults
 from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain
@@ -48,7 +48,7 @@ class SubgroupResults(CurveFamily):
     (1,)
     """
 
-    _noun = "subgroup"
+    _noun, _where, _shared = "subgroup", "In the subgroup", "clusters"
 
     def __init__(
         self,
@@ -79,16 +79,11 @@ class SubgroupResults(CurveFamily):
     @classmethod
     def from_record(cls, record: Mapping[str, Any], read: Callable[[Any], CurveResults]) -> "SubgroupResults":
         """The inverse of `to_record`, given the reader of one subgroup's record."""
-        members = [read(member) for member in record["subgroups"]]
+        members, crossed = read_members(record, "subgroups", read)
         results = dict(zip(index_from_plain(record["labels"]), members, strict=True))
-        soundness.require(0 < len(members) == len(results), "subgroups")
-        soundness.require(all(isinstance(member, CurveResults) for member in members), "subgroups")
+        soundness.require(len(members) == len(results), "subgroups")
         order = from_plain(Array | None, record["order"])
         soundness.check_order(order, sum(member.nobs for member in members))
-        crossed = from_plain(joint.Crossed, record.get("crossed", ()))
-        sizes = [sum(each.parts[place].curve.basis.size for each in members) for place in range(len(crossed))]
-        soundness.require([matrix.shape for matrix in crossed] == [(n, n) for n in sizes], "covariance")
-        soundness.require(len(crossed) in (0, len(members[0].parts)), "covariance")
         return cls(
             results,
             str(record["by"]),

@@ -26,6 +26,7 @@ class Block:
     dose: Array
     confounders: Array
     outcome: Array = field(default_factory=lambda: ABSENT)
+    modifier: Array | None = None  # along which the curve may change
     # Follow-up, as studies/ leaves it.
     exposure: Array | None = None  # time at risk, over its mean; a factor of all the row's weights
     time: Array = field(default_factory=lambda: ABSENT)  # to its end, or to the horizon

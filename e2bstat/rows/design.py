@@ -81,9 +81,11 @@ class SamplingDesign:
         return self.totals(rows, influence).covariance
 
     def totals(self, rows: Rows, influence: Callable[[Block], Array]) -> Totals:
-        """Those behind `covariance`, for clusters or a survey. A cluster's key is its code."""
+        """Those behind `covariance`. A cluster's key is its code, and an independent row's is its place."""
         if self.survey is not None:
             return self.survey.totals(rows, influence)
+        if self.clusters is None:
+            return Totals.numbered(np.vstack(rows.map(influence)))
         totals = cluster_totals(rows, influence)
         return Totals.numbered(totals * np.sqrt(len(totals) / (len(totals) - 1)))
 

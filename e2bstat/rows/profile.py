@@ -94,7 +94,7 @@ def describe_doses(
     spread = doses[~np.isin(doses, points)]
     if len(spread):
         edges = _edges(spread, ends)
-        quantiles = _rounded(np.quantile(spread, [0.05, 0.25, 0.5, 0.75, 0.95]), spread)
+        quantiles = rounded(np.quantile(spread, [0.05, 0.25, 0.5, 0.75, 0.95]), spread)
         landmarks, typical = np.union1d(quantiles, points), quantiles[[1, 3]]
     else:
         edges = np.linspace(*ends, BINS + 1)
@@ -106,15 +106,10 @@ def describe_doses(
     slots = len(edges) + 1
 
     def tally(block: Block) -> tuple[Array, ...]:
-        weights, survey, outcome = block.weights, block.sample_weights, _outcome(block) - shift
-        slot = np.searchsorted(edges, block.dose, side="right") - (block.dose == edges[-1])
-        for place, point in enumerate(points):
-            slot[block.dose == point] = slots + place
-        own = block.per_time(weights)
-        squares = weights * own
-        sums = [np.bincount(slot, part, slots + len(points)) for part in (survey > 0, weights, squares)]
+        own, survey, outcome = block.per_time(block.weights), block.sample_weights, _outcome(block) - shift
+        sums = tallied(block, edges, points)
         moments = [survey.sum(), survey @ outcome, survey @ outcome**2, own.sum()]
-        return np.array(sums), np.array(moments), count_weights(own)
+        return sums, np.array(moments), count_weights(own)
 
     tallies, (total, first, second, own_total), weight_counts = rows.sum(tally)
     largest = max(rows.map(lambda block: block.per_time(block.weights).max()))
@@ -131,6 +126,16 @@ def describe_doses(
         middle=middle,
         bend=bend,
     )
+
+
+def tallied(block: Block, edges: Array, points: Array) -> Array:
+    """A profile's `binned` and then its `at_points`, for these rows."""
+    slots = len(edges) + 1
+    slot = np.searchsorted(edges, block.dose, side="right") - (block.dose == edges[-1])
+    for place, point in enumerate(points):
+        slot[block.dose == point] = slots + place
+    parts = block.sample_weights > 0, block.weights, block.weights * block.per_time(block.weights)
+    return np.array([np.bincount(slot, part, slots + len(points)) for part in parts])
 
 
 def _outcome(block: Block) -> Array:
@@ -158,7 +163,7 @@ def _edges(doses: Array, ends: tuple[float, float]) -> Array:
     return np.linspace(low, high, BINS + 1)
 
 
-def _rounded(quantiles: Array, doses: Array) -> Array:
+def rounded(quantiles: Array, doses: Array) -> Array:
     """Round as far as keeps the quantiles well apart, and inside the doses."""
     gaps = np.diff(np.unique(quantiles))
     if not len(gaps):

@@ -10,10 +10,16 @@ from e2bstat.records.options import FitOptions
 from e2bstat.studies.censoring.steps import Censoring
 from e2bstat.studies.fixed_effects.steps import Panels
 from e2bstat.studies.interface import StudyKind, Words
+from e2bstat.studies.modifier.steps import Modification
 from e2bstat.studies.rates.steps import Rates
 
 # By the role that makes a study of that kind. Where a study is of several, earlier kinds wrap later ones.
-KINDS: dict[str, type[StudyKind]] = {"absorb": Panels, "event": Censoring, "exposure": Rates}
+KINDS: dict[str, type[StudyKind]] = {
+    "absorb": Panels,
+    "event": Censoring,
+    "exposure": Rates,
+    "modifier": Modification,
+}
 
 
 def register(role: str, kind: type[StudyKind]) -> None:

@@ -3,7 +3,7 @@
 A study can be of several kinds, as a rate in a panel is, so a method that adds to a step calls `super()`.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from e2bstat.curves.regression import Regression, WeightedRows
@@ -97,6 +97,10 @@ class StudyKind:
         """A transformation of the outcome that is estimated, and so is repeated in each bootstrap sample."""
         return study
 
+    def complete_each(self, studies: Sequence[Study], dose: Dose, options: FitOptions) -> list[Study]:
+        """As `complete`, for the same rows at several horizons, in rising order."""
+        return [self.complete(study, dose, options) for study in studies]
+
     def weigh(self, task: Task, options: FitOptions, weigh: Weigh) -> tuple[Weighting, WeightedRows]:
         """The weights, and the rows less the confounding that an outcome model finds.
 
@@ -105,7 +109,7 @@ class StudyKind:
         if not task.study.labels.terms:  # a trial has nothing to balance or to subtract
             weighting = METHODS[options.method if METHODS[options.method].supplied else "none"].weigh(task)
             return weighting, WeightedRows(weighting.rows.narrow(), task.curve.basis)
-        weighting, basis = METHODS[options.method].weigh(task), task.curve.basis
+        weighting, basis = task.weighting or METHODS[options.method].weigh(task), task.curve.basis
         if weighting.adjustment is None and options.doubly_robust:
             rows, found = task.model_outcome(weighting.rows)
             weighting = replace(weighting, rows=rows, adjustment=found)

@@ -39,7 +39,7 @@ def summarise(
     lines |= words.lines() | (_weights(facts) if about.confounders else {})
     lines |= {"Intervals": intervals.in_brief(facts)}
     lines |= {name: str(test) for name, test in tests.items()}
-    title = f"Dose-response curve of {about.outcome} on {about.dose}"
+    title = f"Dose-response curve of {about.outcome} on {about.dose}{about.among}"
     return Summary(title, lines, tables, [*notes(facts), *words.assumptions(), assumption(about)])
 
 
@@ -79,7 +79,8 @@ def notes(facts: CurveFacts) -> list[str]:
     about, point_mass, words = facts.analysis, facts.curve.basis.point_mass, words_for(facts)
     found = _cautions(facts) + words.cautions() + gap_notes(facts.gaps, about.dose) + _thin_support(facts)
     if point_mass is not None and facts.curve.support is None:
-        share = facts.profile.at_points[0].sum() / about.rows
+        at_mass = facts.profile.at_points[0].sum()
+        share = at_mass / (at_mass + facts.profile.binned[0].sum())
         found.append(
             f"{share:.0%} of the rows have {about.dose} = {dose_name(point_mass)} exactly. That dose "
             "has its own estimate, apart from the curve."

@@ -28,8 +28,9 @@ class Task:
     balance: BalanceOptions
     training: Training | None
     doubly_robust: bool
-    model_outcome: Callable[[Rows], tuple[Rows, Adjustment]]
+    model_outcome: Callable[..., tuple[Rows, Adjustment]]
     seed: int
+    weighting: "Weighting | None" = None  # if a fit of another outcome has found the weights already
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from e2bstat.curves.knots import cubic_splines
 from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.dose_functions import centred, dose_functions
 from e2bstat.outcome.builtin.expected_dose import regress_dose
+from e2bstat.outcome.builtin.modifier import NAMED_MODIFIER
 from e2bstat.outcome.builtin.noise import Noise, NoiseSize
 from e2bstat.outcome.builtin.posterior import Posterior
 from e2bstat.outcome.builtin.reader import Reader
@@ -57,7 +58,7 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
     ):  # rows that are mostly copies would lead the dose's model to learn them by heart
         read, features = Reader.fit(confounders, sample, Noise(IDENTITY, repeated=noise.repeated))
     regressions = _with_shape(regressions, first, typical)
-    kinds = [*CURVE, *ADDITIVE, *EXPECTED, *JOINT, *MODIFIERS]
+    kinds = [*CURVE, *ADDITIVE, *EXPECTED, *JOINT, *MODIFIERS, *(NAMED_MODIFIER if read.modifier else ())]
     if ridges := _ridges(first, regressions, features, noise):
         read, kinds = replace(read, ridges=ridges), [*kinds, *RIDGE]
         features |= ridge_features(ridges, features["bounded"][:, 0])

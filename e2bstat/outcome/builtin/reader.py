@@ -9,6 +9,7 @@ from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.expected_dose import DoseModel, regress_dose
 from e2bstat.outcome.builtin.kernel import JointKernel
 from e2bstat.outcome.builtin.loops import add_product
+from e2bstat.outcome.builtin.modifier import ModifierTerms
 from e2bstat.outcome.builtin.noise import Noise
 from e2bstat.outcome.builtin.ridge import Ridge, ridge_features
 from e2bstat.outcome.builtin.settings import SETTINGS
@@ -27,6 +28,7 @@ class Reader:
     dose_model: DoseModel
     ridges: tuple[Ridge, ...] = ()
     trees: Trees | None = None
+    modifier: ModifierTerms | None = None
 
     @classmethod
     def fit(cls, confounders: Marginals, sample: Block, noise: Noise) -> tuple["Reader", Features]:
@@ -40,7 +42,7 @@ class Reader:
         features |= _banded(kernel(scores))
         full = regress_dose(sample, (*ADDITIVE, *JOINT), features, noise, additive)
         dose_model = DoseModel.of(full, sample, features)
-        read = cls(confounders, kernel, dose_model)
+        read = cls(confounders, kernel, dose_model, modifier=ModifierTerms.fit(sample))
         return read, read._with_scores(sample, features)
 
     def __call__(self, block: Block, eigenfunctions: Array | None = None) -> Features:
@@ -78,6 +80,8 @@ class Reader:
         """With the features that these ones predict. The last two hold any kernel terms that they lack."""
         expected = of_dose + weighed(self.dose_model.loadings, features, len(block))
         features = features | self.dose_model.features(expected)
+        if self.modifier is not None:
+            features |= self.modifier.features(block, expected[0])
         if self.trees is None:
             return features
         score = (of_score + weighed(self.trees.loadings, features, len(block)))[0]

@@ -6,6 +6,7 @@ import pandas as pd
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES
 from e2bstat.inference.estimate import LINKS, CurveEstimate
+from e2bstat.inference.surface import Surface
 from e2bstat.records.analysis import Analysis
 from e2bstat.results.balance_evidence import Stored
 from e2bstat.rows.blocks import Array
@@ -46,6 +47,14 @@ def check_curve(curve: CurveEstimate, about: Analysis, profile: DoseProfile, end
     require(about.method in METHODS and about.family in FAMILIES, "method or family")
     require(len(about.param_names) == size and about.rows > 0, "description")
     _check_profile(profile)
+
+
+def check_surface(surface: Surface) -> None:
+    basis = surface.basis
+    for each in (basis.dose, basis.modifier):
+        check_function(each, np.zeros(each.size), surface.link)
+    require(_is(surface.coefficients, basis.size), "surface")
+    check_function(surface.shown, surface.params(basis.modifier.knots[0]), surface.link)
 
 
 def check_balance(stored: Stored, index: pd.Index | None) -> None:

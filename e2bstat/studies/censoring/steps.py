@@ -1,6 +1,6 @@
 """The steps of a fit that a time to an event changes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +13,7 @@ from e2bstat.rows.dose import Dose
 from e2bstat.rows.outcome import Outcome
 from e2bstat.studies.censoring.extrapolation import with_unseen_hazard
 from e2bstat.studies.censoring.horizon import settle_cause, to_horizon
-from e2bstat.studies.censoring.transformation import complete
+from e2bstat.studies.censoring.transformation import complete, complete_each
 from e2bstat.studies.censoring.words import CensoringWords
 from e2bstat.studies.follow_up import refuse_classifier
 from e2bstat.studies.interface import StudyKind
@@ -43,13 +43,15 @@ class Censoring(StudyKind):
             raise ValueError(
                 "A time to an event needs a horizon. Pass as horizon the time by which to take the risk."
             )
+        if isinstance(options.horizon, tuple) and "by" in given:
+            raise ValueError("by and a list of horizons each make a family of curves. Pass one of them.")
         if options.measure == "mean_time" and options.family == "binomial":
             raise ValueError('A mean time is no risk, so its family cannot be "binomial". Remove family.')
         refuse_classifier(options)
         return super().check(options, given)
 
     def prepare(self, sample: Sample, options: FitOptions) -> tuple[Sample, FitOptions]:
-        assert options.horizon is not None
+        assert isinstance(options.horizon, float)
         cause = settle_cause(sample.studies.values(), options.cause)
         cut = partial(to_horizon, horizon=options.horizon, cause=cause, measure=options.measure)
         return super().prepare(sample.map(cut), options)
@@ -64,10 +66,16 @@ class Censoring(StudyKind):
         return Outcome(str(study.labels.outcome), 0.0, ceiling or 1.0, ceiling is None, ceiling)
 
     def complete(self, study: Study, dose: Dose, options: FitOptions) -> Study:
-        adjusts = options.doubly_robust or METHODS[options.method].adjusts
-        return super().complete(complete(study, dose, adjusts=adjusts), dose, options)
+        return super().complete(complete(study, dose, adjusts=_adjusts(options)), dose, options)
+
+    def complete_each(self, studies: Sequence[Study], dose: Dose, options: FitOptions) -> list[Study]:
+        return complete_each(studies, dose, adjusts=_adjusts(options))
 
     def widen(self, covariance: Covariance, task: Task, data: WeightedRows, fitted: Regression) -> Covariance:
         if task.study.follow_up and task.study.follow_up.censored:
             covariance = with_unseen_hazard(covariance, data, fitted, task.curve.parametric)
         return super().widen(covariance, task, data, fitted)
+
+
+def _adjusts(options: FitOptions) -> bool:
+    return options.doubly_robust or METHODS[options.method].adjusts

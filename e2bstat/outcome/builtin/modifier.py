@@ -1,0 +1,36 @@
+"""Terms for a modifier that the user named, so that its interaction is not put down to other confounders."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from e2bstat.outcome.builtin.confounders import FAR, smooth
+from e2bstat.outcome.builtin.terms import Features, Kind
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.warp import Warp
+
+# The slopes on the dose and on the expected dose both change freely along the modifier. As for the curve,
+# shrinking the other terms then biases the interaction at second order only.
+NAMED_MODIFIER = (
+    Kind("named trend", "bounded", "wide"),
+    Kind("named trend expected", prior="wide"),
+    *(Kind("named trend", dose, "curve") for dose in ("shape", "waves", "mass")),
+    *(Kind("named curve", dose, "curve") for dose in ("one", "bounded", "shape", "waves")),
+    Kind("named curve expected", prior="curve"),
+)
+
+
+@dataclass(frozen=True)
+class ModifierTerms:
+    rank: Warp
+
+    @classmethod
+    def fit(cls, sample: Block) -> "ModifierTerms | None":
+        return None if sample.modifier is None else cls(Warp.fit(sample.modifier))
+
+    def features(self, block: Block, expected: Array) -> Features:
+        """From the expected dose, as a standardised score."""
+        assert block.modifier is not None
+        place, expected = self.rank(block.modifier), np.clip(expected, -FAR, FAR)
+        own = {"named trend": (place - 0.5)[None, None], "named curve": smooth(place, 5)[None]}
+        return own | {f"{name} expected": values * expected for name, values in own.items()}

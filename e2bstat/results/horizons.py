@@ -1,0 +1,122 @@
+"""The results of a list of horizons: a curve for each, from one fit of the hazards."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from e2bstat.inference.joint import Crossed
+from e2bstat.records.fit import Fit
+from e2bstat.results.curve import CurveResults
+from e2bstat.results.curve_family import CurveFamily, read_members
+from e2bstat.results.labelled_curves import number_label
+from e2bstat.results.single import DoseResponseResults
+from e2bstat.results.storage import soundness
+from e2bstat.summaries.horizons import opening_sentences
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from e2bstat.plots.across import Across
+
+
+class HorizonResults(CurveFamily):
+    """A mapping from each horizon to its own results, with their joint covariance.
+
+    It has the methods of `SubgroupResults`. At any dose in range, no curve lies below an earlier horizon's.
+
+    Examples
+    --------
+    >>> import e2bstat
+    >>> data = e2bstat.datasets.simulate()
+    >>> formula = "Surv(age, event) ~ dose | income"
+    >>> fits = e2bstat.DoseResponse.from_formula(formula, data, method="entropy", horizon=[45, 60]).fit()
+    >>> bool(fits[45].predict(5) < fits[60].predict(5))
+    True
+    """
+
+    _noun, by = "horizon", "horizon"
+
+    def __init__(self, results: Mapping[Any, CurveResults], crossed: Crossed) -> None:
+        super().__init__({number_label(key): each for key, each in results.items()}, self.by, True, crossed)
+
+    @classmethod
+    def from_fits(cls, fits: Mapping[float, Fit], crossed: Crossed) -> "HorizonResults":
+        """Wrap finished fits."""
+        return cls({horizon: DoseResponseResults.from_fit(fit) for horizon, fit in fits.items()}, crossed)
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], read: Callable[[Any], CurveResults]) -> "HorizonResults":
+        """The inverse of `to_record`, given the reader of one horizon's record."""
+        members, crossed = read_members(record, "horizons", read)
+        horizons = [(each := member.analysis.follow_up) and each.horizon for member in members]
+        soundness.require(all(horizons) and (np.diff(np.array(horizons, float)) > 0).all(), "horizons")
+        return cls(dict(zip(horizons, members, strict=True)), crossed)
+
+    def _record(self, rows: bool) -> dict[str, Any]:
+        members = [results._record(rows) for results in self.values()]
+        return {"kind": "horizons", "crossed": list(self.crossed), "horizons": members}
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._last.nobs
+
+    def plot_over_time(
+        self, doses: ArrayLike | None = None, ax: "Axes | None" = None, *, alpha: float = 0.05
+    ) -> "Axes":
+        """Draw the adjusted cumulative incidence, or the mean time, against time for each of a few doses.
+
+        Parameters
+        ----------
+        doses : float or array_like of shape (n,), optional
+            By default, the lower and the upper quartile of the dose.
+        ax : matplotlib Axes, optional
+        alpha : float
+            0.05 gives 95% intervals at each horizon. Straight lines join the horizons.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        from e2bstat.plots.across import draw_across
+
+        return draw_across(self._over_time(doses, alpha), ax)
+
+    def _over_time(self, doses: ArrayLike | None, alpha: float) -> "Across":
+        from e2bstat.plots.across import Across
+        from e2bstat.plots.trace import Axis, band_name
+        from e2bstat.summaries.summary import dose_names
+
+        about = self._last.analysis
+        found = self.get_prediction(self._last.profile.typical if doses is None else doses)
+        frames = {label: found[label].summary_frame(alpha) for label in self}
+        at = next(iter(frames.values())).index
+        if not len(at):
+            raise ValueError("doses is empty. Pass the doses whose risks to draw.")
+        # Follow-up starts free of the event.
+        lines = {
+            name: pd.DataFrame({0: 0.0} | {label: frame.iloc[place] for label, frame in frames.items()}).T
+            for place, name in enumerate(dose_names(*at))
+        }
+        timed = about.ceiling is not None
+        label = f"{'Mean time free' if timed else 'Cumulative incidence'} of {about.outcome}"
+        return Across(
+            lines, about.follow_up.time_name, Axis(label), band_name(alpha, False), "horizons", about.dose
+        )
+
+    @property
+    def _last(self) -> Any:
+        return list(self.values())[-1]
+
+    @property
+    def _quantity(self) -> str:
+        return self._last.analysis.measured("the horizon")
+
+    def _across(self) -> tuple[str, str, list[Hashable]]:
+        return "horizons", f"Horizon ({self._last.analysis.follow_up.time_name})", list(self)
+
+    def _methods_opening(self) -> list[str]:
+        return opening_sentences(self._each("_facts"), self._quantity, bool(self.crossed))

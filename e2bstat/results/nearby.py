@@ -1,0 +1,79 @@
+"""The doses of the rows near each value of a modifier, in summaries that hold nothing for a row."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from e2bstat.balance.gaps import EVERY_KIND, Gap, gaps_within
+from e2bstat.inputs.messages import number
+from e2bstat.inputs.study import Study
+from e2bstat.records.fit import Fit
+from e2bstat.results.overlap import Overlap
+from e2bstat.rows.blocks import Array, Block, MemoryRows
+from e2bstat.rows.profile import DoseProfile, tallied
+from e2bstat.rows.warp import quantiles
+
+CENTRES = np.linspace(0.0, 1.0, 21)  # as quantiles of the modifier
+REACH = 0.1  # of the rows, on each side of a centre
+SHOWN = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+
+
+@dataclass(frozen=True)
+class Window:
+    """The rows whose modifier is near the `centre`."""
+
+    centre: float
+    binned: Array  # as in `DoseProfile`
+    at_points: Array
+    gaps: tuple[Gap, ...]
+
+    def profile(self, overall: DoseProfile) -> DoseProfile:
+        return replace(overall, binned=self.binned, at_points=self.at_points)
+
+
+class Windows:
+    """Each is worked out when first asked for."""
+
+    def __init__(self, fit: Fit, profile: DoseProfile, dose_range: tuple[float, float]) -> None:
+        rows = fit.weighting.rows
+        assert isinstance(rows, MemoryRows) and rows.whole.modifier is not None and fit.analysis.modifier
+        self._study, self._whole, self._name = fit.study, rows.whole, fit.analysis.modifier.name
+        self._profile, self._range, self._values = profile, dose_range, rows.whole.modifier
+        counted = self._values[rows.whole.sample_weights > 0]
+        self.centres, first = np.unique(quantiles(counted, CENTRES), return_index=True)
+        last = np.r_[
+            first[1:] - 1, len(CENTRES) - 1
+        ]  # a value that many rows share is the centre of them all
+        middle = (CENTRES[first] + CENTRES[last]) / 2
+        self._ends = np.array([quantiles(counted, np.clip(middle + side, 0, 1)) for side in (-REACH, REACH)])
+        self._doses = rows.whole.dose[rows.whole.sample_weights > 0]
+        self._found: dict[int, Window] = {}
+
+    def __getitem__(self, place: int) -> Window:
+        if place not in self._found:
+            self._found[place] = self._window(float(self.centres[place]), *self._ends[:, place].tolist())
+        return self._found[place]
+
+    def _window(self, centre: float, low: float, high: float) -> Window:
+        self._study.require_unchanged()
+        block = self._whole.take(np.flatnonzero((low <= self._values) & (self._values <= high)))
+        tallies, slots = (
+            tallied(block, self._profile.edges, self._profile.points),
+            len(self._profile.edges) + 1,
+        )
+        kind = f"{self._name} {' to '.join(dict.fromkeys(map(number, (low, high))))}"
+        own = gaps_within(
+            block.dose[block.sample_weights > 0], self._doses, kind, self._range, len(self.centres)
+        )
+        others = [
+            replace(gap, kind=f"{gap.kind} and {kind}")
+            for gap in Overlap.of(_part(self._study, block), self._range).kinds
+            if gap.kind != EVERY_KIND
+        ]
+        return Window(centre, tallies[:, :slots], tallies[:, slots:], (*own, *others))
+
+
+def _part(study: Study, block: Block) -> Study:
+    weights = block.survey_weights
+    block = replace(block, survey_weights=None if weights is None else weights / weights.mean())
+    return replace(study, rows=MemoryRows(block), matrix=None)

@@ -1,0 +1,80 @@
+"""The contrasts that test whether the modifier changes the curve."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from e2bstat.curves.family import FAMILIES, Family
+from e2bstat.curves.matrices import positive_part
+from e2bstat.curves.regression import Regression
+from e2bstat.inference.covariance import Covariance
+from e2bstat.inference.estimate import Contrasts
+from e2bstat.inference.links import carry
+from e2bstat.rows.blocks import Array, Block
+from e2bstat.studies.modifier.priors import SurfaceModel
+from e2bstat.studies.modifier.rows import SurfaceRows
+from e2bstat.studies.modifier.smoother import orthogonal
+
+
+def modification_contrasts(
+    model: SurfaceModel, data: SurfaceRows, fitted: Regression, covariance: Covariance
+) -> tuple[Contrasts, dict[str, Contrasts]]:
+    """Unsmoothed estimates that are zero if the curves are equal; and by link, if they are parallel on it.
+
+    The surface shrinks toward parallel curves on its own link alone. One step of Fisher scoring from it,
+    under the link that is tested, undoes that to first order.
+    """
+    basis, (of_dose, of_modifier) = model.basis, model.factors
+    doses, main, products = np.hsplit(np.eye(basis.size), [basis.dose.size, basis.additive])
+    along = of_modifier.tested("modifier")
+    bends = products @ np.kron(of_dose.tested("dose"), along)
+    levels = main @ np.linalg.lstsq(basis.main, basis.of_modifier @ along, rcond=None)[0]
+    residual = data.moment - data.scoring(fitted.family, fitted.coefficients)[1]
+
+    def contrasts(tested: Array, held: Array, gram: Array, moment: Array) -> Contrasts:
+        directions = _independent(orthogonal(tested, held, gram), gram).T
+        found = replace(Contrasts.of(directions @ moment, directions, covariance.moment), trend_first=True)
+        if covariance.squares is None or fitted.noise is None:
+            return found
+        shortfall = directions @ (fitted.noise.independent - covariance.squares) @ directions.T
+        return replace(found, covariance=found.covariance + positive_part(shortfall, np.eye(len(shortfall))))
+
+    parallel = {}
+    for family in FAMILIES.values():
+        if (step := _step(data, fitted, family)) is not None:
+            parallel[family.link_name] = contrasts(
+                bends, np.hstack([doses, main]), step[0], step[1] + residual
+            )
+    return contrasts(np.hstack([levels, bends]), doses, data.gram, data.moment), parallel
+
+
+def _step(data: SurfaceRows, fitted: Regression, family: Family) -> tuple[Array, Array] | None:
+    """The gram under this family's link, and the surface's moment there. None if it leaves that range."""
+    if family.link_name == "identity":
+        return data.gram, data.scoring(fitted.family, fitted.coefficients)[1]
+    if family.link_name == "logit" != fitted.family.link_name:
+        return None
+
+    def sums(block: Block) -> tuple[Array, Array, int]:
+        block = block if block.weights.all() else block.take(block.weights > 0)
+        design = data.basis.banded(block)
+        with np.errstate(all="ignore"):
+            linked = carry(design @ fitted.coefficients, fitted.family.link_name, family.link_name)[0]
+        outside = ~np.isfinite(linked)
+        linked[outside] = 0.0
+        weights = block.weights * family.slope(linked)
+        return design.gram(weights), (weights * linked) @ design, int(outside.sum())
+
+    gram, moment, outside = data.rows.sum(sums)
+    return None if outside else (gram, moment)
+
+
+def _independent(candidates: Array, gram: Array) -> Array:
+    """Orthonormal columns, without those that the earlier ones all but hold, as in a straight curve."""
+    found = candidates[:, :0]
+    largest = np.sum(candidates * (gram @ candidates), axis=0).max()
+    for candidate in candidates.T:
+        rest = candidate - found @ (found.T @ gram @ candidate)
+        if (size := rest @ gram @ rest) > 1e-3 * largest:
+            found = np.column_stack([found, rest / np.sqrt(size)])
+    return found

@@ -1,0 +1,79 @@
+"""Fitting the surface by Fisher scoring, and the sandwich's filling for it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from e2bstat.curves.family import Family
+from e2bstat.curves.interface import NormalEquations
+from e2bstat.curves.regression import CurveFitError, Regression, WeightedRows
+from e2bstat.inference.covariance import Linearised, linearised
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.design import SamplingDesign
+from e2bstat.studies.modifier.priors import SurfaceModel
+from e2bstat.studies.modifier.rows import SurfaceRows
+from e2bstat.studies.modifier.smoother import tune
+from e2bstat.weights.interface import Weighting
+
+_TUNING_STEPS = (0, 2)  # the first takes all that the modifier does for noise
+_MOST_STEPS = 100
+
+
+def regress_surface(data: SurfaceRows, model: SurfaceModel, family: Family, curve: Array) -> Regression:
+    """From the population's `curve`, which holds coefficients on this family's link."""
+    # As for a curve, generalised least squares may not converge under a link.
+    for leans in (True, False) if data.removed else (False,):
+        if (fitted := _scored(data, model, family, curve, leans)) is not None:
+            return fitted
+    raise CurveFitError(
+        f"The surface has no finite {family.link_name} at some doses and values of the modifier: the outcome "
+        'is at its limit on all the rows there. Use a simpler curve, or family="gaussian".'
+    )
+
+
+def _scored(
+    data: SurfaceRows, model: SurfaceModel, family: Family, curve: Array, leans: bool
+) -> Regression | None:
+    basis, linear = model.basis, family.link_name == "identity"
+    # The level is taken out first, or an outcome far from zero would lose digits.
+    offset, coefficients = np.median(curve) * basis.level, np.pad(curve, (0, basis.size - len(curve)))
+    freedom = 0.0
+
+    def about(rows: WeightedRows) -> tuple[Array, Array]:
+        gram, fitted = rows.scoring(family, coefficients)
+        return gram, rows.moment - fitted + gram @ (coefficients - offset)
+
+    def equations(rows: WeightedRows, gram: Array, working: Array) -> NormalEquations:
+        steadier = rows.unweighted and equations(rows.unweighted, *about(rows.unweighted))
+        noise = rows.covariance(rows.noise(family, coefficients, freedom))
+        return NormalEquations(gram, working - rows.leftover, noise, leans, steadier=steadier)
+
+    for step in range(_MOST_STEPS):
+        gram, working = about(data)
+        if step in _TUNING_STEPS:
+            smoother = tune(model, equations(data, gram, working))
+        bread = smoother.bread(gram)
+        change, freedom = offset + bread @ working - coefficients, np.trace(bread @ gram)
+        longest = basis.largest(change)
+        coefficients = coefficients + change * min(1.0, family.longest_step / max(longest, 1e-300))
+        if step >= _TUNING_STEPS[-1] and (linear or longest < 1e-7):
+            noise = data.noise(family, coefficients, freedom)
+            return Regression(family, coefficients, smoother, gram, working + gram @ offset, noise)
+    return None
+
+
+def linearised_surface(
+    weighting: Weighting,
+    design: SamplingDesign,
+    data: SurfaceRows,
+    fitted: Regression,
+    fixed: bool,
+    carried: Array,
+) -> Linearised:
+    """As for a curve, but each row moves the average over the rows that share its modifier."""
+    found = linearised(
+        replace(weighting, rows=data.rows, adjustment=None), design, data, fitted, fixed, carried
+    )
+    if (averaged := data.averaged) is None:
+        return found
+    return replace(found, influence=lambda block: found.influence(block) @ carried.T + averaged(block))

@@ -1,0 +1,152 @@
+"""What the surface is fitted to: the outcome less its confounding among rows with the same modifier."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from e2bstat.curves.family import Family
+from e2bstat.curves.model_error import ModelError
+from e2bstat.curves.noise import CurveNoise, MomentNoise
+from e2bstat.curves.regression import WeightedRows
+from e2bstat.curves.surface import SurfaceBasis
+from e2bstat.outcome.adjustment import Adjustment, error_sample
+from e2bstat.outcome.interface import OutcomeModel
+from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.design import clustered_gram
+
+
+@dataclass(frozen=True)
+class Averaging:
+    """An outcome model's curves, averaged over the rows with each modifier by least squares on its basis."""
+
+    model: OutcomeModel
+    basis: SurfaceBasis
+    averages: Array  # (modifier.size, places)
+    inverse: Array  # of the rows' gram
+
+    @classmethod
+    def fit(cls, model: OutcomeModel, basis: SurfaceBasis, rows: Rows) -> "Averaging":
+        def sums(block: Block) -> tuple[Array, Array]:
+            along = basis.along(block)
+            weighted = along.T * block.sample_weights
+            return weighted @ along, weighted @ model.across(block, model.basis.places)
+
+        gram, totals = rows.sum(sums)
+        inverse = np.linalg.pinv(gram, 1e-12, hermitian=True)
+        return cls(model, basis, inverse @ totals, inverse)
+
+    def confounding(self, block: Block) -> Array:
+        own = self.model.at(block, self.model.basis.doses_of(block))
+        return own - np.einsum("ij,ij->i", self.basis.along(block) @ self.averages, self._cardinal(block))
+
+    def overlap(self, sample: Block, weighted: Array) -> Array:
+        """(places, modifier.size, k): what each of the averages adds to the sums under `weighted`, (n, k)."""
+        along = self.basis.along(sample)
+        pairs = (self._cardinal(sample)[:, :, None] * along[:, None]).reshape(len(sample), -1)
+        return (pairs.T @ weighted).reshape(-1, along.shape[1], weighted.shape[1])
+
+    def influence(self, block: Block, overlap: Array) -> Array:
+        """(n, k): what each row does to those sums through the averages."""
+        along, mixed = self.basis.along(block), (self.inverse @ overlap).transpose(1, 0, 2)
+        apart = self.model.across(block, self.model.basis.places) - along @ self.averages
+        total = np.zeros((len(block), overlap.shape[2]))
+        for spline, matrix in zip(along.T * block.sample_weights, mixed, strict=True):
+            under = np.flatnonzero(spline)
+            total[under] += (apart[under] * spline[under, None]) @ matrix
+        return total
+
+    def _cardinal(self, block: Block) -> Array:
+        """(n, places): takes a curve's values at the places to its value at each row's dose."""
+        return self.model.basis.banded(block) @ self.model.basis.interpolation
+
+
+@dataclass(frozen=True)
+class SurfaceRows(WeightedRows):
+    basis: Any  # a `SurfaceBasis`
+    averaged: Callable[[Block], Array] | None = None  # each row's influence through the averages
+    averaging: Array | float = 0.0  # and the covariance of their sum, had the rows been independent
+
+    @classmethod
+    def of(cls, rows: Rows, basis: SurfaceBasis, adjustment: Adjustment | None) -> "SurfaceRows":
+        """From rows with their final weights."""
+        if adjustment is None:
+            return cls(rows, basis)
+        posterior, theirs = adjustment.posterior, adjustment.model is not adjustment.posterior.model
+        averaging = Averaging.fit(adjustment.model, basis, rows)
+        # A user's model has taken the place of the built-in one's curves, which still judge what it leaves.
+        builtin = rows.assign(posterior.with_own_curves) if theirs else rows
+        judging = Averaging.fit(posterior.model, basis, builtin) if theirs else averaging
+
+        def with_confounding(block: Block) -> Block:
+            found = judging.confounding(posterior.with_own_curves(block) if theirs else block)
+            subtracted = averaging.confounding(block) if theirs else found * adjustment.removes
+            return replace(block, confounding=found, subtracted=subtracted)
+
+        rows = rows.assign(with_confounding)
+        sample = error_sample(rows)
+        growth = len(rows) / sample.sample_weights.sum()
+        design = growth * basis.at_rows(sample)
+        both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
+        overlap = averaging.overlap(sample, both)
+        errors = posterior.sum_errors(sample)
+        fitted = errors(sample.dose, both)[0]
+        average = _average_error(
+            errors, judging, sample, judging.overlap(sample, both) if theirs else overlap
+        )
+        pieces = (
+            fitted - average,
+            fitted * adjustment.share_fitted(rows),
+            averaging.influence(sample, overlap),
+        )
+        weighted, plain = (
+            cls(
+                each,
+                basis,
+                posterior.used,
+                ModelError(*error),
+                adjustment.removes,
+                averaging=growth * own.T @ own,
+            )
+            for each, *error, own in zip(
+                (rows, rows.derive(Block.unweighted)), *(np.hsplit(each, 2) for each in pieces), strict=True
+            )
+        )
+        overlap = overlap[:, :, : basis.size].copy()
+        return replace(weighted, unweighted=plain, averaged=lambda block: averaging.influence(block, overlap))
+
+    def noise(self, family: Family, coefficients: Array, freedom: float) -> MomentNoise:
+        """A curve's model of the noise serves, once the surface's departure from that curve is taken off."""
+        basis, curve = self.basis, coefficients[: self.basis.dose.size]
+
+        def about_curve(block: Block, design: Array) -> Block:
+            own, typical = family.mean(design @ coefficients), family.mean(design[:, : len(curve)] @ curve)
+            # An outcome model's factor has the modifier in it already.
+            noise = block.noise if len(block.noise) else family.variance(own) / family.variance(typical)
+            return replace(block, confounding=block.outcome - block.unconfounded + own - typical, noise=noise)
+
+        sample = about_curve(self.sample, basis.at_rows(self.sample))
+        model = CurveNoise.fit(sample, basis.dose, family, curve, self.used + freedom / len(sample))
+
+        def scores(block: Block) -> Array:
+            design = basis.at_rows(block)
+            variance = model.variance(about_curve(block, design), design[:, : len(curve)])
+            design *= (block.weights * np.sqrt(variance))[:, None]
+            return design
+
+        (own,) = self.rows.sum(lambda block: ((found := scores(block)).T @ found,))
+        shared = model.share * (clustered_gram(self.rows, scores) - own) if model.share else 0.0
+        return MomentNoise(own, own + shared)
+
+    def covariance(self, noise: MomentNoise) -> Array:
+        return super().covariance(noise) + self.averaging
+
+
+def _average_error(errors: Callable[..., Any], averaging: Averaging, sample: Block, overlap: Array) -> Array:
+    """Of the sums behind `overlap`, from the posterior's `errors` in sums over the sample."""
+    along = averaging.basis.along(sample)
+    weighted = along * sample.sample_weights[:, None]
+    shares = weighted @ np.linalg.pinv(along.T @ weighted, 1e-12, hermitian=True)
+    each = (errors(np.full(len(sample), dose), shares)[0] for dose in averaging.model.basis.places)
+    return np.hstack(list(each)) @ overlap.reshape(-1, overlap.shape[2])

@@ -1,0 +1,84 @@
+"""The surface's smoother: the products, then the modifier's curve, and then the dose's.
+
+Each part is fitted to what the earlier ones leave, with the later ones unpenalised. So shrinking a curve
+cannot pass for modification, and the two curves have the smoothers of any other.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from e2bstat.curves.interface import LeastSquares, NormalEquations, Smoother
+from e2bstat.curves.matrices import whitening
+from e2bstat.curves.spline import Penalised
+from e2bstat.rows.blocks import Array
+from e2bstat.studies.modifier.priors import SurfaceModel
+
+
+@dataclass(frozen=True)
+class Stage:
+    own: Array  # (size, m): the part's functions, in the surface's coefficients
+    kept: Array  # the same, as they enter the surface
+    free: Array  # (size, f): those of the later parts
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The smoother of the parts so far, for one set of normal equations."""
+
+    equations: NormalEquations
+    bread: Array
+    missed: Array
+
+    def reduced(self, stage: Stage) -> NormalEquations:
+        """Those of the stage's part alone. What the earlier parts miss is noise to it."""
+        whole, apart = self.equations, self._apart(stage)
+        left, reach = self._left(apart), apart @ whole.gram
+        noise = left @ whole.noise @ left.T + reach @ self.missed @ reach.T
+        return NormalEquations(reach @ stage.own, left @ whole.moment, noise, whole.unconfounded)
+
+    def after(self, stage: Stage, smoother: Smoother) -> "Progress":
+        apart, whole = self._apart(stage), self.equations.gram
+        gram = apart @ whole @ stage.own
+        bread = stage.kept @ smoother.bread(gram)
+        carried = np.eye(len(whole)) - bread @ apart @ whole
+        missed = carried @ self.missed @ carried.T + stage.kept @ smoother.bias(gram) @ stage.kept.T
+        return replace(self, bread=self.bread + bread @ self._left(apart), missed=missed)
+
+    def _apart(self, stage: Stage) -> Array:
+        return orthogonal(stage.own, stage.free, self.equations.gram).T
+
+    def _left(self, apart: Array) -> Array:
+        return apart - apart @ self.equations.gram @ self.bread
+
+
+def orthogonal(columns: Array, others: Array, gram: Array) -> Array:
+    """The columns less their least-squares fit on the others."""
+    if not others.shape[1]:
+        return columns
+    units = others @ whitening(others.T @ gram @ others).T
+    return columns - units @ (units.T @ gram @ columns)
+
+
+def tune(model: SurfaceModel, equations: NormalEquations) -> Penalised:
+    nothing = np.zeros_like(equations.gram)
+    sets = [Progress(each, nothing, nothing) for each in (equations, equations.steadier) if each]
+    tuners = model.shrink, model.curves[1].tune, model.curves[0].tune
+    for stage, tuner in zip(_stages(model), tuners, strict=True):
+        own, *steadier = (each.reduced(stage) for each in sets)
+        smoother = tuner(replace(own, steadier=next(iter(steadier), None))) if tuner else LeastSquares()
+        sets = [each.after(stage, smoother) for each in sets]
+    return Penalised(equations.gram, sets[0].bread, nothing, sets[0].missed)
+
+
+def _stages(model: SurfaceModel) -> list[Stage]:
+    basis = model.basis
+    doses, main, products = np.hsplit(np.eye(basis.size), [basis.dose.size, basis.additive])
+    # The modifier's B-splines hold a level too, which is left for the dose's curve.
+    level, *centred = np.linalg.inv(np.column_stack([np.ones(basis.modifier.size), basis.main]))
+    kept = main @ np.array(centred)
+    return [
+        Stage(products, products, np.hstack([doses, main])),
+        Stage(kept + np.outer(basis.level, level), kept, doses @ model.factors[0].whole),
+        Stage(doses, doses, doses[:, :0]),
+    ]
