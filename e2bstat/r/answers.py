@@ -8,7 +8,7 @@ import pandas as pd
 
 from e2bstat import datasets
 from e2bstat.inputs.formula import foreign
-from e2bstat.r.description import Handle, balance_table_of, balances_of, describe, rows_of
+from e2bstat.r.description import Handle, balance_table_of, balances_of, describe, labels_of, rows_of
 from e2bstat.r.tables import columns
 from e2bstat.results import pooling, record
 from e2bstat.summaries.summary import Summary
@@ -28,8 +28,18 @@ def estimates(results: Any, kind: str, alpha: float, simultaneous: bool, **optio
 
 
 def difference(results: Any, pair: list[int], **options: Any) -> dict[str, Any]:
-    first, second = (list(results)[place] for place in pair)
+    first, second = labels_of(results, pair)
     return estimates(results, "difference", first=first, second=second, **options)
+
+
+def curve_at(results: Any, value: float) -> dict[str, Any]:
+    return describe(results[labels_of(results, [value])[0]])
+
+
+def bare_curve_at(results: Any, value: float) -> dict[str, Any]:
+    """Enough to predict from."""
+    curve = results[labels_of(results, [value])[0]]
+    return {"handle": Handle(curve), "coefficients": curve.params.to_numpy(copy=True)}
 
 
 def best_dose(results: Any, limits: Any, **options: Any) -> dict[str, Any]:
@@ -87,8 +97,8 @@ def ess_near(results: Any, doses: Any) -> dict[str, Any]:
     return columns(results.ess_near(doses).to_frame())
 
 
-def test(results: Any, name: str) -> dict[str, Any]:
-    return asdict(getattr(results, name)())
+def test(results: Any, name: str, **options: Any) -> dict[str, Any]:
+    return asdict(getattr(results, name)(**options))
 
 
 def summary(results: Any, raw: dict[str, Any] | None = None, **options: Any) -> dict[str, Any]:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from e2bstat.results import DoseResponseResults
+from e2bstat.results import DoseResponseResults, HorizonResults, ModifierResults
 from e2bstat.results.balance import BalanceResults
 from e2bstat.results.balance_evidence import Computed
 from e2bstat.results.curve import CurveResults
+from e2bstat.results.curve_family import CurveFamily
+from e2bstat.results.labelled_curves import number_label
 from e2bstat.results.record import from_record
 from e2bstat.results.storage import archive
 from e2bstat.results.subgroups import SubgroupResults
@@ -34,7 +36,7 @@ def describe(results: Any, *, standalone: bool = False) -> dict[str, Any]:
         description = _balance(results)
     elif isinstance(results, CurveResults):
         description = _curve(results, standalone)
-    elif isinstance(results, SubgroupResults):
+    elif isinstance(results, CurveFamily):
         description = _subgroups(results, standalone)
     else:
         raise ValueError(f"A {type(results).__name__} is no result of e2bstat. Pass what fit() returned.")
@@ -51,7 +53,16 @@ def describe(results: Any, *, standalone: bool = False) -> dict[str, Any]:
 
 def curves_of(results: Any) -> list[Any]:
     """The result itself, or that of each subgroup."""
-    return list(results.values()) if isinstance(results, SubgroupResults) else [results]
+    return list(results.values()) if isinstance(results, CurveFamily) else [results]
+
+
+def labels_of(results: Any, places: list[Any]) -> list[Any]:
+    """R names a family's curves by position, or those of a modifier by value."""
+    if isinstance(results, ModifierResults):
+        for value in (value for value in places if value not in results):
+            raise ValueError(results._no_label(value))
+        return [number_label(value) for value in places]
+    return [list(results)[place] for place in places]
 
 
 def balances_of(results: Any) -> list[list[BalanceResults]]:
@@ -133,7 +144,7 @@ def _curve(results: CurveResults, standalone: bool) -> dict[str, Any]:
     }
 
 
-def _subgroups(results: SubgroupResults, standalone: bool) -> dict[str, Any]:
+def _subgroups(results: CurveFamily, standalone: bool) -> dict[str, Any]:
     members = [describe(member, standalone=standalone) for member in results.values()]
     return {
         "kind": "subgroups",
@@ -143,7 +154,8 @@ def _subgroups(results: SubgroupResults, standalone: bool) -> dict[str, Any]:
         "weighted": members[0]["weighted"],
         "df.residual": min(member["df.residual"] for member in members),
         "by": results.by,
-        "shared_clusters": bool(results.shared_clusters),
+        "family_class": {ModifierResults: "e2b_modifier", HorizonResults: "e2b_horizons"}.get(type(results)),
+        "shared_clusters": bool(results.dependent),
         "crossed": results.crossed[0] if len(results.crossed) == 1 else None,
         "weights": _weights(results),
         "labels": [str(label) for label in results],
@@ -179,6 +191,8 @@ def _data(results: Any) -> tuple[pd.DataFrame, pd.DataFrame] | None:
             return None
         rows, frames = (pd.concat(side).sort_index() for side in zip(*parts, strict=True))
         return rows, frames.dropna(axis=1)
+    if isinstance(results, CurveFamily):  # whose curves share their rows
+        return _data(curves_of(results)[-1])
     if (evidence := _evidence(results)) is None:
         return None
     study = evidence.study

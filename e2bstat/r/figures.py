@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from e2bstat.plots.across import UNSEEN, Across
 from e2bstat.plots.curves import NAMED_CURVES
 from e2bstat.plots.gaps import opacity, shaded
 from e2bstat.plots.strip import bars
 from e2bstat.plots.trace import Trace
 from e2bstat.plots.weights import MOST_DOTS, _terms_to_draw
-from e2bstat.r.description import balance_table_of, balances_of, curves_of
+from e2bstat.r.description import balance_table_of, balances_of, curves_of, labels_of
 from e2bstat.r.tables import columns
-from e2bstat.results.subgroups import SubgroupResults
+from e2bstat.results.curve_family import CurveFamily
 from e2bstat.rows.profile import WEIGHT_EDGES, effective_size
 
 MOST_TERMS = 40
@@ -21,12 +22,38 @@ LABEL_WIDTH = 42  # characters: ggplot2 cuts off a longer line in a small figure
 
 
 def curve_figure(results: Any, limits: Any, **options: Any) -> dict[str, Any]:
-    return _figure(results, [curve.trace(limits=_ends(limits), **options) for curve in curves_of(results)])
+    options["limits"] = _ends(limits)
+    traces = results._traces(**options) if isinstance(results, CurveFamily) else [results.trace(**options)]
+    return _figure(results, traces)
+
+
+def contrast_figure(results: Any, **options: Any) -> dict[str, Any]:
+    return _across_figure(results._contrast_across(**options))
+
+
+def over_time_figure(results: Any, **options: Any) -> dict[str, Any]:
+    return _across_figure(results._over_time(**options))
+
+
+def _across_figure(figure: Across) -> dict[str, Any]:
+    table = pd.concat(figure.lines, names=[figure.legend, figure.label])
+    gaps = pd.DataFrame(figure.unseen, columns=["left", "right"]).assign(opacity=opacity(0.5))
+    return {
+        "table": columns(table if figure.legend else table.droplevel(0)),
+        "style": figure.style,
+        "heights": figure.heights,
+        "gaps": columns(gaps, index=False) if len(gaps) else None,
+        "null": figure.axis.null,
+        "log": figure.axis.log,
+        "xlab": figure.label,
+        "ylab": fill(f"{figure.axis.label}, with {figure.band}", LABEL_WIDTH),
+        "note": f"{UNSEEN}." * bool(len(gaps)),
+    }
 
 
 def difference_figure(results: Any, pair: list[int], limits: Any, **options: Any) -> dict[str, Any]:
     trace = results.trace_difference(
-        *(list(results)[place] for place in pair), limits=_ends(limits), **options
+        *labels_of(results, pair), limits=_ends(limits), **options
     )
     return _figure(None, [trace], rows=False)
 
@@ -37,7 +64,7 @@ def _ends(limits: Any) -> tuple[float, ...] | None:
 
 def _figure(results: Any, traces: list[Trace], rows: bool = True) -> dict[str, Any]:
     first, outlying = traces[0], sum(trace.outlying for trace in traces)
-    rows = rows and not isinstance(results, SubgroupResults)
+    rows = rows and not isinstance(results, CurveFamily)
     gaps, gap_caption = shaded(traces)
     return {
         "table": columns(_stacked(results, [pd.concat([trace.line, trace.points]) for trace in traces])),
@@ -107,7 +134,7 @@ def weights_figure(results: Any) -> dict[str, Any]:
 
 
 def base_weights_figure(results: Any) -> dict[str, Any]:
-    if isinstance(results, SubgroupResults) or len(results.parts) > 1:
+    if isinstance(results, CurveFamily) or len(results.parts) > 1:
         raise ValueError("Each fit learns its own base weights. Plot one of fit$subgroups or fit$parts.")
     trained = results._evidence.trained
     if trained is None:
@@ -148,7 +175,7 @@ def _row_bars(trace: Trace) -> dict[str, Any]:
 
 
 def _stacked(results: Any, tables: list[pd.DataFrame], name: str | None = None) -> pd.DataFrame:
-    if not isinstance(results, SubgroupResults):
+    if not isinstance(results, CurveFamily):
         return tables[0]
     return pd.concat(tables, keys=[str(label) for label in results], names=[name or results.by])
 

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from e2bstat.inference.joint import Crossed
+from e2bstat.inputs.messages import spelt
 from e2bstat.records.fit import Fit
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.curve_family import CurveFamily, read_members
@@ -63,6 +64,14 @@ class HorizonResults(CurveFamily):
     def nobs(self) -> int:
         """The number of rows used."""
         return self._last.nobs
+
+    @property
+    def weights(self) -> Any:
+        """The final weights, which all the horizons share, except under the bootstrap or fixed effects."""
+        if len(self._last.parts) > 1 or not all(np.array_equal(each.weights, self._last.weights) for each in self.values()):
+            advice = spelt("results[horizon]", r="curve_at(fit, horizon)")
+            raise ValueError(f"These horizons have no one column of weights. Take each one's from {advice}.")
+        return self._last.weights
 
     def plot_over_time(
         self, doses: ArrayLike | None = None, ax: "Axes | None" = None, *, alpha: float = 0.05

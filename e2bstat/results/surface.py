@@ -1,5 +1,6 @@
 """One fit's surface, with what is known of its rows, and the results of its curve at one value."""
 
+import pickle
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -72,6 +73,16 @@ class SurfaceResults:
             curve = found.at(value)
             soundness.check_curve(curve.curve, curve.analysis, curve.profile, curve.dose_range)
         return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The refit may hold the user's lambdas, which plain pickle refuses. The windows follow from the fit.
+        import cloudpickle
+
+        kept = {name: each for name, each in vars(self).items() if not isinstance(each, Windows)}
+        return kept | {"refit": cloudpickle.dumps(self.refit)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, refit=pickle.loads(state["refit"]))
 
     def record(self, rows: bool) -> dict[str, Any]:
         refits = self.refits

@@ -25,6 +25,7 @@ augment.e2b <- function(x, data = NULL, newdata = NULL, ..., se_fit = FALSE, int
                         type.predict = "response", type.residuals = "response", extrapolate = FALSE) {
   refuse_dots(...)
   require_curve(x)
+  refuse_shared_rows(x)
   one_of(type.residuals, "response")
   one_of(type.predict, c("response", "link"))
   flag(se_fit)

@@ -19,11 +19,11 @@ best_dose <- function(fit, goal = "max", limits = NULL, level = 0.95) {
   with_raw_dose(table, fit, c("dose", "lower", "upper"), c("", ".at.lower", ".at.upper"))
 }
 
-#' One subgroup's curve against another's
+#' One curve of a family against another
 #'
 #' @inheritParams get_prediction
-#' @param fit A result of [dose_response()] with `by`, or of [pool()] on such results.
-#' @param first,second The subgroups. The result is the first less the second, or over it.
+#' @param fit A result of [dose_response()] with `by`, `modifier` or several horizons, or of [pool()] on such results.
+#' @param first,second Two subgroups, horizons or values of the modifier. The result is the first less the second, or over it.
 #' @param limits As in [plot.e2b_curve()].
 #' @param ... For `plot_difference()`, as in [plot.e2b_curve()]. For another package's object, the arguments
 #'   of its `difference()`; see [e2bstat-masking].
@@ -62,9 +62,7 @@ plot_difference <- function(fit, first, second, scale = "difference", limits = N
   )), ...)
 }
 
-# Subgroups go by position, since R knows their labels as text and Python may not.
 places_of <- function(fit, first, second) {
-  require_class(fit, "e2b_subgroups", "a fit with by")
-  known <- names(fit$subgroups)
-  match(c(one_of(as.character(first), known, "first"), one_of(as.character(second), known, "second")), known) - 1L
+  require_family(fit)
+  c(place_of(fit, first, "first"), place_of(fit, second, "second"))
 }

@@ -21,7 +21,7 @@
 #' @param training How `"e2b"` trains its network; see [training()].
 #' @param event How each row's follow-up ended, given as `cluster` is, with 0 for censored. The outcome is then
 #'   its time. More usual is an outcome `Surv(time, event)`, which keeps [survival::Surv()]'s own coding.
-#' @param horizon The time by which the risk of the event is taken.
+#' @param horizon The time by which the risk of the event is taken. Several give a curve for each.
 #' @param cause The event of interest, when there are several. The others compete with it.
 #' @param measure `"risk"`, or `"mean_time"` for the mean time free of the event up to the horizon.
 #' @param exposure Each row's time at risk, given as `cluster` is, or as `offset(log(t))` in the formula. The
@@ -31,6 +31,7 @@
 #'   without confounders `y ~ a | 1 | state`. `region^year` has an effect for each pair.
 #' @param tolerance As in [balance()]. By default `"e2b"` relaxes what cannot be balanced, and zero forbids that.
 #' @param by Subgroups, given as `cluster` is. Each is balanced on its own and gets its own curve.
+#' @param modifier A number such as age, given as `cluster` is, with which the curve may change smoothly. It is always adjusted for.
 #' @param cov_type `"default"` allows for the weights having been estimated, the outcome model's uncertainty and
 #'   the smoother's bias. `"cluster"`, which giving
 #'   `cluster` implies, does so for dependent rows. With fixed effects, `"default"` clusters by the first that has 20
@@ -42,7 +43,7 @@
 #'   generator, so that [set.seed()] fixes the result.
 #' @return An `e2b_curve`: a list with `coefficients`, `weights`, `ess`, `balance`, `dose_range`, `seed`,
 #'   and the doses and confounders as `treat` and `covs`. With `by`, an `e2b_subgroups`, whose `subgroups` is a list
-#'   of these. See [e2b-methods], [summary.e2b()], [predict.e2b_curve()], [contrast()], [test_flat()],
+#'   of these; so too with a `modifier` or several horizons, for which see [curve_at()]. See [e2b-methods], [summary.e2b()], [predict.e2b_curve()], [contrast()], [test_flat()],
 #'   [sensitivity()], [plot.e2b_curve()] and [report()].
 #' @examples
 #' d <- simulate_study(500, seed = 0)
@@ -55,7 +56,7 @@
 dose_response <- function(formula, data = NULL, ..., subset = NULL, na.action = NULL, missing = "drop",
                           method = "e2b", curve = NULL, family = NULL, doubly_robust = NULL,
                           training = NULL, event = NULL, horizon = NULL, cause = NULL, measure = "risk",
-                          exposure = NULL, absorb = NULL, by = NULL,
+                          exposure = NULL, absorb = NULL, by = NULL, modifier = NULL,
                           moments = 1, marginal_moments = 1, interactions = FALSE, tolerance = NULL,
                           sample_weights = NULL, base_weights = NULL,
                           cluster = NULL, cov_type = NULL, cov_kwds = NULL, seed = NULL, design = NULL) {

@@ -31,7 +31,7 @@ with_parts <- function(pooled, parts) {
   pooled$parts <- parts
   pooled$state$has_rows <- all(vapply(parts, function(part) part$state$has_rows, NA))
   for (label in names(pooled[["subgroups"]])) {
-    pooled$subgroups[[label]] <- with_parts(pooled$subgroups[[label]], lapply(parts, function(part) part$subgroups[[label]]))
+    pooled$subgroups[[label]] <- with_parts(pooled$subgroups[[label]], lapply(parts, curve_at, label))
   }
   pooled
 }

@@ -2,10 +2,12 @@
 #'
 #' `test_flat()` tests that the dose has no effect, and `test_linear()` that the curve is straight: on the
 #' scale of a named `family`'s link, and otherwise on the outcome's own.
-#' Between subgroups, `test_equal()` tests that all have the same curve, and `test_parallel()`
+#' Between subgroups or horizons, or along a modifier, `test_equal()` tests that all have the same curve, and `test_parallel()`
 #' that their curves differ by a constant.
 #'
 #' @inheritParams get_prediction
+#' @param scale `"difference"`, `"ratio"` or `"odds_ratio"`, on which contrasts are to be the same. `"ratio"` asks whether
+#'   the curves are proportional. By default, that of a named `family`'s link, and otherwise the difference.
 #' @return An `htest`. For subgroups, `test_flat()` and `test_linear()` give a list of them.
 #' @examples
 #' d <- simulate_study(600, seed = 0)
@@ -29,19 +31,20 @@ test_linear <- function(fit) {
 #' @rdname test_flat
 #' @export
 test_equal <- function(fit) {
-  require_class(fit, "e2b_subgroups", "a fit with by")
+  require_family(fit)
   wald_test(fit, "test_equal", "equal curves")
 }
 
 #' @rdname test_flat
 #' @export
-test_parallel <- function(fit) {
-  require_class(fit, "e2b_subgroups", "a fit with by")
-  wald_test(fit, "test_parallel", "parallel curves")
+test_parallel <- function(fit, scale = NULL) {
+  require_family(fit)
+  hypothesis <- paste(c("parallel curves", if (!is.null(scale)) c("on the", sub("_", " ", scale), "scale")), collapse = " ")
+  wald_test(fit, "test_parallel", hypothesis, scale = scale)
 }
 
-wald_test <- function(fit, name, hypothesis) {
-  test <- ask(fit, "test", name = name)
+wald_test <- function(fit, name, hypothesis, ...) {
+  test <- ask(fit, "test", name = name, ...)
   uses_f <- is.finite(test$df_denom)
   structure(class = "htest", list(
     statistic = stats::setNames(test$statistic, if (uses_f) "F" else "X-squared"),

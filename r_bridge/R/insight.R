@@ -4,6 +4,7 @@
 #' @exportS3Method insight::find_formula
 find_formula.e2b <- function(x, ...) {
   require_curve(x)
+  refuse_shared_rows(x)
   outcome <- first_request(x)$model$parts$outcome %||% as.name(x$outcome_name)
   right <- if (inherits(x, "e2b_subgroups")) call("+", dose_expression(x), as.name(by_column(x))) else dose_expression(x)
   structure(list(conditional = stats::as.formula(call("~", outcome, right))), class = c("insight_formula", "list"))

@@ -95,7 +95,7 @@ as_estimates <- function(columns) {
 #' @param interval `"none"` or `"confidence"`.
 #' @param ... Must be empty.
 #' @return A vector; with `interval`, a matrix with the columns `fit`, `lwr` and `upr`; with `se.fit`, a list
-#'   of `fit` and `se.fit`. If `newdata` has the subgroups' column, each row is on its own subgroup's curve. Otherwise
+#'   of `fit` and `se.fit`. If `newdata` has the column of the subgroups or the modifier, or `horizon`, each row is on its own curve. Otherwise
 #'   subgroups give one of these each: as a matrix's columns if they are vectors, or else in a list.
 #' @examples
 #' d <- simulate_study(500, seed = 0)
@@ -180,6 +180,7 @@ subgroup_column <- function(fit, newdata) {
 }
 
 subgroups_in <- function(fit, newdata) {
+  refuse_shared_rows(fit)
   labels <- subgroup_column(fit, newdata)
   if (is.null(labels)) refuse_column(by_column(fit), newdata)
   labels <- as.character(labels)

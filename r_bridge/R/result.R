@@ -4,7 +4,7 @@
 # From Python's description, which comes through reticulate or rpy2.
 new_result <- function(description) {
   result <- Filter(Negate(is.null), description)
-  result[c("kind", "handle", "parameters", "labels")] <- NULL
+  result[c("kind", "handle", "parameters", "labels", "family_class")] <- NULL
   result$state <- list2env(list(handle = description$handle, has_rows = TRUE), parent = emptyenv())
   kind <- description$kind
   if (kind == "balance") {
@@ -20,7 +20,7 @@ new_result <- function(description) {
   if (!is.null(result$covs)) result$covs <- as_covariates(result$covs)
   if (!is.null(result[["membership"]])) result$membership <- factor(result$membership, description$labels)
   result$parts <- if (length(description[["parts"]])) lapply(description$parts, new_result)
-  structure(result, class = c(if (kind == "pooled") "e2b_pooled", paste0("e2b_", sub("pooled", "curve", kind)), "e2b"))
+  structure(result, class = c(description$family_class, if (kind == "pooled") "e2b_pooled", paste0("e2b_", sub("pooled", "curve", kind)), "e2b"))
 }
 
 parameter_names <- function(names) {
@@ -64,7 +64,7 @@ refitted <- function(result) {
     return(new_result(python("pool", handles = lapply(result$parts, handle, with_rows = TRUE))))
   }
   again <- new_result(send(result$request))
-  if (is.null(result[["label"]])) again else again$subgroups[[result$label]]
+  if (is.null(result[["label"]])) again else curve_at(again, result$label)
 }
 
 same_figures <- function(first, second) {

@@ -37,7 +37,7 @@ model_rows <- function(model, subgroup) {
 }
 
 in_subgroup <- function(model, label) {
-  if (is.null(label)) TRUE else as.character(model$frame[[model$roles[["by"]]]]) == label
+  if (is.null(label) || !"by" %in% names(model$roles)) TRUE else as.character(model$frame[[model$roles[["by"]]]]) == label
 }
 
 # One vector or factor a column, as cobalt wants them.
@@ -138,6 +138,7 @@ residuals.e2b <- function(object, type = "response", ...) {
 
 # A pooled curve's range is what all its parts cover, so a part's own doses may lie a little outside.
 fitted_to <- function(fit, part, link = FALSE) {
+  refuse_shared_rows(fit)
   curves_at(fit, part$treat, part[["membership"]], link, extrapolate = TRUE)
 }
 
