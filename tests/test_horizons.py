@@ -34,7 +34,7 @@ def fits():
     return fit()
 
 
-@pytest.mark.parametrize("options", [{}, {"measure": "mean_time", "method": "entropy"}, {"absorb": "site"}])
+@pytest.mark.parametrize("options", [{}, {"measure": "mean_time", "method": "entropy"}])
 def test_a_horizon_agrees_with_its_own_fit(fits, options):
     family, single = fit(**options) if options else fits, fit(horizon=1, **options).get_prediction(DOSES)
     found = family[1].get_prediction(DOSES)

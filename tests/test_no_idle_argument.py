@@ -60,6 +60,7 @@ MODEL = {
     "exposure": "age",
     "absorb": "region",
     "by": "female",
+    "modifier": "age",
     "moments": 2,
     "marginal_moments": 2,
     "interactions": True,

@@ -37,6 +37,34 @@ fit.plot()
 plt.show()
 
 # %% [markdown]
+# ## Over time
+#
+# A list of horizons gives the adjusted cumulative incidence, from one fit of the hazards.
+
+# %%
+yearly = e2bstat.DoseResponse.from_formula(formula, data, horizon=[1, 2, 3, 4, 5, 6, 7]).fit()
+yearly.plot_over_time([0, 3, 10])
+plt.show()
+print(yearly.contrast(10, reference=0, scale="ratio").summary_frame().round(2))
+
+# %% [markdown]
+# The gap in risk widens with time, while the risk ratio falls.
+#
+# ## Does age matter?
+#
+# `modifier` lets the curve change smoothly with age, with no need to cut age into groups.
+
+# %%
+ages = e2bstat.DoseResponse.from_formula(formula, data, horizon=5, modifier="age").fit()
+ages.plot_contrast(10, reference=0)
+plt.show()
+print(ages[45].contrast(10, reference=0).summary_frame().round(3))
+for scale in ("difference", "ratio"):
+    print(f"Same {scale} at every age: {ages.test_parallel(scale)}")
+
+# %% [markdown]
+# CONCLUSION
+#
 # ## A later horizon
 #
 # Few women were lost within five years. By ten, over a third were, above all those who had surgery late in

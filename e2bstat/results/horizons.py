@@ -67,7 +67,7 @@ class HorizonResults(CurveFamily):
 
     @property
     def weights(self) -> Any:
-        """The final weights, which all the horizons share, except under the bootstrap or fixed effects."""
+        """The final weights, which all the horizons share, except under the bootstrap."""
         if len(self._last.parts) > 1 or not all(np.array_equal(each.weights, self._last.weights) for each in self.values()):
             advice = spelt("results[horizon]", r="curve_at(fit, horizon)")
             raise ValueError(f"These horizons have no one column of weights. Take each one's from {advice}.")

@@ -9,14 +9,14 @@ from e2bstat.outcome.builtin.terms import Features, Kind
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.warp import Warp
 
-# The slopes on the dose and on the expected dose both change freely along the modifier. As for the curve,
-# shrinking the other terms then biases the interaction at second order only.
+# The slopes on the dose and on the expected dose both change along the modifier, each with a prior of its own.
+# Without these terms, a confounder that goes with the modifier would take its interaction.
 NAMED_MODIFIER = (
-    Kind("named trend", "bounded", "wide"),
-    Kind("named trend expected", prior="wide"),
-    *(Kind("named trend", dose, "curve") for dose in ("shape", "waves", "mass")),
-    *(Kind("named curve", dose, "curve") for dose in ("one", "bounded", "shape", "waves")),
-    Kind("named curve expected", prior="curve"),
+    Kind("named trend", "bounded", "curve"),
+    Kind("named trend expected", prior="curve"),
+    *(Kind("named trend", dose) for dose in ("shape", "waves", "mass")),
+    *(Kind("named curve", dose) for dose in ("one", "bounded", "shape", "waves")),
+    Kind("named curve expected"),
 )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from e2bstat.curves.family import FAMILIES, Family
-from e2bstat.curves.matrices import positive_part
+from e2bstat.curves.matrices import positive_part, whitening
 from e2bstat.curves.regression import Regression
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.estimate import Contrasts
@@ -42,8 +42,13 @@ def modification_contrasts(
     parallel = {}
     for family in FAMILIES.values():
         if (step := _step(data, fitted, family)) is not None:
+            tested = bends
+            if data.removed:  # generalised least squares, as in the fit
+                apart = orthogonal(products, np.hstack([doses, main]), step[0])
+                whitened = whitening(apart.T @ data.covariance(fitted.noise) @ apart) @ apart.T
+                tested = whitened.T @ (whitened @ step[0] @ bends)
             parallel[family.link_name] = contrasts(
-                bends, np.hstack([doses, main]), step[0], step[1] + residual
+                tested, np.hstack([doses, main]), step[0], step[1] + residual
             )
     return contrasts(np.hstack([levels, bends]), doses, data.gram, data.moment), parallel
 

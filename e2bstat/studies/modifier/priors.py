@@ -48,8 +48,8 @@ class Factors:
         parts = np.hsplit(span.T @ spread @ given, np.cumsum([1, smooth.shape[1] - 1, mass.shape[1]]))
         return cls(centring @ whitening(spread).T, span, *parts)
 
-    def kernels(self) -> list[Array]:
-        """Covariances of functions of variance one: nearly the line or a shape, smooth, and wiggly."""
+    def kernels(self) -> tuple[list[Array], list[Array]]:
+        """Covariances of functions of variance one: the line and each shape; and smooth and wiggly ones."""
 
         def kernel(*columns: Array) -> Array:
             root = np.hstack(columns)
@@ -58,12 +58,7 @@ class Factors:
         orders = np.arange(1, self.cosines.shape[1] + 1)
         smooth = kernel(self.line, self.cosines / orders, self.mass / 2)
         wiggly = kernel(self.cosines / np.maximum(orders / 2, 1) ** 2, self.mass)
-        simple = [self.line, *self.shapes.T[:, :, None]]
-        return [
-            *((1 - SETTINGS.rough) * kernel(each) + SETTINGS.rough * wiggly for each in simple),
-            smooth,
-            wiggly,
-        ]
+        return [kernel(each) for each in (self.line, *self.shapes.T[:, :, None])], [smooth, wiggly]
 
     def tested(self, variable: str) -> Array:
         """A few that no outcome chose, the simplest first."""
@@ -101,13 +96,17 @@ class SurfaceModel:
     def _likely(self, equations: NormalEquations) -> tuple[Array, Array]:
         whitened = whitening(equations.noise)
         design, observed = whitened @ equations.gram, whitened @ equations.moment
-        of_dose, of_modifier = (each.kernels() for each in self.factors)
-        kernels = np.array([np.kron(first, second) for first in of_dose for second in of_modifier])
+        (simple, flexible), (lines, bent) = (each.kernels() for each in self.factors)
+        kernels = np.array([np.kron(first, second) for first in simple + flexible for second in lines + bent])
+        trends = [np.kron(first, lines[0]) for first in simple]
         resolution = 1 / np.sum(kernels.mean(axis=0) * (design.T @ design))
         signal = resolution * max(observed @ observed - len(observed), 4.0)
         sizes = np.geomspace(SETTINGS.least_size * resolution, 4 * signal, SETTINGS.sizes)
-        priors = (sizes[:, None, None, None] * kernels).reshape(-1, *kernels.shape[1:])
+        alone = (sizes[:, None, None, None] * kernels).reshape(-1, *kernels.shape[1:])
+        priors = np.concatenate([alone, *(alone + signal * trend for trend in trends)])
+        priors += SETTINGS.unseen * resolution * np.kron(flexible[1], bent[1])
         log_odds = _log_likelihoods(priors, design, observed)
+        log_odds[len(alone) :] += np.log(SETTINGS.trending / len(trends))
         odds = np.exp(log_odds - log_odds.max())
         kept = odds > 1e-3
         return priors[kept], odds[kept] / odds[kept].sum()

@@ -10,13 +10,14 @@ class SurfaceSettings:
     resolving_share: float = 0.05
     # A product has the cosines of each rank up to this many times the fifth root of the rows, which is the
     # rate for a smooth function. The prior gives later ones next to no room.
-    waves: float = 1.25
+    waves: float = 1.5
     most_waves: int = 10
     sizes: int = (
         8  # of the modification, from the least that the rows resolve to more than all that they show
     )
-    least_size: float = 0.5  # in resolved variances; none is zero, so intervals allow for one that is unseen
-    rough: float = 0.1  # of a simple modification's variance along each variable, for departures from it
+    least_size: float = 0.5  # in resolved variances. None is zero, so intervals allow for one that is unseen.
+    unseen: float = 0.5  # resolved variances of wiggles in both variables, which every prior has
+    trending: float = 0.5  # the odds that a modification is a strong straight one plus a rest, against one alone
 
 
 SETTINGS = SurfaceSettings()
