@@ -11,6 +11,7 @@ from e2bstat.studies.censoring.missing.steps import Nonresponse
 from e2bstat.studies.censoring.steps import Censoring
 from e2bstat.studies.fixed_effects.steps import Panels
 from e2bstat.studies.interface import StudyKind, Words
+from e2bstat.studies.modifier.steps import Modification
 from e2bstat.studies.rates.steps import Rates
 
 # By the role that makes a study of that kind. Where a study is of several, earlier kinds wrap later ones.
@@ -19,6 +20,7 @@ KINDS: dict[str, type[StudyKind]] = {
     "event": Censoring,
     "exposure": Rates,
     "missing": Nonresponse,
+    "modifier": Modification,
 }
 
 
