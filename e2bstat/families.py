@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from e2bstat.inference.bootstrap import Bootstrap, resample
 from e2bstat.inference.covariance import Covariance, from_replicates
 from e2bstat.inference.horizons import crossed_horizons, never_falling
 from e2bstat.inference.joint import Crossed
-from e2bstat.inference.surface import Surface
+from e2bstat.inference.surface import Surface, SurfaceEstimate
 from e2bstat.inference.wording import of_bootstrap
 from e2bstat.inputs.study import Study
 from e2bstat.pipeline import _options_for, _weighted, carry_out, plan
@@ -39,12 +40,29 @@ def estimate_surface(study: Study, options: FitOptions) -> SurfaceFit:
         about = replace(about, bootstrap_replicates=len(record.params), bootstrap_failures=record.failures)
     else:
         covariance = surface.covariance(options, overall.weighting, data, fitted)
+    estimate, others = (
+        _reported(surface, options, data, fitted, covariance),
+        partial(_like_fit, surface.task, options),
+    )
+    return SurfaceFit(replace(overall, analysis=about), estimate, partial(_refit_surface, options), others)
+
+
+def _reported(
+    surface: SurfaceTask, options: FitOptions, data: Any, fitted: Regression, covariance: Covariance
+) -> SurfaceEstimate:
     if options.cov_type != "HC0":
-        covariance = kind_of(study.roles).widen(
-            covariance, replace(surface.task, curve=surface.curve), data, fitted
-        )
-    estimate = surface.reported(data, fitted, covariance)
-    return SurfaceFit(replace(overall, analysis=about), estimate, partial(_refit_surface, options))
+        task = replace(surface.task, curve=surface.curve)
+        covariance = kind_of(task.study.roles).widen(covariance, task, data, fitted)
+    return surface.reported(data, fitted, covariance)
+
+
+@threads_for_passes()
+def _like_fit(task: Task, options: FitOptions, overall: Fit) -> SurfaceEstimate:
+    """The surface under another fit's weights and outcome model, with a sandwich."""
+    options, weighting = replace(options, method=overall.analysis.method), overall.weighting
+    surface = SurfaceTask.of(task, options, weighting, overall.curve)
+    data, fitted = surface.fit(weighting)
+    return _reported(surface, options, data, fitted, surface.covariance(options, weighting, data, fitted))
 
 
 def _overall(study: Study, options: FitOptions) -> tuple[Fit, SurfaceTask]:

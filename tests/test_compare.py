@@ -139,6 +139,28 @@ def test_imputations_are_pooled_by_rubins_rules_and_subgroups_answer_each():
 
 
 @pytest.mark.parametrize(
+    "formula, family, label",
+    [
+        ("sick ~ dose | age + income", {"modifier": "age", "family": "binomial"}, 47.5),
+        ("Surv(years, sick) ~ dose | age + income", {"horizon": [1, 1.5]}, 1),
+    ],
+)
+def test_a_member_of_a_family_is_compared_and_assessed_and_keeps_both(formula, family, label, tmp_path):
+    fits = fit(formula, method="entropy", doubly_robust=True, **family)
+    table, found = fits[label].compare(6, 4).table(), fits[label].robustness(6, 4)
+    for route, method in (("unadjusted", "none"), ("entropy weights", "entropy")):
+        alone = fit(formula, method=method, **({"horizon": label} if "horizon" in family else family))
+        alone = alone if "horizon" in family else alone[label]
+        np.testing.assert_allclose(table.loc[route], alone.contrast(6, 4).summary_frame().iloc[0], rtol=1e-6)
+    assert np.ptp(table["estimate"][1:]) < 2 * table["se"].max() and 0 < found.limit < found.estimate
+    fits.save(tmp_path / "fits")
+    loaded = e2bstat.load(tmp_path / "fits")[label]
+    assert loaded.compare(6, 4).table().equals(table) and str(loaded.robustness(6, 4)) == str(found)
+    with pytest.raises(ValueError, match="needs the rows"):
+        loaded.robustness(7, 4)
+
+
+@pytest.mark.parametrize(
     "arguments, cause",
     [(([5, 6], 4), "single dose"), ((5, 5), "differ"), ((99, 4), "outside"), ((6, 4, "odds_ratio"), "risks")],
 )

@@ -65,8 +65,11 @@ class BiasScale:
         )
 
 
-def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float) -> BiasScale:
-    """`modelled` has the outcome model of a fit that adjusts for confounders."""
+def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float, among: Columns) -> BiasScale:
+    """`modelled` has the outcome model of a fit that adjusts for confounders.
+
+    The curve averages the rows with the factors `among`. The confounder's strength is that in all the rows.
+    """
     rows, family, linked = _row_curves(fit, modelled)
     sample, pair = draw(rows, SETTINGS.benchmark_rows), np.array([dose, reference])
     straight = fit.analysis.curve == "linear"
@@ -91,9 +94,10 @@ def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float) ->
     def on_link(block: Block) -> tuple[Array, float]:
         """The expectations in the bias, (2 orders, scales), as differences between the doses; and of s²."""
         weights, expected, terms = block.sample_weights, scales(block.dose) - surprises(block), []
+        shares = weights * among(block)
         for at, scaled in zip(pair, asked, strict=True):
             r, now = (scaled - expected) / np.sqrt(noise[1:]), linked(block, np.full(len(block), at))
-            terms.append([(weights * family.slope(now)) @ r, (weights * family.bend(now)) @ (1 + r**2) / 2])
+            terms.append([(shares * family.slope(now)) @ r, (shares * family.bend(now)) @ (1 + r**2) / 2])
         return np.diff(terms, axis=0)[0], weights @ family.slope(linked(block, basis.doses_of(block))) ** 2
 
     linear = np.abs(asked[0] - asked[1]) * np.sqrt(noise[0] / noise[1:])

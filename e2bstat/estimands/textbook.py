@@ -53,8 +53,8 @@ class Textbook:
             f"The regression has no finite {link}: some terms separate the outcomes. Merge rare levels."
         )
 
-    def means(self, doses: Array) -> list[Target]:
-        """The mean over the rows at each dose. Gradients are in independent standard normals."""
+    def means(self, doses: Array, among: Columns) -> list[Target]:
+        """At each dose, with factors of mean one on the rows. Gradients are in independent standard normals."""
         rows, family, products = self.study.rows, self.family, self.products
         slope, linked, count = self.slopes[0], self.linked, len(self.slopes)
 
@@ -62,14 +62,14 @@ class Textbook:
             return _bounded(family, linked(block)[:, None] + slope * (doses - block.dose[:, None]))
 
         def sums(block: Block) -> tuple[Array, Array]:
-            at_doses, weights = moved(block), block.sample_weights
+            at_doses, weights = moved(block), block.sample_weights * among(block)
             pulls = family.slope(at_doses) * weights[:, None]
             gradient = products.within(block)[:, :count].T @ pulls
             gradient[0] += np.sum(pulls * (doses - block.dose[:, None]), axis=0)
             return weights @ family.mean(at_doses), gradient
 
         def steepness(block: Block) -> Array:
-            return family.slope(moved(block)) / family.slope(linked(block))[:, None]
+            return family.slope(moved(block)) * (among(block) / family.slope(linked(block)))[:, None]
 
         means, gradient = (total / len(rows) for total in rows.sum(sums))
         inverse, size = products.inverse(count), len(rows)
@@ -79,7 +79,8 @@ class Textbook:
             """Through the slopes, through the intercepts, and as one of the rows that are averaged."""
             residuals = (block.outcome - family.mean(linked(block)))[:, None]
             found = residuals * (products.within(block)[:, :count] @ carried + reach(block) / size)
-            return (found + (family.mean(moved(block)) - means) / size) * block.sample_weights[:, None]
+            found += (family.mean(moved(block)) - means) * among(block)[:, None] / size
+            return found * block.sample_weights[:, None]
 
         rank = round(np.trace(inverse @ products.gram[:count, :count]))
         factor = 1.0 if self.fixed else kind_of(self.study.roles).small_sample(self.study, family, rank)

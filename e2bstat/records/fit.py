@@ -37,3 +37,4 @@ class SurfaceFit:
     overall: Fit  # of the population's curve, whose weights and outcome model the surface has too
     estimate: SurfaceEstimate
     refit: Callable[[Study], Surface]  # with fewer confounders
+    by_route: Callable[[Fit], SurfaceEstimate]  # under the weights and the outcome model of another `overall`

@@ -23,6 +23,8 @@ from e2bstat.results.prediction import Prediction, check_alpha
 from e2bstat.results.rare_levels import RareLevels
 from e2bstat.results.robustness import Robustness
 from e2bstat.results.storage import soundness
+from e2bstat.rows.blocks import Array
+from e2bstat.rows.intercepts import Columns
 
 
 @dataclass(frozen=True)
@@ -148,16 +150,6 @@ class CheckedContrasts(CurveEstimates):
             self.curve.link,
         )
 
-    def _routes(self, dose: float, reference: float, scale: str) -> Routes:
-        raise ValueError("compare() needs a curve that was fitted on its own. Fit subgroups with by.")
-
-    def _bias_scale(self, dose: float, reference: float) -> BiasScale:
-        raise ValueError("robustness() needs a curve that was fitted on its own. Fit subgroups with by.")
-
-    @property
-    def _checks(self) -> Checks:
-        return Checks()
-
     def _latest_robustness(self) -> Robustness | None:
         """At the 95% level, if every part has been asked for the same contrast last."""
         pairs = {(each.dose, each.reference) for part in self.parts for each in part._checks.scales[-1:]}
@@ -192,13 +184,19 @@ def not_kept(call: str) -> ValueError:
 
 
 def take_routes(
-    fit: Fit, results_by: Callable[[str], CurveEstimates], dose: float, reference: float, scale: str
+    fit: Fit,
+    results_by: Callable[[str], CurveEstimates],
+    among: Columns,
+    dose: float,
+    reference: float,
+    scale: str,
 ) -> Routes:
-    """All but the fit's own."""
+    """All but the fit's own. The regression is averaged over the rows with the factors `among`."""
+    fit.study.require_unchanged()
 
     def contrast(route: str) -> Prediction:
         if route == "regression":
-            return _by_regression(fit, np.array([dose, reference]), scale)
+            return _by_regression(fit, np.array([dose, reference]), scale, among)
         return results_by(route).contrast(dose, reference, scale)
 
     estimates, failures = {}, {}
@@ -210,9 +208,9 @@ def take_routes(
     return Routes(dose, reference, scale, estimates, failures)
 
 
-def _by_regression(fit: Fit, pair: np.ndarray, scale: str) -> Prediction:
+def _by_regression(fit: Fit, pair: Array, scale: str, among: Columns) -> Prediction:
     link, about = fit.curve.link, fit.analysis
-    high, low = Textbook.fit(fit.study, link, fixed=about.cov_type == "HC0").means(pair)
+    high, low = Textbook.fit(fit.study, link, fixed=about.cov_type == "HC0").means(pair, among)
     check = partial(targets.check_comparable, scale=scale, name=about.dose)
     check(high, doses=pair[:1])
     check(low, doses=pair[1:])

@@ -114,6 +114,8 @@ class ModifierResults(CurveFamily):
         str
         """
         facts = self._whole_facts(next(iter(self.values()))._facts())
+        assessed = (text for each in self._each("_facts_for_methods").values() for text in each.robustness)
+        facts = replace(facts, robustness=tuple(dict.fromkeys(assessed)))
         return "\n\n".join([methods_paragraph(facts), *(references_of(facts) if references else [])])
 
     def _whole_facts(self, facts: CurveFacts) -> CurveFacts:

@@ -1,5 +1,6 @@
 """The doses of the rows near each value of a modifier, in summaries that hold nothing for a row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,6 +54,16 @@ class Windows:
         if place not in self._found:
             self._found[place] = self._window(float(self.centres[place]), *self._ends[:, place].tolist())
         return self._found[place]
+
+    def factors(self, place: int) -> Callable[[Block], Array]:
+        """On the rows' weights, of mean one, for an average over a window."""
+        low, high = self._ends[:, place]
+
+        def inside(block: Block) -> Array:
+            return (low <= block.modifier) & (block.modifier <= high)
+
+        share = np.average(inside(self._whole), weights=self._whole.sample_weights)
+        return lambda block: inside(block) / share
 
     def _window(self, centre: float, low: float, high: float) -> Window:
         self._study.require_unchanged()

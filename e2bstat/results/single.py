@@ -27,6 +27,7 @@ from e2bstat.results.sensitivity import LeftOut, leave_each_out
 from e2bstat.results.steps import by_interval
 from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain, to_plain
+from e2bstat.rows.intercepts import Columns, everyone
 from e2bstat.rows.profile import DoseProfile, describe_doses, dose_range
 from e2bstat.studies import kind_of
 from e2bstat.weights.interface import Trained
@@ -85,25 +86,25 @@ class _Fitted:
         return self._by_route[route]
 
     def routes(self, dose: float, reference: float, scale: str) -> Routes:
-        self.fit.study.require_unchanged()
-        return take_routes(
-            self.fit, lambda route: DoseResponseResults.from_fit(self.by_route(route)), dose, reference, scale
-        )
+        def results_by(route: str) -> DoseResponseResults:
+            return DoseResponseResults.from_fit(self.by_route(route))
 
-    def bias_scale(self, dose: float, reference: float) -> BiasScale:
+        return take_routes(self.fit, results_by, everyone, dose, reference, scale)
+
+    def bias_scale(self, dose: float, reference: float, among: Columns = everyone) -> BiasScale:
         fit, about = self.fit, self.fit.analysis
         fit.study.require_unchanged()
         if not (about.confounders and (about.adjusts or about.weighting.supplied)):
-            return bias_scale(fit, None, dose, reference)
+            return bias_scale(fit, None, dose, reference, among)
         modelled = fit if fit.weighting.adjustment else self.by_route("outcome model")
-        return bias_scale(fit, modelled, dose, reference)
+        return bias_scale(fit, modelled, dose, reference, among)
 
 
 def _unpickle_fitted(fit: bytes, left_out: LeftOut | None, checks: Checks | None = None) -> _Fitted:
     return _Fitted(pickle.loads(fit), left_out, checks)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Loaded:
     """The same parts, from a record."""
 
@@ -113,7 +114,13 @@ class _Loaded:
     balance: Any
     trained: Trained | None
     left_out: LeftOut | None
-    checks: Checks = Checks()
+    checks: Checks
+
+    def routes(self, dose: float, reference: float, scale: str) -> Routes:
+        raise not_kept("compare")
+
+    def bias_scale(self, dose: float, reference: float) -> BiasScale:
+        raise not_kept("robustness")
 
 
 class DoseResponseResults(CurveResults):
@@ -300,8 +307,6 @@ class DoseResponseResults(CurveResults):
         evidence, asked = self._evidence, (dose, reference, scale)
         known = {(each.dose, each.reference, each.scale): each for each in evidence.checks.routes}
         if asked not in known:
-            if not isinstance(evidence, _Fitted):
-                raise not_kept("compare")
             known[asked] = evidence.routes(*asked)
             evidence.checks = replace(evidence.checks, routes=tuple(known.values()))
         return known[asked]
@@ -309,12 +314,8 @@ class DoseResponseResults(CurveResults):
     def _bias_scale(self, dose: float, reference: float) -> BiasScale:
         evidence = self._evidence
         known = {(each.dose, each.reference): each for each in evidence.checks.scales}
-        found = known.pop((dose, reference), None)
-        if isinstance(evidence, _Fitted):
-            found = found or evidence.bias_scale(dose, reference)
-            evidence.checks = replace(evidence.checks, scales=(*known.values(), found))
-        if found is None:
-            raise not_kept("robustness")
+        found = known.pop((dose, reference), None) or evidence.bias_scale(dose, reference)
+        evidence.checks = replace(evidence.checks, scales=(*known.values(), found))
         return found
 
     def plot_base_weights(self, ax: "Axes | None" = None) -> "Axes":

@@ -10,21 +10,27 @@ import numpy as np
 
 from e2bstat.balance.gaps import Gap
 from e2bstat.curves.family import FAMILIES
+from e2bstat.estimands.omitted import BiasScale
+from e2bstat.estimands.routes import Routes
 from e2bstat.inference.surface import Surface, SurfaceEstimate
 from e2bstat.records.analysis import Modifier
 from e2bstat.records.fit import Fit, SurfaceFit
+from e2bstat.results.checks import Checks, not_kept, take_routes
 from e2bstat.results.nearby import SHOWN, Window, Windows
+from e2bstat.results.rare_levels import RareLevels
 from e2bstat.results.sensitivity import LeftOut, Refit
 from e2bstat.results.single import DoseResponseResults
 from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain, to_plain
 from e2bstat.rows.blocks import Array
+from e2bstat.rows.intercepts import Columns
 from e2bstat.rows.profile import DoseProfile, rounded
 from e2bstat.rows.warp import quantiles
 
 Refits = tuple[
     dict[str, Surface], dict[str, str]
 ]  # by confounder, the surface without it or why there is none
+_FUNCTIONS = ("refit", "by_route")
 
 
 class SurfaceResults:
@@ -39,6 +45,9 @@ class SurfaceResults:
         self.ends = tuple(estimate.surface.basis.modifier.knots[[0, -1]].tolist())
         self.refit: Any = None
         self.refits: Refits | None = None
+        self.by_route: Any = None
+        self.checks: dict[float, Checks] = {}  # by the modifier's value
+        self._routes: dict[str, SurfaceResults] = {}
 
     @classmethod
     def from_fit(cls, fit: SurfaceFit) -> "SurfaceResults":
@@ -51,7 +60,7 @@ class SurfaceResults:
         elif basis.size <= len(SHOWN):
             landmarks = basis.centres
         found = cls(DoseResponseResults.from_fit(fit.overall), fit.estimate, landmarks, bulk)
-        found.refit = fit.refit
+        found.refit, found.by_route = fit.refit, fit.by_route
         return found
 
     @classmethod
@@ -69,6 +78,9 @@ class SurfaceResults:
             found.refits = from_plain(dict[str, Surface], surfaces), from_plain(dict[str, str], failures)
             for surface in found.refits[0].values():
                 soundness.check_surface(surface)
+        for value, checks in record.get("checks", ()):
+            found.checks[float(value)] = from_plain(Checks, checks)
+            found.checks[float(value)].require_sound()
         for value in np.clip(found.centres, *found.ends).tolist():
             curve = found.at(value)
             soundness.check_curve(curve.curve, curve.analysis, curve.profile, curve.dose_range)
@@ -79,16 +91,16 @@ class SurfaceResults:
         import cloudpickle
 
         kept = {name: each for name, each in vars(self).items() if not isinstance(each, Windows)}
-        return kept | {"refit": cloudpickle.dumps(self.refit)}
+        return kept | {name: cloudpickle.dumps(kept[name]) for name in _FUNCTIONS} | {"_routes": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, refit=pickle.loads(state["refit"]))
+        vars(self).update(state, **{name: pickle.loads(state[name]) for name in _FUNCTIONS})
 
     def record(self, rows: bool) -> dict[str, Any]:
-        refits = self.refits
-        if refits is not None and not (rows and self.overall.holds_rows):
-            rare = self.overall.balance._evidence.rare.confounders
-            kept = LeftOut(dict.fromkeys(refits[0], ()), refits[1]).withholding(rare)
+        refits, whole = self.refits, rows and self.overall.holds_rows
+        hidden = RareLevels() if whole else self.overall.balance._evidence.rare
+        if refits is not None:
+            kept = LeftOut(dict.fromkeys(refits[0], ()), refits[1]).withholding(hidden.confounders)
             refits = {term: refits[0][term] for term in kept.refits}, kept.failures
         parts = {
             "estimate": self.estimate,
@@ -96,6 +108,7 @@ class SurfaceResults:
             "bulk": self.bulk,
             "windows": [self.windows[place] for place in range(len(self.centres))],
             "refits": refits,
+            "checks": [(value, each.withholding(hidden)) for value, each in self.checks.items()],
         }
         return to_plain(parts) | {"overall": self.overall._record(rows)}
 
@@ -108,7 +121,26 @@ class SurfaceResults:
         return self.windows.centres
 
     def window(self, value: float) -> Window:
-        return self.windows[int(np.abs(self.centres - value).argmin())]
+        return self.windows[self._nearest(value)]
+
+    def among(self, value: float, call: str) -> Columns:
+        """The factors that average over the rows of `window`, which the method `call` needs."""
+        if self.by_route is None:
+            raise not_kept(call)
+        return self.windows.factors(self._nearest(value))
+
+    def routed(self, route: str) -> "SurfaceResults":
+        """The surface under one of the routes of `compare`."""
+        if route not in self._routes:
+            evidence: Any = self.overall._evidence
+            other = evidence.by_route(route)
+            other = replace(other, analysis=replace(other.analysis, modifier=self.overall.analysis.modifier))
+            overall = DoseResponseResults.from_fit(other)
+            self._routes[route] = SurfaceResults(overall, self.by_route(other), self.landmarks, self.bulk)
+        return self._routes[route]
+
+    def _nearest(self, value: float) -> int:
+        return int(np.abs(self.centres - value).argmin())
 
     def at(self, value: float) -> "CurveAtValue":
         overall, about = self.overall, self.overall.analysis
@@ -165,6 +197,25 @@ class _AtValue:
         surfaces, failures = self.surface.refits
         refits = {term: (Refit(s.shown, s.params(self.value), s.link),) for term, s in surfaces.items()}
         return LeftOut(refits, failures)
+
+    @property
+    def checks(self) -> Checks:
+        return self.surface.checks.get(self.value, Checks())
+
+    @checks.setter
+    def checks(self, checks: Checks) -> None:
+        self.surface.checks[self.value] = checks
+
+    def routes(self, dose: float, reference: float, scale: str) -> Routes:
+        surface, among = self.surface, self.surface.among(self.value, "compare")
+        return take_routes(
+            surface._fit, lambda route: surface.routed(route).at(self.value), among, dose, reference, scale
+        )
+
+    def bias_scale(self, dose: float, reference: float) -> BiasScale:
+        overall: Any = self.surface.overall._evidence
+        among = self.surface.among(self.value, "robustness")
+        return overall.bias_scale(dose, reference, among)
 
 
 class CurveAtValue(DoseResponseResults):

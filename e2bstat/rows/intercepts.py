@@ -73,6 +73,11 @@ class CrossProducts:
         return np.vstack([-slopes, np.eye(len(self.gram) - count)])
 
 
+def everyone(block: Block) -> Array:
+    """The factor on each row's weight in an average over the whole population."""
+    return np.ones(len(block))
+
+
 def fit_intercepts(rows: Rows, columns: Columns, weights: Columns) -> Intercepts:
     def sums(block: Block) -> tuple[Array, float]:
         own = weights(block)

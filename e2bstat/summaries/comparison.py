@@ -27,12 +27,15 @@ def summarise(about: Analysis, routes: Routes) -> Summary:
         *_largest_moves(about, routes),
         "The regression has a straight dose and the confounders as they were written, and is averaged over "
         "the rows. The other routes have this fit's kind of curve."
-        + " All have its fixed effects."
-        * bool(about.fixed_effects),
+        + " The regression has no interaction with the modifier, and is averaged over the rows nearest in it."
+        * bool(about.modifier)
+        + " All have its fixed effects." * bool(about.fixed_effects),
         *["Only this fit was bootstrapped. The others' errors are sandwiches."]
         * (about.cov_type == "bootstrap"),
     ]
-    return Summary(f"The effect of {about.dose} on {about.outcome}, by five routes", lines, {}, notes)
+    return Summary(
+        f"The effect of {about.dose} on {about.outcome}{about.among}, by five routes", lines, {}, notes
+    )
 
 
 def _with_interval(found: RouteEstimate) -> str:

@@ -48,7 +48,9 @@ def summarise(found: Findings, benchmarks: pd.DataFrame) -> Summary:
         )
     notes = [_verdict(found, "the difference"), *_model(found)]
     notes += ["Sampling error takes least and most out to lower and upper."] * bool(tables)
-    return Summary(f"Robustness of the effect of {about.dose} on {about.outcome}", facts, tables, notes)
+    return Summary(
+        f"Robustness of the effect of {about.dose} on {about.outcome}{about.among}", facts, tables, notes
+    )
 
 
 def methods_sentences(found: Findings) -> tuple[str, ...]:
@@ -57,7 +59,7 @@ def methods_sentences(found: Findings) -> tuple[str, ...]:
         "We assessed sensitivity to unmeasured confounding by bounding the omitted-variable bias "
         f"{cite('Cinelli and Hazlett, 2020', 'Chernozhukov et al., 2022')}.",
         *_model(found),
-        _verdict(found, f"the difference between the doses {doses}"),
+        _verdict(found, f"the difference between the doses {doses}{found.about.among}"),
     )
 
 
@@ -83,8 +85,13 @@ def _model(found: Findings) -> list[str]:
             f"model's link, without modifying the effect of the dose, and its mean to be linear in {scales}, "
             "given the measured confounders. The bounds are the widest that these choices allow."
         )
+    if about.modifier is not None:
+        model += (
+            f" Its strength refers to the whole population, and not to one value of {about.modifier.name}."
+        )
     if about.follow_up is None:
-        return [model]
+        complete = "The residual variance of the outcome is that with none of its values missing."
+        return [model, *[complete] * bool(about.missing_outcomes)]
     time = "the mean time at risk" if about.follow_up.horizon is None else "complete follow-up"
     return [model, f"The residual variance of the outcome is that under {time}."]
 

@@ -41,7 +41,7 @@ class CensoringWords(FollowUpWords):
     def methods(self) -> list[str]:
         counts, found = self.counts, super().methods()
         found.append(
-            f"Up to the time horizon there were {self.seen}, and {counts['followed at horizon']} "
+            f"There were {self.seen} up to the horizon, and {counts['followed at horizon']} "
             "individuals remained at risk at that time."
         )
         if self.follow_up.competing:

@@ -32,11 +32,11 @@ class ModifierWords(Words):
         modifier = self.facts.analysis.modifier
         assert modifier is not None
         return super().methods() + [
-            f"The curve could change smoothly with {modifier.name}. One surface was fitted to all the rows, "
-            f"and its curve at each value of {modifier.name} averages over the confounders of rows with that "
-            "value.",
+            f"We allowed the curve to vary smoothly with {modifier.name}, by fitting one surface to all the "
+            f"observations; the curve at each value of {modifier.name} is averaged over the distribution of "
+            "the confounders at that value.",
             "The interaction was shrunk toward zero by averaging over Gaussian process priors, and the "
-            "intervals allow for that.",
+            "intervals allowed for this shrinkage.",
         ]
 
 

@@ -44,10 +44,10 @@ class MissingOutcomeWords(Words):
     def methods(self) -> list[str]:
         return [
             *super().methods(),
-            f"The {counted(self.missing.rows, 'row')} without an outcome stayed in the population.",
-            "Observed outcomes were weighted by the inverse chance of being observed, from a penalised "
+            f"We retained the {counted(self.missing.rows, 'observation')} whose outcome was missing.",
+            "Observed outcomes were weighted by the inverse probability of being observed, from a penalised "
             "logistic regression, and augmented with a Bayesian outcome model, a doubly robust "
             "transformation (Rubin and van der Laan, 2007).",
             _AT_RANDOM,
-            "Every kind of row is assumed to have some chance of an observed outcome.",
+            "Every outcome is assumed to have had a positive probability of being observed.",
         ]
