@@ -149,7 +149,7 @@ class Census:
             columns[recipe.outcome] = reading.outcome
         self.known = {node: Known.of(values) for node, values in columns.items()}
         known = {node: without_gaps(values) for node, values in columns.items() if self.known[node].rows}
-        return recipe.outcome and known.pop(recipe.outcome, None), known
+        return None if recipe.outcome is None else known.pop(recipe.outcome, None), known
 
     def _count_faults(self, name: str, values: Array) -> None:
         if is_tame(values):
