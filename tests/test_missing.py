@@ -151,8 +151,10 @@ def test_each_kind_of_gap_is_counted_and_its_assumption_stated(gappy, tmp_path):
     summary, incomplete = fit.summary(), gappy[TERMS.split(" + ")].isna().any(axis=1).sum()
     assert summary.facts["Rows"] == "397; 3 dropped for missing values (dose: 2, clinic: 1)"
     assert summary.facts["Missing outcomes"].startswith("100,")
-    for text in (" ".join(summary.notes), fit.methods()):
-        assert f"{incomplete} rows with a missing confounder (80 in 'income', 58 in 'age'" in text
+    notes = " ".join(summary.notes)
+    assert f"{incomplete} rows with a missing confounder (80 in 'income', 58 in 'age'" in notes
+    assert f"{incomplete} observations with a missing confounder" in fit.methods()
+    for text in (notes, fit.methods()):
         assert "does not confound" in text and "missing at random" in text
     assert {"age[<NA>]", "region[<NA>]"} <= set(fit.balance_table().index)
     assert list(fit.sensitivity().left_out.refits) == TERMS.split(" + ")

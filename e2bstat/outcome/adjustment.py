@@ -99,12 +99,9 @@ def adjust(
     """Fit the built-in model, and a scikit-learn `estimator` if there is one.
 
     Without a `family`, the built-in model chooses its own link. A `pilot` only steers the weights, so the
-    rows that choose its terms are all that it needs. It keeps the terms of any model that it is to be `like`,
-    which is for a similar outcome of the same rows.
+    rows that choose its terms are all that it needs. A model keeps the terms of one that it is to be `like`.
     """
-    rows, posterior = (
-        fit_builtin(rows, dose, family, pilot) if like is None else fit_again(rows, like.posterior)
-    )
+    rows, posterior = fit_again(rows, like.posterior) if like else fit_builtin(rows, dose, family, pilot)
     builtin = posterior.model
     average = builtin.average(rows)
     curve = posterior.basis.interpolation @ average
