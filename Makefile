@@ -59,6 +59,7 @@ check-r: .venv/.ready $(R_READY)
 		_R_CHECK_CRAN_INCOMING_=false _R_CHECK_SYSTEM_CLOCK_=false R_PROFILE_USER="$(R_WORK)/offline.R" \
 		R CMD check --as-cran --no-manual --library=library e2bstat_*.tar.gz
 	tail -n 8 "$(R_WORK)/e2bstat.Rcheck/tests/testthat.Rout"
+	grep -q '| SKIP 0 |' "$(R_WORK)/e2bstat.Rcheck/tests/testthat.Rout"
 	! grep -E '^Status:.*(ERROR|WARNING)' "$(R_WORK)/e2bstat.Rcheck/00check.log"
 
 r-package: .venv/.ready $(R_READY)
@@ -70,6 +71,7 @@ docs-r: $(R_READY)
 
 vignettes-r: r-package
 	cd vignettes && $(WITH_R) Rscript -e 'knitr::knit("first_analysis_r.Rmd")'
+	cd vignettes && $(WITH_R) Rscript ../tools/package_vignette.R
 
 docs: .venv/.ready-docs
 	"$(VENV)/sphinx-build" --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir build/doctrees . site

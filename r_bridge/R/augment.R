@@ -15,7 +15,7 @@
 #' @return A data frame with `.fitted`, and as asked `.lower`, `.upper` and `.se.fit`. The rows of the fit also have
 #'   `.resid` and `.weights`; if it is pooled, its data sets are stacked and numbered by `.imp`. New rows have `.resid`
 #'   if they hold a plain outcome.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' head(augment(fit))

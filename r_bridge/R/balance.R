@@ -36,7 +36,7 @@
 #' @return An `e2b_balance`: a list with `weights` (of mean one), `ess` (Kish's effective sample size),
 #'   and the doses and confounders as `treat` and `covs`. See [e2b-methods], [summary.e2b()], [balance_table()] and
 #'   [plot.e2b_balance()].
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' b <- balance(dose ~ age + log(income) + female + region, d, moments = 2)
 #' summary(b)
@@ -65,7 +65,7 @@ balance <- function(formula, data = NULL, ..., subset = NULL, na.action = NULL, 
 #'   need one of `fit$subgroups` or `fit$parts`.
 #' @param doses By default, five quantiles.
 #' @return A data frame, or for `weights_se()` a vector like `weights(fit)`.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' b <- balance(dose ~ age + region, simulate_study(500, seed = 0))
 #' balance_table(b)
 #' head(weights_se(b))

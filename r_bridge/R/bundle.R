@@ -38,5 +38,14 @@ bundle_python <- function(package, target) {
   )
 }
 
-# R CMD INSTALL runs this line, in the package's folder.
-if (Sys.getenv("R_PACKAGE_NAME") == "e2bstat") bundle_python(".", file.path(Sys.getenv("R_PACKAGE_DIR"), "python"))
+# remotes and R CMD INSTALL build no vignettes. This one is already rendered, so a copy is all that it takes.
+bundle_vignette <- function(target) {
+  dir.create(target, showWarnings = FALSE)
+  file.copy(file.path("vignettes", "first_analysis.Rhtml"), file.path(target, "first_analysis.html"))
+}
+
+# R CMD INSTALL runs these lines, in the package's folder.
+if (Sys.getenv("R_PACKAGE_NAME") == "e2bstat") {
+  bundle_python(".", file.path(Sys.getenv("R_PACKAGE_DIR"), "python"))
+  bundle_vignette(file.path(Sys.getenv("R_PACKAGE_DIR"), "doc"))
+}

@@ -7,7 +7,7 @@
 #' @param limits The lowest and the highest dose to choose among. By default, the observed range.
 #' @return A data frame with `dose`, and `lower` and `upper`, the ends of the doses that cannot be ruled out.
 #'   Subgroups have a row each. After `s(log(a))`, the values of `a` follow.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' best_dose(fit, limits = c(3, 7))
@@ -28,7 +28,7 @@ best_dose <- function(fit, goal = "max", limits = NULL, level = 0.95) {
 #' @param ... For `plot_difference()`, as in [plot.e2b_curve()]. For another package's object, the arguments
 #'   of its `difference()`; see [e2bstat-masking].
 #' @return `difference()` gives a data frame as [contrast()] does, and `plot_difference()` a ggplot.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(600, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy", by = female)
 #' difference(fit, c(4, 6), first = 1, second = 0)

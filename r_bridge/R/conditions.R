@@ -5,7 +5,7 @@
 #' the terms at fault, and `tolerance`, the smallest that works (`NULL` if none does).
 #'
 #' @name e2bstat-conditions
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- data.frame(dose = 1:10, high = 1:10 > 5)
 #' tryCatch(balance(dose ~ high, d), e2bstat_balance_error = function(error) error$tolerance)
 NULL

@@ -44,7 +44,7 @@
 #'   and the doses and confounders as `treat` and `covs`. With `by`, an `e2b_subgroups`, whose `subgroups` is a list
 #'   of these. See [e2b-methods], [summary.e2b()], [predict.e2b_curve()], [contrast()], [test_flat()],
 #'   [sensitivity()], [plot.e2b_curve()] and [report()].
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + income + female + region, d, seed = 0)
 #' summary(fit)
@@ -134,7 +134,7 @@ require_same_dose <- function(model, theirs) {
 #' @param split The share of the rows on which the weights are solved; the error is measured on the rest.
 #' @param steps,learning_rate Of the optimiser, Adam.
 #' @return The value of `training` for [dose_response()].
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(300, seed = 0)
 #' dose_response(outcome ~ s(dose) | age, d, training = training(responses = "blind"), seed = 0)
 #' training_as_published(steps = 100)
@@ -171,7 +171,7 @@ training_options <- function(training) {
 #'   it is drawn from R's generator.
 #' @return A data frame with `outcome`, the binary outcome `event`, `dose`, the confounders `age`, `income`,
 #'   `female` and `region`, the cluster `clinic`, and `survey_weight`.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' head(simulate_study(seed = 0))
 #' @export
 simulate_study <- function(rows = 1000, seed = NULL) {

@@ -10,7 +10,7 @@
 #' @param references Whether the full references follow the paragraph, each after a blank line.
 #' @param ... For another package's object, the arguments of its `report()`; see [e2bstat-masking].
 #' @return `report()` returns `path` invisibly, and `methods_paragraph()` a string for each curve.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' report(fit, tempfile(fileext = ".html"))
@@ -45,7 +45,7 @@ methods_paragraph <- function(fit, references = FALSE) {
 #' @param path The file.
 #' @param rows Whether to keep each row's weight. By default a curve leaves them out, and a balance keeps them.
 #' @return `save_result()` returns `path` invisibly, and `load_result()` the result.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ dose | age + region, d, method = "entropy")
 #' path <- save_result(fit, tempfile(fileext = ".e2b"))

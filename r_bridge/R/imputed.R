@@ -8,7 +8,7 @@
 #'   for imputations. Other models go to mice's `pool()`.
 #' @param ... For other models, the arguments of mice's `pool()`.
 #' @return A result that predicts, tests, summarises and plots as one fit does. Its `parts` are the fits.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' imputed <- lapply(1:3, function(seed) simulate_study(300, seed = seed)) # stand-ins for imputations
 #' fits <- lapply(imputed, function(d) dose_response(outcome ~ dose | age, d, method = "entropy"))
 #' tidy(pool(fits))

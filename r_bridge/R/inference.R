@@ -7,7 +7,7 @@
 #'
 #' @inheritParams get_prediction
 #' @return An `htest`. For subgroups, `test_flat()` and `test_linear()` give a list of them.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(600, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' test_flat(fit)
@@ -68,7 +68,7 @@ wald_test <- function(fit, name, hypothesis) {
 #' @return `sensitivity()` gives an `e2b_sensitivity` with `table`, `e_value` and `curves`, or a list of
 #'   them for subgroups. `e_value()` gives a data frame, whose `estimate` is the E-value and whose `limit`
 #'   is that of the interval.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' moved <- sensitivity(fit, dose = 6, reference = 4)

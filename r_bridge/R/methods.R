@@ -16,7 +16,7 @@
 #'   must be empty.
 #' @return What each returns for [lm()]. See also [tidy.e2b()] and [e2b-rows].
 #' @name e2b-methods
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ dose | age + region, d, method = "entropy")
 #' coef(fit)
@@ -148,7 +148,7 @@ size_line <- function(x) {
 #' @param format `"text"`, `"html"` or `"latex"`.
 #' @return An `e2b_summary`, with `facts`, the unrounded `tables`, `notes`, and `coefficients`, a matrix that
 #'   [coef()] extracts.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' summary(fit, doses = 3:7)

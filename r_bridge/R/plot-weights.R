@@ -4,7 +4,7 @@
 #' @param x A result of [balance()], or the `balance` of a curve.
 #' @param which `"balance"`, a Love plot of at most 40 terms, or `"weights"`, their histogram.
 #' @return A ggplot, whose `data` is the table that it draws. Each subgroup has a panel.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' b <- balance(dose ~ age + income + region, simulate_study(500, seed = 0))
 #' plot(b)
 #' plot(b, "weights")

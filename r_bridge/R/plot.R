@@ -12,7 +12,7 @@
 #' @param slope Whether to draw the curve's slope.
 #' @param ... Any of `main`, `xlab`, `ylab`, `xlim` and `ylim`. For all else, add to the figure as in ggplot2.
 #' @return A ggplot, whose `data` is the table that it draws.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(600, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' plot(fit, simultaneous = TRUE) + ggplot2::labs(x = "Dose (mg)")

@@ -15,7 +15,7 @@
 #' @return A data frame with the dose, `estimate`, `std.error`, `conf.low` and `conf.high`, after a column of
 #'   subgroups if there are any. Contrasts and slopes also have a `p.value`, for each dose on its own. After
 #'   `s(log(a))`, a column `a` follows `log(a)`.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' get_prediction(fit, 3:7, simultaneous = TRUE)
@@ -54,7 +54,7 @@ derivative <- function(fit, doses = NULL, level = 0.95, simultaneous = FALSE, ex
 #' @inheritParams get_prediction
 #' @return A data frame with the dose and a column for each part, after a column of subgroups if there are any.
 #'   The parts sum to the square of `std.error` in [get_prediction()].
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, seed = 0)
 #' variance_parts(fit, c(4, 6))
@@ -97,7 +97,7 @@ as_estimates <- function(columns) {
 #' @return A vector; with `interval`, a matrix with the columns `fit`, `lwr` and `upr`; with `se.fit`, a list
 #'   of `fit` and `se.fit`. If `newdata` has the subgroups' column, each row is on its own subgroup's curve. Otherwise
 #'   subgroups give one of these each: as a matrix's columns if they are vectors, or else in a list.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' predict(fit, c(4, 6))

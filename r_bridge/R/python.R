@@ -10,46 +10,10 @@ session <- new.env()
     return(invisible())
   }
   reticulate::py_require(python_requirements(), python_version = ">=3.11")
-  if (reticulate::virtualenv_exists("r-e2bstat")) {
+  folder <- dirname(dirname(reticulate::virtualenv_python("r-e2bstat")))
+  if (reticulate::virtualenv_exists("r-e2bstat") && !is_empty_environment(folder)) {
     reticulate::use_virtualenv("r-e2bstat", required = FALSE)
   }
-}
-
-#' Install the Python packages that e2bstat needs
-#'
-#' e2bstat carries its own Python code, but needs NumPy, Numba, PyTorch and a few more. By default
-#' reticulate fetches them when first needed. Where it cannot, or to keep a fixed environment, call this
-#' once, before any fit. Later sessions find the environment `"r-e2bstat"` by themselves.
-#'
-#' @param envname The name or path of a virtual environment, which is made if it does not exist: from
-#'   `python3` on the path, or if that is older than 3.11, from another Python that reticulate finds.
-#' @param extra_packages More requirements for pip.
-#' @param pip_options More arguments for `pip install`. On Linux the default PyTorch brings gigabytes of CUDA,
-#'   which e2bstat does not use. `"--extra-index-url=https://download.pytorch.org/whl/cpu"` avoids that.
-#' @return The path of the environment's Python, invisibly.
-#' @examples
-#' \dontrun{
-#' install_e2bstat()
-#' }
-#' @export
-install_e2bstat <- function(envname = "r-e2bstat", extra_packages = character(), pip_options = character()) {
-  if (!reticulate::virtualenv_exists(envname)) {
-    # Left alone, reticulate takes the newest Python on the machine rather than the one that the user runs.
-    usual <- unname(Sys.which("python3"))
-    suits <- nzchar(usual) && system2(usual, c("-c", shQuote("import sys; sys.exit(sys.version_info < (3, 11))"))) == 0
-    reticulate::virtualenv_create(envname, if (suits) usual, version = if (!suits) ">=3.11", packages = FALSE)
-  }
-  python <- reticulate::virtualenv_python(envname)
-  # Not virtualenv_install(), which would upgrade what the environment already has.
-  if (system2(python, shQuote(c("-m", "pip", "install", pip_options, python_requirements(), extra_packages))) != 0) {
-    refuse("pip could not install into ", python, ". Its messages above say why.")
-  }
-  if (reticulate::py_available()) {
-    message("Python has already started. Restart R to use the new environment.")
-  } else {
-    reticulate::use_virtualenv(envname, required = FALSE)
-  }
-  invisible(python)
 }
 
 has_python_half <- function() {

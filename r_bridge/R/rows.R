@@ -99,7 +99,7 @@ by_row <- function(fit, values_of) {
 #' @param ... Must be empty.
 #' @return A vector, or for a pooled result a matrix with a column for each imputed data set.
 #' @name e2b-rows
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' weighted.mean(residuals(fit), weights(fit))

@@ -17,7 +17,7 @@
 #' @param ... For another package's object, the arguments of its `shift()`; see [e2bstat-masking].
 #' @return A data frame as [contrast()] gives. That of `shift()` has a row for each value, and also `clipped`: the
 #'   share of rows whose dose stopped at an edge of the observed range.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 #' shift(fit, by = c(-0.5, 0.5))

@@ -10,7 +10,7 @@
 #' @param effects,parametric For mice, which asks for the fixed effects and the parametric terms.
 #' @param ... For `tidy()`, it must be empty. `glance()` has no options.
 #' @return A data frame, with a block or a row for each subgroup.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(event ~ dose | age + region, d, method = "entropy", family = binomial)
 #' tidy(fit, conf.int = TRUE, exponentiate = TRUE)

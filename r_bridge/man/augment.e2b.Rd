@@ -47,8 +47,10 @@ if they hold a plain outcome.
 Adds the values of \link{e2b-rows} to the rows of the fit, or the curve to new rows.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 head(augment(fit))
 augment(fit, newdata = data.frame(dose = c(4, 6)), interval = "confidence")
+\dontshow{\}) # examplesIf}
 }

@@ -81,8 +81,10 @@ infinite value and the logarithm of a negative number are errors. So are other p
 \code{cluster(id)}, \code{strata(g)}, \code{(1 | id)} and \code{te(x, z)}.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 b <- balance(dose ~ age + log(income) + female + region, d, moments = 2)
 summary(b)
 head(weights(b))
+\dontshow{\}) # examplesIf}
 }

@@ -29,8 +29,10 @@ Tchetgen Tchetgen and Heckerman (2022). \code{ess_near()} gives the effective nu
 twentieth of the range of each dose.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 b <- balance(dose ~ age + region, simulate_study(500, seed = 0))
 balance_table(b)
 head(weights_se(b))
 ess_near(b, c(3, 5, 7))
+\dontshow{\}) # examplesIf}
 }

@@ -23,7 +23,9 @@ Subgroups have a row each. After \code{s(log(a))}, the values of \code{a} follow
 The dose at which the curve is highest or lowest, and the doses that cannot be ruled out as the best.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 best_dose(fit, limits = c(3, 7))
+\dontshow{\}) # examplesIf}
 }

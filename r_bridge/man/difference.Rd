@@ -59,8 +59,10 @@ of its \code{difference()}; see \link{e2bstat-masking}.}
 One subgroup's curve against another's
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(600, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy", by = female)
 difference(fit, c(4, 6), first = 1, second = 0)
 plot_difference(fit, 1, 0)
+\dontshow{\}) # examplesIf}
 }

@@ -134,10 +134,12 @@ infinite value and the logarithm of a negative number are errors. So are other p
 \code{cluster(id)}, \code{strata(g)}, \code{(1 | id)} and \code{te(x, z)}.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + income + female + region, d, seed = 0)
 summary(fit)
 plot(fit)
 
 dose_response(event ~ dose | age, d, method = "entropy", family = binomial, cluster = clinic)
+\dontshow{\}) # examplesIf}
 }

@@ -52,9 +52,11 @@ Those of a balance are the multipliers of its standardised constraints, and thei
 Theorem 2 of Bahadori, Tchetgen Tchetgen and Heckerman (2022), with the centring allowed for.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ dose | age + region, d, method = "entropy")
 coef(fit)
 confint(fit)
 sqrt(diag(vcov(fit$balance)))
+\dontshow{\}) # examplesIf}
 }

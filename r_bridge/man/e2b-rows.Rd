@@ -30,7 +30,9 @@ residuals still hold their effects. With an \code{exposure}, both are per unit o
 \code{\link[=augment]{augment()}} puts all three beside the outcome and the dose.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 weighted.mean(residuals(fit), weights(fit))
+\dontshow{\}) # examplesIf}
 }

@@ -9,6 +9,8 @@ can meet the constraints, the error also has the class \code{e2bstat_balance_err
 the terms at fault, and \code{tolerance}, the smallest that works (\code{NULL} if none does).
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- data.frame(dose = 1:10, high = 1:10 > 5)
 tryCatch(balance(dose ~ high, d), e2bstat_balance_error = function(error) error$tolerance)
+\dontshow{\}) # examplesIf}
 }

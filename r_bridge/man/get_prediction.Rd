@@ -64,9 +64,11 @@ subgroups if there are any. Contrasts and slopes also have a \code{p.value}, for
 that at a reference dose, and \code{derivative()} gives its slope. All are on the outcome's scale.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 get_prediction(fit, 3:7, simultaneous = TRUE)
 contrast(fit, c(5, 6), reference = 4)
 derivative(fit, 5)
+\dontshow{\}) # examplesIf}
 }

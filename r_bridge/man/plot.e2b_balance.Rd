@@ -20,7 +20,9 @@ A ggplot, whose \code{data} is the table that it draws. Each subgroup has a pane
 Plot balance or weights
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 b <- balance(dose ~ age + income + region, simulate_study(500, seed = 0))
 plot(b)
 plot(b, "weights")
+\dontshow{\}) # examplesIf}
 }

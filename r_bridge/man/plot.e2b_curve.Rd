@@ -47,9 +47,11 @@ Draws the curve and its band, over the rows (light) and the effective rows (dark
 Doses that some kind of row never gets are shaded, the darker the more of the population that is.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(600, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 plot(fit, simultaneous = TRUE) + ggplot2::labs(x = "Dose (mg)")
 plot(fit, reference = 4, scale = "ratio")
 plot(update(fit, by = female))
+\dontshow{\}) # examplesIf}
 }

@@ -21,7 +21,9 @@ this by itself when its \code{data} is what \code{mice::mice()} or \code{mitools
 of the latter, or \code{mice::complete()}'s \code{"all"} or \code{"long"}.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 imputed <- lapply(1:3, function(seed) simulate_study(300, seed = seed)) # stand-ins for imputations
 fits <- lapply(imputed, function(d) dose_response(outcome ~ dose | age, d, method = "entropy"))
 tidy(pool(fits))
+\dontshow{\}) # examplesIf}
 }

@@ -63,8 +63,10 @@ The mean outcome had everyone received each dose, in the shapes of \code{\link[=
 intervals, see \code{\link[=get_prediction]{get_prediction()}}.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 predict(fit, c(4, 6))
 predict(fit, data.frame(dose = c(4, 6)), interval = "confidence")
+\dontshow{\}) # examplesIf}
 }

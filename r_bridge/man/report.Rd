@@ -32,8 +32,10 @@ analysis and a methods paragraph. \code{methods_paragraph()} gives that paragrap
 that the fit used.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 report(fit, tempfile(fileext = ".html"))
 cat(methods_paragraph(fit, references = TRUE))
+\dontshow{\}) # examplesIf}
 }

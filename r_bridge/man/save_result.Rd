@@ -24,8 +24,10 @@ These write and read the files of Python's \code{save} and \code{e2bstat.load}. 
 confounders. Within R, \code{\link[=saveRDS]{saveRDS()}} works too, and keeps the model's rows, as it does for \code{\link[=lm]{lm()}}.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ dose | age + region, d, method = "entropy")
 path <- save_result(fit, tempfile(fileext = ".e2b"))
 predict(load_result(path), 5)
+\dontshow{\}) # examplesIf}
 }

@@ -42,10 +42,12 @@ A result that came from a file or from Python has no outcomes to refit. It can g
 if that was called before it was saved or converted.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 moved <- sensitivity(fit, dose = 6, reference = 4)
 moved
 plot(moved)
 e_value(fit, 6, 4)
+\dontshow{\}) # examplesIf}
 }

@@ -54,9 +54,11 @@ and its outcome model, which are fitted first if the fit has another \code{metho
 Both need the rows, so a result that came from \code{\link[=load_result]{load_result()}} or from Python is refused.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 shift(fit, by = c(-0.5, 0.5))
 shift(fit, at_most = 6, scale = "ratio")
 average_slope(fit)
+\dontshow{\}) # examplesIf}
 }

@@ -21,5 +21,7 @@ Age, income, sex and region drive both the dose and the outcome. The true curve 
 \code{10 + 6 * plogis(dose - 5)}.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 head(simulate_study(seed = 0))
+\dontshow{\}) # examplesIf}
 }

@@ -33,9 +33,11 @@ For a curve: its values at a few doses, its tests, and the state of the weights.
 weights' spread, the balance reached, and the multipliers with their standard errors (Theorem 2).
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 summary(fit, doses = 3:7)
 summary(fit$balance)
 cat(format(summary(fit), format = "latex"))
+\dontshow{\}) # examplesIf}
 }

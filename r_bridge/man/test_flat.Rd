@@ -28,6 +28,7 @@ Between subgroups, \code{test_equal()} tests that all have the same curve, and \
 that their curves differ by a constant.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(600, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 test_flat(fit)
@@ -35,4 +36,5 @@ test_linear(fit)
 by_sex <- update(fit, by = female)
 test_equal(by_sex)
 test_parallel(by_sex)
+\dontshow{\}) # examplesIf}
 }

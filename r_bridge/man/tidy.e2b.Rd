@@ -38,8 +38,10 @@ A data frame, with a block or a row for each subgroup.
 For broom, mice and modelsummary. The parameters are those of \link{e2b-methods}.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(event ~ dose | age + region, d, method = "entropy", family = binomial)
 tidy(fit, conf.int = TRUE, exponentiate = TRUE)
 glance(fit)
+\dontshow{\}) # examplesIf}
 }

@@ -40,7 +40,9 @@ Tchetgen and Heckerman (2022). Pass \code{doubly_robust = FALSE} with the latter
 weights alone, as they do. An option that is left \code{NULL} keeps that algorithm's value.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(300, seed = 0)
 dose_response(outcome ~ s(dose) | age, d, training = training(responses = "blind"), seed = 0)
 training_as_published(steps = 100)
+\dontshow{\}) # examplesIf}
 }

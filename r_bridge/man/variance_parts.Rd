@@ -22,7 +22,9 @@ The parts sum to the square of \code{std.error} in \code{\link[=get_prediction]{
 Splits the variance of the curve at each dose into named parts.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, seed = 0)
 variance_parts(fit, c(4, 6))
+\dontshow{\}) # examplesIf}
 }

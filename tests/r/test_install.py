@@ -50,6 +50,7 @@ def user(tmp_path):
         "R_LIBS": tmp_path / "library",
         "R_PROFILE_USER": tmp_path / "offline.R",
         "R_COMPILE_PKGS": 0,
+        "PIP_NO_INDEX": 1,
         "WORKON_HOME": tmp_path / "environments",
         **dict.fromkeys(["RETICULATE_PYTHON", "VIRTUAL_ENV", "PYTHONPATH"]),
     }
@@ -65,6 +66,8 @@ def install(way, clone, user):
     carried = user["R_LIBS"] / "e2bstat" / "python"
     assert sources(carried / "e2bstat") == sources(clone / "e2bstat")
     assert f"Version: {PROJECT['version']}\n" in (carried / "e2bstat.dist-info" / "METADATA").read_text()
+    vignette = 'page <- vignette("first_analysis", "e2bstat"); cat(file.path(page$Dir, "doc", page$PDF))'
+    assert "<h1>A first analysis in R" in Path(run_r(vignette, clone.parent, **user)).read_text("utf-8")
     assert not run("git", "status", "--porcelain", "r_bridge", folder=clone)
 
 

@@ -34,6 +34,14 @@ def test_the_vignette_runs(tmp_path):
     assert "#> Warning" not in page
 
 
+def test_the_packages_vignette_is_the_rendered_one(tmp_path):
+    shutil.copytree(ROOT / "vignettes", tmp_path / "vignettes")
+    (tmp_path / "r_bridge").mkdir()
+    run("Rscript", ROOT / "tools" / "package_vignette.R", folder=tmp_path / "vignettes")
+    made, kept = (folder / "r_bridge" / "vignettes" / "first_analysis.Rhtml" for folder in (tmp_path, ROOT))
+    assert made.read_text("utf-8") == kept.read_text("utf-8"), "Run `make vignettes-r`."
+
+
 def test_the_manual_runs(tmp_path):
     _, usage = (ROOT / "docs" / "r.md").read_text().split("## Fitting", 1)
     blocks = {language: re.findall(rf"```{language}\n(.*?)```", usage, re.S) for language in ("r", "python")}
