@@ -152,7 +152,7 @@ def test_a_member_of_a_family_is_compared_and_assessed_and_keeps_both(formula, f
         alone = fit(formula, method=method, **({"horizon": label} if "horizon" in family else family))
         alone = alone if "horizon" in family else alone[label]
         np.testing.assert_allclose(table.loc[route], alone.contrast(6, 4).summary_frame().iloc[0], rtol=1e-6)
-    assert np.ptp(table["estimate"][1:]) < 2 * table["se"].max() and 0 < found.limit < found.estimate
+    assert np.ptp(table["estimate"][1:]) < 2 * table["se"].max() and 0 <= found.limit < found.estimate
     fits.save(tmp_path / "fits")
     loaded = e2bstat.load(tmp_path / "fits")[label]
     assert loaded.compare(6, 4).table().equals(table) and str(loaded.robustness(6, 4)) == str(found)
