@@ -65,7 +65,7 @@ def carry_out(task: Task, options: FitOptions, asked: FitOptions) -> Fit:
     return kind.report(fit, task, asked, fitted, covariance)
 
 
-def plan(study: Study, options: FitOptions) -> Task:
+def plan(study: Study, options: FitOptions, *, complete: bool = True) -> Task:
     """Check the outcome, find where the doses lie, and place the curve's knots."""
     kind = kind_of(study.roles)
     rows, narrow = kind.hold(study)
@@ -85,7 +85,7 @@ def plan(study: Study, options: FitOptions) -> Task:
         seed=options.seed,
     )
     return Task(
-        kind.complete(study, dose, options),
+        kind.complete(study, dose, options) if complete else study,
         outcome,
         dose,
         curve,
@@ -183,7 +183,7 @@ def _by_route(task: Task, asked: FitOptions, settled: FitOptions, found: Weighti
     rows, adjustment = found.rows, found.adjustment
     if not settled.doubly_robust:
         rows, adjustment = adjustment.subtracting(rows)
-    known = replace(task, study=replace(study, rows=rows), adjustment=adjustment)
+    known = replace(task, study=replace(study, rows=rows), adjustment=adjustment, weighting=None)
     return carry_out(known, routed(settled), routed(asked))
 
 

@@ -1,6 +1,6 @@
 """The one door where input is validated."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from e2bstat.inputs.study import Study
 from e2bstat.inputs.survey_columns import Columns, SurveyReader
 from e2bstat.rows.dose import Dose
 
-_MISSING = ("raise", "drop")
+_MISSING = ("raise", "drop", "keep")
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ class Source:
                 given["confounders"] = dask_source.no_columns(treatment)
             recipe = table.array_recipe(given, dask_source.confounder_names(given), needs_columns)
             return cls(given, recipe, missing, on_dask=True, check=check)._checked()
+        if isinstance(name := given.get("modifier"), str):
+            given["modifier"] = table.confounder_named(name, confounders)
         if confounders is None:
             given["confounders"] = np.empty((len(hold_vector("treatment", treatment)), 0))
         pieces = table.hold_pieces(given)
@@ -118,7 +120,9 @@ class Source:
     @property
     def given(self) -> set[str]:
         """The names of the arguments and roles that were given, in the formula or beside it."""
-        return set(map(role_name, [*self.pieces, *self.request.roles]))
+        return set(
+            map(role_name, [*self.pieces, *self.request.roles, *["missing"] * (self.missing == "keep")])
+        )
 
     def curve(self) -> CurveOptions | None:
         """The one that the formula asks for, with any knots placed."""
@@ -135,7 +139,7 @@ class Source:
         """Whether there is nothing to adjust for."""
         if isinstance(self.request, Formula) and self.request.has_dot:  # which must stand for some column
             return False
-        return not absorbs(self.given) and not self._recipe(self.pieces).terms
+        return not {"absorb", "modifier"} & self.given and not self._recipe(self.pieces).terms
 
     @property
     def has_subgroups(self) -> bool:
@@ -210,9 +214,9 @@ class Source:
         return replace(self, ready=self.study())
 
     def _recipe(self, pieces: Mapping[str, Any]) -> Recipe:
-        return (
-            self.request if isinstance(self.request, Recipe) else table.formula_recipe(self.request, pieces)
-        )
+        request = self.request
+        recipe = request if isinstance(request, Recipe) else table.formula_recipe(request, pieces)
+        return replace(recipe, keeps_gaps=self.missing == "keep")
 
     def _pieces(self, **roles: Any) -> Mapping[str, Any]:
         if self.ready is not None and "confounders" in self.pieces and not self.on_dask:
@@ -231,10 +235,13 @@ class Source:
 
     def _warn_dropped(self, study: Study, kept: int) -> None:
         if study.rows_dropped > (0 if self.ready is None else self.ready.rows_dropped):
-            warn_user(sentences.rows_dropped(study.rows_dropped, kept + study.rows_dropped, study.missing))
+            counts = study.rows_dropped, kept + study.rows_dropped
+            warn_user(sentences.rows_dropped(*counts, study.missing, self.missing == "keep"))
 
 
-def _refuse_on_dask(keys: Iterable[str]) -> None:
+def _refuse_on_dask(keys: Collection[str]) -> None:
+    if "modifier" in keys:
+        raise ValueError("A modifier cannot run on Dask. Call compute() on the columns that the model uses.")
     if absorbs(keys):
         raise ValueError(
             "Fixed effects (absorb) cannot run on Dask, since a level's rows may lie in any partition. Call "

@@ -10,6 +10,7 @@ from e2bstat.curves.family import Family
 from e2bstat.curves.model_error import ModelError
 from e2bstat.curves.regression import WeightedRows
 from e2bstat.outcome.builtin import Posterior, fit_builtin
+from e2bstat.outcome.builtin.again import fit_again
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.interface import OutcomeModel
 from e2bstat.outcome.scikit import cross_fit
@@ -33,7 +34,10 @@ class Adjustment:
         posterior, sample, narrow = self.posterior, error_sample(rows), rows.narrow()
         design = basis(sample.dose) * len(rows) / sample.sample_weights.sum()
         both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
-        fitted, average = posterior.sum_errors(sample)(sample.dose, both)
+        errors = posterior.sum_errors(sample)
+        fitted, average = errors(sample.dose, both)
+        if sample.response_weights is not None:  # only the rows that have an outcome correct the model
+            fitted = errors(sample.dose, both * (sample.seen * sample.response_weights)[:, None])[0]
         halves = (np.hsplit(each, 2) for each in (fitted - average, fitted * self.share_fitted(rows)))
         weighted, plain = map(ModelError, *halves)
         unweighted = WeightedRows(narrow.derive(Block.unweighted), basis, posterior.used, plain, self.removes)
@@ -75,6 +79,12 @@ def error_sample(rows: Rows) -> Block:
     return draw(rows, SETTINGS.checking_rows)
 
 
+def builtin_model(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, OutcomeModel]:
+    """The rows with their own curves, and the model alone. It learns from those that have an outcome."""
+    rows, posterior = fit_builtin(rows, dose, family)
+    return rows, posterior.model
+
+
 def adjust(
     rows: Rows,
     *,
@@ -84,13 +94,14 @@ def adjust(
     subtract: bool,
     seed: int,
     pilot: bool = False,
+    like: Adjustment | None = None,
 ) -> tuple[Rows, Adjustment]:
     """Fit the built-in model, and a scikit-learn `estimator` if there is one.
 
     Without a `family`, the built-in model chooses its own link. A `pilot` only steers the weights, so the
-    rows that choose its terms are all that it needs.
+    rows that choose its terms are all that it needs. A model keeps the terms of one that it is to be `like`.
     """
-    rows, posterior = fit_builtin(rows, dose, family, pilot)
+    rows, posterior = fit_again(rows, like.posterior) if like else fit_builtin(rows, dose, family, pilot)
     builtin = posterior.model
     average = builtin.average(rows)
     curve = posterior.basis.interpolation @ average

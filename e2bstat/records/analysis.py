@@ -7,7 +7,7 @@ import pandas as pd
 from e2bstat.balance.gaps import Gap
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.inputs.formula.curves import PARAMETRIC
-from e2bstat.rows.outcome import FollowUp
+from e2bstat.rows.outcome import FollowUp, MissingOutcomes
 from e2bstat.rows.profile import DoseProfile
 from e2bstat.rows.projection import Absorbed
 from e2bstat.weights import METHODS
@@ -23,6 +23,14 @@ CURVE_NAMES = {
     "bs": "B-spline of degree {degree} with {size} degrees of freedom",
     "cut": "step function over {size} intervals",
 }
+
+
+@dataclass(frozen=True)
+class Modifier:
+    """The column along which a curve changes, and for one of its curves, where that stands."""
+
+    name: str
+    value: float | None = None
 
 
 @dataclass(frozen=True)
@@ -58,19 +66,35 @@ class Analysis:
     survey: str | None = None  # what a complex survey's variance was taken over
     fixed_effects: Absorbed | None = None
     follow_up: FollowUp | None = None
+    missing_outcomes: MissingOutcomes | None = None
     binary: bool = False  # whether the outcome is 0 or 1 on every row
     curve_size: int | None = None  # see `CurveOptions.size`
     intervals: tuple[str, ...] = ()  # of a curve of steps
     two_way: tuple[int, ...] = ()  # the counts of clusters that cross, of which `clusters` is the lesser
+    modifier: Modifier | None = None
 
     @property
     def quantity(self) -> str:
         """What the curve gives at each dose, as it stands inside a sentence."""
+        return self.measured() + self.among
+
+    @property
+    def among(self) -> str:
+        """The rows that the curve is for, unless it is for all."""
+        modifier = self.modifier
+        return (
+            ""
+            if modifier is None or modifier.value is None
+            else f" at {modifier.name} = {modifier.value:.10g}"
+        )
+
+    def measured(self, until: str | None = None) -> str:
+        """The quantity for any rows. `until` stands for the horizon."""
         if (follow_up := self.follow_up) is None:
             return f"mean of {self.outcome}"
         if follow_up.horizon is None:
             return f"rate of {self.outcome} per unit of {follow_up.time_name}"
-        until = f"{follow_up.time_name} = {follow_up.horizon:.10g}"
+        until = until or f"{follow_up.time_name} = {follow_up.horizon:.10g}"
         if follow_up.measure == "risk":
             return f"risk of {self.outcome} by {until}"
         return f"mean time free of {self.outcome} up to {until}"

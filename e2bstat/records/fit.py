@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from e2bstat.curves.basis import Basis
 from e2bstat.inference.bootstrap import Bootstrap
 from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.inference.surface import Surface, SurfaceEstimate
 from e2bstat.inputs.study import Study
 from e2bstat.records.analysis import Analysis
 from e2bstat.rows.blocks import Array
@@ -27,3 +28,13 @@ class Fit:
     shared: Array | None = None
     as_default: Callable[[Study], "Fit"] | None = None
     by_route: Callable[[str], "Fit"] | None = None  # the same curve, adjusted in another way
+
+
+@dataclass(frozen=True)
+class SurfaceFit:
+    """A fit with a modifier."""
+
+    overall: Fit  # of the population's curve, whose weights and outcome model the surface has too
+    estimate: SurfaceEstimate
+    refit: Callable[[Study], Surface]  # with fewer confounders
+    by_route: Callable[[Fit], SurfaceEstimate]  # under the weights and the outcome model of another `overall`

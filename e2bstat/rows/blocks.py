@@ -26,12 +26,17 @@ class Block:
     dose: Array
     confounders: Array
     outcome: Array = field(default_factory=lambda: ABSENT)
+    modifier: Array | None = None  # along which the curve may change
     # Follow-up, as studies/ leaves it.
     exposure: Array | None = None  # time at risk, over its mean; a factor of all the row's weights
     time: Array = field(default_factory=lambda: ABSENT)  # to its end, or to the horizon
     event: Array = field(default_factory=lambda: ABSENT)  # the labels' codes, and then an `Ending`
     dispersion: Array | None = None  # the factor by which its follow-up changes the outcome's variance
     extrapolated: Array | None = None  # what its outcome gains for each unit of log hazard that no row shows
+    # Where some outcomes are missing. The `outcome` is finite all the same.
+    observed: Array | None = None  # whether the row has one
+    recorded: Array = field(default_factory=lambda: ABSENT)  # the outcome before it is transformed
+    response_weights: Array | None = None  # the inverse of the row's chance of having one
     auxiliary: Array | None = None  # the column of a kind of study that has no field of its own
     # The sampling design.
     survey_weights: Array | None = None  # of mean one over all rows
@@ -79,8 +84,24 @@ class Block:
 
     @property
     def known_noise(self) -> Array | float:
-        """The `dispersion`, or one."""
-        return 1.0 if self.dispersion is None else self.dispersion
+        """The `dispersion`, or one; times any `response_weights`."""
+        dispersion = 1.0 if self.dispersion is None else self.dispersion
+        return dispersion if self.response_weights is None else dispersion * self.response_weights
+
+    @property
+    def seen(self) -> Array:
+        """Whether each row has an outcome."""
+        return np.ones(len(self), bool) if self.observed is None else self.observed
+
+    def as_recorded(self) -> "Block":
+        """With the outcome before missing ones were filled in."""
+        return replace(self, outcome=self.recorded) if len(self.recorded) else self
+
+    def complete_cases(self) -> "Block":
+        """The rows that have an outcome, as it was recorded."""
+        if self.observed is None:
+            return self
+        return replace(self.as_recorded(), response_weights=None).take(self.observed)
 
     def present(self) -> dict[str, Array]:
         """The columns that the rows have, by field."""

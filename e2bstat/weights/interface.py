@@ -33,6 +33,7 @@ class Task:
     adjustment: Adjustment | None = None  # an outcome model that the study's rows already carry
     # Where a model outside the task takes off the confounding: some rows, and what it leaves of them.
     residuals: Callable[[], tuple[Block, Array]] | None = None
+    weighting: "Weighting | None" = None  # if a fit of another outcome has found the weights already
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@
 #'   for imputations. Other models go to mice's `pool()`.
 #' @param ... For other models, the arguments of mice's `pool()`.
 #' @return A result that predicts, tests, summarises and plots as one fit does. Its `parts` are the fits.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' imputed <- lapply(1:3, function(seed) simulate_study(300, seed = seed)) # stand-ins for imputations
 #' fits <- lapply(imputed, function(d) dose_response(outcome ~ dose | age, d, method = "entropy"))
 #' tidy(pool(fits))
@@ -31,7 +31,7 @@ with_parts <- function(pooled, parts) {
   pooled$parts <- parts
   pooled$state$has_rows <- all(vapply(parts, function(part) part$state$has_rows, NA))
   for (label in names(pooled[["subgroups"]])) {
-    pooled$subgroups[[label]] <- with_parts(pooled$subgroups[[label]], lapply(parts, function(part) part$subgroups[[label]]))
+    pooled$subgroups[[label]] <- with_parts(pooled$subgroups[[label]], lapply(parts, curve_at, label))
   }
   pooled
 }

@@ -50,7 +50,10 @@ then pooled as by \code{\link[=pool]{pool()}}. Names that are not in it are look
 
 \item{na.action}{As in \code{\link[=lm]{lm()}}. If it is not given, dropping rows gives a warning.}
 
-\item{missing}{\code{"raise"} is the same as \code{na.action = na.fail}.}
+\item{missing}{\code{"raise"} is the same as \code{na.action = na.fail}. \code{"keep"} keeps the rows that lack a confounder, which
+gets an indicator and a filled value, or a level of its own. That assumes that it does not confound where it is
+missing. It also keeps those that lack the outcome, which must be missing at random given the dose and the
+confounders, except with \code{Surv()} or fixed effects. \code{na.action} deals with the other gaps.}
 
 \item{method}{\code{"e2b"} (End-to-End Balancing), \code{"entropy"}, \code{"entropy-sw"}, \code{"ipw"}, \code{"permutation"},
 \code{"none"}, a result of \code{\link[=balance]{balance()}} or of WeightIt's \code{weightit()}, or your own weights as a vector or a one-sided formula.}
@@ -133,10 +136,12 @@ infinite value and the logarithm of a negative number are errors. So are other p
 \code{cluster(id)}, \code{strata(g)}, \code{(1 | id)} and \code{te(x, z)}.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + income + female + region, d, seed = 0)
 summary(fit)
 plot(fit)
 
 dose_response(event ~ dose | age, d, method = "entropy", family = binomial, cluster = clinic)
+\dontshow{\}) # examplesIf}
 }

@@ -10,6 +10,7 @@ from e2bstat.curves.knots import cubic_splines
 from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.dose_functions import centred, dose_functions
 from e2bstat.outcome.builtin.expected_dose import regress_dose
+from e2bstat.outcome.builtin.modifier import NAMED_MODIFIER
 from e2bstat.outcome.builtin.noise import Noise, NoiseSize
 from e2bstat.outcome.builtin.posterior import Posterior
 from e2bstat.outcome.builtin.reader import Reader
@@ -37,7 +38,7 @@ IDENTITY, LOG = FAMILIES["gaussian"], FAMILIES["poisson"]
 
 def fit_builtin(rows: Rows, dose: Dose, family: Family | None, pilot: bool = False) -> tuple[Rows, Posterior]:
     """The rows with their own curves, and the model. `family` is None if the link is to be chosen."""
-    large = draw(rows, SETTINGS.tuning_rows if pilot else SETTINGS.fitting_rows)
+    large = draw(rows, SETTINGS.tuning_rows if pilot else SETTINGS.fitting_rows).complete_cases()
     sample, basis = large.take(slice(SETTINGS.tuning_rows)), cubic_splines(dose)
     at_rows = basis(sample.dose)
     typical = np.average(at_rows, axis=0, weights=sample.sample_weights)
@@ -57,7 +58,7 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None, pilot: bool = Fal
     ):  # rows that are mostly copies would lead the dose's model to learn them by heart
         read, features = Reader.fit(confounders, sample, Noise(IDENTITY, repeated=noise.repeated))
     regressions = _with_shape(regressions, first, typical)
-    kinds = [*CURVE, *ADDITIVE, *EXPECTED, *JOINT, *MODIFIERS]
+    kinds = [*CURVE, *ADDITIVE, *EXPECTED, *JOINT, *MODIFIERS, *(NAMED_MODIFIER if read.modifier else ())]
     if ridges := _ridges(first, regressions, features, noise):
         read, kinds = replace(read, ridges=ridges), [*kinds, *RIDGE]
         features |= ridge_features(ridges, features["bounded"][:, 0])
