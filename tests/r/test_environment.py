@@ -52,7 +52,7 @@ def machine(tmp_path):
         (tmp_path / folder / "python3").chmod(0o755)
     (tmp_path / "borrowed").mkdir()
     (tmp_path / "borrowed" / "pip").symlink_to(Path(pip.__file__).parent)
-    (tmp_path / "profile.R").write_text(f'options(e2bstat.cpu_index = "{(tmp_path / "cpu").as_uri()}")')
+    (tmp_path / "profile.R").write_text(f'options(e2bstat.cpu_index = "{(tmp_path / "cpu").as_uri()}")\n')
     return dict.fromkeys(name for name in os.environ if name.startswith("PIP_")) | {
         "PATH": f"{tmp_path / 'static'}{os.pathsep}{os.environ['PATH']}",
         "PIP_CONFIG_FILE": os.devnull,
@@ -71,6 +71,7 @@ def torches(environment):
 
 def test_wheels_from_one_machine_install_on_another_with_no_index(machine, tmp_path):
     code = """
+    stopifnot(startsWith(getOption("e2bstat.cpu_index"), "file:"))
     e2bstat::download_e2bstat("my wheels")
     unlink(c("usual", "cpu"), recursive = TRUE)
     stopifnot(!e2bstat::e2bstat_available())

@@ -45,7 +45,7 @@ def clone(tmp_path):
 def user(tmp_path):
     """The variables of someone with an empty library, and no Python chosen."""
     (tmp_path / "library").mkdir()
-    (tmp_path / "offline.R").write_text("options(repos = character())")
+    (tmp_path / "offline.R").write_text("options(repos = character())\n")  # R skips a last line with no end
     return {
         "R_LIBS": tmp_path / "library",
         "R_PROFILE_USER": tmp_path / "offline.R",
