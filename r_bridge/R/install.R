@@ -55,7 +55,7 @@ install_e2bstat <- function(envname = "r-e2bstat", extra_packages = character(),
     run_python(python, c("-m", "venv", folder), paste("Python could not make", folder))
   }
   # Not virtualenv_install(), which would upgrade what the environment already has.
-  if (is.null(wheels)) get_torch(target, c("install", pip_options), requirements, index, torch_index)
+  if (is.null(wheels)) get_torch(target, "install", requirements, index, torch_index, pip_options)
   run_pip(target, c("install", pip_options, requirements), wheels)
   made <- NULL
   if (reticulate::py_available()) {
@@ -80,10 +80,10 @@ download_e2bstat <- function(wheels, extra_packages = character(), pip_options =
   run_python(python, c("-m", "venv", work), paste("Python could not make", work))
   python <- reticulate::virtualenv_python(work)
   found <- file.path(work, "wheels")
-  download <- c("download", "--only-binary=:all:", "--dest", found, pip_options)
-  get_torch(python, download, requirements, index, torch_index)
+  download <- c("download", "--only-binary=:all:", "--dest", found)
+  get_torch(python, download, requirements, index, torch_index, pip_options)
   # Named as a file, that torch cannot lose to a later one with CUDA.
-  run_pip(python, c(download, wheels_in(found), requirements))
+  run_pip(python, c(download, pip_options, wheels_in(found), requirements))
   dir.create(wheels, showWarnings = FALSE, recursive = TRUE)
   if (!dir.exists(wheels) || !all(file.copy(wheels_in(found), wheels))) {
     unlink(wheels_in(wheels))
@@ -99,9 +99,8 @@ e2bstat_available <- function() {
     return(has_python_half())
   }
   python <- chosen_python()
-  lookup <- "import importlib.metadata, sys; list(map(importlib.metadata.version, sys.argv[1:]))"
   needed <- sub("[^[:alnum:]_.-].*", "", python_requirements())
-  !is.null(python) && !nzchar(python_fault(python)) && !is.null(python_output(python, lookup, needed))
+  !is.null(python) && !nzchar(python_fault(python)) && has_packages(python, needed)
 }
 
 wheels_in <- function(folder) {
@@ -120,17 +119,36 @@ torch_address <- function(torch_index) {
   torch_index
 }
 
-# Alone, since given both indexes pip would take the later version, with or without CUDA.
-get_torch <- function(python, command, requirements, index, asked) {
+# First and alone, since among all its sources pip would take the latest version, with or without CUDA.
+get_torch <- function(python, command, requirements, index, asked, pip_options) {
   if (is.null(index)) {
     return(invisible())
   }
   torch <- grep("^torch($|[^[:alnum:]_.-])", requirements, value = TRUE)
-  arguments <- c(append(command, c("--no-deps", "--retries=1", "--index-url", index), 1), torch)
-  tryCatch(run_pip(python, arguments), e2bstat_error = function(error) {
-    if (asked != "cpu") stop(error)
-    message("PyTorch's CPU build could not be had from ", index, ". Taking the usual build, which is gigabytes larger.")
-  })
+  fetch <- function(...) run_pip(python, c(command, "--no-deps", "--retries=1", ..., pip_options, torch))
+  if (asked != "cpu") {
+    return(fetch("--index-url", index))
+  }
+  # pip's own settings may add sources, so a version is pinned unless the user or the environment has one.
+  free <- length(torch) == 1 && !has_packages(python, "torch")
+  offered <- if (free) torch_versions(python, c("--extra-index-url", index, pip_options))
+  cpu <- grep("\\+cpu$", offered, value = TRUE)
+  usual <- function(...) message("No CPU build of PyTorch could be had from ", index, ". Taking the usual one, which is gigabytes larger.")
+  tryCatch(
+    if (length(cpu)) fetch("--extra-index-url", index, paste0("torch==", cpu[1])) else if (length(offered)) usual() else fetch("--index-url", index),
+    e2bstat_error = usual
+  )
+}
+
+# The latest first. There are none if pip cannot say.
+torch_versions <- function(python, options) {
+  query <- c("-m", "pip", "--disable-pip-version-check", "index", "versions", "torch", "--retries=1", options)
+  lines <- suppressWarnings(system2(python, shQuote(query), stdout = TRUE, stderr = FALSE))
+  unlist(strsplit(sub("^Available versions: ", "", grep("^Available versions: ", lines, value = TRUE)), ", "))
+}
+
+has_packages <- function(python, names) {
+  !is.null(python_output(python, "import importlib.metadata, sys; list(map(importlib.metadata.version, sys.argv[1:]))", names))
 }
 
 run_pip <- function(python, arguments, wheels = NULL) {

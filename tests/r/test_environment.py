@@ -57,6 +57,8 @@ def machine(tmp_path):
         "PATH": f"{tmp_path / 'static'}{os.pathsep}{os.environ['PATH']}",
         "PIP_CONFIG_FILE": os.devnull,
         "PIP_INDEX_URL": (tmp_path / "usual").as_uri(),
+        "PIP_EXTRA_INDEX_URL": (tmp_path / "usual").as_uri(),
+        "RETICULATE_USE_MANAGED_VENV": "no",
         "PYTHONPATH": tmp_path / "borrowed",
         "R_PROFILE_USER": tmp_path / "profile.R",
         "RETICULATE_VIRTUALENV_STARTER": tmp_path / "shared" / "python*",
