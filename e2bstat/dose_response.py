@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from e2bstat.curves import CURVES
+from e2bstat.inference.two_way import crossing
 from e2bstat.inputs.checks import refuse_unknown
 from e2bstat.inputs.source import Source
 from e2bstat.inputs.study import Study
@@ -28,6 +29,7 @@ class DoseResponse:
     ----------
     outcome, treatment : array_like, shape (n,)
     confounders : array_like or data frame, shape (n, p)
+        None, or 1 in a formula, if the dose was assigned at random. No weights are then estimated.
     method : str, array_like of shape (n,), or a fitted balance
         "e2b" learns the base weights of entropy balancing. "entropy", "entropy-sw", "ipw", "permutation" and
         "none" are the classical methods. An array holds your own weights, which multiply `sample_weights`.
@@ -58,7 +60,7 @@ class DoseResponse:
         to be constant: for the time to a first event, pass `event`.
     absorb : array_like of shape (n,) or (n, k), data frame, or list of columns, optional
         Labels that get fixed effects, such as a panel's units and periods; in a formula, also
-        ``"y ~ s(a) | x | state + year"``. With them, `confounders` may be None, or 1 in a formula.
+        ``"y ~ s(a) | x | state + year"``.
     by : array_like of shape (n,), optional
         Labels of subgroups. Each is balanced on its own, and gets its own curve.
     tolerance : float or dict of str to float, optional
@@ -132,7 +134,8 @@ class DoseResponse:
         ----------
         formula : str
             Such as ``"outcome ~ s(dose) | age + region"``. It names the curve: ``s(a)``, ``a``,
-            ``poly(a, 2)``, ``piecewise(a)`` or ``local(a)``.
+            ``poly(a, 2)``, ``piecewise(a)`` or ``local(a)``; ``s(a, k=5)``, with at most that many basis
+            functions; or the unpenalised ``ns(a, 3)``, ``bs(a, df=5)`` and ``cut(a, breaks)``, as in R.
         data : data frame
         missing : {"drop", "raise", "keep"}
             By default, rows with missing values are dropped with a warning.
@@ -179,7 +182,8 @@ class DoseResponse:
             default without those clusters.
         cov_kwds : dict, optional
             "groups", for "cluster" and "bootstrap": an array of shape (n,), or with a formula, a column name
-            or a combination such as "school^class". "replicates" (200) and "n_jobs" (1), for "bootstrap".
+            or a combination such as "school^class". Under "cluster", a list of two, such as
+            ``["state", "year"]``, clusters in two ways. "replicates" (200) and "n_jobs" (1), for "bootstrap".
             For a survey's, see `Balance.fit`.
 
         Returns
@@ -204,6 +208,7 @@ def fit_curve(specification: Specification, **arguments: Any) -> DoseResponseRes
         sample = Sample(source.subgroups(**roles), source.by_name)
     else:
         sample = Sample({None: source.study(**roles)})
+    sample = replace(sample, studies=crossing(sample.studies))
     if supplied is not None and not isinstance(supplied, BalanceResults):
         sample = sample.map(given.times_sample_weights)
     sample, options = kind_of(source.given).prepare(sample, options)

@@ -282,7 +282,6 @@ def test_surveys_and_the_bootstrap_agree_with_clusters(data):
         ("y ~ a | x | unit * year", {}, "not a fixed effect"),
         ("y ~ a | x | .", {}, "not a fixed effect"),
         ("y ~ a | x | untit", {}, "Did you mean 'unit'"),
-        ("y ~ a | 1", {}, "no confounder"),
         (LINE, {"absorb": "unit"}, "absorb is given both"),
         ("I(y > 0) ~ a | x | unit", {"family": "binomial"}, "binomial.*fixed effects"),
         ("y ~ local(a) | x | unit", {}, "local.*fixed effects"),
@@ -307,11 +306,9 @@ def test_idle_base_weights_are_refused_before_any_fitting(data, monkeypatch):
         fit_of(LINE, constant, base_weights="time")
 
 
-def test_what_ignores_the_effects_is_refused(data, default_fit):
+def test_what_ignores_the_effects_is_refused(data):
     with pytest.raises(ValueError, match="fitted balance.*fixed effects"):
         fit_of(LINE, data, method=e2bstat.Balance.from_formula("a ~ x", data).fit())
-    with pytest.raises(ValueError, match="shift.*fixed effects"):
-        default_fit.shift(by=1)
 
 
 @pytest.mark.parametrize("doses", [lambda a: np.maximum(a, 0), lambda a: np.clip(a.round(), -1, 2)])

@@ -20,6 +20,7 @@ THIN_ROWS = 10  # effective rows near a dose
 FEW_ROWS = 50  # effective rows in all
 HEAVY_SHARE = 0.1  # of the total weight, on one row
 ASSUMPTION = "The curve is causal only if no confounder is unmeasured."
+RANDOMISED = "Nothing was adjusted for, so the curve is causal only if the dose was assigned as if at random."
 
 
 def summarise(
@@ -39,12 +40,20 @@ def summarise(
     lines |= {"Intervals": intervals.in_brief(facts)}
     lines |= {name: str(test) for name, test in tests.items()}
     title = f"Dose-response curve of {about.outcome} on {about.dose}"
-    return Summary(title, lines, tables, [*notes(facts), *words.assumptions(), ASSUMPTION])
+    return Summary(title, lines, tables, [*notes(facts), *words.assumptions(), assumption(about)])
+
+
+def assumption(about: Analysis) -> str:
+    return RANDOMISED if about.trial else ASSUMPTION
 
 
 def curve_table(facts: CurveFacts, means: pd.DataFrame) -> pd.DataFrame:
-    """A table from `summary_frame`, with the effective rows near each dose."""
+    """A table from `summary_frame`, with the effective rows near each dose, or else its step."""
     table = means.set_axis(["mean", "std err", "lower", "upper"], axis=1)
+    if names := facts.analysis.intervals:
+        places = np.searchsorted(facts.curve.basis.knots[1:-1], means.index, "right")
+        table.insert(0, "interval", np.array(names)[places])
+        return table
     nearby = facts.profile.ess_near(means.index.to_numpy())
     return table.assign(**{"ESS nearby": np.round(nearby).astype(int)})
 
@@ -115,7 +124,7 @@ def _thin_support(facts: CurveFacts) -> list[str]:
         for point, size in zip(dose_names(*profile.points), profile.ess_near(profile.points), strict=True)
         if size < THIN_ROWS
     ]
-    if facts.curve.support is not None:
+    if facts.curve.support is not None or facts.analysis.intervals:
         return found
     low, high = facts.dose_range
     grid = np.clip(np.linspace(profile.edges[0], profile.edges[-1], 121), low, high)

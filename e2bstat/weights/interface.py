@@ -30,6 +30,7 @@ class Task:
     doubly_robust: bool
     model_outcome: Callable[..., tuple[Rows, Adjustment]]  # `adjust`, which lacks only the rows
     seed: int
+    adjustment: Adjustment | None = None  # an outcome model that the study's rows already carry
     # Where a model outside the task takes off the confounding: some rows, and what it leaves of them.
     residuals: Callable[[], tuple[Block, Array]] | None = None
 

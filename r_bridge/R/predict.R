@@ -2,6 +2,8 @@
 #'
 #' `get_prediction()` gives the mean outcome had everyone received each dose. `contrast()` compares it with
 #' that at a reference dose, and `derivative()` gives its slope. All are on the outcome's scale.
+#' `derivative(scale = "elasticity")` is the slope of the curve's logarithm in that of the dose, where a logarithm
+#' that the formula took is not taken again.
 #'
 #' @param fit A result of [dose_response()] or [pool()].
 #' @param doses Doses as the formula has them: after `s(log(a))`, values of `log(a)`. By default, those that
@@ -43,8 +45,8 @@ contrast.e2b <- function(fit, doses, reference, scale = "difference", level = 0.
 
 #' @rdname get_prediction
 #' @export
-derivative <- function(fit, doses = NULL, level = 0.95, simultaneous = FALSE, extrapolate = FALSE) {
-  with_raw_dose(estimates(fit, "derivative", doses, level, simultaneous, extrapolate), fit)
+derivative <- function(fit, doses = NULL, level = 0.95, simultaneous = FALSE, extrapolate = FALSE, scale = "slope") {
+  with_raw_dose(estimates(fit, "derivative", doses, level, simultaneous, extrapolate, scale = scale), fit)
 }
 
 #' Where the uncertainty comes from

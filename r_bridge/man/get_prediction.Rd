@@ -33,7 +33,8 @@ derivative(
   doses = NULL,
   level = 0.95,
   simultaneous = FALSE,
-  extrapolate = FALSE
+  extrapolate = FALSE,
+  scale = "slope"
 )
 }
 \arguments{
@@ -62,6 +63,8 @@ subgroups if there are any. Contrasts and slopes also have a \code{p.value}, for
 \description{
 \code{get_prediction()} gives the mean outcome had everyone received each dose. \code{contrast()} compares it with
 that at a reference dose, and \code{derivative()} gives its slope. All are on the outcome's scale.
+\code{derivative(scale = "elasticity")} is the slope of the curve's logarithm in that of the dose, where a logarithm
+that the formula took is not taken again.
 }
 \examples{
 \dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}

@@ -33,7 +33,7 @@ def linearised_within(
     # Corrected residuals have had their own allowance for the curve's parameters.
     slopes, spared = (0, 1 - min(data.used, MOST_TAKEN)) if corrected else (len(bread) - 1, 1.0)
     growth, alone = (
-        1.0 if fixed else np.sqrt(_small_sample(data.panel, rows, each, slopes) / spared)
+        1.0 if fixed else np.sqrt(small_sample(data.panel, rows, each, slopes) / spared)
         for each in (design, SamplingDesign())
     )
     scores = _scores(tangent, bread if corrected else None)
@@ -56,16 +56,18 @@ def linearised_within(
     )
 
 
-def _small_sample(panel: Panel, rows: Rows, design: SamplingDesign, slopes: int) -> float:
+def small_sample(panel: Panel, rows: Rows, design: SamplingDesign, slopes: int) -> float:
     """The factor on the variance, as in fixest: effects that lie within clusters cost nothing."""
     count, spent = int(panel.informative.sum()), panel.parameters + slopes
     if (clusters := _clusters(whole_of(rows), design)) is None:
         return count / max(count - spent, 1)
-    nested = panel.effects.parameters(panel.informative, panel.effects.nested(clusters, panel.informative))
+    ways = [each for each in (clusters, whole_of(rows).second_clusters) if each is not None]
+    within = np.any([panel.effects.nested(each, panel.informative) for each in ways], axis=0)
+    nested = panel.effects.parameters(panel.informative, within)
     factor = (count - 1) / max(count - spent + max(nested - 1, 0), 1)
     if design.clusters is None or design.survey is not None:
         return factor
-    telling = max(int(np.count_nonzero(np.bincount(clusters[panel.informative]))), 2)
+    telling = max(min(len(np.unique(each[panel.informative])) for each in ways), 2)
     return factor * telling / (telling - 1) * (design.clusters - 1) / design.clusters
 
 
