@@ -135,6 +135,21 @@ def test_shifts_are_of_all_the_rows():
     assert_allclose(line.shift(by=0.3).summary_frame(), direct)
 
 
+def test_a_referees_checks_are_of_all_the_rows():
+    data = attrition(2500)
+    kept, whole = (fitted(data, f"{y} ~ dose | x + z") for y in ("y", "full"))
+    ours, theirs = (fit.compare(1, 0).table() for fit in (kept, whole))
+    assert np.all(np.abs(ours["estimate"] - theirs["estimate"]) < 2 * ours["se"])
+    assert kept.robustness(1, 0).estimate == pytest.approx(whole.robustness(1, 0).estimate, rel=0.1)
+
+
+def test_a_trial_may_lose_outcomes():
+    data = attrition(1000)
+    data["y"] = data["full"].where(expit(1 + data["dose"]) > np.random.default_rng(1).random(1000))
+    kept, whole = (fitted(data, f"{y} ~ dose | 1") for y in ("y", "full"))
+    assert kept.nobs == 1000 and np.all(np.abs(kept.params - whole.params) < 2 * kept.bse)
+
+
 def test_doses_with_no_outcomes_are_flagged_and_unsure():
     data = attrition(1500)
     data["y"] = data["full"].mask(data["dose"] > 0.5)

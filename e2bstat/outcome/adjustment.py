@@ -36,7 +36,7 @@ class Adjustment:
         errors = posterior.sum_errors(sample)
         fitted, average = errors(sample.dose, both)
         if sample.response_weights is not None:  # only the rows that have an outcome correct the model
-            fitted = errors(sample.dose, both * (sample.seen * sample.response_weights)[:, None])[0]
+            fitted = errors(sample.dose, both * sample.stands_for[:, None])[0]
         halves = (np.hsplit(each, 2) for each in (fitted - average, fitted * self.share_fitted(rows)))
         weighted, plain = map(ModelError, *halves)
         unweighted = WeightedRows(narrow.derive(Block.unweighted), basis, posterior.used, plain, self.removes)

@@ -92,6 +92,11 @@ class Block:
         """Whether each row has an outcome."""
         return np.ones(len(self), bool) if self.observed is None else self.observed
 
+    @property
+    def stands_for(self) -> Array:
+        """How many rows each one's outcome stands for: none if it is missing, and one if none is."""
+        return np.ones(len(self)) if self.response_weights is None else self.seen * self.response_weights
+
     def as_recorded(self) -> "Block":
         """With the outcome before missing ones were filled in."""
         return replace(self, outcome=self.recorded) if len(self.recorded) else self

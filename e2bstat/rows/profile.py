@@ -114,7 +114,7 @@ def describe_doses(
         squares = weights * own
         sums = [np.bincount(slot, part, slots + len(points)) for part in (survey > 0, weights, squares)]
         if block.response_weights is not None:  # the transformed outcome varies more than the real one
-            survey, outcome = survey * block.seen * block.response_weights, block.recorded - shift
+            survey, outcome = survey * block.stands_for, block.recorded - shift
         moments = [survey.sum(), survey @ outcome, survey @ outcome**2, own.sum()]
         return np.array(sums), np.array(moments), count_weights(own)
 
