@@ -18,6 +18,8 @@ DATA = DATA.assign(
     site=DATA["clinic"].mask(DATA.index == 0, 99),
     size=DATA["clinic"] % 5,
     heaped=DATA["dose"].clip(lower=DATA["dose"].quantile(0.3)),
+    gappy=DATA["outcome"].mask(DATA.index % 4 == 0),
+    wage=DATA["income"].mask(DATA.index % 7 == 0),
     close=DATA["dose"] + 0.4 * np.random.default_rng(1).normal(size=300),
 )
 FOR_USERS = r'\brows?\b|"|\w_\w|Surv\(|\bDropped\b|\bRelaxed\b|balance table|\b(?:use|pass|set|check) '
@@ -34,6 +36,7 @@ FOR_USERS = r'\brows?\b|"|\w_\w|Surv\(|\bDropped\b|\bRelaxed\b|balance table|\b(
         ("female ~ dose | age | site", {"method": "entropy", "exposure": "age"}, "clustered by site"),
         ("outcome ~ dose | age + size | clinic", {"method": "entropy"}, "fully accounted for size"),
         ("Surv(age, female) ~ s(dose) | income", {"method": "ipw", "horizon": 55}, "remaining uncensored"),
+        ("gappy ~ dose | age + wage", {"method": "entropy", "missing": "keep"}, "missing-indicator method"),
         ("outcome ~ dose | age", {"method": "none", "by": "female", "subset": RANKS > 9}, "an association"),
     ],
 )

@@ -1,5 +1,6 @@
 """missing="keep": rows that lack the outcome or a confounder stay in the population."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -167,7 +168,7 @@ def test_each_kind_of_gap_is_counted_and_its_assumption_stated(gappy, tmp_path):
     assert summary.facts["Rows"] == "397; 3 dropped for missing values (dose: 2, clinic: 1)"
     assert summary.facts["Missing outcomes"].startswith("100,")
     for text in (" ".join(summary.notes), fit.methods()):
-        assert f"{incomplete} rows with a missing confounder (80 in 'income', 58 in 'age'" in text
+        assert re.search(rf"{incomplete} \w+ with a missing confounder \(80 in 'income', 58 in 'age'", text)
         assert "does not confound" in text and "missing at random" in text
     assert {"age[<NA>]", "region[<NA>]"} <= set(fit.balance_table().index)
     assert list(fit.sensitivity().left_out.refits) == TERMS.split(" + ")

@@ -58,7 +58,7 @@ def confounders_note(rows: int, gaps: Mapping[str, int]) -> str | None:
     if not rows:
         return None
     return (
-        f"For the {counted(rows, 'row')} with a missing confounder ({listed_gaps(gaps)}), a number was "
-        "filled in and given an indicator, and a factor was given a level of its own. This removes the "
-        "confounding only if a value does not confound in the rows where it is missing."
+        f"For the {counted(rows, 'row')} with a missing confounder ({listed_gaps(gaps)}), each gap was given "
+        "an indicator and a filled value, or a level of its own (the missing-indicator method). This assumes "
+        "that a value does not confound where it is missing."
     )

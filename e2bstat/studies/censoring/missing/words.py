@@ -44,10 +44,10 @@ class MissingOutcomeWords(Words):
     def methods(self) -> list[str]:
         return [
             *super().methods(),
-            f"The {counted(self.missing.rows, 'row')} without an outcome stayed in the population.",
-            "Observed outcomes were weighted by the inverse chance of being observed, from a penalised "
-            "logistic regression, and augmented with a Bayesian outcome model, a doubly robust "
+            f"The {counted(self.missing.rows, 'observation')} without an outcome remained in the population.",
+            "Observed outcomes were weighted by the inverse probability of being observed, from a penalised "
+            "logistic regression, and augmented with a Bayesian regression of the outcome, a doubly robust "
             "transformation (Rubin and van der Laan, 2007).",
             _AT_RANDOM,
-            "Every kind of row is assumed to have some chance of an observed outcome.",
+            "Every individual is assumed to have had a positive probability of an observed outcome.",
         ]
