@@ -40,9 +40,11 @@ regression is a GLM with a straight dose, the formula's terms and any fixed effe
 A result that came from a file or from Python has only the comparisons that were made before it was saved.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ dose | age + region, d, method = "entropy")
 routes <- compare(fit, dose = 6, reference = 4)
 routes
 plot(routes)
+\dontshow{\}) # examplesIf}
 }

@@ -55,6 +55,7 @@ some times as strong as a measured one. The printed result states the model of t
 \code{robustness()} has been called, \code{\link[=methods_paragraph]{methods_paragraph()}} describes it.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ dose | age + income, d, method = "entropy")
 found <- robustness(fit, dose = 6, reference = 4)
@@ -62,6 +63,7 @@ found
 bounds(found, r2_dose = 0.05, r2_outcome = 0.1)
 benchmark(found, "income")
 plot(found)
+\dontshow{\}) # examplesIf}
 }
 \references{
 Cinelli, C. and Hazlett, C. (2020). Making sense of sensitivity: extending omitted variable bias.
