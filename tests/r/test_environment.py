@@ -1,4 +1,4 @@
-"""The Python environment that R makes, from empty wheels in indexes on the disk; and what skips without one."""
+"""The environment that R makes, from empty wheels in indexes on the disk; and what skips without one."""
 
 import os
 import re
