@@ -12,7 +12,7 @@
 #' @return An `e2b_comparison`, or a list of them for subgroups. Its `table` has a row for each route, with
 #'   `estimate`, `se`, and the 95% limits `lower` and `upper`. A route that failed has `NA`, and its reason in
 #'   `failures`.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ dose | age + region, d, method = "entropy")
 #' routes <- compare(fit, dose = 6, reference = 4)
@@ -89,7 +89,7 @@ plot.e2b_comparison <- function(x, ...) {
 #'   difference, and `lower` and `upper` add sampling error.
 #' @references Cinelli, C. and Hazlett, C. (2020). Making sense of sensitivity: extending omitted variable bias.
 #'   Journal of the Royal Statistical Society, Series B, 82(1), 39-67.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fit <- dose_response(outcome ~ dose | age + income, d, method = "entropy")
 #' found <- robustness(fit, dose = 6, reference = 4)

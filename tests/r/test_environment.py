@@ -1,4 +1,4 @@
-"""The Python environment that R makes, from empty wheels in indexes on the disk; and what skips without one."""
+"""The environment that R makes, from empty wheels in indexes on the disk; and what skips without one."""
 
 import os
 import re
@@ -52,11 +52,13 @@ def machine(tmp_path):
         (tmp_path / folder / "python3").chmod(0o755)
     (tmp_path / "borrowed").mkdir()
     (tmp_path / "borrowed" / "pip").symlink_to(Path(pip.__file__).parent)
-    (tmp_path / "profile.R").write_text(f'options(e2bstat.cpu_index = "{(tmp_path / "cpu").as_uri()}")')
+    (tmp_path / "profile.R").write_text(f'options(e2bstat.cpu_index = "{(tmp_path / "cpu").as_uri()}")\n')
     return dict.fromkeys(name for name in os.environ if name.startswith("PIP_")) | {
         "PATH": f"{tmp_path / 'static'}{os.pathsep}{os.environ['PATH']}",
         "PIP_CONFIG_FILE": os.devnull,
         "PIP_INDEX_URL": (tmp_path / "usual").as_uri(),
+        "PIP_EXTRA_INDEX_URL": (tmp_path / "usual").as_uri(),
+        "RETICULATE_USE_MANAGED_VENV": "no",
         "PYTHONPATH": tmp_path / "borrowed",
         "R_PROFILE_USER": tmp_path / "profile.R",
         "RETICULATE_VIRTUALENV_STARTER": tmp_path / "shared" / "python*",
@@ -71,6 +73,7 @@ def torches(environment):
 
 def test_wheels_from_one_machine_install_on_another_with_no_index(machine, tmp_path):
     code = """
+    stopifnot(startsWith(getOption("e2bstat.cpu_index"), "file:"))
     e2bstat::download_e2bstat("my wheels")
     unlink(c("usual", "cpu"), recursive = TRUE)
     stopifnot(!e2bstat::e2bstat_available())
