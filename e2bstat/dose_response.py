@@ -189,7 +189,7 @@ class DoseResponse:
         Returns
         -------
         DoseResponseResults
-            With `by`, SubgroupResults; with `modifier`, ModifierResults; with a list of horizons, HorizonResults.
+            Or SubgroupResults with `by`, ModifierResults with `modifier`, HorizonResults with a list.
 
         Raises
         ------

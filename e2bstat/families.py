@@ -1,12 +1,12 @@
 """Fits that give a family of curves from all the rows: along a modifier, or at several horizons."""
 
-import os
 from dataclasses import replace
 from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
-from e2bstat.curves.regression import Regression
+from e2bstat.curves.regression import Regression, WeightedRows
 from e2bstat.inference.bootstrap import Bootstrap, resample
 from e2bstat.inference.covariance import Covariance, from_replicates
 from e2bstat.inference.horizons import crossed_horizons, never_falling
@@ -14,11 +14,13 @@ from e2bstat.inference.joint import Crossed
 from e2bstat.inference.surface import Surface
 from e2bstat.inference.wording import of_bootstrap
 from e2bstat.inputs.study import Study
+from e2bstat.outcome.adjustment import adjust_like
 from e2bstat.pipeline import _options_for, _weighted, carry_out, plan
 from e2bstat.records.analysis import Modifier
 from e2bstat.records.fit import Fit, SurfaceFit
 from e2bstat.records.options import FitOptions
 from e2bstat.rows.blocks import Array, MemoryRows
+from e2bstat.rows.keys import _positions
 from e2bstat.rows.threads import threads_for_passes
 from e2bstat.studies import kind_of
 from e2bstat.studies.modifier.estimate import SurfaceTask
@@ -85,40 +87,45 @@ def estimate_horizons(study: Study, options: FitOptions) -> tuple[dict[float, Fi
         raise ValueError("A list of horizons cannot run on Dask. Pass one horizon, or call compute() first.")
     assert isinstance(options.horizon, tuple)
     kind = kind_of(study.roles)
-    prepared = [
-        kind.prepare(Sample({None: study}), replace(options, horizon=each)) for each in options.horizon
-    ]
-    asked = [each for _, each in prepared]
-    settled = [kind.settle(sample.studies[None], each) for sample, each in prepared]
+    # From the last horizon back: it has the most events to learn from.
+    each = [replace(options, horizon=horizon) for horizon in reversed(options.horizon)]
+    cut = [kind.prepare(Sample({None: study}), own)[0].studies[None] for own in each]
+    first = plan(cut[0], each[0], complete=False)
+    studies = kind.complete_each([*cut[:0:-1], first.study], first.dose, each[0])[::-1]
     tasks = [
-        plan(sample.studies[None], each, complete=False)
-        for (sample, _), each in zip(prepared, settled, strict=True)
+        replace(first, study=own, outcome=kind.outcome(before, before.rows))
+        for own, before in zip(studies, cut, strict=True)
     ]
-    dose, curve = tasks[-1].dose, tasks[-1].curve
-    studies = kind.complete_each([task.study for task in tasks], dose, settled[-1])
-    fits: list[Fit] = []
-    for task, own, *both in reversed(list(zip(tasks, studies, settled, asked, strict=True))):
-        task = replace(task, study=own, dose=dose, curve=curve)
-        shares = (
-            fits
-            and options.cov_type != "bootstrap"
-            and fits[0].weighting.within is None
-            and not os.environ.get("OWN")
-        )
-        fits.insert(0, carry_out(_like(task, fits[0].weighting) if shares else task, *both))
-    curves = [fit.curve for fit in fits]
-    totals = [fit.totals() for fit in fits if fit.totals]
+    fits = [carry_out(tasks[0], each[0], each[0])]
+    earlier = tasks[1:] if options.cov_type == "bootstrap" else _sharing(tasks[1:], fits[0].weighting)
+    for task, own in zip(earlier, each[1:], strict=True):
+        fits.insert(0, carry_out(replace(task, guess=_guess(fits[0], task)), own, own))
+    curves, totals = [fit.curve for fit in fits], [fit.totals() for fit in fits if fit.totals]
     crossed = (crossed_horizons(curves, totals),) if len(totals) == len(fits) else ()
     rising = (replace(fit, curve=curve) for fit, curve in zip(fits, never_falling(curves), strict=True))
     return dict(zip(options.horizon, rising, strict=True)), crossed
 
 
-def _like(task: Task, later: Weighting) -> Task:
-    """With the next horizon's weights, and an outcome model that starts from that horizon's."""
-    own, theirs = task.study.rows, later.rows
-    assert isinstance(own, MemoryRows) and isinstance(theirs, MemoryRows)
-    weights = {name: getattr(theirs.whole, name) for name in ("weights", "log_base_weights", "keys")}
-    rows, adjustment = replace(theirs, whole=replace(own.whole, **weights)), None
-    if later.adjustment is not None:
-        rows, adjustment = task.model_outcome(rows, like=later.adjustment)
-    return replace(task, weighting=replace(later, rows=rows, adjustment=adjustment))
+def _guess(fit: Fit, task: Task) -> tuple[str, Array]:
+    """A thin tail may have sunk far, and must not start there."""
+    curve, basis = fit.curve, task.curve.basis
+    level = WeightedRows(fit.weighting.rows, basis).level(curve.scale)
+    shape = basis.interpolation @ curve.basis(basis.places) @ curve.params - level
+    return curve.link, np.clip(shape, -curve.scale.longest_step, curve.scale.longest_step)
+
+
+def _sharing(tasks: list[Task], last: Weighting) -> list[Task]:
+    """With the last horizon's weights and draws, and outcome models that start from its own."""
+    theirs = cast(MemoryRows, last.rows)
+    shared = {name: getattr(theirs.whole, name) for name in ("weights", "log_base_weights", "keys")}
+    held = _positions(theirs, len(theirs))
+    each = [
+        MemoryRows(replace(cast(MemoryRows, task.study.rows).whole, **shared), held=held) for task in tasks
+    ]
+    found: list[Any] = [(rows, None) for rows in each]
+    if tasks and last.adjustment is not None:
+        found = adjust_like(last.adjustment, each, tasks[0].model_outcome)
+    return [
+        replace(task, weighting=replace(last, rows=rows, adjustment=adjustment))
+        for task, (rows, adjustment) in zip(tasks, found, strict=True)
+    ]

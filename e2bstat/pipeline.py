@@ -43,6 +43,7 @@ def carry_out(task: Task, options: FitOptions, asked: FitOptions) -> Fit:
     """The steps after `plan`, under the `options` that the data settled."""
     study, kind = task.study, kind_of(task.study.roles)
     weighting, data = _weighted(task, options)
+    data = replace(data, guess=task.guess) if task.guess else data
     fitted = regress_in_range(data, task.curve, task.outcome, options.family)
     if not (weighting.within or study).labels.terms:  # nothing was left to balance
         options = replace(_unweighted(options), doubly_robust=weighting.adjustment is not None)

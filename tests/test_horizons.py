@@ -78,7 +78,9 @@ def test_figures_draw_the_estimates(fits):
     assert np.array([low.get_ydata(), high.get_ydata()])[:, 1:] == pytest.approx(fits.predict([-1, 1]).values)
     ax = fits.plot_contrast(1, 0, "ratio", ax=Figure().subplots())
     assert ax.get_yscale() == "log"
-    assert ax.lines[0].get_ydata() == pytest.approx(fits.contrast(1, 0, "ratio").summary_frame()["mean"].values)
+    assert ax.lines[0].get_ydata() == pytest.approx(
+        fits.contrast(1, 0, "ratio").summary_frame()["mean"].values
+    )
     assert "by the horizon" in fits.plot(Figure().subplots()).get_ylabel()
 
 
@@ -92,7 +94,11 @@ def test_horizons_are_saved_and_pooled(fits, tmp_path):
 
 
 def test_the_bootstrap_bounds_the_covariance():
-    found = fit("Surv(whole, died) ~ a | x", fit={"cov_type": "bootstrap", "cov_kwds": {"replicates": 5}}, method="ipw")
+    found = fit(
+        "Surv(whole, died) ~ a | x",
+        fit={"cov_type": "bootstrap", "cov_kwds": {"replicates": 5}},
+        method="ipw",
+    )
     assert found.cov_params().isna().any(axis=None) and "conservative" in str(found.summary())
 
 

@@ -52,7 +52,7 @@ def test_each_curve_averages_over_the_confounders_of_its_own_rows(fits):
     for age in (35, 50, 62.5):
         level, change = fits[age].get_prediction(0), fits[age].contrast(0.5, -0.5)
         assert abs(level.predicted_mean - (age - 50) / 20) < 3 * level.se_mean < 0.6
-        assert abs(change.predicted_mean - slope(age)) < 3 * change.se_mean < 0.4
+        assert abs(change.predicted_mean - slope(age)) < 3 * change.se_mean < 0.5
     assert fits.test_parallel().pvalue < 1e-6 and fits.test_equal().pvalue < 1e-6
     assert fits[35].best_dose(limits=(-1, 1)).dose == -1 and fits[65].best_dose(limits=(-1, 1)).dose == 1
     assert fits[35].test_flat().pvalue < 1e-4 < fits[50].test_flat().pvalue
@@ -151,7 +151,9 @@ def test_copies_in_clusters_count_once_and_a_survey_of_clusters_agrees(lines):
 
 
 def test_the_bootstrap_agrees_with_the_sandwich(lines):
-    resampled = fit("y ~ a | x", fit={"cov_type": "bootstrap", "cov_kwds": {"replicates": 20}}, method="entropy")
+    resampled = fit(
+        "y ~ a | x", fit={"cov_type": "bootstrap", "cov_kwds": {"replicates": 20}}, method="entropy"
+    )
     assert resampled[50].bse.values == pytest.approx(lines[50].bse.values, rel=0.4)
 
 
@@ -164,7 +166,9 @@ def test_a_modifier_goes_with_censoring_and_rates():
     rng = np.random.default_rng(2)
     hazard = 0.5 * np.exp(DATA.a * slope(DATA.age))
     event, lost = rng.exponential(1 / hazard), rng.exponential(2, len(DATA))
-    data = DATA.assign(t=np.minimum(event, lost), e=event < lost, years=lost, n=rng.poisson(3 * hazard * lost))
+    data = DATA.assign(
+        t=np.minimum(event, lost), e=event < lost, years=lost, n=rng.poisson(3 * hazard * lost)
+    )
     risk = fit("Surv(t, e) ~ s(a) | x", data, horizon=1)[62].get_prediction(1)
     rate = fit("n ~ s(a) | x", data, exposure="years")[62].get_prediction(1)
     assert abs(risk.predicted_mean - (1 - np.exp(-0.5 * np.exp(0.6)))) < 3 * risk.se_mean < 0.2

@@ -63,7 +63,7 @@ for scale in ("difference", "ratio"):
     print(f"Same {scale} at every age: {ages.test_parallel(scale)}")
 
 # %% [markdown]
-# CONCLUSION
+# CONCLUSION.
 #
 # ## A later horizon
 #

@@ -4,7 +4,7 @@ python horizons.py [--seeds 4] [--rows 2000] [--parts single kaplan joint time]
 
 single  On the designs of follow_up_designs.py: each horizon's distance from its own fit, in standard errors.
 kaplan  In trials without an effect: the distance from statsmodels' estimate, in its standard errors.
-joint   Coverage of the rise in risk between two horizons, and the size of test_parallel on proportional risks.
+joint   Coverage of the rise in risk between two horizons, and test_parallel on proportional risks.
 time    At 20,000 rows: the processor time of ten horizons and of a modifier, over that of one plain fit.
 """
 
@@ -13,8 +13,8 @@ import time
 
 import numpy as np
 import pandas as pd
-from follow_up_designs import CENSORED, grid
-from modifier_designs import Design
+from follow_up_designs import CENSORED, Censored, grid
+from real_designs import LARGE
 from runs import in_parallel
 from statsmodels.duration.survfunc import SurvfuncRight
 
@@ -32,7 +32,9 @@ def from_single(name, seed, rows):
     sample = design.draw(np.random.default_rng(seed), rows)
     fits, doses = fit(sample, HORIZONS), grid(design)[[2, 7, 12, 17, 22]]
     singles = {horizon: fit(sample, horizon).get_prediction(doses) for horizon in HORIZONS}
-    return np.array([(fits[key].predict(doses) - one.predicted_mean) / one.se_mean for key, one in singles.items()])
+    return np.array(
+        [(fits[key].predict(doses) - one.predicted_mean) / one.se_mean for key, one in singles.items()]
+    )
 
 
 def from_kaplan_meier(seed, rows):
@@ -48,11 +50,14 @@ def from_kaplan_meier(seed, rows):
 
 
 def jointly(seed, rows):
-    """A share of the rows ever has the event, at a time that nothing affects. So the risks are proportional."""
+    """A share of the rows ever has the event, at a time that nothing affects: risks are proportional."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, 3))
     a = 0.5 * x[:, 0] + rng.normal(size=rows)
-    share = lambda a: (0.5 + 0.25 * np.tanh(a)) * (1 + 0.3 * np.tanh(x[:, 0] + x[:, 1]))
+
+    def share(a):
+        return (0.5 + 0.25 * np.tanh(a)) * (1 + 0.3 * np.tanh(x[:, 0] + x[:, 1]))
+
     event = np.where(rng.random(rows) < share(a), rng.exponential(0.7, rows), np.inf)
     lost = rng.exponential(2 * np.exp(0.4 * x[:, 1]))
     fits = DoseResponse(np.minimum(event, lost), a, x, event=event <= lost, horizon=HORIZONS[1:]).fit()
@@ -73,20 +78,28 @@ def seconds(call):
 
 
 def time_ratios(rows=20_000):
+    """The modifier is the confounder with the most distinct values."""
     found = {}
-    for name in ("wages", "tumours", "doctors"):
-        sample = CENSORED[name].draw(np.random.default_rng(0), rows)
-        design = Design(name, "smooth")
-        x, a, y = design.draw(np.random.default_rng(0), rows)
+    for design in LARGE:
+        name, rng = design.__name__, np.random.default_rng(0)
+        sample = Censored(name, design.curve, 0.4, 0.45, 2.0).draw(rng, rows)
+        x, a, y, _ = design(None, rng, rows)
+        modifier = max(x.T, key=lambda column: len(np.unique(column)))
         calls = [
             lambda s=sample: fit(s, 1.0),
             lambda s=sample: fit(s, np.linspace(0.1, 1, 10)),
             DoseResponse(y, a, x).fit,
-            DoseResponse(y, a, x, modifier=x[:, design.column]).fit,
+            DoseResponse(y, a, x, modifier=modifier).fit,
         ]
-        calls[0](), calls[2]()  # compiles
+        if not found:  # the first fits compile
+            calls[0](), calls[2]()
         single, ten, plain, modified = map(seconds, calls)
-        found[name] = {"single": single, "ten horizons": ten / single, "plain": plain, "modifier": modified / plain}
+        found[name] = {
+            "single": single,
+            "ten horizons": ten / single,
+            "plain": plain,
+            "modifier": modified / plain,
+        }
     return pd.DataFrame(found).T
 
 
@@ -103,7 +116,9 @@ if __name__ == "__main__":
     given = parser.parse_args()
     jobs = [(seed, given.rows) for seed in range(given.seeds)]
     if "single" in given.parts:
-        found = {name: np.array(in_parallel(from_single, [(name, *job) for job in jobs])) for name in CENSORED}
+        found = {
+            name: np.array(in_parallel(from_single, [(name, *job) for job in jobs])) for name in CENSORED
+        }
         found["overall"] = np.array(list(found.values()))
         print(pd.DataFrame({name: distances(each) for name, each in found.items()}).T.round(3))
     if "kaplan" in given.parts:

@@ -80,10 +80,17 @@ def peer_errors(design, seeds):
             ranks = rankdata(np.r_[values, v]) / len(v)
             near = {f"w{place + 1}": local_line(ranks[4:] - ranks[place]) for place in range(4)}
             table.assign(a=a, v=v, y=y, **near).to_csv(Path(folder, f"{seed}.rows"), index=False)
-        subprocess.run(["Rscript", HERE / "modifier_peers.R", design.kind, *map(str, seeds)], cwd=folder, check=True)
+        subprocess.run(
+            ["Rscript", HERE / "modifier_peers.R", design.kind, *map(str, seeds)], cwd=folder, check=True
+        )
         curves = [np.hsplit(np.loadtxt(Path(folder, f"{seed}.curves")), 2) for seed in seeds]
     return [
-        {**design._asdict(), "seed": seed, "by": by_quartiles(design, *sample), "te": squared_error(design, np.subtract(*curve))}
+        {
+            **design._asdict(),
+            "seed": seed,
+            "by": by_quartiles(design, *sample),
+            "te": squared_error(design, np.subtract(*curve)),
+        }
         for seed, sample, curve in zip(seeds, samples, curves, strict=True)
     ]
 

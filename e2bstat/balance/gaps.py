@@ -85,7 +85,7 @@ def find_gaps(study: Study, sample: Block, dose_range: tuple[float, float]) -> d
 def gaps_within(
     members: Array, everyone: Array, kind: str, dose_range: tuple[float, float], kinds: int
 ) -> list[Gap]:
-    """Those of one of several kinds of row, from its doses and a sample of all. The kind is the population."""
+    """Those of one of several kinds of row, as its own population, from its doses and those of all."""
     if len(members) < LEAST_ROWS:
         return []
     seen, scale = np.unique(members), float(everyone.std())

@@ -48,6 +48,9 @@ class WeightedRows:
     model_error: ModelError | None = None
     removed: bool = False  # whether its `confounding` is what was subtracted
     unweighted: "WeightedRows | None" = None  # the same rows without balancing weights, if there is a model
+    guess: tuple[str, Array] | None = (
+        None  # a link, and on it a similar curve's coefficients less its `level`
+    )
     free_slope: ClassVar[bool] = False  # see `NormalEquations`
 
     @cached_property
@@ -161,6 +164,8 @@ def regress(data: WeightedRows, curve: Curve, family: Family) -> Regression:
 def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Regression | None:
     """None if scoring does not settle."""
     linear, coefficients = family.link_name == "identity", data.level(family)
+    guessed = data.guess is not None and data.guess[0] == family.link_name
+    coefficients = coefficients + data.guess[1] if data.guess and guessed else coefficients
     # A penalty keeps the spline finite wherever its moment lies.
     moment = data.moment if linear or curve.is_spline else data.in_range(family, always=not curve.parametric)
     # But it must be tuned within the range, or a stretch beyond it would loosen the penalty without end.
@@ -179,7 +184,10 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
             freedom = len(gram) if linear else np.trace(smoother.bread(gram) @ gram) * (step > 0)
             equations = _equations(data, family, coefficients, freedom, gram, working)
             # The first tuning took the whole curve for noise, so it is done again however little that moves.
-            smoother, moved = curve.tune(replace(equations, unconfounded=leans)), 0.0 if step else np.inf
+            smoother, moved = (
+                curve.tune(replace(equations, unconfounded=leans)),
+                0.0 if step or guessed else np.inf,
+            )
         bread = smoother.bread(gram)
         change = offset + bread @ working - coefficients
         longest = np.abs(change[gram.diagonal() > 0]).max()

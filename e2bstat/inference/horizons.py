@@ -44,7 +44,7 @@ def crossed_horizons(curves: Sequence[CurveEstimate], totals: Sequence[Totals]) 
     The sampling part is exact. The other parts come from the same noise and from alike curves, so between two
     horizons they are taken to be as correlated as the sampling parts are on average.
     """
-    size, roots, spreads = curves[0].basis.size, [], []
+    size, roots = curves[0].basis.size, []
     for curve in curves:
         matrix = _to_splines(curve)
         rest = matrix @ (curve.covariance - curve.parts[0].covariance) @ matrix.T
@@ -53,7 +53,7 @@ def crossed_horizons(curves: Sequence[CurveEstimate], totals: Sequence[Totals]) 
     # One metric serves all the pairs, so that their correlations are those of some vectors.
     matrix = _to_splines(curves[0])
     metric = matrix.T @ (
-        matrix / sum(np.diag(matrix @ each.covariance @ matrix.T) for each in curves)[:, None]
+        matrix / np.diag(matrix @ np.sum([each.covariance for each in curves], axis=0) @ matrix.T)[:, None]
     )
     spreads = [np.sqrt(np.sum(metric * curve.parts[0].covariance) + 1e-300) for curve in curves]
     crossed = np.zeros((len(curves), size) * 2)

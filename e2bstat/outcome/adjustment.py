@@ -1,5 +1,6 @@
 """Confounding, as an outcome model sees it: how far each row's own curve lies from the average curve."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from e2bstat.outcome.builtin.again import fit_again
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.interface import OutcomeModel
 from e2bstat.outcome.scikit import cross_fit
-from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.keys import draw
 
@@ -64,14 +65,15 @@ def adjust(
     subtract: bool,
     seed: int,
     pilot: bool = False,
-    like: Adjustment | None = None,
+    posterior: Posterior | None = None,
 ) -> tuple[Rows, Adjustment]:
     """Fit the built-in model, and a scikit-learn `estimator` if there is one.
 
     Without a `family`, the built-in model chooses its own link. A `pilot` only steers the weights, so the
-    rows that choose its terms are all that it needs. A model keeps the terms of one that it is to be `like`.
+    rows that choose its terms are all that it needs. Given a `posterior`, the rows have its curves.
     """
-    rows, posterior = fit_again(rows, like.posterior) if like else fit_builtin(rows, dose, family, pilot)
+    if posterior is None:
+        rows, posterior = fit_builtin(rows, dose, family, pilot)
     builtin = posterior.model
     average = builtin.average(rows)
     curve = posterior.basis.interpolation @ average
@@ -94,6 +96,13 @@ def adjust(
         return replace(block, subtracted=own - typical)
 
     return rows.assign(with_theirs), Adjustment(model, theirs, posterior, removes=False, curve=curve)
+
+
+def adjust_like(
+    first: Adjustment, each: Sequence[MemoryRows], adjusting: Callable[..., tuple[Rows, Adjustment]]
+) -> list[tuple[Rows, Adjustment]]:
+    """As `adjusting` would several outcomes of the same rows, but on the terms of the `first` model."""
+    return [adjusting(rows, posterior=posterior) for rows, posterior in fit_again(each, first.posterior)]
 
 
 def _means(model: OutcomeModel, average: Array, block: Block) -> tuple[Array, Array]:

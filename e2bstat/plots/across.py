@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,9 @@ def draw_across(figure: Across, ax: Axes | None) -> Axes:
             ax.vlines(range(len(table)), lower, upper, color=colour, linewidth=1.3)
             ax.plot(mean, "o", color=colour, markersize=5)
             names = [shorten(str(label), 24) for label in table.index]
-            slant = {"rotation": 40, "ha": "right"} if len(names) * max(map(len, names)) > 60 else {}
+            slant: dict[str, Any] = (
+                {"rotation": 40, "ha": "right"} if len(names) * max(map(len, names)) > 60 else {}
+            )
             ax.set_xticks(range(len(table)), names, **slant | LITERAL)
             ax.set_xlim(-0.5, len(table) - 0.5)
             continue

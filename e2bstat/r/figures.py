@@ -52,9 +52,7 @@ def _across_figure(figure: Across) -> dict[str, Any]:
 
 
 def difference_figure(results: Any, pair: list[int], limits: Any, **options: Any) -> dict[str, Any]:
-    trace = results.trace_difference(
-        *labels_of(results, pair), limits=_ends(limits), **options
-    )
+    trace = results.trace_difference(*labels_of(results, pair), limits=_ends(limits), **options)
     return _figure(None, [trace], rows=False)
 
 

@@ -143,7 +143,7 @@ class CurveFamily(ComparedCurves, Saveable):
         return draw_across(self._contrast_across(dose, reference, scale, alpha), ax)
 
     def _contrast_across(self, dose: Any, reference: Any, scale: str, alpha: float) -> "Across":
-        from e2bstat.results.traces import contrast_across
+        from e2bstat.results.across import contrast_across
 
         style, label, labels = self._across()
         family = self._with({each: self[each] for each in labels}, ())

@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from e2bstat.inference.joint import Crossed
@@ -68,7 +67,9 @@ class HorizonResults(CurveFamily):
     @property
     def weights(self) -> Any:
         """The final weights, which all the horizons share, except under the bootstrap."""
-        if len(self._last.parts) > 1 or not all(np.array_equal(each.weights, self._last.weights) for each in self.values()):
+        if len(self._last.parts) > 1 or not all(
+            np.array_equal(each.weights, self._last.weights) for each in self.values()
+        ):
             advice = spelt("results[horizon]", r="curve_at(fit, horizon)")
             raise ValueError(f"These horizons have no one column of weights. Take each one's from {advice}.")
         return self._last.weights
@@ -95,26 +96,9 @@ class HorizonResults(CurveFamily):
         return draw_across(self._over_time(doses, alpha), ax)
 
     def _over_time(self, doses: ArrayLike | None, alpha: float) -> "Across":
-        from e2bstat.plots.across import Across
-        from e2bstat.plots.trace import Axis, band_name
-        from e2bstat.summaries.summary import dose_names
+        from e2bstat.results.across import over_time
 
-        about = self._last.analysis
-        found = self.get_prediction(self._last.profile.typical if doses is None else doses)
-        frames = {label: found[label].summary_frame(alpha) for label in self}
-        at = next(iter(frames.values())).index
-        if not len(at):
-            raise ValueError("doses is empty. Pass the doses whose risks to draw.")
-        # Follow-up starts free of the event.
-        lines = {
-            name: pd.DataFrame({0: 0.0} | {label: frame.iloc[place] for label, frame in frames.items()}).T
-            for place, name in enumerate(dose_names(*at))
-        }
-        timed = about.ceiling is not None
-        label = f"{'Mean time free' if timed else 'Cumulative incidence'} of {about.outcome}"
-        return Across(
-            lines, about.follow_up.time_name, Axis(label), band_name(alpha, False), "horizons", about.dose
-        )
+        return over_time(self, doses, alpha)
 
     @property
     def _last(self) -> Any:

@@ -152,7 +152,7 @@ class ModifierResults(CurveFamily):
         estimates = [each.estimate for each in self._surfaces]
         if link is not None and not all(link in each.parallel for each in estimates):
             raise ValueError(
-                f'A ratio needs positive curves, but at some {self.by} this one is not. Use scale="difference".'
+                f'A ratio needs positive curves, but at some {self.by} one is not. Use scale="difference".'
             )
         df = min(part._test_df for part in next(iter(self.values())).parts)
         parts = [affordable(each.equal if link is None else each.parallel[link], df) for each in estimates]
@@ -170,12 +170,13 @@ class ModifierResults(CurveFamily):
         return self._surfaces[0].overall.analysis.quantity
 
     def _across(self) -> tuple[str, str, list[Hashable]]:
-        """From the 5% to the 95% quantile, or at each of a few distinct values."""
+        """Over the middle 95% of the rows, or at each of a few distinct values."""
         surface = self._surfaces[0]
         basis = surface.estimate.surface.basis.modifier
         if basis.degree == 1:
             return "horizons", self.by, [value for value in basis.centres.tolist() if value in self]
-        return "modifier", self.by, np.linspace(*np.clip(surface.bulk, *self.modifier_range), _DRAWN).tolist()
+        low, high = np.clip(surface.bulk, *self.modifier_range)
+        return "modifier", self.by, np.linspace(low, high, _DRAWN).tolist()
 
     def _methods_opening(self) -> list[str]:
         return []

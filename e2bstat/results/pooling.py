@@ -90,7 +90,8 @@ def pool(results: Iterable[Any]) -> Any:
     if any(set(fit) != set(fits[0]) for fit in fits):
         option = "by" if isinstance(fits[0], SubgroupResults) else "horizon"
         raise ValueError(
-            f"Cannot pool fits whose {fits[0]._noun}s differ: the first has {list(fits[0])}. Use one `{option}`."
+            f"Cannot pool fits whose {fits[0]._noun}s differ: the first has {list(fits[0])}. "
+            f"Use one `{option}`."
         )
     pooled = {label: _of_imputations([fit[label] for fit in fits]) for label in fits[0]}
     known = all(fit.crossed and list(fit) == list(pooled) for fit in fits)

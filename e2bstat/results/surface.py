@@ -163,7 +163,9 @@ class _AtValue:
         if self.surface.refits is None:
             return None
         surfaces, failures = self.surface.refits
-        refits = {term: (Refit(s.shown, s.params(self.value), s.link),) for term, s in surfaces.items()}
+        refits: dict[str, tuple[Refit, ...]] = {
+            term: (Refit(s.shown, s.params(self.value), s.link),) for term, s in surfaces.items()
+        }
         return LeftOut(refits, failures)
 
 

@@ -2,19 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from e2bstat.estimands import grid as grids
-from e2bstat.plots.across import Across
 from e2bstat.plots.trace import Axis, Trace, band_name, comparison_axis
 from e2bstat.results.estimates import CurveEstimates
-from e2bstat.results.labelled_curves import LabelledCurves
 from e2bstat.results.prediction import Prediction, read_doses
 from e2bstat.rows.blocks import Array
-from e2bstat.summaries.summary import dose_name, dose_names
+from e2bstat.summaries.summary import dose_name
 
 
 def trace_of(
@@ -72,31 +68,6 @@ def trace_between(
     found = estimate(np.r_[line, points])
     axis = comparison_axis(scale, first.analysis, against)
     return replace(_traced(first, found, len(line), axis, alpha, simultaneous), gaps=first.gaps + second.gaps)
-
-
-def contrast_across(
-    family: LabelledCurves, dose: Any, reference: Any, scale: str, alpha: float, style: str, label: str
-) -> Across:
-    """The arguments are those of `plot_contrast`, and then of `Across`."""
-    largest = max(family.values(), key=lambda curve: curve.nobs)
-    low, high = np.clip(largest.profile.typical, *family.dose_range)
-    pair = [high if dose is None else dose, low if reference is None else reference]
-    if any(np.size(each) != 1 for each in pair):
-        raise ValueError("The figure is of one contrast: pass a single dose and a single reference.")
-    found, about = family.contrast(pair[0], pair[1], scale), largest.analysis
-    table = pd.concat([found[each].summary_frame(alpha) for each in family]).set_axis(family._labels)
-    doses = [float(np.ravel(each)[0]) for each in pair]
-    axis = comparison_axis(scale, about, f", {about.dose} = {' against '.join(dose_names(*doses))}")
-    unseen = ()
-    if style == "modifier":
-        missed = [
-            any(gap.share == 1 and gap.holds(each) for gap in gaps for each in doses)
-            for gaps in family.gaps.values()
-        ]
-        at = table.index.to_numpy(float)
-        edges = np.r_[at[0], (at[1:] + at[:-1]) / 2, at[-1]]
-        unseen = tuple(map(tuple, edges[np.flatnonzero(np.diff(np.r_[False, missed, False]))].reshape(-1, 2)))
-    return Across({"": table}, label, axis, band_name(alpha, False), style, unseen=unseen)
 
 
 def _doses_to_draw(results: CurveEstimates, limits: tuple[float, float] | None) -> tuple[Array, Array]:

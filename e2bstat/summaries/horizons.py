@@ -19,7 +19,7 @@ def opening_sentences(
         first.replace(about.quantity, quantity, 1),
         *rest,
         f"The horizons were {about.follow_up.time_name} = {horizons}.",
-        "Any models of the hazards were fitted once, up to the last horizon, and isotonic regression kept the "
-        "curves from falling with time.",
+        "Any models of the hazards were fitted once, up to the last horizon, and isotonic regression kept "
+        "the curves from falling with time.",
         f"Comparisons between horizons used {bound}the curves' covariance.",
     ]

@@ -33,6 +33,7 @@ class Task:
     # Where a model outside the task takes off the confounding: some rows, and what it leaves of them.
     residuals: Callable[[], tuple[Block, Array]] | None = None
     weighting: "Weighting | None" = None  # if a fit of another outcome has found the weights already
+    guess: tuple[str, Array] | None = None  # and a curve to start from: see `WeightedRows`
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from e2bstat.outcome.builtin.terms import Features, Kind
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.warp import Warp
 
-# The slopes on the dose and on the expected dose both change along the modifier, each with a prior of its own.
+# The slopes on the dose and on the expected dose both change along the modifier, under their own priors.
 # Without these terms, a confounder that goes with the modifier would take its interaction.
 NAMED_MODIFIER = (
     Kind("named trend", "bounded", "curve"),

@@ -106,9 +106,7 @@ class Posterior:
         """
         features, sample = self.with_features(sample)
         basis, root, score = self.basis, self.evidence.root, self.read.dose_model.score
-        slopes, now = self._across(sample), score(sample.dose)
-        biased = (score(basis.places) * slopes.sum(axis=0) - now @ slopes) @ basis.interpolation.T
-        average = np.vstack([root @ self._average(features, slopes), self.product_bias * biased])
+        average = self.average_errors(features, sample)
         # On the basis, as in the average: the score itself follows ranks, so its slope is mostly noise.
         scores, at_own = self.product_bias * basis.interpolation @ score(basis.places), basis(sample.dose)
 
@@ -119,6 +117,13 @@ class Posterior:
             return own, average @ (at_rows.T * scales @ weights)
 
         return errors
+
+    def average_errors(self, features: Features, sample: Block) -> Array:
+        """(r + 1, basis.size): of the mean curve of these rows, in the normals of `sum_errors`."""
+        basis, root, score = self.basis, self.evidence.root, self.read.dose_model.score
+        slopes, now = self._across(sample), score(sample.dose)
+        biased = (score(basis.places) * slopes.sum(axis=0) - now @ slopes) @ basis.interpolation.T
+        return np.vstack([root @ self._average(features, slopes), self.product_bias * biased])
 
     def with_features(self, sample: Block, eigenfunctions: Array | None = None) -> tuple[Features, Block]:
         """The rows' features, and the rows with their `own_curves`."""

@@ -43,7 +43,7 @@ def modification_contrasts(
     for family in FAMILIES.values():
         if (step := _step(data, fitted, family)) is not None:
             tested = bends
-            if data.removed:  # generalised least squares, as in the fit
+            if data.removed and fitted.noise:  # generalised least squares, as in the fit
                 apart = orthogonal(products, np.hstack([doses, main]), step[0])
                 whitened = whitening(apart.T @ data.covariance(fitted.noise) @ apart) @ apart.T
                 tested = whitened.T @ (whitened @ step[0] @ bends)

@@ -36,13 +36,13 @@ class SurfaceTask:
     def of(
         cls, task: Task, options: FitOptions, weighting: Weighting, overall: CurveEstimate
     ) -> "SurfaceTask":
-        """Without a family, a flexible surface takes the log if the outcome model found that effects multiply."""
+        """Without a family, a flexible surface takes the log if the outcome model did."""
         link, adjustment, basis = overall.link, weighting.adjustment, task.curve.basis
         multiplies = adjustment is not None and adjustment.posterior.model.family.link_name == "log"
         if multiplies and options.family is None and not task.curve.parametric:
             link = "log" if on_link(overall, basis.places, "identity")[0].min() > 0 else link
         family, start = LINKS[link], basis.interpolation @ on_link(overall, basis.places, link)[0]
-        rows = task.study.rows.derive(lambda block: replace(block, dose=block.modifier))
+        rows = task.study.rows.derive(lambda block: replace(block, dose=np.asarray(block.modifier)))
         modifier = Dose.of(rows, modifier_name(task.study))
         return cls(task, SurfaceModel.of(task.dose, task.curve, start, modifier), family, start)
 

@@ -30,14 +30,14 @@ class Factors:
     shapes: Array
 
     @classmethod
-    def of(cls, variable: Dose, basis: Basis, shapes: Array) -> "Factors":
+    def of(cls, variable: Dose, basis: Basis, shapes: Array, richness: float) -> "Factors":
         """`shapes` are further columns of coefficients."""
         sample, places = variable.sample, basis.places
         at_rows = basis(np.sort(sample)[:: len(sample) // 5000 + 1])
         centring = np.eye(basis.size) - at_rows.mean(axis=0)
         # A little more, for values that those rows miss.
         spread = centring.T @ (at_rows.T @ at_rows / len(at_rows) + 1e-8 * np.eye(basis.size)) @ centring
-        count = int(min(SETTINGS.waves * variable.count**0.2, SETTINGS.most_waves))
+        count = int(min(richness * variable.count**0.2, SETTINGS.most_waves))
         line = np.clip((places - sample.mean()) / sample.std(), -_FAR, _FAR)
         smooth = basis.interpolation @ np.vstack([line, waves(variable.warp(places), max(count, 3))]).T
         mass = np.eye(basis.size)[:, basis.size - (basis.point_mass is not None) :]
@@ -76,8 +76,8 @@ class SurfaceModel:
         """`shape` holds the coefficients of the population's curve, which the modifier may scale."""
         along = spline(replace(modifier, count=int(modifier.count * SETTINGS.resolving_share)), 3)
         shape = (shape - shape.mean()) / (np.ptp(shape) + 1e-300)
-        first = Factors.of(dose, curve.basis, shape[:, None])
-        second = Factors.of(modifier, along.basis, np.empty((along.basis.size, 0)))
+        first = Factors.of(dose, curve.basis, shape[:, None], SETTINGS.waves[0])
+        second = Factors.of(modifier, along.basis, np.empty((along.basis.size, 0)), SETTINGS.waves[1])
         basis = SurfaceBasis(curve.basis, along.basis, second.whole, first.span, second.span)
         return cls(basis, (curve, along), (first, second))
 

@@ -15,7 +15,11 @@ from e2bstat.studies.modifier.rows import SurfaceRows
 from e2bstat.studies.modifier.smoother import tune
 from e2bstat.weights.interface import Weighting
 
-_TUNING_STEPS = (0, 2)  # the first takes all that the modifier does for noise
+_PILOT_ROWS = (
+    20.0  # rows' worth of belief in each zero, for the first surface, about which the noise is judged
+)
+_TUNING_STEPS = (1, 3)
+_SETTLED = 0.2  # a root mean square on the link's scale: a surface that moved less keeps its smoother
 _MOST_STEPS = 100
 
 
@@ -37,29 +41,37 @@ def _scored(
     basis, linear = model.basis, family.link_name == "identity"
     # The level is taken out first, or an outcome far from zero would lose digits.
     offset, coefficients = np.median(curve) * basis.level, np.pad(curve, (0, basis.size - len(curve)))
-    freedom = 0.0
 
     def about(rows: WeightedRows) -> tuple[Array, Array]:
         gram, fitted = rows.scoring(family, coefficients)
         return gram, rows.moment - fitted + gram @ (coefficients - offset)
 
     def equations(rows: WeightedRows, gram: Array, working: Array) -> NormalEquations:
-        steadier = rows.unweighted and equations(rows.unweighted, *about(rows.unweighted))
+        steadier = equations(rows.unweighted, *about(rows.unweighted)) if rows.unweighted else None
         noise = rows.covariance(rows.noise(family, coefficients, freedom))
         return NormalEquations(gram, working - rows.leftover, noise, leans, steadier=steadier)
 
-    for step in range(_MOST_STEPS):
-        gram, working = about(data)
-        if step in _TUNING_STEPS:
-            smoother = tune(model, equations(data, gram, working))
-        bread = smoother.bread(gram)
-        change, freedom = offset + bread @ working - coefficients, np.trace(bread @ gram)
+    gram, working = about(data)
+    own = slice(basis.dose.size, None)
+    weight = basis.level @ gram @ basis.level
+    ridge = gram[own, own] + _PILOT_ROWS * weight / len(data.rows) * np.eye(len(gram[own]))
+    pilot = np.linalg.solve(ridge, (working - gram @ (coefficients - offset))[own])
+    change, freedom, tuned = np.r_[0 * curve, pilot], float(len(pilot)), None
+    for step in range(1, _MOST_STEPS):
         longest = basis.largest(change)
         coefficients = coefficients + change * min(1.0, family.longest_step / max(longest, 1e-300))
-        if step >= _TUNING_STEPS[-1] and (linear or longest < 1e-7):
-            noise = data.noise(family, coefficients, freedom)
-            return Regression(family, coefficients, smoother, gram, working + gram @ offset, noise)
-    return None
+        if tuned is not None and (linear or longest < 1e-3):  # Newton's error is about its last step squared
+            break
+        gram, working = about(data)
+        moved = np.inf if tuned is None else (coefficients - tuned) @ gram @ (coefficients - tuned) / weight
+        if step in _TUNING_STEPS and moved > _SETTLED**2:
+            smoother, tuned = tune(model, equations(data, gram, working)), coefficients
+        bread = smoother.bread(gram)
+        change, freedom = offset + bread @ working - coefficients, np.trace(bread @ gram)
+    else:
+        return None
+    noise = data.noise(family, coefficients, freedom)
+    return Regression(family, coefficients, smoother, gram, working + gram @ offset, noise)
 
 
 def linearised_surface(

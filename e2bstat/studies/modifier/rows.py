@@ -11,7 +11,7 @@ from e2bstat.curves.model_error import ModelError
 from e2bstat.curves.noise import CurveNoise, MomentNoise
 from e2bstat.curves.regression import WeightedRows
 from e2bstat.curves.surface import SurfaceBasis
-from e2bstat.outcome.adjustment import Adjustment, error_sample
+from e2bstat.outcome.adjustment import Adjustment, Posterior, error_sample
 from e2bstat.outcome.interface import OutcomeModel
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import clustered_gram
@@ -43,9 +43,11 @@ class Averaging:
 
     def overlap(self, sample: Block, weighted: Array) -> Array:
         """(places, modifier.size, k): what each of the averages adds to the sums under `weighted`, (n, k)."""
-        along = self.basis.along(sample)
-        pairs = (self._cardinal(sample)[:, :, None] * along[:, None]).reshape(len(sample), -1)
-        return (pairs.T @ weighted).reshape(-1, along.shape[1], weighted.shape[1])
+        cardinal, sums = self._cardinal(sample), []
+        for spline in self.basis.along(sample).T:
+            under = np.flatnonzero(spline)
+            sums.append(cardinal[under].T * spline[under] @ weighted[under])
+        return np.stack(sums, axis=1)
 
     def influence(self, block: Block, overlap: Array) -> Array:
         """(n, k): what each row does to those sums through the averages."""
@@ -90,10 +92,9 @@ class SurfaceRows(WeightedRows):
         design = growth * basis.at_rows(sample)
         both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
         overlap = averaging.overlap(sample, both)
-        errors = posterior.sum_errors(sample)
-        fitted = errors(sample.dose, both)[0]
+        fitted = posterior.sum_errors(sample)(sample.dose, both)[0]
         average = _average_error(
-            errors, judging, sample, judging.overlap(sample, both) if theirs else overlap
+            posterior, basis, sample, judging.overlap(sample, both) if theirs else overlap
         )
         pieces = (
             fitted - average,
@@ -143,10 +144,18 @@ class SurfaceRows(WeightedRows):
         return super().covariance(noise) + self.averaging
 
 
-def _average_error(errors: Callable[..., Any], averaging: Averaging, sample: Block, overlap: Array) -> Array:
-    """Of the sums behind `overlap`, from the posterior's `errors` in sums over the sample."""
-    along = averaging.basis.along(sample)
-    weighted = along * sample.sample_weights[:, None]
-    shares = weighted @ np.linalg.pinv(along.T @ weighted, 1e-12, hermitian=True)
-    each = (errors(np.full(len(sample), dose), shares)[0] for dose in averaging.model.basis.places)
-    return np.hstack(list(each)) @ overlap.reshape(-1, overlap.shape[2])
+def _average_error(posterior: Posterior, basis: SurfaceBasis, sample: Block, overlap: Array) -> Array:
+    """Of the sums behind `overlap`. The averages mix the mean curves of the rows under each B-spline."""
+    features, sample = posterior.with_features(sample)
+    along = basis.along(sample)
+    weighted = along.T * sample.sample_weights
+    mixed = (np.linalg.pinv(weighted @ along, 1e-12, hermitian=True) @ overlap).transpose(1, 0, 2)
+    at_places, total = posterior.basis(posterior.basis.places), np.zeros(())
+    for weights, matrix in zip(weighted, mixed, strict=True):
+        if len(under := np.flatnonzero(weights > 0)):
+            part = replace(sample.take(under), survey_weights=weights[under])
+            errors = posterior.average_errors(
+                {name: each.take(under, -1) for name, each in features.items()}, part
+            )
+            total = total + errors @ (weights.sum() * at_places.T @ matrix)
+    return total

@@ -10,14 +10,16 @@ class SurfaceSettings:
     resolving_share: float = 0.05
     # A product has the cosines of each rank up to this many times the fifth root of the rows, which is the
     # rate for a smooth function. The prior gives later ones next to no room.
-    waves: float = 1.5
+    waves: tuple[float, float] = (1.3, 1.05)  # of the dose, and of the modifier
     most_waves: int = 10
     sizes: int = (
         8  # of the modification, from the least that the rows resolve to more than all that they show
     )
     least_size: float = 0.5  # in resolved variances. None is zero, so intervals allow for one that is unseen.
     unseen: float = 0.5  # resolved variances of wiggles in both variables, which every prior has
-    trending: float = 0.5  # the odds that a modification is a strong straight one plus a rest, against one alone
+    trending: float = (
+        0.5  # the odds that a modification is a strong straight one plus a rest, against one alone
+    )
 
 
 SETTINGS = SurfaceSettings()

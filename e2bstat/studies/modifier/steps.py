@@ -25,7 +25,7 @@ class ModifierWords(Words):
     def notes(self) -> list[str]:
         modifier = self.facts.analysis.modifier
         assert modifier is not None
-        nearby = f"A curve's effective rows and gaps are those of about a fifth of the rows, nearest in {modifier.name}."
+        nearby = f"Effective rows and gaps are those of the fifth of the rows nearest in {modifier.name}."
         return [*super().notes(), nearby]
 
     def methods(self) -> list[str]:
@@ -83,7 +83,7 @@ def _adjusted_for_modifier(study: Study) -> Study:
         name += "_"
 
     def widened(block: Block) -> Block:
-        return replace(block, confounders=np.column_stack([block.confounders, block.modifier]))
+        return replace(block, confounders=np.c_[block.confounders, block.modifier])
 
     study.require_unchanged()
     term = Term(name, (len(labels.columns),), uses=(name,))
