@@ -4,7 +4,7 @@
 \alias{difference}
 \alias{difference.e2b}
 \alias{plot_difference}
-\title{One subgroup's curve against another's}
+\title{One curve of a family against another}
 \usage{
 difference(fit, ...)
 
@@ -32,7 +32,7 @@ plot_difference(
 )
 }
 \arguments{
-\item{fit}{A result of \code{\link[=dose_response]{dose_response()}} with \code{by}, or of \code{\link[=pool]{pool()}} on such results.}
+\item{fit}{A result of \code{\link[=dose_response]{dose_response()}} with \code{by}, \code{modifier} or several horizons, or of \code{\link[=pool]{pool()}} on such results.}
 
 \item{...}{For \code{plot_difference()}, as in \code{\link[=plot.e2b_curve]{plot.e2b_curve()}}. For another package's object, the arguments
 of its \code{difference()}; see \link{e2bstat-masking}.}
@@ -40,7 +40,7 @@ of its \code{difference()}; see \link{e2bstat-masking}.}
 \item{doses}{Doses as the formula has them: after \code{s(log(a))}, values of \code{log(a)}. By default, those that
 \code{\link[=summary]{summary()}} shows.}
 
-\item{first, second}{The subgroups. The result is the first less the second, or over it.}
+\item{first, second}{Two subgroups, horizons or values of the modifier. The result is the first less the second, or over it.}
 
 \item{scale}{\code{"difference"}, \code{"ratio"} or \code{"odds_ratio"}.}
 
@@ -56,7 +56,7 @@ of its \code{difference()}; see \link{e2bstat-masking}.}
 \code{difference()} gives a data frame as \code{\link[=contrast]{contrast()}} does, and \code{plot_difference()} a ggplot.
 }
 \description{
-One subgroup's curve against another's
+One curve of a family against another
 }
 \examples{
 d <- simulate_study(600, seed = 0)

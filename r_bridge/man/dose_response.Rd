@@ -23,6 +23,7 @@ dose_response(
   exposure = NULL,
   absorb = NULL,
   by = NULL,
+  modifier = NULL,
   moments = 1,
   marginal_moments = 1,
   interactions = FALSE,
@@ -38,7 +39,7 @@ dose_response(
 }
 \arguments{
 \item{formula}{\code{outcome ~ s(dose) | confounders}. The dose is written \code{s(a)} for a spline, \code{a} for a
-straight line, \code{poly(a, 2)}, \code{piecewise(a)} or \code{local(a)}.}
+straight line, \code{poly(a, 2)}, \code{piecewise(a)} or \code{local(a)}. In a trial the confounders are \code{1}.}
 
 \item{data}{A data frame; a design from the survey package, subsetted or not; or imputations, whose fits are
 then pooled as by \code{\link[=pool]{pool()}}. Names that are not in it are looked up where the formula was written.}
@@ -69,7 +70,7 @@ only under \code{"e2b"}.}
 \item{event}{How each row's follow-up ended, given as \code{cluster} is, with 0 for censored. The outcome is then
 its time. More usual is an outcome \code{Surv(time, event)}, which keeps \code{\link[survival:Surv]{survival::Surv()}}'s own coding.}
 
-\item{horizon}{The time by which the risk of the event is taken.}
+\item{horizon}{The time by which the risk of the event is taken. Several give a curve for each.}
 
 \item{cause}{The event of interest, when there are several. The others compete with it.}
 
@@ -83,6 +84,8 @@ vectors. They may instead follow a second \code{|} in the formula, as in \code{y
 without confounders \code{y ~ a | 1 | state}. \code{region^year} has an effect for each pair.}
 
 \item{by}{Subgroups, given as \code{cluster} is. Each is balanced on its own and gets its own curve.}
+
+\item{modifier}{A number such as age, given as \code{cluster} is, with which the curve may change smoothly. It is always adjusted for.}
 
 \item{moments}{Powers of each non-binary confounder, up to this one, are made uncorrelated with the dose.}
 
@@ -117,7 +120,7 @@ generator, so that \code{\link[=set.seed]{set.seed()}} fixes the result.}
 \value{
 An \code{e2b_curve}: a list with \code{coefficients}, \code{weights}, \code{ess}, \code{balance}, \code{dose_range}, \code{seed},
 and the doses and confounders as \code{treat} and \code{covs}. With \code{by}, an \code{e2b_subgroups}, whose \code{subgroups} is a list
-of these. See \link{e2b-methods}, \code{\link[=summary.e2b]{summary.e2b()}}, \code{\link[=predict.e2b_curve]{predict.e2b_curve()}}, \code{\link[=contrast]{contrast()}}, \code{\link[=test_flat]{test_flat()}},
+of these; so too with a \code{modifier} or several horizons, for which see \code{\link[=curve_at]{curve_at()}}. See \link{e2b-methods}, \code{\link[=summary.e2b]{summary.e2b()}}, \code{\link[=predict.e2b_curve]{predict.e2b_curve()}}, \code{\link[=contrast]{contrast()}}, \code{\link[=test_flat]{test_flat()}},
 \code{\link[=sensitivity]{sensitivity()}}, \code{\link[=plot.e2b_curve]{plot.e2b_curve()}} and \code{\link[=report]{report()}}.
 }
 \description{

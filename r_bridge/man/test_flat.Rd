@@ -13,10 +13,13 @@ test_linear(fit)
 
 test_equal(fit)
 
-test_parallel(fit)
+test_parallel(fit, scale = NULL)
 }
 \arguments{
 \item{fit}{A result of \code{\link[=dose_response]{dose_response()}} or \code{\link[=pool]{pool()}}.}
+
+\item{scale}{\code{"difference"}, \code{"ratio"} or \code{"odds_ratio"}, on which contrasts are to be the same. \code{"ratio"} asks whether
+the curves are proportional. By default, that of a named \code{family}'s link, and otherwise the difference.}
 }
 \value{
 An \code{htest}. For subgroups, \code{test_flat()} and \code{test_linear()} give a list of them.
@@ -24,7 +27,7 @@ An \code{htest}. For subgroups, \code{test_flat()} and \code{test_linear()} give
 \description{
 \code{test_flat()} tests that the dose has no effect, and \code{test_linear()} that the curve is straight: on the
 scale of a named \code{family}'s link, and otherwise on the outcome's own.
-Between subgroups, \code{test_equal()} tests that all have the same curve, and \code{test_parallel()}
+Between subgroups or horizons, or along a modifier, \code{test_equal()} tests that all have the same curve, and \code{test_parallel()}
 that their curves differ by a constant.
 }
 \examples{
