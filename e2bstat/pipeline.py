@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from e2bstat.curves import CURVES
+from e2bstat.curves import curve_of
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES, Family
 from e2bstat.curves.regression import Regression, WeightedRows, regress
@@ -17,7 +17,7 @@ from e2bstat.inference.covariance import Covariance, from_replicates
 from e2bstat.inference.departures import shape_contrasts
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.inference.wording import of_bootstrap
-from e2bstat.inputs.formula.terms import CurveOptions
+from e2bstat.inputs.formula.curves import CurveOptions
 from e2bstat.inputs.study import Study
 from e2bstat.outcome.adjustment import adjust
 from e2bstat.records.fit import Fit
@@ -58,6 +58,7 @@ def carry_out(task: Task, options: FitOptions, asked: FitOptions) -> Fit:
     analysis = describe(study, task.outcome, shown, weighting, task.curve.parameters.names, bootstrap)
     totals = partial(covariance.totals, task.curve.parameters.matrix) if covariance.totals else None
     fit = Fit(study, analysis, weighting, curve, partial(_refit, options), bootstrap, totals)
+    fit = replace(fit, by_route=partial(_by_route, task, asked, options, weighting))
     if (default := _default(options)) is not options or data.model_error is None:
         fit = replace(fit, as_default=partial(estimate, options=default))
     else:
@@ -75,7 +76,7 @@ def plan(study: Study, options: FitOptions, *, complete: bool = True) -> Task:
     dose = Dose.of(narrow, study.labels.dose)
     if METHODS[options.method].trains:
         dose = replace(dose, point_mass=find_shared_end(dose.sample))
-    curve = CURVES[options.curve.kind](dose, options.curve.degree)
+    curve = curve_of(dose, options.curve)
     model = partial(
         adjust,
         dose=dose,
@@ -161,6 +162,30 @@ def _refit(options: FitOptions, study: Study) -> tuple[Basis, Array, str]:
     task = plan(study, options)
     fitted = regress_in_range(_weighted(task, options)[1], task.curve, task.outcome, options.family)
     return task.curve.parameters.basis, _shown_params(task, fitted), fitted.family.link_name
+
+
+@threads_for_passes()
+def _by_route(task: Task, asked: FitOptions, settled: FitOptions, found: Weighting, route: str) -> Fit:
+    """The same curve "unadjusted", or by "entropy weights" or the "outcome model" alone, with a sandwich."""
+    study, modelled = task.study, route == "outcome model" and bool(task.study.labels.terms)
+
+    def routed(options: FitOptions) -> FitOptions:
+        return replace(
+            options,
+            method="entropy" if route == "entropy weights" and study.labels.terms else "none",
+            doubly_robust=modelled,
+            outcome_model=options.outcome_model if modelled else None,
+            training=None,
+            cov_type="HC0" if options.cov_type == "HC0" else "default",
+        )
+
+    if not modelled or found.adjustment is None:
+        return estimate(study, routed(asked))
+    rows, adjustment = found.rows, found.adjustment
+    if not settled.doubly_robust:
+        rows, adjustment = adjustment.subtracting(rows)
+    known = replace(task, study=replace(study, rows=rows), adjustment=adjustment)
+    return carry_out(known, routed(settled), routed(asked))
 
 
 def _shown_params(task: Task, fitted: Regression) -> Array:

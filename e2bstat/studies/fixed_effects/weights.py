@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from e2bstat.curves.family import FAMILIES, Family
-from e2bstat.inputs.formula.terms import CurveOptions
+from e2bstat.inputs.formula.curves import CurveOptions
 from e2bstat.inputs.study import Study
 from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.records.options import FitOptions
@@ -42,7 +42,7 @@ def weighted_within(task: Task, options: FitOptions, weigh: Weigh) -> tuple[Weig
     """`weigh` runs the method on a study that has no fixed effects."""
     study, family = task.study, FAMILIES[str(options.family)]
     counts = family.link_name == "log"
-    panel, rows, adjustment = Panel.of(study, counts=counts), study.rows, None
+    panel, rows, adjustment = Panel.of(study, counts=counts), study.rows, task.adjustment
     within = panel.within(study, _left_within(whole_of(rows), panel, family))
     modelled = cache(partial(adjust_within, rows, panel, task.dose, family))
 
@@ -54,7 +54,7 @@ def weighted_within(task: Task, options: FitOptions, weigh: Weigh) -> tuple[Weig
     # Small moves about each unit's own dose show the curve's slope, so that is what the weights are for.
     straight = replace(options, curve=CurveOptions("linear"), family="gaussian")
     found = weigh(within, straight, residuals if options.doubly_robust else None)
-    if study.labels.terms and (options.doubly_robust or found.adjustment is not None):
+    if adjustment is None and study.labels.terms and (options.doubly_robust or found.adjustment is not None):
         rows, adjustment = modelled()
     weighting = replace(_carried_back(found, within, rows, panel), adjustment=adjustment)
     rows = weighting.rows
