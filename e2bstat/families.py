@@ -101,8 +101,9 @@ def estimate_horizons(study: Study, options: FitOptions) -> tuple[dict[float, Fi
     for task, own in zip(earlier, each[1:], strict=True):
         fits.insert(0, carry_out(replace(task, guess=_guess(fits[0], task)), own, own))
     curves, totals = [fit.curve for fit in fits], [fit.totals() for fit in fits if fit.totals]
-    crossed = (crossed_horizons(curves, totals),) if len(totals) == len(fits) else ()
-    rising = (replace(fit, curve=curve) for fit, curve in zip(fits, never_falling(curves), strict=True))
+    shown = first.curve.parameters.matrix
+    crossed = (crossed_horizons(curves, totals, shown),) if len(totals) == len(fits) else ()
+    rising = (replace(fit, curve=curve) for fit, curve in zip(fits, never_falling(curves, shown), strict=True))
     return dict(zip(options.horizon, rising, strict=True)), crossed
 
 

@@ -184,7 +184,7 @@ def _by_route(task: Task, asked: FitOptions, settled: FitOptions, found: Weighti
     rows, adjustment = found.rows, found.adjustment
     if not settled.doubly_robust:
         rows, adjustment = adjustment.subtracting(rows)
-    known = replace(task, study=replace(study, rows=rows), adjustment=adjustment)
+    known = replace(task, study=replace(study, rows=rows), adjustment=adjustment, weighting=None)
     return carry_out(known, routed(settled), routed(asked))
 
 

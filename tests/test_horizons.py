@@ -43,6 +43,12 @@ def test_a_horizon_agrees_with_its_own_fit(fits, options):
     assert family.difference(0, 2, 1).conf_int()[0, 0] > 0
 
 
+def test_a_horizons_other_routes_do_not_take_the_shared_weights(fits):
+    ours, alone = (each.compare(1, -1).table().loc["outcome model"] for each in (fits[1], fit(horizon=1)))
+    assert fits[1]._evidence.by_route("outcome model").weighting.rows.whole.weights == pytest.approx(1)
+    assert abs(ours["estimate"] - alone["estimate"]) < 0.5 * alone["se"]
+
+
 def test_a_trial_without_an_effect_gives_kaplan_and_meiers_risks():
     found, theirs = fit("Surv(t, e) ~ noise | 1"), SurvfuncRight(DATA.t, DATA.e)
     for horizon, curve in found.items():
@@ -63,7 +69,7 @@ def test_the_rise_between_horizons_has_the_error_of_the_events_between_them(cova
 
 
 @settings(max_examples=6, deadline=None, derandomize=True)
-@given(st.integers(0, 1000), st.sampled_from(["s(a)", "a", "poly(a, 2)"]), st.floats(0.5, 2))
+@given(st.integers(0, 1000), st.sampled_from(["s(a)", "a", "ns(a, 3)"]), st.floats(0.5, 2))
 def test_risks_never_fall_and_their_covariance_is_one(seed, curve, first):
     horizons = first * np.array([1, 1.02, 1.1])
     found = fit(f"Surv(t, e) ~ {curve} | x", simulate(200, seed), horizon=horizons, method="entropy")

@@ -14,6 +14,7 @@ from sklearn.linear_model import LinearRegression
 
 import e2bstat
 from e2bstat import DoseResponse
+from e2bstat.results.record import from_record
 
 
 def simulate(rows=800, seed=0):
@@ -127,7 +128,7 @@ def test_a_saved_surface_answers_at_any_value_and_holds_no_rows(lines, tmp_path)
     record = lines.to_record()
     record["surfaces"][0]["estimate"]["surface"]["basis"]["modifier"]["degree"] = 40
     with pytest.raises(ValueError, match="damaged"):
-        e2bstat.results.record.from_record(record)
+        from_record(record)
 
 
 def test_imputations_are_pooled_at_any_value(lines, tmp_path):
@@ -155,6 +156,12 @@ def test_the_bootstrap_agrees_with_the_sandwich(lines):
         "y ~ a | x", fit={"cov_type": "bootstrap", "cov_kwds": {"replicates": 20}}, method="entropy"
     )
     assert resampled[50].bse.values == pytest.approx(lines[50].bse.values, rel=0.4)
+
+
+@pytest.mark.parametrize("curve", ["ns(a, 3)", "cut(a, c(-Inf, 0, Inf))"])
+def test_a_chosen_curve_changes_with_the_modifier_and_is_saved(curve):
+    found = from_record(fit(f"y ~ {curve} | x", method="entropy").to_record())
+    assert found[35].contrast(1, -1).conf_int()[0, 1] < 0 < found[65].contrast(1, -1).conf_int()[0, 0]
 
 
 def test_a_users_outcome_model_takes_the_confounding_off():
@@ -197,7 +204,8 @@ def test_questions_without_an_answer_are_refused(fits):
     for value in (29, "50", np.nan, [40]):
         with pytest.raises(KeyError, match="Pass a number from 30"):
             fits[value]
-    with pytest.raises(ValueError, match="takes no modifier"):
-        fits[50].shift(by=1)
+    for call in (lambda: fits[50].shift(by=1), fits[50].compare, fits.robustness):
+        with pytest.raises(ValueError, match="takes no modifier"):
+            call()
     with pytest.raises(ValueError, match="positive"):
         fits.test_parallel("ratio")

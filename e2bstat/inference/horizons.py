@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.optimize import isotonic_regression
 
 from e2bstat.inference.estimate import CurveEstimate
@@ -14,15 +13,15 @@ from e2bstat.rows.blocks import Array
 from e2bstat.rows.design import Totals
 
 
-def never_falling(curves: Sequence[CurveEstimate]) -> list[CurveEstimate]:
+def never_falling(curves: Sequence[CurveEstimate], shown: Array) -> list[CurveEstimate]:
     """With each B-spline's coefficient made to rise with the horizon, by isotonic regression.
 
     B-splines are never negative, so the curves then rise at every dose in range. The truth rises, so the
-    projection moves no farther from it, and the covariance is kept.
+    projection moves no farther from it, and the covariance is kept. `shown` takes coefficients to parameters.
     """
-    link, to_splines = widest_link(curve.link for curve in curves), [_to_splines(curve) for curve in curves]
+    link, matrix = widest_link(curve.link for curve in curves), np.linalg.inv(shown)
     values, variances = [], []
-    for curve, matrix in zip(curves, to_splines, strict=True):
+    for curve in curves:
         heights, slopes = carry(matrix @ curve.params, curve.link, link)
         values.append(heights)
         variances.append(slopes**2 * np.sum(matrix @ curve.covariance * matrix, axis=1))
@@ -33,25 +32,23 @@ def never_falling(curves: Sequence[CurveEstimate]) -> list[CurveEstimate]:
     return [
         curve
         if np.array_equal(new, old)
-        else replace(curve, params=np.linalg.lstsq(matrix, carry(new, link, curve.link)[0], rcond=0)[0])
-        for curve, matrix, new, old in zip(curves, to_splines, rising, given, strict=True)
+        else replace(curve, params=shown @ carry(new, link, curve.link)[0])
+        for curve, new, old in zip(curves, rising, given, strict=True)
     ]
 
 
-def crossed_horizons(curves: Sequence[CurveEstimate], totals: Sequence[Totals]) -> Array:
+def crossed_horizons(curves: Sequence[CurveEstimate], totals: Sequence[Totals], shown: Array) -> Array:
     """The covariance of all the parameters, end to end, but zero within each curve.
 
     The sampling part is exact. The other parts come from the same noise and from alike curves, so between two
     horizons they are taken to be as correlated as the sampling parts are on average.
     """
-    size, roots = curves[0].basis.size, []
+    size, matrix, roots = len(shown), np.linalg.inv(shown), []
     for curve in curves:
-        matrix = _to_splines(curve)
         rest = matrix @ (curve.covariance - curve.parts[0].covariance) @ matrix.T
         sizes, axes = np.linalg.eigh(rest)
-        roots.append(np.linalg.pinv(matrix, 0) @ (axes * np.sqrt(np.maximum(sizes, 0)) @ axes.T))
+        roots.append(shown @ (axes * np.sqrt(np.maximum(sizes, 0)) @ axes.T))
     # One metric serves all the pairs, so that their correlations are those of some vectors.
-    matrix = _to_splines(curves[0])
     metric = matrix.T @ (
         matrix / np.diag(matrix @ np.sum([each.covariance for each in curves], axis=0) @ matrix.T)[:, None]
     )
@@ -63,9 +60,3 @@ def crossed_horizons(curves: Sequence[CurveEstimate], totals: Sequence[Totals]) 
         crossed[first, :, second] = sampling + correlation * roots[first] @ roots[second].T
         crossed[second, :, first] = crossed[first, :, second].T
     return crossed.reshape(len(curves) * size, -1)
-
-
-def _to_splines(curve: CurveEstimate) -> Array:
-    """Takes the parameters to the coefficients of plain B-splines, and of any point mass."""
-    basis = curve.basis
-    return basis.transform if basis.point_mass is None else block_diag(basis.transform, 1.0)

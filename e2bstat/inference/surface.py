@@ -38,7 +38,8 @@ class SurfaceEstimate:
     effective_df: float
     equal: Contrasts
     parallel: dict[str, Contrasts]  # by link, for those whose range holds the surface
-    # Each row sums a curve's values at the dose basis's places to zero, if it is flat or straight.
+    # Each row sums a curve's values at the `places` to zero, if it is flat or straight.
+    places: Array
     flat: Array
     linear: Array
 
@@ -51,7 +52,7 @@ class SurfaceEstimate:
         """With the doses of the population's curve. Its shape is tested on the smoothed estimate."""
         surface, reading = self.surface, self.surface.reading(value)
         params, parts = surface.params(value), tuple(part.mapped(reading) for part in self.parts)
-        design = surface.shown(surface.basis.dose.places)
+        design = surface.shown(self.places)
 
         def contrasts(sums: Array, link: str) -> Contrasts:
             heights, slopes = carry(design @ params, surface.link, link)

@@ -76,6 +76,6 @@ def _affected(gaps: Iterable[Gap]) -> float:
 
 def _named(gaps: Sequence[Gap]) -> str:
     first, others = gaps[0], len({gap.kind for gap in gaps}) - 1
-    share = "" if first.share is None else f" ({100 * first.share:.2g}% of the population)"
+    share = "" if first.share in (None, 1) else f" ({100 * first.share:.2g}% of the population)"
     rows = "any rows" if first.kind == EVERY_KIND else f"rows with {first.kind}{share}"
     return rows + f", or {counted(others, 'other kind')}" * bool(others)

@@ -23,7 +23,7 @@ def contrast_across(
     found, about = family.contrast(pair[0], pair[1], scale), largest.analysis
     table = pd.concat([found[each].summary_frame(alpha) for each in family]).set_axis(family._labels)
     doses = [float(np.ravel(each)[0]) for each in pair]
-    axis = comparison_axis(scale, about, f", {about.dose} = {' against '.join(dose_names(*doses))}")
+    axis = comparison_axis(scale, about, f", {about.dose} {' against '.join(dose_names(*doses))}")
     unseen: tuple[Any, ...] = ()
     if style == "modifier":
         missed = [

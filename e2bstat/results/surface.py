@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from e2bstat.curves.family import FAMILIES
 from e2bstat.inference.surface import Surface, SurfaceEstimate
 from e2bstat.records.analysis import Modifier
 from e2bstat.records.fit import Fit, SurfaceFit
+from e2bstat.results.checks import Checks
 from e2bstat.results.nearby import SHOWN, Window, Windows
 from e2bstat.results.sensitivity import LeftOut, Refit
 from e2bstat.results.single import DoseResponseResults
@@ -138,6 +139,8 @@ class SurfaceResults:
 class _AtValue:
     """A curve's evidence: the whole fit's weights, and the doses of the rows nearby."""
 
+    checks = Checks()
+
     def __init__(self, surface: SurfaceResults, value: float) -> None:
         self.surface, self.value = surface, value
 
@@ -188,7 +191,11 @@ class CurveAtValue(DoseResponseResults):
         self._evidence.surface.leave_each_out()
         return super().left_out()
 
-    def _modelled(self, call: str) -> Fit:
-        raise ValueError(
-            f"{call}() is for a whole population, so it takes no modifier. Fit without one, or with by."
-        )
+    def _modelled(self, call: str) -> NoReturn:
+        raise ValueError(f"{call}() is for a whole population, so it takes no modifier. Fit without one, or with by.")
+
+    def _routes(self, dose: float, reference: float, scale: str) -> NoReturn:
+        self._modelled("compare")
+
+    def _bias_scale(self, dose: float, reference: float) -> NoReturn:
+        self._modelled("robustness")

@@ -45,7 +45,7 @@ def data_sentences(about: Analysis) -> list[str]:
     role = "adjusting for" if about.adjusts else "checking balance on"
     risk = about.binary and about.follow_up is None
     found = [
-        f"We estimated the {f'probability of {about.outcome}' if risk else about.quantity} as a function of "
+        f"We estimated the {f'probability of {about.outcome}{about.among}' if risk else about.quantity} as a function of "
         f"{about.dose} (the dose-response curve) from {about.rows:,} observations"
         + (f", {role} {in_words(list(about.confounders))}." if about.confounders else ".")
     ]

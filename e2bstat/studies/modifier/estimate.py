@@ -65,7 +65,8 @@ class SurfaceTask:
         curve, shown = self.task.curve, self.task.curve.parameters
         ceiling = None if curve.parametric else self.task.outcome.ceiling
         link = self.family.link_name
-        return Surface(self.model.basis, fitted.coefficients, link, shown.basis, shown.matrix, ceiling)
+        basis = replace(self.model.basis, dose=getattr(curve.basis, "plain", curve.basis))
+        return Surface(basis, fitted.coefficients, link, shown.basis, shown.matrix, ceiling)
 
     def reported(self, data: SurfaceRows, fitted: Regression, covariance: Covariance) -> SurfaceEstimate:
         curve, size = self.task.curve, self.task.curve.basis.size
@@ -78,4 +79,4 @@ class SurfaceTask:
         )
         freedom = float(np.trace(fitted.smoother.bread(fitted.gram) @ fitted.gram))
         tests = modification_contrasts(self.model, data, fitted, covariance)
-        return SurfaceEstimate(self.surface(fitted), covariance.parts, freedom, *tests, flat, linear)
+        return SurfaceEstimate(self.surface(fitted), covariance.parts, freedom, *tests, curve.basis.places, flat, linear)
