@@ -103,7 +103,9 @@ def estimate_horizons(study: Study, options: FitOptions) -> tuple[dict[float, Fi
     curves, totals = [fit.curve for fit in fits], [fit.totals() for fit in fits if fit.totals]
     shown = first.curve.parameters.matrix
     crossed = (crossed_horizons(curves, totals, shown),) if len(totals) == len(fits) else ()
-    rising = (replace(fit, curve=curve) for fit, curve in zip(fits, never_falling(curves, shown), strict=True))
+    rising = (
+        replace(fit, curve=curve) for fit, curve in zip(fits, never_falling(curves, shown), strict=True)
+    )
     return dict(zip(options.horizon, rising, strict=True)), crossed
 
 

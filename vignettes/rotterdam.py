@@ -63,7 +63,7 @@ for scale in ("difference", "ratio"):
     print(f"Same {scale} at every age: {ages.test_parallel(scale)}")
 
 # %% [markdown]
-# CONCLUSION.
+# Ten nodes add about as much risk at every age, and neither test shows a clear change.
 #
 # ## A later horizon
 #

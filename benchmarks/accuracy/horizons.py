@@ -44,9 +44,9 @@ def from_kaplan_meier(seed, rows):
     fits = DoseResponse(times, dose, None, event=event <= lost, horizon=HORIZONS).fit()
     curve = SurvfuncRight(times, event <= lost)
     places = np.searchsorted(curve.surv_times, HORIZONS, side="right") - 1
-    found = [fits[horizon].get_prediction(np.quantile(dose, [0.25, 0.5, 0.75])) for horizon in HORIZONS]
-    gaps = np.array([each.predicted_mean for each in found]) - (1 - curve.surv_prob[places, None])
-    return gaps / curve.surv_prob_se[places, None], gaps / [each.se_mean for each in found]
+    risks = fits.predict(np.quantile(dose, [0.5, 0.25, 0.75])).to_numpy()
+    risks = np.vstack([fits.predict(dose).mean(), risks])
+    return (risks - 1 + curve.surv_prob[places]) / curve.surv_prob_se[places]
 
 
 def jointly(seed, rows):
@@ -122,8 +122,9 @@ if __name__ == "__main__":
         found["overall"] = np.array(list(found.values()))
         print(pd.DataFrame({name: distances(each) for name, each in found.items()}).T.round(3))
     if "kaplan" in given.parts:
-        theirs, ours = np.array(in_parallel(from_kaplan_meier, jobs)).swapaxes(0, 1)
-        print(pd.DataFrame({"its errors": distances(theirs), "our errors": distances(ours)}).T.round(3))
+        gaps = np.array(in_parallel(from_kaplan_meier, jobs))
+        found = {"mean over the rows": gaps[:, 0], "median dose": gaps[:, 1], "quartiles": gaps[:, 2:]}
+        print(pd.DataFrame({name: distances(each) for name, each in found.items()}).T.round(3))
     if "joint" in given.parts:
         print(pd.DataFrame(in_parallel(jointly, jobs)).mean().round(3).to_string())
     if "time" in given.parts:

@@ -30,9 +30,7 @@ def never_falling(curves: Sequence[CurveEstimate], shown: Array) -> list[CurveEs
         [isotonic_regression(y, weights=w).x for y, w in zip(given.T, weights.T, strict=True)]
     ).T
     return [
-        curve
-        if np.array_equal(new, old)
-        else replace(curve, params=shown @ carry(new, link, curve.link)[0])
+        curve if np.array_equal(new, old) else replace(curve, params=shown @ carry(new, link, curve.link)[0])
         for curve, new, old in zip(curves, rising, given, strict=True)
     ]
 

@@ -44,7 +44,9 @@ def compare_all(curves: JointCurves, parallel_on: str | None) -> WaldTest:
     members, crossed, by, noun = list(curves.values()), curves.crossed, curves.by, curves._noun
     shift_allowed, link = bool(parallel_on), parallel_on or FAMILIES[members[0].analysis.family].link_name
     if len(members) < 2:
-        raise ValueError(f"{by} has only one {noun}, so there are no curves to compare.")
+        raise ValueError(
+            f"{by} has only one {'value' if by == noun else noun}, so there are no curves to compare."
+        )
     doses, summaries = comparison.shared_summaries(
         [each.curve for each in members], [each.profile for each in members], *curves.dose_range
     )

@@ -36,9 +36,9 @@ class CurveFamily(ComparedCurves, Saveable):
     def nobs(self) -> int:
         """The number of rows used."""
 
-    @abstractmethod
     def _methods_opening(self) -> list[str]:
         """Sentences on the data, and on how they gave several curves."""
+        return []
 
     @property
     def _quantity(self) -> str:
@@ -162,6 +162,9 @@ class CurveFamily(ComparedCurves, Saveable):
         str
             A paragraph on what all the curves share, and a short one on the rest for each.
         """
+        return self._methods(references)
+
+    def _methods(self, references: bool) -> str:
         return methods_text(self.by, self._each("_facts_for_methods"), self._methods_opening(), references)
 
     def report(self, path: str | PathLike[str], *, sensitivity: bool = True) -> None:

@@ -101,18 +101,8 @@ class ModifierResults(CurveFamily):
             raise ValueError("Pooled curves have no one column of weights. Take each one's from its parts.")
         return self._surfaces[0].overall.weights
 
-    def methods(self, *, references: bool = False) -> str:
-        """A paragraph for a paper that states what this fit did, and cites the methods that it used.
-
-        Parameters
-        ----------
-        references : bool
-            Add the full references, each after a blank line.
-
-        Returns
-        -------
-        str
-        """
+    def _methods(self, references: bool) -> str:
+        """One paragraph, since all the curves come from one fit."""
         facts = self._whole_facts(next(iter(self.values()))._facts())
         return "\n\n".join([methods_paragraph(facts), *(references_of(facts) if references else [])])
 
@@ -177,6 +167,3 @@ class ModifierResults(CurveFamily):
             return "horizons", self.by, [value for value in basis.centres.tolist() if value in self]
         low, high = np.clip(surface.bulk, *self.modifier_range)
         return "modifier", self.by, np.linspace(low, high, _DRAWN).tolist()
-
-    def _methods_opening(self) -> list[str]:
-        return []

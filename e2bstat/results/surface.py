@@ -46,6 +46,8 @@ class SurfaceResults:
         sample = fit.overall.study.rows.sample(100_000)
         assert sample.modifier is not None
         values = sample.modifier[sample.sample_weights > 0]
+        if len(np.unique(quantiles(values, SHOWN))) < len(SHOWN) / 2:  # most rows share one value
+            values = np.unique(values)
         landmarks, bulk = quantiles(values, SHOWN), quantiles(values, np.array([0.025, 0.975]))
         if (basis := fit.estimate.surface.basis.modifier).degree > 1:
             landmarks = rounded(landmarks, values)
@@ -192,7 +194,9 @@ class CurveAtValue(DoseResponseResults):
         return super().left_out()
 
     def _modelled(self, call: str) -> NoReturn:
-        raise ValueError(f"{call}() is for a whole population, so it takes no modifier. Fit without one, or with by.")
+        raise ValueError(
+            f"{call}() is for a whole population, so it takes no modifier. Fit without one, or with by."
+        )
 
     def _routes(self, dose: float, reference: float, scale: str) -> NoReturn:
         self._modelled("compare")

@@ -44,8 +44,9 @@ def data_sentences(about: Analysis) -> list[str]:
     """What was estimated, and from which rows."""
     role = "adjusting for" if about.adjusts else "checking balance on"
     risk = about.binary and about.follow_up is None
+    quantity = f"probability of {about.outcome}{about.among}" if risk else about.quantity
     found = [
-        f"We estimated the {f'probability of {about.outcome}{about.among}' if risk else about.quantity} as a function of "
+        f"We estimated the {quantity} as a function of "
         f"{about.dose} (the dose-response curve) from {about.rows:,} observations"
         + (f", {role} {in_words(list(about.confounders))}." if about.confounders else ".")
     ]

@@ -40,18 +40,19 @@ class Cells:
     outcomes: Array  # the mean outcome of an event in each cell
 
     @classmethod
-    def fit(cls, sample: Block, horizons: Sequence[float], timed: bool, rows: int) -> "Cells":
-        """With edges among the events, among the censored, and at each horizon before the last.
+    def fit(
+        cls, sample: Block, horizon: float, timed: bool, rows: int, others: Sequence[float] = ()
+    ) -> "Cells":
+        """With edges among the events, among the censored, and at any `others` that are horizons too.
 
         `timed` if an event's outcome is its time.
         """
-        horizon = horizons[-1]
         censored = sample.event == Ending.CENSORED
         event_times = np.sort(sample.time[~censored & (sample.event != Ending.FOLLOWED)])
         kinds = (event_times, SETTINGS.event_cells), (sample.time[censored], SETTINGS.censoring_cells)
         finer = np.clip((rows / SETTINGS.coarse_rows) ** 0.25, 1, SETTINGS.most_refinement)
         marks = [quantiles(times, np.arange(1, finer * n) / (finer * n)) for times, n in kinds if len(times)]
-        edges = np.setdiff1d(np.hstack([horizons, *marks]), horizon)
+        edges = np.setdiff1d(np.hstack([others, *marks]), horizon)
         if not timed:
             return cls(edges, event_times, np.ones(len(edges) + 1))
         cell = np.searchsorted(edges, sample.time)

@@ -104,7 +104,7 @@ def complete_each(studies: Sequence[Study], dose: Dose, *, adjusts: bool) -> lis
         return replace(block, outcome=block.time / horizons[-1] / len(Ending) + block.event)
 
     sample = draw(last.rows.derive(keyed), SETTINGS.fitting_rows)
-    cells = Cells.fit(sample, horizons, timed, rows)
+    cells = Cells.fit(sample, horizons[-1], timed, rows, horizons)
     ends = [(horizon, int(np.searchsorted(cells.edges, horizon)) + 1) for horizon in horizons]
     choices = ([True] if adjusts else [True, False]) if last.labels.columns else [False]
     terms = [Terms.fit(sample, dose, with_confounders=each) for each in choices]

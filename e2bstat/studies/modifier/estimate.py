@@ -79,4 +79,6 @@ class SurfaceTask:
         )
         freedom = float(np.trace(fitted.smoother.bread(fitted.gram) @ fitted.gram))
         tests = modification_contrasts(self.model, data, fitted, covariance)
-        return SurfaceEstimate(self.surface(fitted), covariance.parts, freedom, *tests, curve.basis.places, flat, linear)
+        return SurfaceEstimate(
+            self.surface(fitted), covariance.parts, freedom, *tests, curve.basis.places, flat, linear
+        )

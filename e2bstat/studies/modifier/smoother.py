@@ -16,7 +16,7 @@ from e2bstat.studies.modifier.priors import SurfaceModel
 
 
 @dataclass(frozen=True)
-class Stage:
+class SurfaceStage:
     own: Array  # (size, m): the part's functions, in the surface's coefficients
     kept: Array  # the same, as they enter the surface
     free: Array  # (size, f): those of the later parts
@@ -30,14 +30,14 @@ class Progress:
     bread: Array
     missed: Array
 
-    def reduced(self, stage: Stage) -> NormalEquations:
+    def reduced(self, stage: SurfaceStage) -> NormalEquations:
         """Those of the stage's part alone. What the earlier parts miss is noise to it."""
         whole, apart = self.equations, self._apart(stage)
         left, reach = self._left(apart), apart @ whole.gram
         noise = left @ whole.noise @ left.T + reach @ self.missed @ reach.T
         return NormalEquations(reach @ stage.own, left @ whole.moment, noise, whole.unconfounded)
 
-    def after(self, stage: Stage, smoother: Smoother) -> "Progress":
+    def after(self, stage: SurfaceStage, smoother: Smoother) -> "Progress":
         apart, whole = self._apart(stage), self.equations.gram
         gram = apart @ whole @ stage.own
         bread = stage.kept @ smoother.bread(gram)
@@ -45,7 +45,7 @@ class Progress:
         missed = carried @ self.missed @ carried.T + stage.kept @ smoother.bias(gram) @ stage.kept.T
         return replace(self, bread=self.bread + bread @ self._left(apart), missed=missed)
 
-    def _apart(self, stage: Stage) -> Array:
+    def _apart(self, stage: SurfaceStage) -> Array:
         return orthogonal(stage.own, stage.free, self.equations.gram).T
 
     def _left(self, apart: Array) -> Array:
@@ -71,14 +71,14 @@ def tune(model: SurfaceModel, equations: NormalEquations) -> Penalised:
     return Penalised(equations.gram, sets[0].bread, nothing, sets[0].missed)
 
 
-def _stages(model: SurfaceModel) -> list[Stage]:
+def _stages(model: SurfaceModel) -> list[SurfaceStage]:
     basis = model.basis
     doses, main, products = np.hsplit(np.eye(basis.size), [basis.dose.size, basis.additive])
     # The modifier's B-splines hold a level too, which is left for the dose's curve.
     level, *centred = np.linalg.inv(np.column_stack([np.ones(basis.modifier.size), basis.main]))
     kept = main @ np.array(centred)
     return [
-        Stage(products, products, np.hstack([doses, main])),
-        Stage(kept + np.outer(basis.level, level), kept, doses @ model.factors[0].whole),
-        Stage(doses, doses, doses[:, :0]),
+        SurfaceStage(products, products, np.hstack([doses, main])),
+        SurfaceStage(kept + np.outer(basis.level, level), kept, doses @ model.factors[0].whole),
+        SurfaceStage(doses, doses, doses[:, :0]),
     ]
