@@ -12,14 +12,11 @@ class SurfaceSettings:
     # rate for a smooth function. The prior gives later ones next to no room.
     waves: tuple[float, float] = (1.3, 1.05)  # of the dose, and of the modifier
     most_waves: int = 10
-    sizes: int = (
-        8  # of the modification, from the least that the rows resolve to more than all that they show
-    )
-    least_size: float = 0.5  # in resolved variances. None is zero, so intervals allow for one that is unseen.
-    unseen: float = 0.5  # resolved variances of wiggles in both variables, which every prior has
-    trending: float = (
-        0.5  # the odds that a modification is a strong straight one plus a rest, against one alone
-    )
+    # The priors on the modification. Variances are in multiples of what the rows resolve.
+    sizes: int = 8  # from the least to more than all that the rows show
+    least_size: float = 0.5  # none is zero, so that intervals allow for a modification that is unseen
+    unseen: float = 0.5  # of wiggles in both variables, which every prior has
+    trending: float = 0.5  # the odds that a strong straight modification comes on top of the rest
 
 
 SETTINGS = SurfaceSettings()
