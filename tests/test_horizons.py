@@ -34,7 +34,11 @@ def fits():
     return fit()
 
 
-@pytest.mark.parametrize("options", [{}, {"measure": "mean_time", "method": "entropy"}])
+# Past 4,000 rows, the horizons share the outcome model's terms.
+MANY = {"data": simulate(4200), "method": "entropy", "doubly_robust": True}
+
+
+@pytest.mark.parametrize("options", [{}, MANY, MANY | {"measure": "mean_time"}])
 def test_a_horizon_agrees_with_its_own_fit(fits, options):
     family, single = fit(**options) if options else fits, fit(horizon=1, **options).get_prediction(DOSES)
     found = family[1].get_prediction(DOSES)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from real_designs import CURVES, MEANS, _outcome
-from real_populations import SOURCES, population
+from real_populations import LARGE_SOURCES, SOURCES, population
 from scipy.stats import rankdata
 
 # The size of the effect, by the modifier's rank from 0 to 1.
@@ -25,6 +25,11 @@ POPULATIONS = {
     "children": ("line", 0),
     "doctors": ("hump", 1),
     "tumours": ("saturating", 1),
+    "diamonds": ("line", 0),
+    "weather": ("hump", 4),
+    "counties": ("saturating", 6),
+    "earnings": ("threshold", 2),
+    "pharmacies": ("saturating", 0),
 }
 QUARTILES, MEDIANS = [0.25, 0.5, 0.75], [0.125, 0.375, 0.625, 0.875]
 # Quantiles of the dose, and of the dose that each is compared with.
@@ -38,7 +43,7 @@ class Design(NamedTuple):
 
     @property
     def kind(self):
-        return SOURCES[self.population].kind
+        return (SOURCES | LARGE_SOURCES)[self.population].kind
 
     @property
     def column(self):
@@ -64,7 +69,7 @@ class Design(NamedTuple):
 
     def draw(self, rng, n):
         x, dose, base, _, noise = population(self.population)
-        rows = rng.integers(len(x), size=n)
+        rows = rng.integers(len(x), size=n) if self.population in SOURCES else rng.permutation(len(x))[:n]
         mean = self.mean(base[rows], ranks(self)[rows], dose[rows])
         return x[rows], dose[rows], _outcome(self.kind, mean, rng.choice(noise, n), rng)
 

@@ -4,6 +4,7 @@ python modifiers.py [--seeds 20] [--rows 1000] [--designs wages land] [--peers]
 
 Coverage is of contrasts at the modifier's quartiles. Error is theirs at the medians of its four quartile
 groups, over that of `by=` on those groups and of mgcv's te(a, v), on the seeds in modifier_peers.csv.
+Past 3,000 rows, the designs are those on the large populations.
 --peers writes that file, and needs Rscript and mgcv.
 """
 
@@ -15,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from modifier_designs import ALL, MEDIANS, QUARTILES, local_line
+from real_populations import MOST_ROWS, SOURCES
 from runs import HERE, in_parallel
 from scipy.stats import rankdata
 
@@ -117,7 +119,8 @@ if __name__ == "__main__":
     parser.add_argument("--designs", nargs="+")
     parser.add_argument("--peers", action="store_true")
     given = parser.parse_args()
-    designs = [each for each in ALL if not given.designs or set(each) & set(given.designs)]
+    designs = [each for each in ALL if (each.population in SOURCES) == (given.rows <= MOST_ROWS)]
+    designs = [each for each in designs if not given.designs or set(each) & set(given.designs)]
     if given.peers:
         found = in_parallel(peer_errors, [(design, range(given.seeds)) for design in designs])
         pd.DataFrame(sum(found, [])).to_csv(PEERS, index=False, float_format="%.5g")

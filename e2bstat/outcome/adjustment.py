@@ -122,7 +122,12 @@ def adjust(
 def adjust_like(
     first: Adjustment, each: Sequence[MemoryRows], adjusting: Callable[..., tuple[Rows, Adjustment]]
 ) -> list[tuple[Rows, Adjustment]]:
-    """As `adjusting` would several outcomes of the same rows, but on the terms of the `first` model."""
+    """As `adjusting` would several outcomes of the same rows, on the terms of the `first` model.
+
+    Few rows show those terms less surely, and are quickly fitted, so each outcome then chooses its own.
+    """
+    if len(each[0]) <= SETTINGS.tuning_rows:
+        return [adjusting(rows) for rows in each]
     return [adjusting(rows, posterior=posterior) for rows, posterior in fit_again(each, first.posterior)]
 
 
