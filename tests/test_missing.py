@@ -1,6 +1,5 @@
 """missing="keep": rows that lack the outcome or a confounder stay in the population."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -142,6 +141,12 @@ def test_a_referees_checks_are_of_all_the_rows():
     ours, theirs = (fit.compare(1, 0).table() for fit in (kept, whole))
     assert np.all(np.abs(ours["estimate"] - theirs["estimate"]) < 2 * ours["se"])
     assert kept.robustness(1, 0).estimate == pytest.approx(whole.robustness(1, 0).estimate, rel=0.1)
+
+
+def test_a_modifiers_curves_are_of_all_the_rows():
+    fits = fitted(attrition(2500), "y ~ dose | x + z", modifier="z")
+    found = fits[0.5].contrast(1, reference=0).summary_frame().iloc[0]
+    assert abs(found["mean"] - 1) < 2.5 * found["mean_se"] < 0.25
 
 
 def test_a_trial_may_lose_outcomes():

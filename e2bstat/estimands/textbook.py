@@ -54,7 +54,7 @@ class Textbook:
         )
 
     def means(self, doses: Array, among: Columns) -> list[Target]:
-        """At each dose, with factors of mean one on the rows. Gradients are in independent standard normals."""
+        """At each dose, with factors of mean one on the rows. Gradients are in standard normals."""
         rows, family, products = self.study.rows, self.family, self.products
         slope, linked, count = self.slopes[0], self.linked, len(self.slopes)
 

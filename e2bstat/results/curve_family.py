@@ -36,9 +36,9 @@ class CurveFamily(ComparedCurves, Saveable):
     def nobs(self) -> int:
         """The number of rows used."""
 
-    @abstractmethod
     def _methods_opening(self) -> list[str]:
         """Sentences on the data, and on how they gave several curves."""
+        return []
 
     @property
     def _quantity(self) -> str:
@@ -143,7 +143,7 @@ class CurveFamily(ComparedCurves, Saveable):
         return draw_across(self._contrast_across(dose, reference, scale, alpha), ax)
 
     def _contrast_across(self, dose: Any, reference: Any, scale: str, alpha: float) -> "Across":
-        from e2bstat.results.traces import contrast_across
+        from e2bstat.results.across import contrast_across
 
         style, label, labels = self._across()
         family = self._with({each: self[each] for each in labels}, ())
@@ -162,6 +162,9 @@ class CurveFamily(ComparedCurves, Saveable):
         str
             A paragraph on what all the curves share, and a short one on the rest for each.
         """
+        return self._methods(references)
+
+    def _methods(self, references: bool) -> str:
         return methods_text(self.by, self._each("_facts_for_methods"), self._methods_opening(), references)
 
     def report(self, path: str | PathLike[str], *, sensitivity: bool = True) -> None:

@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -54,6 +54,8 @@ class SurfaceResults:
         sample = fit.overall.study.rows.sample(100_000)
         assert sample.modifier is not None
         values = sample.modifier[sample.sample_weights > 0]
+        if len(np.unique(quantiles(values, SHOWN))) < len(SHOWN) / 2:  # most rows share one value
+            values = np.unique(values)
         landmarks, bulk = quantiles(values, SHOWN), quantiles(values, np.array([0.025, 0.975]))
         if (basis := fit.estimate.surface.basis.modifier).degree > 1:
             landmarks = rounded(landmarks, values)
@@ -195,7 +197,9 @@ class _AtValue:
         if self.surface.refits is None:
             return None
         surfaces, failures = self.surface.refits
-        refits = {term: (Refit(s.shown, s.params(self.value), s.link),) for term, s in surfaces.items()}
+        refits: dict[str, tuple[Refit, ...]] = {
+            term: (Refit(s.shown, s.params(self.value), s.link),) for term, s in surfaces.items()
+        }
         return LeftOut(refits, failures)
 
     @property
@@ -237,7 +241,7 @@ class CurveAtValue(DoseResponseResults):
         self._evidence.surface.leave_each_out()
         return super().left_out()
 
-    def _modelled(self, call: str) -> Fit:
+    def _modelled(self, call: str) -> NoReturn:
         raise ValueError(
             f"{call}() is for a whole population, so it takes no modifier. Fit without one, or with by."
         )

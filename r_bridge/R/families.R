@@ -14,7 +14,7 @@
 #' @param doses The doses to draw. By default, those two quartiles.
 #' @param ... As in [plot.e2b_curve()].
 #' @return `curve_at()` gives an `e2b_curve`, and the others a ggplot.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' fits <- dose_response(outcome ~ s(dose) | income + region, d, modifier = age, seed = 0)
 #' contrast(curve_at(fits, 55), 6, reference = 4)

@@ -36,13 +36,13 @@ class SurfaceTask:
     def of(
         cls, task: Task, options: FitOptions, weighting: Weighting, overall: CurveEstimate
     ) -> "SurfaceTask":
-        """Without a family, a flexible surface takes the log if the outcome model found that effects multiply."""
+        """Without a family, a flexible surface takes the log if the outcome model did."""
         link, adjustment, basis = overall.link, weighting.adjustment, task.curve.basis
         multiplies = adjustment is not None and adjustment.posterior.model.family.link_name == "log"
         if multiplies and options.family is None and not task.curve.parametric:
             link = "log" if on_link(overall, basis.places, "identity")[0].min() > 0 else link
         family, start = LINKS[link], basis.interpolation @ on_link(overall, basis.places, link)[0]
-        rows = task.study.rows.derive(lambda block: replace(block, dose=block.modifier))
+        rows = task.study.rows.derive(lambda block: replace(block, dose=np.asarray(block.modifier)))
         modifier = Dose.of(rows, modifier_name(task.study))
         return cls(task, SurfaceModel.of(task.dose, task.curve, start, modifier), family, start)
 
@@ -65,7 +65,8 @@ class SurfaceTask:
         curve, shown = self.task.curve, self.task.curve.parameters
         ceiling = None if curve.parametric else self.task.outcome.ceiling
         link = self.family.link_name
-        return Surface(self.model.basis, fitted.coefficients, link, shown.basis, shown.matrix, ceiling)
+        basis = replace(self.model.basis, dose=getattr(curve.basis, "plain", curve.basis))
+        return Surface(basis, fitted.coefficients, link, shown.basis, shown.matrix, ceiling)
 
     def reported(self, data: SurfaceRows, fitted: Regression, covariance: Covariance) -> SurfaceEstimate:
         curve, size = self.task.curve, self.task.curve.basis.size
@@ -78,4 +79,6 @@ class SurfaceTask:
         )
         freedom = float(np.trace(fitted.smoother.bread(fitted.gram) @ fitted.gram))
         tests = modification_contrasts(self.model, data, fitted, covariance)
-        return SurfaceEstimate(self.surface(fitted), covariance.parts, freedom, *tests, flat, linear)
+        return SurfaceEstimate(
+            self.surface(fitted), covariance.parts, freedom, *tests, curve.basis.places, flat, linear
+        )
