@@ -11,6 +11,7 @@ from e2bstat.curves.family import Family
 from e2bstat.curves.interface import Curve, LeastSquares, NormalEquations, Smoother
 from e2bstat.curves.model_error import ModelError
 from e2bstat.curves.noise import CurveNoise, MomentNoise
+from e2bstat.curves.scoring import FisherScoring
 from e2bstat.curves.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.keys import draw
@@ -150,8 +151,8 @@ class WeightedRows:
 
 
 def regress(data: WeightedRows, curve: Curve, family: Family) -> Regression:
-    # The smoother that leans on the steadiest doses is no true penalty, and under a link it may fit no curve
-    # in a thin tail. The plain one is, so its problem is convex.
+    # Under a link, the generalised least-squares update may not converge in a sparse tail of the doses. So
+    # fall back to penalised iteratively reweighted least squares, whose problem is convex.
     for leans in (True, False) if data.removed else (False,):
         if (fitted := _scored(data, curve, family, leans)) is not None:
             return fitted
@@ -172,7 +173,7 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
     excess = data.excess(family) if curve.is_spline else 0.0
     smoother: Smoother = LeastSquares()
     moved = np.inf
-    for step in range(_MOST_STEPS):
+    for step in (scoring := FisherScoring(coefficients, family.longest_step, _MOST_STEPS)):
         offset, withheld = _offset(coefficients), excess * (step <= _TUNING_STEPS[-1])
         gram, working = _about(data, family, coefficients, moment - withheld)
         if curve.tune is None and step == 0 and np.linalg.cond(gram) > _WORST_CONDITION:
@@ -191,8 +192,8 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
         bread = smoother.bread(gram)
         change = offset + bread @ working - coefficients
         longest = np.abs(change[gram.diagonal() > 0]).max()
-        moved += longest
-        coefficients = coefficients + change * min(1.0, family.longest_step / max(longest, 1e-300))
+        scoring.advance(change, longest)
+        coefficients, moved = scoring.values, moved + longest
         if linear or (longest < 1e-9 and not np.any(withheld)):
             modelled = curve.tune is not None or data.model_error is not None
             about = data.noise(family, coefficients, np.trace(bread @ gram)) if modelled else None

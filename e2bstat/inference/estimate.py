@@ -74,6 +74,11 @@ class CurveEstimate:
     def covariance(self) -> Array:
         return np.sum([part.covariance for part in self.parts], axis=0)
 
+    @property
+    def model_assisted(self) -> bool:
+        """Whether the covariance goes beyond the plain sandwich, and so is corrected for leverage."""
+        return len(self.parts) > 1
+
     def df_of(self, gradient: Array) -> float | Array:
         """The degrees of freedom of each linear combination in the rows of `gradient`."""
         if self.parts[0].shares is None:

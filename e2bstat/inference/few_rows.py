@@ -16,7 +16,7 @@ def allowances(curve: CurveEstimate, profile: DoseProfile, weight_parameters: in
     An error that one interval can bear adds up over many groups. The variance of a slope over a normal dose
     has a third as many degrees of freedom as rows.
     """
-    if len(curve.parts) > 1:  # it has been corrected for leverage
+    if curve.model_assisted:
         return 1.0, profile.ess / 3
     # The textbook sandwich has not. This is the jackknife's factor, at the mean leverage of the rows that
     # carry the variance, and of the clusters.

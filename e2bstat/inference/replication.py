@@ -6,6 +6,7 @@ from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES, Family
 from e2bstat.curves.interface import Curve
 from e2bstat.curves.regression import Regression
+from e2bstat.curves.scoring import FisherScoring
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.estimate import VariancePart
 from e2bstat.inference.survey.replicates import Replicates
@@ -14,7 +15,6 @@ from e2bstat.rows.design import SamplingDesign
 from e2bstat.weights.interface import Weighting
 
 _MOST_STEPS = 25
-_LONGEST_STEP = 3.0  # on the link's scale
 _SETTLED = 1e-4  # Newton's error is about the square of its last step
 _CELLS = 2**16  # of a (replicates, rows) array that stays in the processor's cache
 
@@ -40,18 +40,14 @@ def _moves(rows: Rows, replicates: Replicates, basis: Basis, family: Family, coe
 
     A replicate whose curve has no finite value keeps its first step, which is the linear approximation.
     """
-    moves = np.zeros((len(replicates.scales), basis.size))
-    first = _newton_step(rows, replicates, basis, family, coefficients[None])
+    step = first = _newton_step(rows, replicates, basis, family, coefficients[None])
     if family is FAMILIES["gaussian"]:
         return first
-    step = first
-    for _ in range(_MOST_STEPS):
-        longest = np.abs(step).max(axis=1, keepdims=True)
-        moves += step * (_LONGEST_STEP / np.maximum(longest, _LONGEST_STEP))
-        if longest.max() < _SETTLED:
-            break
-        step = _newton_step(rows, replicates, basis, family, coefficients + moves)
-    return np.where(longest < _SETTLED, moves, first)
+    for count in (moves := FisherScoring(np.zeros_like(first), family.longest_step, _MOST_STEPS, _SETTLED)):
+        if count:
+            step = _newton_step(rows, replicates, basis, family, coefficients + moves.values)
+        moves.advance(step, longest := np.abs(step).max(axis=1, keepdims=True))
+    return np.where(longest < _SETTLED, moves.values, first)
 
 
 def _newton_step(rows: Rows, replicates: Replicates, basis: Basis, family: Family, starts: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from e2bstat.curves.scoring import FisherScoring
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.keys import draw
@@ -41,14 +42,14 @@ def effects_multiply(rows: Rows) -> bool:
     adding: list[float] = []
     multiplying: list[float] = []
     for power in range(3):
-        precision, linked = weights * np.exp(-power * levels), levels
-        for _ in range(_STEPS):
-            working = outcome * np.exp(-linked) - 1
-            step = working - residuals(working, precision * np.exp(2 * linked))
-            linked = linked + step / max(1.0, np.abs(step).max() / 2)
+        precision = weights * np.exp(-power * levels)
+        for _ in (linked := FisherScoring(levels, 2.0, _STEPS)):
+            working = outcome * np.exp(-linked.values) - 1
+            step = working - residuals(working, precision * np.exp(2 * linked.values))
+            linked.advance(step, np.abs(step).max())
         for found, errors, prior in (
             (adding, residuals(outcome, precision), power == 0),
-            (multiplying, outcome - np.exp(linked), (power > 0) * (2 * variation - 1)),
+            (multiplying, outcome - np.exp(linked.values), (power > 0) * (2 * variation - 1)),
         ):
             misfit = np.log(precision @ errors**2 + 1e-300) + power * weights @ levels
             found.append(SETTINGS.log_odds * prior - residual_df / 2 * misfit)

@@ -1,6 +1,6 @@
 """Each row's chance of leaving in each cell: a logistic model on the built-in model's terms and priors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
@@ -8,6 +8,7 @@ from scipy.special import expit, log_expit, logit
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES
 from e2bstat.curves.knots import cubic_splines
+from e2bstat.curves.scoring import FisherScoring
 from e2bstat.outcome.builtin.confounders import FAR, Marginals
 from e2bstat.outcome.builtin.dose_functions import dose_functions
 from e2bstat.outcome.builtin.evidence import Variances, maximise
@@ -18,6 +19,8 @@ from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.dose import Dose
 
 _STEPS = 6  # of Fisher scoring
+# The first of many rows give a start from which few steps do, once enough of them have left.
+_PILOT_SHARE, _PILOT_EXITS, _STEPS_AFTER_PILOT = 6, 500, 2
 _STEADY = (
     *(Kind("one", name, "curve") for name in ("bounded", "rank", "mass", "bend", "waves", "ripples")),
     *ADDITIVE,
@@ -71,6 +74,7 @@ class Hazard:
     trend: Array
     coefficients: Array
     log_evidence: float = 0.0
+    variances: Variances = field(default_factory=dict)  # of the prior
 
     @classmethod
     def fit(cls, design: Design, matrices: list[Array], at_risk: Array, left: Array) -> "Hazard":
@@ -83,7 +87,13 @@ class Hazard:
         at_risk, left, longest = at_risk[used], left[used], FAMILIES["binomial"].longest_step
         scores = np.zeros_like(at_risk) + logit(np.minimum(totals[used] / at_risk.sum(1), 0.999))[:, None]
         variances: Variances = {}
-        for _ in range(_STEPS):
+        steps, first = _STEPS, slice(scores.shape[1] // _PILOT_SHARE)
+        if np.count_nonzero(left[:, first]) > _PILOT_EXITS:
+            pilot = cls.fit(design, [each[:, first] for each in matrices], at_risk[:, first], left[:, first])
+            scores = cls(scores[:, 0], trend[used], pilot.coefficients).log_odds(matrices)
+            scores -= np.log((at_risk * expit(scores)).sum(axis=1) / totals[used])[:, None]
+            variances, steps = pilot.variances, _STEPS_AFTER_PILOT
+        for _ in (scoring := FisherScoring(scores, longest, steps)):
             chances = expit(scores)
             precision = at_risk * chances * (1 - chances)
             working = precision * scores + left - at_risk * chances
@@ -92,10 +102,11 @@ class Hazard:
             mean, variances = evidence.mean, evidence.variances
             levels[used] = crossed[-1] - mean @ crossed[:-1]
             target = cls(levels[used], trend[used], mean).log_odds(matrices)
-            scores += np.clip(target - scores, -longest, longest)
+            scoring.advance(target - scores)
+            scores = scoring.values
         likelihood = np.sum(left * log_expit(scores) + (at_risk - left) * log_expit(-scores))
         penalty = mean @ (squares[-1, :-1] - squares[:-1, :-1] @ mean)
-        return cls(levels, trend, mean, likelihood - penalty / 2 + evidence.log_evidence)
+        return cls(levels, trend, mean, likelihood - penalty / 2 + evidence.log_evidence, variances)
 
     def log_odds(self, matrices: list[Array]) -> Array:
         """(cells, n)."""

@@ -211,7 +211,7 @@ class CurveResults(CheckedContrasts, MovedDoses, Saveable):
             return contrasts, df
         # A smoother's sandwich is corrected for leverage, but each bend rests on part of the rows.
         growth, of_rows = (
-            (1.0, variance_rows(self.profile) / 2) if len(curve.parts) > 1 else self._allowances()
+            (1.0, variance_rows(self.profile) / 2) if curve.model_assisted else self._allowances()
         )
         df = max(1 / (1 / df + 1 / of_rows), 1.0)
         return replace(contrasts, covariance=growth * contrasts.covariance), df

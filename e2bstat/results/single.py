@@ -29,7 +29,6 @@ from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain, to_plain
 from e2bstat.rows.intercepts import Columns, everyone
 from e2bstat.rows.profile import DoseProfile, describe_doses, dose_range
-from e2bstat.studies import kind_of
 from e2bstat.weights.interface import Trained
 
 if TYPE_CHECKING:
@@ -270,7 +269,6 @@ class DoseResponseResults(CurveResults):
             )
         study = self._evidence.fit.study
         study.require_unchanged()
-        kind_of(study.roles).check_shift(call)
         if self.analysis.weighting.supplied and not study.labels.terms:
             raise ValueError(
                 f"{call}() cannot use weights given as method. Name the confounders behind them."

@@ -150,6 +150,3 @@ class StudyKind:
             return 1.0
         (count,) = study.rows.sum(lambda block: (int((block.sample_weights > 0).sum()),))
         return (count - (study.design.clusters is not None)) / max(count - slopes - 1, 1)
-
-    def check_shift(self, call: str) -> None:
-        """Refuse the result's method `call`, if this kind cannot estimate shifts of the dose."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from e2bstat.curves.family import Family
+from e2bstat.curves.scoring import FisherScoring
 from e2bstat.outcome.builtin.effects import spared, without_effects
 from e2bstat.outcome.builtin.loops import pull_together
 from e2bstat.outcome.builtin.settings import SETTINGS
@@ -29,14 +30,13 @@ class NoiseSize:
         spread = cls(Warp.fit(fitted), dose, Warp.fit(sample.expected_dose), np.zeros(9))
         features, weights = spread._features(fitted, sample), sample.sample_weights
         typical = np.average(np.abs(residuals), weights=weights) + 1e-8 * sample.outcome.std() + 1e-100
-        coefficients = spread.coefficients
-        curvature = (features * weights) @ features.T + SETTINGS.noise_rows * np.eye(len(features))
-        for _ in range(SETTINGS.steps):
-            pull = features @ (weights * (np.abs(residuals) / typical / np.exp(coefficients @ features) - 1))
-            coefficients = coefficients + np.linalg.solve(
-                curvature, pull - SETTINGS.noise_rows * coefficients
+        information = (features * weights) @ features.T + SETTINGS.noise_rows * np.eye(len(features))
+        for _ in (scoring := FisherScoring(spread.coefficients, np.inf, SETTINGS.steps)):
+            score = features @ (
+                weights * (np.abs(residuals) / typical / np.exp(scoring.values @ features) - 1)
             )
-        return replace(spread, coefficients=coefficients + np.log(typical) * np.eye(len(features))[0])
+            scoring.advance(np.linalg.solve(information, score - SETTINGS.noise_rows * scoring.values))
+        return replace(spread, coefficients=scoring.values + np.log(typical) * np.eye(len(features))[0])
 
     def size(self, fitted: Array, block: Block) -> Array:
         """The expected absolute residual."""

@@ -125,9 +125,9 @@ class Posterior:
         biased = (score(basis.places) * slopes.sum(axis=0) - now @ slopes) @ basis.interpolation.T
         return np.vstack([root @ self._average(features, slopes), self.product_bias * biased])
 
-    def with_features(self, sample: Block, eigenfunctions: Array | None = None) -> tuple[Features, Block]:
+    def with_features(self, sample: Block, features: Features | None = None) -> tuple[Features, Block]:
         """The rows' features, and the rows with their `own_curves`."""
-        features = self.read(sample, eigenfunctions)
+        features = features or self.read(sample)
         return features, replace(sample, own_curves=weighed(self.loadings, features, len(sample)).T)
 
     def _across(self, sample: Block) -> Array:

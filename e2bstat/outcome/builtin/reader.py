@@ -1,6 +1,6 @@
 """From rows to all their features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,14 +45,13 @@ class Reader:
         read = cls(confounders, kernel, dose_model, modifier=ModifierTerms.fit(sample))
         return read, read._with_scores(sample, features)
 
-    def __call__(self, block: Block, eigenfunctions: Array | None = None) -> Features:
-        """The kernel's `eigenfunctions` at these rows are most of the work, and may be given."""
+    def __call__(self, block: Block) -> Features:
         features, scores = self._without_kernel(block)
-        features |= _banded(self.kernel(scores) if eigenfunctions is None else eigenfunctions)
-        return self._with_scores(block, features)
+        return self._with_scores(block, features | _banded(self.kernel(scores)))
 
-    def eigenfunctions(self, block: Block) -> Array:
-        return self.kernel(self.confounders.straight().read(block)[1])
+    def knowing(self, block: Block) -> "Reader":
+        """For rows that are read many times. Their eigenfunctions are most of the work."""
+        return replace(self, kernel=self.kernel.knowing(self.confounders.straight().read(block)[1]))
 
     def sums(self, block: Block, loadings: Loadings) -> tuple[Array, Array]:
         """The features under `loadings`, (d, n), and the expected dose. Quicker than forming them all."""

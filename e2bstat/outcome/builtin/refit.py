@@ -1,5 +1,6 @@
 """Fisher scoring on many more rows than chose the terms, which may now show some that the first rows hid."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,36 +11,67 @@ from e2bstat.outcome.builtin.loops import in_single
 from e2bstat.outcome.builtin.posterior import Posterior
 from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.settings import SETTINGS
+from e2bstat.outcome.builtin.terms import Features
 from e2bstat.rows.blocks import Array, Block, MemoryRows
 
 _ROUNDING = 1e-5  # added to sums of squares in single precision, so that they stay positive definite
 _LARGEST = 1e15  # whose square single precision can hold
 _MOST_STEPS = 12
+_SETTLED = 0.15  # a step's root mean square, on the link's scale. What it leaves is about half its square.
 
-Part = tuple[Block, Array | None]  # some of the rows; and their eigenfunctions, if they are read many times
+Part = tuple[Block, Callable[[Block], Features]]  # some of the rows, and what gives their features
 
 
 def refit(posterior: Posterior, large: Block, unit: float) -> Posterior:
     """One step under the identity link. Under another, as many as it takes for two to be taken whole."""
-    likelihood = posterior.likelihood
-    if large.clusters is not None and large.absorbed is None:  # a draw already keeps units together
-        large = large.take(np.argsort(large.clusters, kind="stable"))
+    likelihood, large = posterior.likelihood, by_cluster(large)
     large = replace(large, weights=likelihood.noise.counts(replace(large, absorbed=None)))
     if likelihood.noise.family.link_name == "identity":
-        return _stepped(posterior, MemoryRows(large).map(lambda block: (block, None)), unit, None)
-    parts = MemoryRows(large).map(lambda block: (block, posterior.read.eigenfunctions(block)))
+        return _stepped(posterior, MemoryRows(large).map(lambda block: (block, posterior.read)), unit, None)
+    parts = MemoryRows(large).map(lambda block: (block, posterior.read.knowing(block)))
     terms, whole = _terms(posterior, parts), 0
     for _ in range(_MOST_STEPS):
-        stepped, start = _stepped(posterior, parts, unit, posterior.evidence.noise), posterior.evidence.mean
-        step = _terms(stepped, parts) - terms
-        share = _trusted_share(likelihood, large, terms, step)
-        mean = start + share * (stepped.evidence.mean - start)
-        variances = (stepped if share == 1 else posterior).evidence.variances
-        posterior = replace(stepped, evidence=replace(stepped.evidence, mean=mean, variances=variances))
+        posterior, step, share = _halved(posterior, large, parts, terms, unit, posterior.evidence.noise)
         terms, whole = terms + share * step, whole + (share == 1)
         if whole == 2:
             break
     return posterior
+
+
+def refit_to_outcome(posterior: Posterior, large: Block, parts: list[Part]) -> Posterior:
+    """From the fit of a like outcome, with the dispersion found anew. The `weights` are the counts."""
+    likelihood, counts = Likelihood.of(large, posterior.likelihood.noise), large.weights
+    posterior = replace(posterior, likelihood=likelihood)
+    terms = _terms(posterior, parts)
+    for _ in range(_MOST_STEPS):
+        unit = np.average(likelihood.working(large, terms)[1], weights=counts)
+        if (noise := likelihood.dispersion(large, terms, counts)) is None:
+            return _stepped(posterior, parts, unit, None)
+        left = max(1 - posterior.evidence.freedom.sum() / counts.sum(), 0.2)
+        posterior, step, share = _halved(posterior, large, parts, terms, unit, noise / unit / left)
+        if share == 1 and np.average(step**2, weights=counts) < _SETTLED**2:
+            break
+        terms = terms + share * step
+    return posterior
+
+
+def by_cluster(large: Block) -> Block:
+    """In an order that keeps a cluster in one block. A draw already does so for a panel's units."""
+    if large.clusters is None or large.absorbed is not None:
+        return large
+    return large.take(np.argsort(large.clusters, kind="stable"))
+
+
+def _halved(
+    posterior: Posterior, large: Block, parts: list[Part], terms: Array, unit: float, noise: float
+) -> tuple[Posterior, Array, float]:
+    """After a step with step-halving; the whole step in the rows' `terms`; and the share that was taken."""
+    stepped, start = _stepped(posterior, parts, unit, noise), posterior.evidence.mean
+    step = _terms(stepped, parts) - terms
+    share = _trusted_share(posterior.likelihood, large, terms, step)
+    mean = start + share * (stepped.evidence.mean - start)
+    variances = (stepped if share == 1 else posterior).evidence.variances
+    return replace(stepped, evidence=replace(stepped.evidence, mean=mean, variances=variances)), step, share
 
 
 def _stepped(posterior: Posterior, parts: list[Part], unit: float, noise: float | None) -> Posterior:
@@ -50,9 +82,9 @@ def _stepped(posterior: Posterior, parts: list[Part], unit: float, noise: float 
     squares, count = np.zeros((len(start) + 1,) * 2), 0.0
     # For each block in turn; the first is longest.
     space = np.empty(len(squares) * len(parts[0][0]), np.float32)
-    for block, eigenfunctions in parts:
+    for block, read in parts:
         columns = space[: len(squares) * len(block)].reshape(len(squares), -1)
-        features, at_rows = posterior.read(block, eigenfunctions), posterior.basis.at_rows(block)
+        features, at_rows = read(block), posterior.basis.at_rows(block)
         block = replace(block, expected_dose=features["expected rank"][0, 0])
         terms = scale * (coefficients @ design.matrix(features, at_rows, columns[:-1]))
         response, precision = likelihood.working(block, likelihood.scores(block, terms))
@@ -71,7 +103,9 @@ def _stepped(posterior: Posterior, parts: list[Part], unit: float, noise: float 
 def _terms(posterior: Posterior, parts: list[Part]) -> Array:
     """Each row's sum of the terms."""
     model = replace(posterior.model, ceiling=np.inf)
-    linked = [model.linked(posterior.with_features(*part)[1], part[0].dose) for part in parts]
+    linked = [
+        model.linked(posterior.with_features(block, read(block))[1], block.dose) for block, read in parts
+    ]
     return np.hstack(linked) - posterior.likelihood.level
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from e2bstat.curves.scoring import FisherScoring
 from e2bstat.outcome.builtin.effects import widened, with_effects
 from e2bstat.outcome.builtin.evidence import Evidence, Variances, maximise
 from e2bstat.outcome.builtin.noise import Noise
@@ -112,19 +113,15 @@ class Regressions:
         used = 0.0 if start is None else start.evidence.freedom.sum()
         # Under a link, the variances' updates are shared out among the scoring steps.
         rounds = 1 if noise.family.link_name == "identity" else SETTINGS.steps // (1 if start is None else 2)
-        for _ in range(rounds):
+        for _ in (scoring := FisherScoring(scores, noise.family.longest_step, rounds)):
             response, precision = likelihood.working(sample, scores)
             unit = np.average(precision, weights=counts)
             squares = likelihood.squares(sample, np.vstack([matrix, response]), counts * precision / unit)
             known = likelihood.dispersion(sample, scores, counts)
             known = known and known / unit / max(1 - used / counts.sum(), 0.2)
             evidence = maximise(design, squares, counts.sum(), variances, SETTINGS.steps // rounds, known)
-            step, variances, used = (
-                likelihood.scores(sample, evidence.mean @ matrix) - scores,
-                evidence.variances,
-                evidence.freedom.sum(),
-            )
-            scores = scores + np.clip(step, -noise.family.longest_step, noise.family.longest_step)
-            scores += likelihood.miscalibration(sample, scores)
+            variances, used = evidence.variances, evidence.freedom.sum()
+            scoring.advance(likelihood.scores(sample, evidence.mean @ matrix) - scores)
+            scores = scoring.values = scoring.values + likelihood.miscalibration(sample, scoring.values)
         evidence.mean[0] += likelihood.miscalibration(sample, evidence.mean @ matrix)
         return Fitted(design, likelihood, evidence, scores, unit)

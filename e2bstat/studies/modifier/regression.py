@@ -7,6 +7,7 @@ import numpy as np
 from e2bstat.curves.family import Family
 from e2bstat.curves.interface import NormalEquations
 from e2bstat.curves.regression import CurveFitError, Regression, WeightedRows
+from e2bstat.curves.scoring import FisherScoring
 from e2bstat.inference.covariance import Linearised, linearised
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.design import SamplingDesign
@@ -15,10 +16,8 @@ from e2bstat.studies.modifier.rows import SurfaceRows
 from e2bstat.studies.modifier.smoother import tune
 from e2bstat.weights.interface import Weighting
 
-_PILOT_ROWS = (
-    20.0  # rows' worth of belief in each zero, for the first surface, about which the noise is judged
-)
-_TUNING_STEPS = (1, 3)
+_PILOT_ROWS = 20.0  # the ridge penalty, in rows, of the pilot surface whose residuals give the noise
+_TUNING_STEPS = (0, 2)
 _SETTLED = 0.2  # a root mean square on the link's scale: a surface that moved less keeps its smoother
 _MOST_STEPS = 100
 
@@ -57,9 +56,9 @@ def _scored(
     ridge = gram[own, own] + _PILOT_ROWS * weight / len(data.rows) * np.eye(len(gram[own]))
     pilot = np.linalg.solve(ridge, (working - gram @ (coefficients - offset))[own])
     change, freedom, tuned = np.r_[0 * curve, pilot], float(len(pilot)), None
-    for step in range(1, _MOST_STEPS):
-        longest = basis.largest(change)
-        coefficients = coefficients + change * min(1.0, family.longest_step / max(longest, 1e-300))
+    for step in (scoring := FisherScoring(coefficients, family.longest_step, _MOST_STEPS)):
+        scoring.advance(change, longest := basis.largest(change))
+        coefficients = scoring.values
         if tuned is not None and (linear or longest < 1e-3):  # Newton's error is about its last step squared
             break
         gram, working = about(data)
