@@ -1,6 +1,7 @@
 """A curve that changes smoothly with a modifier."""
 
 import pickle
+from dataclasses import replace
 
 import dask.dataframe as dd
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.linear_model import LinearRegression
 import e2bstat
 from e2bstat import DoseResponse
 from e2bstat.results.record import from_record
+from e2bstat.studies.modifier import rows as surface_rows
 
 
 def simulate(rows=800, seed=0):
@@ -162,6 +164,15 @@ def test_the_bootstrap_agrees_with_the_sandwich(lines):
 def test_a_chosen_curve_changes_with_the_modifier_and_is_saved(curve):
     found = from_record(fit(f"y ~ {curve} | x", method="entropy").to_record())
     assert found[35].contrast(1, -1).conf_int()[0, 1] < 0 < found[65].contrast(1, -1).conf_int()[0, 0]
+
+
+def test_what_both_models_miss_may_vary_with_the_modifier(monkeypatch):
+    data = DATA.assign(a=DATA.a / 4 + np.cos(2 * DATA.x), y=DATA.y + np.cos(2 * DATA.x))
+    allowed = fit("y ~ a | x", data, method="none", doubly_robust=True)
+    monkeypatch.setattr(surface_rows, "SETTINGS", replace(surface_rows.SETTINGS, varying_bias=0.0))
+    without = fit("y ~ a | x", data, method="none", doubly_robust=True)
+    assert allowed.params.values == pytest.approx(without.params.values)
+    assert allowed.difference(1, 65, 35).se_mean > without.difference(1, 65, 35).se_mean
 
 
 def test_a_users_outcome_model_takes_the_confounding_off():

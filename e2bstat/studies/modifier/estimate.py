@@ -52,7 +52,8 @@ class SurfaceTask:
         return replace(self.task.curve, tune=self.model.shrink, parametric=True)
 
     def fit(self, weighting: Weighting) -> tuple[SurfaceRows, Regression]:
-        data = SurfaceRows.of(weighting.rows, self.model.basis, weighting.adjustment)
+        _, (smooth, _) = self.model.factors[1].kernels()
+        data = SurfaceRows.of(weighting.rows, self.model.basis, weighting.adjustment, smooth)
         return data, regress_surface(data, self.model, self.family, self.start)
 
     def covariance(self, options: FitOptions, weighting: Weighting, *found: Any) -> Covariance:

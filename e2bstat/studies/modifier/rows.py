@@ -11,10 +11,12 @@ from e2bstat.curves.model_error import ModelError
 from e2bstat.curves.noise import CurveNoise, MomentNoise
 from e2bstat.curves.regression import WeightedRows
 from e2bstat.curves.surface import SurfaceBasis
+from e2bstat.inference.bands import square_root
 from e2bstat.outcome.adjustment import Adjustment, Posterior, error_sample
 from e2bstat.outcome.interface import OutcomeModel
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import clustered_gram
+from e2bstat.studies.modifier.settings import SETTINGS
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,10 @@ class SurfaceRows(WeightedRows):
     averaging: Array | float = 0.0  # and the covariance of their sum, had the rows been independent
 
     @classmethod
-    def of(cls, rows: Rows, basis: SurfaceBasis, adjustment: Adjustment | None) -> "SurfaceRows":
-        """From rows with their final weights."""
+    def of(
+        cls, rows: Rows, basis: SurfaceBasis, adjustment: Adjustment | None, smooth: Array
+    ) -> "SurfaceRows":
+        """From rows with their final weights. `smooth` is the covariance of smooth functions of the modifier."""
         if adjustment is None:
             return cls(rows, basis)
         posterior, theirs = adjustment.posterior, adjustment.model is not adjustment.posterior.model
@@ -93,12 +97,13 @@ class SurfaceRows(WeightedRows):
         both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
         overlap = averaging.overlap(sample, both)
         fitted = posterior.sum_errors(sample)(sample.dose, both)[0]
-        average = _average_error(
-            posterior, basis, sample, judging.overlap(sample, both) if theirs else overlap
-        )
+        features, own = posterior.with_features(sample)
+        judged = judging.overlap(sample, both) if theirs else overlap
+        average = _average_error(posterior, basis, features, own, judged)
+        varying = _varying_bias(posterior, basis, own, smooth) @ both
         pieces = (
-            fitted - average,
-            fitted * adjustment.share_fitted(rows),
+            np.vstack([varying, fitted - average]),
+            np.vstack([0 * varying, fitted * adjustment.share_fitted(rows)]),
             averaging.influence(sample, overlap),
         )
         weighted, plain = (
@@ -141,12 +146,31 @@ class SurfaceRows(WeightedRows):
         return MomentNoise(own, own + shared)
 
     def covariance(self, noise: MomentNoise) -> Array:
-        return super().covariance(noise) + self.averaging
+        """Without the `_varying_bias`, which would let the prior decide a modification that the rows show."""
+        total = super().covariance(noise) + self.averaging
+        if self.model_error is None:
+            return total
+        varying = self.model_error.confounding[: self.basis.of_modifier.shape[1]]
+        return total - varying.T @ varying
 
 
-def _average_error(posterior: Posterior, basis: SurfaceBasis, sample: Block, overlap: Array) -> Array:
+def _varying_bias(posterior: Posterior, basis: SurfaceBasis, sample: Block, smooth: Array) -> Array:
+    """(j, n): errors in the rows' confounding, from a `product_bias` that changes along the modifier.
+
+    Its bound holds among the rows with each value, where the two models may miss more or less together.
+    """
+    along, model, roots = basis.along(sample), posterior.model, np.sqrt(sample.sample_weights)
+    scores = posterior.read.dose_model.score(sample.dose)
+    scores = scores - along @ np.linalg.lstsq(along * roots[:, None], scores * roots, rcond=1e-10)[0]
+    slopes = model.family.slope(model.linked(sample, sample.dose))
+    functions = along @ basis.of_modifier @ square_root(smooth)
+    return SETTINGS.varying_bias * posterior.product_bias * slopes * scores * functions.T
+
+
+def _average_error(
+    posterior: Posterior, basis: SurfaceBasis, features: Any, sample: Block, overlap: Array
+) -> Array:
     """Of the sums behind `overlap`. The averages mix the mean curves of the rows under each B-spline."""
-    features, sample = posterior.with_features(sample)
     along = basis.along(sample)
     weighted = along.T * sample.sample_weights
     mixed = (np.linalg.pinv(weighted @ along, 1e-12, hermitian=True) @ overlap).transpose(1, 0, 2)

@@ -12,6 +12,9 @@ class SurfaceSettings:
     # rate for a smooth function. The prior gives later ones next to no room.
     waves: tuple[float, float] = (1.3, 1.05)  # of the dose, and of the modifier
     most_waves: int = 10
+    # The spread of the outcome model's product bias along the modifier, over its standard error. The bound
+    # allows one. Without any, test_parallel finds modification where the confounders all but fix the dose.
+    varying_bias: float = 0.7
     # The priors on the modification. Variances are in multiples of what the rows resolve.
     sizes: int = 8  # from the least to more than all that the rows show
     least_size: float = 0.5  # none is zero, so that intervals allow for a modification that is unseen
