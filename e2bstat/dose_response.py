@@ -70,7 +70,10 @@ class DoseResponse:
         A number, such as age, with which the curve may change smoothly. It is always adjusted for.
     tolerance : float or dict of str to float, optional
         As for `Balance`, and obeyed. Without one, the default gives up balance that does not pay.
-    moments, marginal_moments, interactions, sample_weights, base_weights, subset, missing
+    missing : {"raise", "drop", "keep"}
+        As for `Balance`. "keep" also keeps the rows that lack the outcome, which must be missing at random
+        given the dose and the confounders. With `event` or `absorb`, those are still dropped.
+    moments, marginal_moments, interactions, sample_weights, base_weights, subset
         As for `Balance`.
 
     References
@@ -140,7 +143,7 @@ class DoseResponse:
             ``poly(a, 2)``, ``piecewise(a)`` or ``local(a)``; ``s(a, k=5)``, with at most that many basis
             functions; or the unpenalised ``ns(a, 3)``, ``bs(a, df=5)`` and ``cut(a, breaks)``, as in R.
         data : data frame
-        missing : {"drop", "raise"}
+        missing : {"drop", "raise", "keep"}
             By default, rows with missing values are dropped with a warning.
         **options
             Those of `DoseResponse`. One with a value for each row may be a column's name.

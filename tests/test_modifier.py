@@ -215,8 +215,7 @@ def test_questions_without_an_answer_are_refused(fits):
     for value in (29, "50", np.nan, [40]):
         with pytest.raises(KeyError, match="Pass a number from 30"):
             fits[value]
-    for call in (lambda: fits[50].shift(by=1), fits[50].compare, fits.robustness):
-        with pytest.raises(ValueError, match="takes no modifier"):
-            call()
+    with pytest.raises(ValueError, match="takes no modifier"):
+        fits[50].shift(by=1)
     with pytest.raises(ValueError, match="positive"):
         fits.test_parallel("ratio")

@@ -108,6 +108,8 @@ def describe_doses(
     def tally(block: Block) -> tuple[Array, ...]:
         own, survey, outcome = block.per_time(block.weights), block.sample_weights, _outcome(block) - shift
         sums = tallied(block, edges, points)
+        if block.response_weights is not None:  # the transformed outcome varies more than the real one
+            survey, outcome = survey * block.stands_for, block.recorded - shift
         moments = [survey.sum(), survey @ outcome, survey @ outcome**2, own.sum()]
         return sums, np.array(moments), count_weights(own)
 

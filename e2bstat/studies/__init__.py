@@ -7,6 +7,7 @@ from typing import Any
 from e2bstat.inputs.roles import ROLES, Role
 from e2bstat.records.analysis import CurveFacts
 from e2bstat.records.options import FitOptions
+from e2bstat.studies.censoring.missing.steps import Nonresponse
 from e2bstat.studies.censoring.steps import Censoring
 from e2bstat.studies.fixed_effects.steps import Panels
 from e2bstat.studies.interface import StudyKind, Words
@@ -18,6 +19,7 @@ KINDS: dict[str, type[StudyKind]] = {
     "absorb": Panels,
     "event": Censoring,
     "exposure": Rates,
+    "missing": Nonresponse,
     "modifier": Modification,
 }
 

@@ -14,7 +14,10 @@
 #' @param ... Must be empty. The arguments after it need their full names.
 #' @param subset The rows to use, as in [lm()]. The others still count in a survey's design.
 #' @param na.action As in [lm()]. If it is not given, dropping rows gives a warning.
-#' @param missing `"raise"` is the same as `na.action = na.fail`.
+#' @param missing `"raise"` is the same as `na.action = na.fail`. `"keep"` keeps the rows that lack a confounder, which
+#'   gets an indicator and a filled value, or a level of its own. That assumes that it does not confound where it is
+#'   missing. It also keeps those that lack the outcome, which must be missing at random given the dose and the
+#'   confounders, except with `Surv()` or fixed effects. `na.action` deals with the other gaps.
 #' @param moments Powers of each non-binary confounder, up to this one, are made uncorrelated with the dose.
 #' @param marginal_moments Powers of the dose and of each non-binary confounder, up to this one, keep their
 #'   means.
@@ -34,7 +37,7 @@
 #' @return An `e2b_balance`: a list with `weights` (of mean one), `ess` (Kish's effective sample size),
 #'   and the doses and confounders as `treat` and `covs`. See [e2b-methods], [summary.e2b()], [balance_table()] and
 #'   [plot.e2b_balance()].
-#' @examples
+#' @examplesIf e2bstat_available()
 #' d <- simulate_study(500, seed = 0)
 #' b <- balance(dose ~ age + log(income) + female + region, d, moments = 2)
 #' summary(b)
@@ -63,7 +66,7 @@ balance <- function(formula, data = NULL, ..., subset = NULL, na.action = NULL, 
 #'   need one of `fit$subgroups` or `fit$parts`.
 #' @param doses By default, five quantiles.
 #' @return A data frame, or for `weights_se()` a vector like `weights(fit)`.
-#' @examples
+#' @examplesIf e2bstat_available()
 #' b <- balance(dose ~ age + region, simulate_study(500, seed = 0))
 #' balance_table(b)
 #' head(weights_se(b))

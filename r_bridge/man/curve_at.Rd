@@ -43,6 +43,7 @@ plot_over_time(fit, doses = NULL, level = 0.95, ...)
 incidence, or the mean time, with straight lines between the horizons.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fits <- dose_response(outcome ~ s(dose) | income + region, d, modifier = age, seed = 0)
 contrast(curve_at(fits, 55), 6, reference = 4)
@@ -50,4 +51,5 @@ plot_contrast(fits, 6, reference = 4)
 
 risks <- dose_response(age ~ dose | income, d, event = event, horizon = c(40, 50, 60), method = "entropy")
 plot_over_time(risks, c(4, 6))
+\dontshow{\}) # examplesIf}
 }

@@ -67,9 +67,11 @@ that at a reference dose, and \code{derivative()} gives its slope. All are on th
 that the formula took is not taken again.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(500, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 get_prediction(fit, 3:7, simultaneous = TRUE)
 contrast(fit, c(5, 6), reference = 4)
 derivative(fit, 5)
+\dontshow{\}) # examplesIf}
 }

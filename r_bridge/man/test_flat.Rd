@@ -31,6 +31,7 @@ Between subgroups or horizons, or along a modifier, \code{test_equal()} tests th
 that their curves differ by a constant.
 }
 \examples{
+\dontshow{if (e2bstat_available()) withAutoprint(\{ # examplesIf}
 d <- simulate_study(600, seed = 0)
 fit <- dose_response(outcome ~ s(dose) | age + region, d, method = "entropy")
 test_flat(fit)
@@ -38,4 +39,5 @@ test_linear(fit)
 by_sex <- update(fit, by = female)
 test_equal(by_sex)
 test_parallel(by_sex)
+\dontshow{\}) # examplesIf}
 }

@@ -76,7 +76,7 @@ class SurfaceRows(WeightedRows):
     def of(
         cls, rows: Rows, basis: SurfaceBasis, adjustment: Adjustment | None, smooth: Array
     ) -> "SurfaceRows":
-        """From rows with their final weights. `smooth` is the covariance of smooth functions of the modifier."""
+        """From rows with their final weights. `smooth` is the prior of a function of the modifier."""
         if adjustment is None:
             return cls(rows, basis)
         posterior, theirs = adjustment.posterior, adjustment.model is not adjustment.posterior.model
@@ -96,11 +96,11 @@ class SurfaceRows(WeightedRows):
         design = growth * basis.at_rows(sample)
         both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
         overlap = averaging.overlap(sample, both)
-        fitted = posterior.sum_errors(sample)(sample.dose, both)[0]
-        features, own = posterior.with_features(sample)
+        fitted = posterior.sum_errors(sample)(sample.dose, both * sample.stands_for[:, None])[0]
+        features, modelled = posterior.with_features(sample)
         judged = judging.overlap(sample, both) if theirs else overlap
-        average = _average_error(posterior, basis, features, own, judged)
-        varying = _varying_bias(posterior, basis, own, smooth) @ both
+        average = _average_error(posterior, basis, features, modelled, judged)
+        varying = _varying_bias(posterior, basis, modelled, smooth) @ both
         pieces = (
             np.vstack([varying, fitted - average]),
             np.vstack([0 * varying, fitted * adjustment.share_fitted(rows)]),
