@@ -88,9 +88,11 @@ vignettes: .venv/.ready-docs
 			--NbConvertApp.output_files_dir=figures build/$$name.ipynb; \
 	done
 
+# Installs a wheel, and the last commit, into empty environments.
 check-install: .venv/.ready
 	$(ONE_THREAD) "$(VENV)/python" tools/check_install.py "$(TORCH)"
 
+# With each dependency at its lower bound.
 test-oldest:
 	$(PYTHON) -m venv --clear build/oldest
 	$(PYTHON) tools/lower_bounds.py > build/oldest/bounds.txt

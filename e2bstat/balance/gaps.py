@@ -1,4 +1,17 @@
-"""The doses that some kind of row never gets, although many other rows do."""
+"""The doses that some kind of row never gets, although many other rows do.
+
+A kind is a level of a factor or two-valued column, or the third of the rows at either end of the dose that a
+linear regression expects. It needs m ≥ 10 rows. A stretch of doses with none of them and a share q of all the
+rows is a gap when:
+
+- had the dose been randomised, the chance of any such gap would be under 1%;
+- q is at least √(3/m), which passes over tails that ordinary confounding only thins; and
+- q is at least 1% at an end of the doses, or 10% between them.
+
+A hole in all the doses is a gap too, whose kind is "any confounders". It must span a tenth of the range
+between the 1% and 99% quantiles, and be wider than the spacing of the doses beside it explains. The stretch
+beside a point mass is not counted.
+"""
 
 import math
 from collections.abc import Callable, Sequence

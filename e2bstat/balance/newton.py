@@ -1,6 +1,18 @@
 """Damped Newton on the dual of entropy balancing, with BFGS updates where Hessians are dear.
 
 The dual is log Σ exp(ℓ − Gλ) + slack·|λ|. Its minimum gives the weights w ∝ exp(ℓ − Gλ).
+
+- Passes centre each block as they read it, so the matrix G of constraints is formed only when it is small.
+- The start on large data is a subsample's solution and Hessian.
+- A step is one Cholesky solve, or with slack a small lasso problem. It backtracks until φ falls, and if it
+  was cut short the next ones get a ridge. BFGS updates the Hessian until that is slower than making a new
+  one.
+- Success is every constraint within 10⁻⁷ of its range, on all the rows, and a next step that would move the
+  log weights by under 10⁻⁶. On large data the last step is not evaluated, when the rate of convergence puts
+  it well within both.
+- Failure is proved by a λ with maxᵢ(−gᵢ′λ) + Σ δⱼ|λⱼ| < 0, or assumed after 300 steps. Bisection then finds
+  the smallest tolerance, on a subsample to which it adds the rows that contradict each proof. The terms at
+  fault are those with the largest multipliers in the last proof.
 """
 
 import math

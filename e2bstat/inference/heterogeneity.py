@@ -1,4 +1,10 @@
-"""Whether independent groups share the same few quantities, each with a covariance of its own."""
+"""Whether independent groups share the same few quantities, each with a covariance of its own.
+
+Each subgroup's part of the Wald statistic is carried from Hotelling's distribution to chi-squared, so that
+many subgroups do not use up the degrees of freedom. For flexible curves the level and slope are also tested
+alone, and Simes' rule joins the two p-values. Lines and polynomials under `cov_type="HC0"` get the textbook
+Wald test, which rejects too often in many small subgroups.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,10 @@
-"""Rubin's rules for curves and tests fitted to several imputed data sets."""
+"""Rubin's rules for curves and tests fitted to several imputed data sets.
+
+- Tests use the D1 rule, with Reiter's degrees of freedom for clusters and surveys, and for lines and
+  polynomials match mitml's `testConstraints`. Reiter's formula is undefined for a line in up to five
+  imputations, which gets Barnard and Rubin's. A flexible curve keeps Hotelling's factor.
+- Fits that test different numbers of contrasts use D2, which has little power with few imputations.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,6 +1,11 @@
 """The figures that describe fewer than ten people, which a file without rows and a report leave out.
 
 The correlation of a one-person level with the dose is that person's dose, on another scale.
+
+A level's correlation with the dose gives its mean dose. So a file without rows and the report leave out the
+balance figures and multipliers of any level with under ten rows, and the refit without a confounder that sets
+only such rows apart. A factor's figures add up, so if the hidden levels have under ten rows in all, the next
+smallest goes too, as does any imbalance that the others take on for them.
 """
 
 import re

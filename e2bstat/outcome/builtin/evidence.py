@@ -3,6 +3,10 @@
 A term's coefficients have the variance of its kind, times a factor of its own that is drawn around one. A
 kind can thus hold many small effects and a few strong ones. Nothing is selected, so the fit moves smoothly
 with the data.
+
+With q = |coefficients|² / noise and γ the degrees of freedom of each of a kind's T terms, a round updates the
+kind's variance v to (Σ q / ρ + c / (n T)) / (Σ γ + 1), and each factor ρ to (q / v + 1) / (γ + 1). The kind's
+`prior` names c.
 """
 
 from collections.abc import Mapping
