@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from e2bstat.outcome.builtin.noise import NoiseSize
 from e2bstat.outcome.builtin.posterior import Posterior
 from e2bstat.outcome.builtin.refit import _MOST_STEPS, _stepped, _terms, _trusted_share
 from e2bstat.outcome.builtin.regression import Likelihood
@@ -33,7 +34,13 @@ def fit_again(each: Sequence[MemoryRows], like: Posterior) -> list[tuple[MemoryR
         if features is None:
             features, counts = MemoryRows(large).map(like.read), like.likelihood.noise.counts(large)
             expected = np.hstack([part["expected rank"][0, 0] for part in features])
-        posterior = _scored(posterior, replace(large, weights=counts, expected_dose=expected), features)
+        large = replace(large, weights=counts, expected_dose=expected)
+        posterior = _scored(posterior, large, features)
+        if (noise := posterior.likelihood.noise).spread is not None:  # its size follows the outcome's units
+            means = posterior.likelihood.level + _terms(posterior, _parts(large, features))
+            spread = NoiseSize.fit(means, large.outcome - means, large, noise.spread.dose)
+            likelihood = replace(posterior.likelihood, noise=replace(noise, spread=spread))
+            posterior = _scored(replace(posterior, likelihood=likelihood), large, features)
         fitted.append(replace(posterior, read=like.read))
     loadings = {name: np.vstack([own.loadings[name] for own in fitted]) for name in like.loadings}
     curves, doses = map(
@@ -45,10 +52,14 @@ def fit_again(each: Sequence[MemoryRows], like: Posterior) -> list[tuple[MemoryR
     ]
 
 
+def _parts(large: Block, features: list[Features]) -> Any:
+    return list(zip(MemoryRows(large).map(lambda block: block), features, strict=True))
+
+
 def _scored(posterior: Posterior, large: Block, features: list[Features]) -> Posterior:
     """The `weights` of the rows are their counts."""
     likelihood, counts = Likelihood.of(large, posterior.likelihood.noise), large.weights
-    parts: Any = list(zip(MemoryRows(large).map(lambda block: block), features, strict=True))
+    parts = _parts(large, features)
     posterior = replace(posterior, likelihood=likelihood)
     terms = _terms(posterior, parts)
     for _ in range(_MOST_STEPS):
