@@ -38,13 +38,16 @@ def fits():
 MANY = {"data": simulate(4200), "method": "entropy", "doubly_robust": True}
 
 
-@pytest.mark.parametrize("options", [{}, MANY, MANY | {"measure": "mean_time"}])
+@pytest.mark.parametrize("options", [{}, MANY, MANY | {"measure": "mean_time", "horizon": [0.4, 1]}])
 def test_a_horizon_agrees_with_its_own_fit(fits, options):
-    family, single = fit(**options) if options else fits, fit(horizon=1, **options).get_prediction(DOSES)
-    found = family[1].get_prediction(DOSES)
+    family = fit(**options) if options else fits
+    first, second, *_ = family
+    found, single = (
+        each.get_prediction(DOSES) for each in (family[first], fit(**options | {"horizon": first}))
+    )
     assert np.all(np.abs(found.predicted_mean - single.predicted_mean) < 0.5 * single.se_mean)
     assert found.se_mean == pytest.approx(single.se_mean, rel=0.15)
-    assert family.difference(0, 2, 1).conf_int()[0, 0] > 0
+    assert family.difference(0, second, first).conf_int()[0, 0] > 0
 
 
 def test_a_horizons_other_routes_do_not_take_the_shared_weights(fits):
