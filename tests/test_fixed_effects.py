@@ -239,7 +239,7 @@ def test_every_result_works(data, confounders, tmp_path):
     assert_allclose(fit.variance_parts([0, 1]).sum(axis=1), fit.get_prediction([0, 1]).se_mean ** 2)
     assert len(fit.sensitivity(dose=1, reference=0).table()) == (confounders != "1")
     fit.report(tmp_path / "fit.html")
-    assert "Fixed effects for unit (60 levels) and year (6 levels)" in (tmp_path / "fit.html").read_text()
+    assert "fixed effects for unit (60 levels) and year (6 levels)" in (tmp_path / "fit.html").read_text()
     assert_allclose(e2bstat.pool([fit, loaded]).predict([0, 1]), fit.predict([0, 1]))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from e2bstat.outcome.builtin.effects import spared
 from e2bstat.outcome.builtin.evidence import maximise
 from e2bstat.outcome.builtin.loops import in_single
+from e2bstat.outcome.builtin.noise import NoiseSize
 from e2bstat.outcome.builtin.posterior import Posterior
 from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.settings import SETTINGS
@@ -43,10 +44,18 @@ def refit_to_outcome(posterior: Posterior, large: Block, parts: list[Part]) -> P
     likelihood, counts = Likelihood.of(large, posterior.likelihood.noise), large.weights
     posterior = replace(posterior, likelihood=likelihood)
     terms = _terms(posterior, parts)
-    for _ in range(_MOST_STEPS):
+    for count in range(_MOST_STEPS):
         unit = np.average(likelihood.working(large, terms)[1], weights=counts)
         if (noise := likelihood.dispersion(large, terms, counts)) is None:
-            return _stepped(posterior, parts, unit, None)
+            posterior = _stepped(posterior, parts, unit, None)
+            if count or (spread := likelihood.noise.spread) is None:
+                break
+            # The variance function follows the outcome's units, so it is fitted again, and then the terms.
+            means = likelihood.level + (terms := _terms(posterior, parts))
+            spread = NoiseSize.fit(means, large.outcome - means, large, spread.dose)
+            likelihood = replace(likelihood, noise=replace(likelihood.noise, spread=spread))
+            posterior = replace(posterior, likelihood=likelihood)
+            continue
         left = max(1 - posterior.evidence.freedom.sum() / counts.sum(), 0.2)
         posterior, step, share = _halved(posterior, large, parts, terms, unit, noise / unit / left)
         if share == 1 and np.average(step**2, weights=counts) < _SETTLED**2:
