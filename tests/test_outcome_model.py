@@ -19,7 +19,7 @@ from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Design, Kind
 from e2bstat.rows.blocks import Block, MemoryRows
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.warp import waves
+from e2bstat.rows.ranks import waves
 
 CONFOUNDING = {
     "square": lambda a, x: x[:, 0] ** 2 - 1,

@@ -178,9 +178,9 @@ def test_a_panel_gets_the_slope_within_its_units():
 def test_without_an_outcome_model_little_is_given_up_and_the_summary_says_that_it_stays():
     notes = fit_to(low_level(0.015), doubly_robust=False).summary().notes
     assert any("its confounding stays in the estimate" in note for note in notes)
-    assert not settle(narrow(0.95), carried=False)[0].constraints.slack.any()
+    assert not settle(narrow(0.95), augmented=False)[0].constraints.slack.any()
     with pytest.raises(BalanceError, match="use the default DoseResponse"):
-        settle(sites(50), carried=False)
+        settle(sites(50), augmented=False)
 
 
 @settings(max_examples=60)

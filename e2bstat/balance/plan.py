@@ -24,7 +24,7 @@ from e2bstat.inputs.study import Study
 from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
 
 # With no outcome model, the share of the dose's variance that the confounders may explain after weighting.
-MOST_UNCARRIED = 0.1
+MOST_UNADJUSTED = 0.1
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class BalancePlan:
 
     relaxation: Relaxation
     multipliers: Array
-    carried: bool  # whether an outcome model takes off the confounding that the weights leave
+    augmented: bool  # whether an outcome model takes off the confounding that the weights leave
 
     @property
     def constraints(self) -> Constraints:
@@ -69,7 +69,7 @@ class BalancePlan:
                 "The base weights are too uneven to balance. Use base weights closer to equal."
             )
         weighted = with_weights(rows, relaxation.problem.constraints, solution.point)
-        notes = relaxation.notes(self.carried)
+        notes = relaxation.notes(self.augmented)
         return Balanced(weighted, solution.point.multipliers, relaxation.problem, notes)
 
 
@@ -78,13 +78,13 @@ def plan_balance(
     options: BalanceOptions,
     *,
     point_mass: float | None = None,
-    carried: bool = True,
+    augmented: bool = True,
     residuals: Callable[[], tuple[Block, Array]] | None = None,
 ) -> BalancePlan:
     """Relax what cannot be had, or raise `BalanceError` if the confounders all but fix the dose.
 
-    Rows at the dose `point_mass` keep their share and get the confounders' overall means. Where no outcome
-    model has `carried` the rest, balance is exact if that is possible at all, and little may be given up.
+    Rows at the dose `point_mass` keep their share and get the confounders' overall means. Unless an outcome
+    model has `augmented` the weights, balance is exact if that is possible, and little may be given up.
     Where it is dear, the model's `residuals` on some rows say how much of it pays. A tolerance is obeyed.
     """
     problem = set_up(study, options, point_mass)
@@ -101,9 +101,9 @@ def plan_balance(
     if dose_is_fixed(problem, strict.levels):
         raise explain(problem, strict.factors, strict.levels)
     free = options.tolerance is None
-    relaxation, trial, solution = attempt(strict.by_level() if free and carried else strict)
-    if free and (carried or not solution.converged):
-        if not carried:
+    relaxation, trial, solution = attempt(strict.by_level() if free and augmented else strict)
+    if free and (augmented or not solution.converged):
+        if not augmented:
             relaxation, trial, solution = attempt(strict.by_level())
         if not solution.converged and too_few_rows(problem):
             raise explain(problem, strict.factors, strict.levels)
@@ -111,10 +111,10 @@ def plan_balance(
             relaxation, trial, solution = attempt(relaxation.as_it_pays(price, *residuals()))
         if not solution.converged or _margin(trial, solution) < 0:
             relaxation, trial, solution = attempt(relaxation.jointly(rows))
-    if not solution.converged or (free and not carried and _explained(trial, solution) > MOST_UNCARRIED):
+    if not solution.converged or (free and not augmented and _explained(trial, solution) > MOST_UNADJUSTED):
         raise explain(problem, strict.factors, strict.levels)
     multipliers = relaxation.problem.constraints.convert(solution.point.multipliers, trial.constraints)
-    return BalancePlan(relaxation, multipliers, carried)
+    return BalancePlan(relaxation, multipliers, augmented)
 
 
 def _cost(problem: Problem, solution: Solution) -> float:

@@ -97,7 +97,7 @@ class Relaxation:
         tolerances[:, [feature for feature in unseen if feature < problem.candidates.width]] = np.inf
         return replace(problem, tolerances=tolerances).on(rows)
 
-    def notes(self, carried: bool) -> tuple[str, ...]:
+    def notes(self, augmented: bool) -> tuple[str, ...]:
         problem, notes = self.problem, []
         dose, names = problem.study.labels.dose, problem.names
         if self.distant:
@@ -123,7 +123,7 @@ class Relaxation:
         rest = (
             "The outcome model adjusts for it, so the curve leans on that model, and the intervals allow "
             "for its uncertainty."
-            if carried
+            if augmented
             else f"With {setting('doubly_robust', False)} its confounding stays in the estimate, and the "
             "intervals are widened by the outcome model's estimate of that bias."
         )

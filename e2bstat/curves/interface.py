@@ -19,7 +19,7 @@ class NormalEquations:
     noise: Array
     unconfounded: bool = False  # whether the outcome model's confounding has been taken off the response
     free_slope: bool = False  # whether a smoother must leave the straight line, and allow for some bends
-    steadier: "NormalEquations | None" = None  # for the same curve, from which to judge its shape
+    unweighted: "NormalEquations | None" = None  # for the same curve, from which to judge its shape
 
 
 class Smoother(Protocol):

@@ -6,7 +6,7 @@ from e2bstat.curves.basis import Basis, Recombined
 from e2bstat.curves.settings import SETTINGS
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.warp import quantiles
+from e2bstat.rows.ranks import quantiles
 
 
 def splines(dose: Dose, pieces: int, degree: int, spread: float = 0.0) -> Basis:
@@ -17,11 +17,11 @@ def splines(dose: Dose, pieces: int, degree: int, spread: float = 0.0) -> Basis:
     """
     if dose.support is not None:
         return Basis.splines(dose.support, 1)
-    breaks, warp = quantiles(dose.continuous, np.linspace(0.0, 1.0, pieces + 1)), dose.warp
+    breaks, rank = quantiles(dose.continuous, np.linspace(0.0, 1.0, pieces + 1)), dose.rank
     if spread:
-        ranks = warp(breaks[1:-1])
+        ranks = rank(breaks[1:-1])
         ranks += spread * (np.linspace(ranks[0], ranks[-1], len(ranks)) - ranks)
-        breaks[2:-2] = np.interp(ranks[1:-1], warp.heights, warp.nodes)
+        breaks[2:-2] = np.interp(ranks[1:-1], rank.heights, rank.nodes)
     # A sparse tail spans much of the dose's range, so it gets knots of its own.
     tail = np.array([0.5, 0.15] if degree > 1 else []) / pieces
     breaks = np.unique(np.r_[breaks, quantiles(dose.continuous, np.r_[tail, 1 - tail])])

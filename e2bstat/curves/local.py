@@ -26,7 +26,7 @@ def local(dose: Dose, degree: int) -> Curve:
     offsets = (centres - centres[:, None]) / dose.continuous.std()
     padding = ((0, 0), (0, basis.size - len(centres)), (0, 0))
     lines = np.pad(np.stack([np.ones_like(offsets), offsets], axis=-1), padding)
-    warped = dose.warp(centres)
+    warped = dose.rank(centres)
     gaps = np.abs(warped - warped[:, None])
     neighbour = np.sort(gaps, axis=1)[:, [min(2, len(centres) - 1)]]
     on_grid = basis(dose.grid)

@@ -73,9 +73,9 @@ class WeightedRows:
         """The part of the moment that is known confounding, which was neither subtracted nor balanced."""
         return self._totals[1][1]
 
-    def noise(self, family: Family, coefficients: Array, freedom: float) -> MomentNoise:
-        """About a curve that spent `freedom` parameters."""
-        used = self.used + freedom / len(self.sample)
+    def noise(self, family: Family, coefficients: Array, edf: float) -> MomentNoise:
+        """About a curve that spent `edf` parameters."""
+        used = self.used + edf / len(self.sample)
         return CurveNoise.fit(self.sample, self.basis, family, coefficients, used).of_moment(self.rows)
 
     def covariance(self, noise: MomentNoise) -> Array:
@@ -104,14 +104,14 @@ class WeightedRows:
         `always`, a stretch whose outcomes are themselves nearer to an end is left there.
         """
         mass, observed, sample = self.gram.sum(axis=0), self._totals[1][2], self.sample
-        spared = (
+        boundary_margin = (
             np.minimum(
                 np.median(sample.outcome[sample.outcome > 0]) if sample.outcome.any() else 1.0,
                 self.moment.sum() / self.gram.sum() * mass,
             )
             / 2
         )
-        lowest = family.lower * mass + spared
+        lowest = family.lower * mass + boundary_margin
         highest = family.upper * (mass + 1e-300) - np.minimum(
             0.5, (1 - self.moment.sum() / self.gram.sum()) * mass / 2
         )
@@ -153,8 +153,8 @@ class WeightedRows:
 def regress(data: WeightedRows, curve: Curve, family: Family) -> Regression:
     # Under a link, the generalised least-squares update may not converge in a sparse tail of the doses. So
     # fall back to penalised iteratively reweighted least squares, whose problem is convex.
-    for leans in (True, False) if data.removed else (False,):
-        if (fitted := _scored(data, curve, family, leans)) is not None:
+    for gls in (True, False) if data.removed else (False,):
+        if (fitted := _scored(data, curve, family, gls)) is not None:
             return fitted
     raise CurveFitError(
         f"The curve has no finite {family.link_name} at some doses: the outcome is at its limit on all the "
@@ -162,7 +162,7 @@ def regress(data: WeightedRows, curve: Curve, family: Family) -> Regression:
     )
 
 
-def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Regression | None:
+def _scored(data: WeightedRows, curve: Curve, family: Family, gls: bool) -> Regression | None:
     """None if scoring does not settle."""
     linear, coefficients = family.link_name == "identity", data.level(family)
     guessed = data.guess is not None and data.guess[0] == family.link_name
@@ -182,11 +182,11 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, leans: bool) -> Re
                 'curve="spline" or a simpler curve.'
             )
         if curve.tune is not None and step in _TUNING_STEPS and moved > _SETTLED:
-            freedom = len(gram) if linear else np.trace(smoother.bread(gram) @ gram) * (step > 0)
-            equations = _equations(data, family, coefficients, freedom, gram, working)
+            edf = len(gram) if linear else np.trace(smoother.bread(gram) @ gram) * (step > 0)
+            equations = _equations(data, family, coefficients, edf, gram, working)
             # The first tuning took the whole curve for noise, so it is done again however little that moves.
             smoother, moved = (
-                curve.tune(replace(equations, unconfounded=leans)),
+                curve.tune(replace(equations, unconfounded=gls)),
                 0.0 if step or guessed else np.inf,
             )
         bread = smoother.bread(gram)
@@ -213,14 +213,14 @@ def _about(data: WeightedRows, family: Family, coefficients: Array, moment: Arra
 
 
 def _equations(
-    data: WeightedRows, family: Family, coefficients: Array, freedom: float, gram: Array, working: Array
+    data: WeightedRows, family: Family, coefficients: Array, edf: float, gram: Array, working: Array
 ) -> NormalEquations:
     """What a smoother is tuned to. Under the identity, the noise is that about the unsmoothed curve."""
-    unconfounded, steadier = working - data.leftover, None
+    unconfounded, unweighted = working - data.leftover, None
     if (plain := data.unweighted) is not None:
         own = _about(plain, family, coefficients, plain.moment - plain.excess(family))
-        steadier = _equations(plain, family, coefficients, freedom, *own)
+        unweighted = _equations(plain, family, coefficients, edf, *own)
     if family.link_name == "identity":
         coefficients = _offset(coefficients) + np.linalg.lstsq(gram, unconfounded, rcond=1e-12)[0]
-    noise = data.covariance(data.noise(family, coefficients, freedom))
-    return NormalEquations(gram, unconfounded, noise, free_slope=data.free_slope, steadier=steadier)
+    noise = data.covariance(data.noise(family, coefficients, edf))
+    return NormalEquations(gram, unconfounded, noise, free_slope=data.free_slope, unweighted=unweighted)

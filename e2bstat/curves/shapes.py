@@ -11,7 +11,7 @@ from e2bstat.curves.settings import SETTINGS
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.point_mass import LEAST_ROWS, THIN_SHARE
-from e2bstat.rows.warp import log_bend
+from e2bstat.rows.ranks import log_bend
 
 _SIZES = 6  # of the wiggles, from the least that the data can show to the whole signal
 _VAGUE = 100.0  # times the signal: next to no belief
@@ -50,7 +50,7 @@ class Shapes:
 
         # Wiggles run from analytic to once differentiable, along the dose's ranks and along the dose.
         beyond = plain - np.clip(plain, plain[0], plain[len(basis.centres) - 1])  # a point mass has no rank
-        ranks, kernels = dose.warp(basis.places) * np.sqrt(12) + beyond, []
+        ranks, kernels = dose.rank(basis.places) * np.sqrt(12) + beyond, []
         for place in (ranks, plain):
             gaps = np.abs(place[:, None] - place) / SETTINGS.length
             kernels += [np.exp(-(gaps**2) / 12), np.exp(-(gaps**2) / 2), (1 + gaps) * np.exp(-gaps)]

@@ -106,8 +106,8 @@ def _likely(shapes: Shapes, seen: _Penalisable) -> tuple[Array, Array]:
 
 def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     """Average the fits under each prior for the curve, weighted by the prior's marginal likelihood."""
-    own, steadier = _Penalisable.of(shapes, equations), equations.steadier
-    priors, shares = _likely(shapes, own if steadier is None else _Penalisable.of(shapes, steadier))
+    own, unweighted = _Penalisable.of(shapes, equations), equations.unweighted
+    priors, shares = _likely(shapes, own if unweighted is None else _Penalisable.of(shapes, unweighted))
     gram, moment, rest = own.gram, own.moment, own.rest
 
     breads = _posterior_breads(priors, gram, own.whitening)

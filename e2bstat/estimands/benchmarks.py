@@ -9,7 +9,7 @@ from e2bstat.estimands.settings import SETTINGS
 from e2bstat.inputs.study import Labels
 from e2bstat.rows.blocks import Array, Block, MemoryRows
 from e2bstat.rows.intercepts import CrossProducts
-from e2bstat.rows.warp import Warp, waves
+from e2bstat.rows.ranks import RankTransform, waves
 
 _LIFT = 1e-10  # on the diagonal, so that a copy of another column explains nothing and breaks nothing
 
@@ -37,7 +37,7 @@ class Benchmark:
 
 def bends_of(values: Array) -> Callable[[Array], Array]:
     """(n, 1 + cosines): the square of a column like this one, and cosines of its rank."""
-    centre, spread, rank = values.mean(), values.std() + 1e-300, Warp.fit(values)
+    centre, spread, rank = values.mean(), values.std() + 1e-300, RankTransform.fit(values)
     return lambda new: np.column_stack([((new - centre) / spread) ** 2, waves(rank(new), SETTINGS.cosines).T])
 
 

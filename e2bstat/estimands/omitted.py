@@ -20,7 +20,7 @@ from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.estimands.benchmarks import Benchmark, bends_of, measure_benchmarks
 from e2bstat.estimands.settings import SETTINGS
-from e2bstat.inference.covariance import MOST_TAKEN
+from e2bstat.inference.covariance import MAX_LEVERAGE
 from e2bstat.inference.rubin import pool_errors
 from e2bstat.records.fit import Fit
 from e2bstat.rows.blocks import Array, Block, Rows
@@ -88,7 +88,7 @@ def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float, am
         raise ValueError(f"The confounders determine {fit.analysis.dose}, so no other can explain any of it.")
     # As in least squares, the slopes take alike from both. What else the models fitted is given back.
     adjustment = modelled and modelled.weighting.adjustment
-    spent = np.clip(adjustment.flexibility, 0, MOST_TAKEN) if adjustment else np.zeros(2)
+    spent = np.clip(adjustment.flexibility, 0, MAX_LEVERAGE) if adjustment else np.zeros(2)
     noise = np.r_[variances[0] / (1 - spent[0]), variances[1:] / (1 - spent[1])]
 
     def on_link(block: Block) -> tuple[Array, float]:

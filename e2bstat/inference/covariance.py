@@ -19,7 +19,7 @@ from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import SamplingDesign, Totals
 from e2bstat.weights.interface import Method, Weighting
 
-MOST_TAKEN = 0.8  # of a residual's variance, that a correction gives back
+MAX_LEVERAGE = 0.8  # of a residual's variance, that a correction gives back
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ def linearised(
     data: WeightedRows,
     fitted: Regression,
     fixed: bool,
-    carried: Array,
+    noise_map: Array,
 ) -> Linearised:
-    """The noise is `carried` by this matrix, since an outcome model takes up some of it."""
+    """The noise is multiplied by `noise_map`, since an outcome model takes up some of it."""
     rows, basis, corrected = data.rows, data.basis, is_corrected(fitted, fixed)
     residuals = _residuals(fitted, data.used if corrected else None)
 
@@ -62,7 +62,7 @@ def linearised(
 
     influence = through_weights(weighting.rows, scores, None if fixed else weighting.equations)
     if weighting.adjustment is not None:
-        influence = _with_averaging(influence, carried, rows, basis, weighting.adjustment)
+        influence = _with_averaging(influence, noise_map, rows, basis, weighting.adjustment)
     heavy = cluster_leverage(rows, design, basis, fitted.family, fitted) if corrected else None
     return Linearised(weighting.rows, influence, rows.sum(squares)[0], heavy)
 
@@ -86,10 +86,10 @@ def sandwich(
     """`fixed` holds the weights and the outcome model fixed, and allows for no bias."""
     adjustment, corrected = weighting.adjustment, is_corrected(fitted, fixed)
     bread = fitted.smoother.bread(fitted.gram)
-    carried, rest = np.eye(len(bread)), None
+    noise_map, rest = np.eye(len(bread)), None
     if corrected and fitted.noise is not None and data.model_error is not None:
-        carried, rest = data.model_error.given(fitted.noise.total)
-    found = linearise(weighting, design, data, fitted, fixed, carried)
+        noise_map, rest = data.model_error.given(fitted.noise.total)
+    found = linearise(weighting, design, data, fitted, fixed, noise_map)
     rows, influence, squares, heavy = found.rows, found.influence, found.squares, found.heavy
     wording, detail = of_sandwich(method, weighting, fixed=fixed, corrected=corrected)
     spread = (heavy or design).covariance(rows, influence)
@@ -108,7 +108,7 @@ def sandwich(
         moment.append(VariancePart("imbalance", wording, np.outer(data.leftover, data.leftover)))
     # Rare events and skewed outcomes leave small residuals just where the curve comes out too low. So where
     # they are smaller than the model of the noise expects, the model stands.
-    short = bread @ carried @ (fitted.noise.independent - squares) @ carried.T @ bread.T
+    short = bread @ noise_map @ (fitted.noise.independent - squares) @ noise_map.T @ bread.T
     short = positive_part(short, np.diag(1 / (data.gram.diagonal() + data.gram.diagonal().mean() / 100)))
     shortfall = VariancePart("unseen_noise", "a model-based lower bound on the residual variance", short)
     parts = (*(part.mapped(bread) for part in moment), shortfall, *smoothing(curve, fitted))
@@ -128,14 +128,14 @@ def _residuals(fitted: Regression, used: float | None) -> Callable[[Block, Bande
         residuals = (block.adjusted if used is None else block.unconfounded) - family.mean(linked)
         if used is not None:
             leverage = block.weights * family.slope(linked) * design.quadratic(bread)
-            residuals /= np.sqrt((1 - np.clip(leverage, 0, MOST_TAKEN)) * (1 - min(used, MOST_TAKEN)))
+            residuals /= np.sqrt((1 - np.clip(leverage, 0, MAX_LEVERAGE)) * (1 - min(used, MAX_LEVERAGE)))
         return block.weights * residuals
 
     return weighted
 
 
 def _with_averaging(
-    influence: Influence, carried: Array, rows: Rows, basis: Basis, adjustment: Adjustment
+    influence: Influence, noise_map: Array, rows: Rows, basis: Basis, adjustment: Adjustment
 ) -> Influence:
     """The curve is an average of the rows' own curves, and other rows would have given another."""
     model, average, own = adjustment.model, adjustment.average, adjustment.model.basis
@@ -147,7 +147,7 @@ def _with_averaging(
         total -= average @ averaged
         if block.survey_weights is not None:
             total *= block.survey_weights[:, None]
-        total += influence(block) @ carried.T
+        total += influence(block) @ noise_map.T
         return total
 
     return with_averaging

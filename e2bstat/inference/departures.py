@@ -15,7 +15,7 @@ from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.settings import SETTINGS
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.warp import waves
+from e2bstat.rows.ranks import waves
 
 
 def shape_contrasts(
@@ -55,7 +55,7 @@ def departures(basis: Basis, doses: Dose, gram: Array, degree: int, parametric: 
     if basis.size > SETTINGS.waves + 3:
         point_mass = candidates[:, len(basis.centres) :]
         candidates = np.hstack(
-            [basis.through(waves(doses.warp(basis.centres), SETTINGS.waves).T), point_mass]
+            [basis.through(waves(doses.rank(basis.centres), SETTINGS.waves).T), point_mass]
         )
         least = 0.1  # what is nearly held already differs only in the tails, where few rows are
     if not parametric or basis.degree == 0:  # for steps, it is the test of trend

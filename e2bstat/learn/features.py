@@ -13,7 +13,7 @@ from e2bstat.learn.settings import SETTINGS
 from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.warp import waves
+from e2bstat.rows.ranks import waves
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,13 @@ class Features:
         elif training.features == "log-density":
             raw = partial(_log_density, density)
         else:
-            raw = partial(_full, dose, adjustment.posterior.surprise, density, training.responses == "pilot")
+            raw = partial(
+                _full,
+                dose,
+                adjustment.posterior.residual_and_log_ratio,
+                density,
+                training.responses == "pilot",
+            )
         values = raw(sample)
         scales = values.std(axis=1, keepdims=True)
         varies = scales > 1e-12 * np.abs(values).max(axis=1, keepdims=True)
@@ -49,17 +55,21 @@ def _log_density(density: DoseDensity, block: Block) -> Array:
 
 
 def _full(
-    dose: Dose, surprise: Callable[[Block], Array], density: DoseDensity, with_outcome: bool, block: Block
+    dose: Dose,
+    residual_and_log_ratio: Callable[[Block], Array],
+    density: DoseDensity,
+    with_outcome: bool,
+    block: Block,
 ) -> Array:
     """Summaries of the confounders, alone and times functions of the dose."""
-    along = waves(dose.warp(block.dose), 4)
+    along = waves(dose.rank(block.dose), 4)
     if dose.point_mass is not None:
         along = np.vstack([along, block.dose == dose.point_mass])
     scores = [block.expected_dose, block.expected_dose**2 - 1]
     if with_outcome:
         scores.append(block.confounding - block.subtracted)
     crossed = (along[:, None] * np.array(scores)).reshape(-1, len(block))
-    return np.vstack([_log_density(density, block), surprise(block), along, scores, crossed])
+    return np.vstack([_log_density(density, block), residual_and_log_ratio(block), along, scores, crossed])
 
 
 def _users(function: Callable[[Array, Array], Array], block: Block) -> Array:

@@ -6,15 +6,15 @@ import numpy as np
 import torch
 
 from e2bstat.learn.moments import Gram, Moments
-from e2bstat.learn.responses import Rehearsal, Responses
+from e2bstat.learn.responses import Responses, TrainingSample
 from e2bstat.rows.design import cluster_codes
 
 
 class CurveError:
     """The curve is S(w) y, so responses F with true curves T have an expected error of ‖SF − T‖² + ‖Sσ‖²."""
 
-    def __init__(self, rehearsal: Rehearsal, responses: Responses) -> None:
-        sample, basis, grid = rehearsal.sample, rehearsal.curve.basis, rehearsal.dose.grid
+    def __init__(self, training_sample: TrainingSample, responses: Responses) -> None:
+        sample, basis, grid = training_sample.sample, training_sample.curve.basis, training_sample.dose.grid
         design = basis(sample.dose)
         weighted = design.T * sample.sample_weights
         # A curve that the basis cannot follow is judged by its closest fit over the population's doses.
@@ -24,15 +24,15 @@ class CurveError:
         self._design, self._on_grid = torch.from_numpy(design), torch.from_numpy(on_grid)
         # Single precision halves the time of long training. The size keeps any units within its range.
         self._size = float(np.ptp(responses.values)) + 1e-300
-        values = np.empty(responses.values.shape[::-1], "f8" if rehearsal.adjustment.removes else "f4")
+        values = np.empty(responses.values.shape[::-1], "f8" if training_sample.adjustment.removes else "f4")
         self._rows = basis.banded(sample), np.divide(responses.values.T, self._size, out=values)
         self._truth = torch.from_numpy(
             np.pad(on_grid @ truth, ((0, 0), (len(responses.values) - truth.shape[1], 0)))
         )
-        self._smoother, self._mixed, self._rehearsal = responses.smoother, responses.mixed, rehearsal
+        self._smoother, self._mixed, self._rehearsal = responses.smoother, responses.mixed, training_sample
         self._spread, self._clusters = torch.from_numpy(np.sqrt(responses.noise)), cluster_codes(sample)
         self._sampling, self._evenness = torch.tensor(sample.sample_weights), responses.evenness
-        shared = rehearsal.adjustment.posterior.shared
+        shared = training_sample.adjustment.posterior.shared
         self._share = shared / (1 + shared)  # of a row's variance, that is its cluster's
 
     def expected(self, weights: torch.Tensor) -> torch.Tensor:

@@ -14,7 +14,7 @@ from e2bstat.learn.settings import PRIOR, SETTINGS
 from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.warp import waves
+from e2bstat.rows.ranks import waves
 
 _ORDERS = np.arange(1, 7)[:, None]  # of the cosines that random curves are made of
 
@@ -44,7 +44,7 @@ class Responses:
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class TrainingSample:
     """The training rows, under their first weights."""
 
     sample: Block
@@ -68,9 +68,9 @@ class Rehearsal:
         return self.curve.tune(NormalEquations(weighted @ design, moment, (weighted * noise) @ weighted.T))
 
 
-def from_posterior(rehearsal: Rehearsal) -> Responses:
+def from_posterior(training_sample: TrainingSample) -> Responses:
     """The outcome model's posterior: confounding found but not subtracted, and what it is unsure of."""
-    sample, adjustment = rehearsal.sample, rehearsal.adjustment
+    sample, adjustment = training_sample.sample, training_sample.adjustment
     posterior, basis = adjustment.posterior, adjustment.posterior.basis
     # Fewer rows may train than the model saw, so the confounding grows to keep its proportion to the noise.
     enlarged, errors = np.sqrt(max(posterior.rows / len(sample), 1.0)), posterior.errors(sample)
@@ -83,28 +83,28 @@ def from_posterior(rehearsal: Rehearsal) -> Responses:
     noise = CurveNoise.fit(sample, basis, FAMILIES["gaussian"], rough, used).variance(sample, design)
     # The model's own curve, and bends a little larger than the rows could show.
     found = design @ adjustment.curve
-    bends = _bends(rehearsal) / _ORDERS * np.sqrt(SETTINGS.bends * noise.mean() / len(sample))
+    bends = _bends(training_sample) / _ORDERS * np.sqrt(SETTINGS.bends * noise.mean() / len(sample))
     curves = np.vstack([found - found.mean(), bends])
-    if not (rehearsal.curve.is_spline and adjustment.removes):
-        smoother = rehearsal.smoother(sample.unconfounded, noise)
+    if not (training_sample.curve.is_spline and adjustment.removes):
+        smoother = training_sample.smoother(sample.unconfounded, noise)
         return Responses.apart(confounding, curves, noise, smoother, SETTINGS.evenness)
     # The final smoother will lean on the doses whose weights are steady. It never shrinks the level.
     level = np.full(len(sample), np.sqrt(np.mean(noise + np.sum(curves**2, axis=0))))
     return Responses.apart(confounding, np.vstack([curves, level]), noise, None, SETTINGS.evenness)
 
 
-def _bends(rehearsal: Rehearsal) -> Array:
-    return waves(rehearsal.dose.warp(rehearsal.sample.dose), len(_ORDERS))
+def _bends(training_sample: TrainingSample) -> Array:
+    return waves(training_sample.dose.rank(training_sample.sample.dose), len(_ORDERS))
 
 
-def from_prior(rehearsal: Rehearsal, rng: np.random.Generator) -> Responses:
+def from_prior(training_sample: TrainingSample, rng: np.random.Generator) -> Responses:
     """Smooth functions of confounders and dose, as large in all as the outcome's variance less its noise."""
-    sample = rehearsal.sample
+    sample = training_sample.sample
     z, shares = (
-        rehearsal.adjustment.posterior.standardised(sample),
+        training_sample.adjustment.posterior.standardised(sample),
         sample.sample_weights / sample.sample_weights.sum(),
     )
-    noise = shares @ rehearsal.residuals() ** 2
+    noise = shares @ training_sample.residuals() ** 2
     signal = max(np.cov(sample.outcome, aweights=shares) - noise, PRIOR.least_signal * noise)
 
     def sized(values: Array, share: float) -> Array:
@@ -116,7 +116,7 @@ def from_prior(rehearsal: Rehearsal, rng: np.random.Generator) -> Responses:
     ridges = np.cos(directions @ z / np.sqrt(max(len(z), 1)) + rng.uniform(0, 2 * np.pi, (PRIOR.ridges, 1)))
     with_dose = np.clip(sample.expected_dose, -3, 3) ** np.array([[1], [2], [3]]) / [[1], [2], [6]]
     straight = np.vstack([sized(z, PRIOR.slopes), sized(with_dose, PRIOR.expected_dose)])
-    along = _bends(rehearsal)
+    along = _bends(training_sample)
     curved = [sized(np.clip(z, -3, 3) ** 2, PRIOR.bends), sized(ridges, PRIOR.bends)]
     confounding = np.vstack(
         [straight, *curved, *(straight * wave for wave in sized(along[:2], PRIOR.modified))]
@@ -125,15 +125,17 @@ def from_prior(rehearsal: Rehearsal, rng: np.random.Generator) -> Responses:
         confounding = rng.normal(size=(PRIOR.most, len(confounding))) @ confounding / PRIOR.most**0.5
     curves = sized(along / _ORDERS**PRIOR.smoothness, PRIOR.curve * signal)
     even = np.full(len(sample), noise)
-    smoother = rehearsal.smoother(curves.sum(axis=0), even)
+    smoother = training_sample.smoother(curves.sum(axis=0), even)
     return Responses.apart([np.sqrt(signal) * confounding], PRIOR.emphasis * curves, even, smoother, 0.0)
 
 
 def from_user(
-    generator: Callable[[np.random.Generator], Response], rehearsal: Rehearsal, rng: np.random.Generator
+    generator: Callable[[np.random.Generator], Response],
+    training_sample: TrainingSample,
+    rng: np.random.Generator,
 ) -> Responses:
     """Draws from the user's generator. The true curve is the response averaged over the rows at each dose."""
-    sample, basis = rehearsal.sample, cubic_splines(rehearsal.dose)
+    sample, basis = training_sample.sample, cubic_splines(training_sample.dose)
     interpolate = (basis(sample.dose) @ basis.interpolation).T
 
     def evaluate(response: Response, dose: Array) -> Array:
@@ -152,6 +154,6 @@ def from_user(
         curves[draw] = np.average(at_places, axis=1, weights=sample.sample_weights) @ interpolate
         values[draw] = evaluate(response, sample.dose)
     scale = PRIOR.draws**-0.5
-    noise = np.full(len(sample), np.average(rehearsal.residuals() ** 2, weights=sample.sample_weights))
-    smoother = rehearsal.smoother(curves[0], noise)
+    noise = np.full(len(sample), np.average(training_sample.residuals() ** 2, weights=sample.sample_weights))
+    smoother = training_sample.smoother(curves[0], noise)
     return Responses(scale * values, scale * curves, noise, smoother, mixed=False)

@@ -70,16 +70,14 @@ def train(
     def exact() -> torch.Tensor:
         return error.expected(weigh(log_base_weights()))
 
-    def rehearsed() -> torch.Tensor:
+    def sampled() -> torch.Tensor:
         weights = (across or weigh)(log_base_weights())
         return (
             error.expected(weights) if training.batch is None else error.sampled(weights, training.batch, rng)
         )
 
     is_exact = training.batch is None and across is None
-    losses = _descend(
-        network.train(), exact if is_exact else rehearsed, None if is_exact else exact, training
-    )
+    losses = _descend(network.train(), exact if is_exact else sampled, None if is_exact else exact, training)
     return LogBaseWeights(features, network.eval()), losses
 
 

@@ -7,7 +7,7 @@ from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.keys import draw
 from e2bstat.rows.projection import FixedEffects
-from e2bstat.rows.warp import Warp, waves
+from e2bstat.rows.ranks import RankTransform, waves
 
 _STEPS = 8  # of Gauss-Newton
 _WAVES = 3  # cosines of each variable's rank
@@ -61,4 +61,4 @@ def _design(sample: Block) -> Array:
     values = np.column_stack([sample.dose, sample.confounders])
     values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
     curved = [column for column in values.T if len(np.unique(column)) > 2][: SETTINGS.leading]
-    return np.vstack([values.T, *(waves(Warp.fit(column)(column), _WAVES) for column in curved)]).T
+    return np.vstack([values.T, *(waves(RankTransform.fit(column)(column), _WAVES) for column in curved)]).T

@@ -12,7 +12,7 @@ from e2bstat.records.fit import Fit
 from e2bstat.results.overlap import Overlap
 from e2bstat.rows.blocks import Array, Block, MemoryRows
 from e2bstat.rows.profile import DoseProfile, tallied
-from e2bstat.rows.warp import quantiles
+from e2bstat.rows.ranks import quantiles
 
 CENTRES = np.linspace(0.0, 1.0, 21)  # as quantiles of the modifier
 REACH = 0.1  # of the rows, on each side of a centre

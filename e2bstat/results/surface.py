@@ -25,7 +25,7 @@ from e2bstat.results.storage.plain import from_plain, to_plain
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.intercepts import Columns
 from e2bstat.rows.profile import DoseProfile, rounded
-from e2bstat.rows.warp import quantiles
+from e2bstat.rows.ranks import quantiles
 
 Refits = tuple[
     dict[str, Surface], dict[str, str]

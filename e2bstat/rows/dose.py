@@ -7,7 +7,7 @@ import numpy as np
 
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.keys import draw
-from e2bstat.rows.warp import Warp, quantiles
+from e2bstat.rows.ranks import RankTransform, quantiles
 
 FEW_DOSES = 7
 _SAMPLE_ROWS = 50_000
@@ -48,8 +48,8 @@ class Dose:
         return self.sample if self.point_mass is None else self.sample[self.sample != self.point_mass]
 
     @cached_property
-    def warp(self) -> Warp:
-        return Warp.fit(self.continuous, evenness=0.8)
+    def rank(self) -> RankTransform:
+        return RankTransform.fit(self.continuous, evenness=0.8)
 
     @cached_property
     def grid(self) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from e2bstat.rows.blocks import Array, Block, Rows
-from e2bstat.rows.warp import log_bend
+from e2bstat.rows.ranks import log_bend
 
 SAMPLE_ROWS = 100_000
 BINS = 120

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from e2bstat.balance.plan import BalancePlan, plan_balance
 from e2bstat.learn.density import DoseDensity
-from e2bstat.learn.responses import Rehearsal
+from e2bstat.learn.responses import TrainingSample
 from e2bstat.learn.settings import SETTINGS
 from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.rows.blocks import Array, Block, Rows
@@ -30,7 +30,7 @@ def weigh(task: Task) -> Weighting:
             task.study,
             task.balance,
             point_mass=find_point_mass(task.dose.sample),
-            carried=task.doubly_robust,
+            augmented=task.doubly_robust,
             residuals=(task.residuals or residuals) if judged else None,
         )
         progress.update()
@@ -56,9 +56,9 @@ def _learn(
     size = SETTINGS.refining_rows if adjustment.removes else SETTINGS.removing_rows
     sample = plan.weigh(draw(rows, max(size, SETTINGS.rows_per_constraint * len(plan.slack))))
     density = DoseDensity.fit(sample.dose, sample.sample_weights)
-    rehearsal = Rehearsal(sample, task.dose, task.curve, adjustment)
-    learned, losses = learn_base_weights(task.training, rehearsal, plan, density, task.seed)
-    marginal, ratio = density.log_density(sample.dose), adjustment.posterior.surprise(sample)[1]
+    training_sample = TrainingSample(sample, task.dose, task.curve, adjustment)
+    learned, losses = learn_base_weights(task.training, training_sample, plan, density, task.seed)
+    marginal, ratio = density.log_density(sample.dose), adjustment.posterior.residual_and_log_ratio(sample)[1]
     return learned, Trained(learned.network, losses, learned(sample), marginal, marginal + ratio)
 
 

@@ -17,8 +17,8 @@ from e2bstat.rows.keys import draw
 def fit_again(each: Sequence[MemoryRows], like: Posterior) -> list[tuple[MemoryRows, Posterior]]:
     """As `fit_builtin`, for rows that differ only in their outcomes. Each fit starts from the one before.
 
-    The model of the dose, the ridges, the trees and the link are not sought again, so the features are read
-    once for all.
+    The model of the dose, the single indices, the trees and the link are not sought again, so the features
+    are read once for all.
     """
     posterior, readers, fitted = like, None, []
     for rows in each:

@@ -8,7 +8,7 @@ from e2bstat.balance.kernels import independent
 from e2bstat.outcome.builtin.loops import standardised
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block
-from e2bstat.rows.warp import Warp, waves
+from e2bstat.rows.ranks import RankTransform, waves
 
 FAR = 4.0  # standard deviations, beyond which squares and products level off
 
@@ -20,7 +20,7 @@ class Marginals:
     columns: Array
     centres: Array
     scales: Array
-    ranks: tuple[Warp | None, ...]  # None for a column of two values
+    ranks: tuple[RankTransform | None, ...]  # None for a column of two values
     gaps: Array  # between those two values, standardised
     leading: int
 
@@ -40,7 +40,9 @@ class Marginals:
         kept = order[independent(covariance[np.ix_(order, order)], 1e-9)]
         scales = np.sqrt(covariance.diagonal()[kept])
         columns = (centred[place] / scale for place, scale in zip(kept, scales, strict=True))
-        ranks = tuple(None if ((z == z.min()) | (z == z.max())).all() else Warp.fit(z) for z in columns)
+        ranks = tuple(
+            None if ((z == z.min()) | (z == z.max())).all() else RankTransform.fit(z) for z in columns
+        )
         gaps = np.ptp(centred, axis=1)[kept] / scales
         return cls(kept, (values[0] + shifts)[kept], scales, ranks, gaps, len(kept))
 

@@ -12,7 +12,7 @@ def dose_functions(dose: Dose, basis: Basis, typical: Array) -> dict[str, Array]
     """By name, each of shape (functions, basis.size). All but "one" are zero at the `typical` basis."""
     places = basis.places
     line = (places - dose.sample.mean()) / dose.sample.std()
-    bounded, rank = np.clip(line, -FAR, FAR), dose.warp(places)
+    bounded, rank = np.clip(line, -FAR, FAR), dose.rank(places)
     cosines = smooth(rank, 12) / np.sqrt(np.arange(1, 13))[:, None]
     values = {
         "line": line[None],

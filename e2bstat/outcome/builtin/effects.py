@@ -30,7 +30,7 @@ def without_effects(block: Block, matrix: Array, weights: Array) -> Array:
     return matrix
 
 
-def spared(block: Block) -> float:
+def residual_df_share(block: Block) -> float:
     """The share of the rows' degrees of freedom that the effects leave."""
     if block.absorbed is None:
         return 1.0

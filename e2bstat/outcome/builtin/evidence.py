@@ -28,7 +28,7 @@ class Evidence:
     mean: Array
     root: Array  # R, lower triangular, where R'R is the posterior covariance
     noise: float
-    freedom: Array  # how far the data, and not the prior, decide each coefficient
+    edf: Array  # how far the data, and not the prior, decide each coefficient
     log_evidence: float
     variances: Variances
 
@@ -62,7 +62,7 @@ def maximise(
             # MacKay's update, squared size over degrees of freedom, each with its prior's share added.
             sizes, used = (
                 np.bincount(term_of, found.mean**2) / found.noise,
-                np.bincount(term_of, found.freedom),
+                np.bincount(term_of, found.edf),
             )
             kinds = (np.bincount(kind_of, sizes / factors) + resolved) / (np.bincount(kind_of, used) + 1)
             kinds = np.maximum(kinds, floors)
@@ -82,8 +82,8 @@ def _given(
     rotated, total = root @ (scales * squares[-1, :-1]), squares[-1, -1]
     # The floor keeps an outcome without noise from ending in rounding error.
     noise = known or max(total - rotated @ rotated, 1e-8 * total, 1e-200) / count
-    freedom = np.maximum(1 - np.einsum("ij,ij->j", root, root), 0.0)
+    edf = np.maximum(1 - np.einsum("ij,ij->j", root, root), 0.0)
     log_evidence = np.log(root.diagonal()).sum() - count / 2 * np.log(noise)
     mean = scales * (rotated @ root)
     root *= scales * np.sqrt(noise)
-    return Evidence(mean, root, noise, freedom, log_evidence, variances)
+    return Evidence(mean, root, noise, edf, log_evidence, variances)

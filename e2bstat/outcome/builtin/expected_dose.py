@@ -14,7 +14,7 @@ from e2bstat.outcome.builtin.regression import Fitted, Regressions
 from e2bstat.outcome.builtin.terms import CURVE, Features, Kind, Loadings
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.interpolation import interpolate
-from e2bstat.rows.warp import Warp
+from e2bstat.rows.ranks import RankTransform
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class DoseModel:
     doses: Array  # distinct, in order
     scores: Array  # their normal scores
     loadings: Loadings  # of the expected score and the expected dose, standardised; and of its straight part
-    rank: Warp  # of the expected score
+    rank: RankTransform  # of the expected score
     spread: float  # its standard deviation
     noise: float  # and that of the rest of the score
     error: float  # the mean square error of the expected score's bends, over the square of `noise`
@@ -43,8 +43,10 @@ class DoseModel:
         loadings = {name: np.stack([*two, two[1] * (name == "slope")]) for name, two in loadings.items()}
         doses, scores, which = _normal_scores(sample)
         rest = max(np.sqrt(shares @ (scores[which] - expected[0]) ** 2), 1e-3)
-        error = fitted.design.bending(evidence.freedom) / counts.sum()
-        return cls(doses, scores, loadings, Warp.fit(expected[0] / spreads[0]), spreads[0], rest, error)
+        error = fitted.design.nonlinear_df(evidence.edf) / counts.sum()
+        return cls(
+            doses, scores, loadings, RankTransform.fit(expected[0] / spreads[0]), spreads[0], rest, error
+        )
 
     def boosted(self, trees: Boosted | None) -> "DoseModel":
         """With the noise that these trees leave, and their own error."""
@@ -66,7 +68,7 @@ class DoseModel:
     def score(self, doses: Array) -> Array:
         return interpolate(doses, self.doses, self.scores)
 
-    def surprise(self, block: Block) -> Array:
+    def residual_and_log_ratio(self, block: Block) -> Array:
         """(2, n): each dose's standardised residual, and its log conditional over marginal density."""
         score = self.score(block.dose)
         residual = (score - self.spread * block.expected_dose) / self.noise

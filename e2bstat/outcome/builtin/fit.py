@@ -10,14 +10,14 @@ from e2bstat.curves.knots import cubic_splines
 from e2bstat.outcome.builtin.confounders import Marginals
 from e2bstat.outcome.builtin.dose_functions import centred, dose_functions
 from e2bstat.outcome.builtin.expected_dose import regress_dose
+from e2bstat.outcome.builtin.feature_map import FeatureMap
 from e2bstat.outcome.builtin.modifier import NAMED_MODIFIER
-from e2bstat.outcome.builtin.noise import Noise, NoiseSize
+from e2bstat.outcome.builtin.noise import Noise, VarianceFunction
 from e2bstat.outcome.builtin.posterior import Posterior
-from e2bstat.outcome.builtin.reader import Reader
 from e2bstat.outcome.builtin.refit import refit
 from e2bstat.outcome.builtin.regression import Fitted, Regressions
-from e2bstat.outcome.builtin.ridge import Ridge, ridge_features
 from e2bstat.outcome.builtin.settings import SETTINGS, TREES
+from e2bstat.outcome.builtin.single_index import SingleIndex, index_features
 from e2bstat.outcome.builtin.terms import (
     ADDITIVE,
     BOOSTED,
@@ -25,7 +25,7 @@ from e2bstat.outcome.builtin.terms import (
     EXPECTED,
     JOINT,
     MODIFIERS,
-    RIDGE,
+    SINGLE_INDEX,
     Features,
 )
 from e2bstat.outcome.builtin.trees import Trees
@@ -44,24 +44,24 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None, pilot: bool = Fal
     typical = np.average(at_rows, axis=0, weights=sample.sample_weights)
     regressions = Regressions(sample, at_rows, dose_functions(dose, basis, typical))
     confounders = _with_leading(Marginals.fit(large), regressions)
-    read, features = Reader.fit(confounders, sample, Noise(IDENTITY))
+    read, features = FeatureMap.fit(confounders, sample, Noise(IDENTITY))
 
     first = _first_fit(regressions, features, family)
     noise, sample = first.likelihood.noise, replace(sample, expected_dose=features["expected rank"][0, 0])
     if noise.family == IDENTITY:
         noise = replace(
-            noise, spread=NoiseSize.fit(first.means, sample.outcome - first.means, sample, dose.warp)
+            noise, spread=VarianceFunction.fit(first.means, sample.outcome - first.means, sample, dose.rank)
         )
     noise, regressions = noise.with_dependence(sample, first.means), replace(regressions, sample=sample)
     if (
         noise.repeated > 1 / 2
     ):  # rows that are mostly copies would lead the dose's model to learn them by heart
-        read, features = Reader.fit(confounders, sample, Noise(IDENTITY, repeated=noise.repeated))
+        read, features = FeatureMap.fit(confounders, sample, Noise(IDENTITY, repeated=noise.repeated))
     regressions = _with_shape(regressions, first, typical)
     kinds = [*CURVE, *ADDITIVE, *EXPECTED, *JOINT, *MODIFIERS, *(NAMED_MODIFIER if read.modifier else ())]
-    if ridges := _ridges(first, regressions, features, noise):
-        read, kinds = replace(read, ridges=ridges), [*kinds, *RIDGE]
-        features |= ridge_features(ridges, features["bounded"][:, 0])
+    if indices := _single_indices(first, regressions, features, noise):
+        read, kinds = replace(read, indices=indices), [*kinds, *SINGLE_INDEX]
+        features |= index_features(indices, features["bounded"][:, 0])
     full = regressions.fit(kinds, features, noise, first)
 
     posterior = Posterior(
@@ -139,26 +139,28 @@ def _first_fit(regressions: Regressions, features: Features, family: Family | No
     ]
     skew = min(sample.outcome.std() / sample.outcome.mean(), 1.0)
     log_odds = SETTINGS.log_odds * (2 * skew - 1) + len(sample) / 2 * (misfit[1] - misfit[0])
-    log_odds += adding.evidence.freedom.sum() - multiplying.evidence.freedom.sum()
+    log_odds += adding.evidence.edf.sum() - multiplying.evidence.edf.sum()
     return multiplying if log_odds > 0 else adding
 
 
-def _ridges(fit: Fitted, regressions: Regressions, features: Features, noise: Noise) -> tuple[Ridge, ...]:
+def _single_indices(
+    fit: Fitted, regressions: Regressions, features: Features, noise: Noise
+) -> tuple[SingleIndex, ...]:
     """Each is sought in what a fit with the ones before it leaves."""
-    sample, z, kinds = regressions.sample, features["bounded"][:, 0], (*fit.design.kinds, *RIDGE)
-    found: list[Ridge] = []
-    while len(found) < SETTINGS.ridges:
+    sample, z, kinds = regressions.sample, features["bounded"][:, 0], (*fit.design.kinds, *SINGLE_INDEX)
+    found: list[SingleIndex] = []
+    while len(found) < SETTINGS.indices:
         if found:
-            fit = regressions.fit(kinds, features | ridge_features(found, z), noise)
+            fit = regressions.fit(kinds, features | index_features(found, z), noise)
         response, precision = replace(fit.likelihood, noise=noise).working(sample, fit.scores)
         curve = regressions.at_rows @ fit.design.collapsed(fit.evidence.mean)[0][0]
         weights = noise.counts(sample) * precision / precision.mean()
-        others = fit.scores - curve - sum(ridge.curve(z) for ridge in found)
+        others = fit.scores - curve - sum(index.curve(z) for index in found)
         expected = np.vstack(
             [np.ones(len(curve)), features["expected rank"][0], features["expected dose"][0]]
         )
         of_dose = curve - np.linalg.lstsq(expected.T, curve, rcond=None)[0] @ expected
-        if (ridge := Ridge.find(z, others, response - fit.scores, of_dose, weights)) is None:
+        if (index := SingleIndex.find(z, others, response - fit.scores, of_dose, weights)) is None:
             break
-        found.append(ridge)
+        found.append(index)
     return tuple(found)

@@ -7,7 +7,7 @@ import numpy as np
 from e2bstat.outcome.builtin.confounders import FAR, smooth
 from e2bstat.outcome.builtin.terms import Features, Kind
 from e2bstat.rows.blocks import Array, Block
-from e2bstat.rows.warp import Warp
+from e2bstat.rows.ranks import RankTransform
 
 # The slopes on the dose and on the expected dose both change along the modifier, under their own priors.
 # Without these terms, a confounder that goes with the modifier would take its interaction.
@@ -22,11 +22,11 @@ NAMED_MODIFIER = (
 
 @dataclass(frozen=True)
 class ModifierTerms:
-    rank: Warp
+    rank: RankTransform
 
     @classmethod
     def fit(cls, sample: Block) -> "ModifierTerms | None":
-        return None if sample.modifier is None else cls(Warp.fit(sample.modifier))
+        return None if sample.modifier is None else cls(RankTransform.fit(sample.modifier))
 
     def features(self, block: Block, expected: Array) -> Features:
         """From the expected dose, as a standardised score."""

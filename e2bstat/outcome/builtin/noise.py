@@ -6,28 +6,28 @@ import numpy as np
 
 from e2bstat.curves.family import Family
 from e2bstat.curves.scoring import FisherScoring
-from e2bstat.outcome.builtin.effects import spared, without_effects
+from e2bstat.outcome.builtin.effects import residual_df_share, without_effects
 from e2bstat.outcome.builtin.loops import pull_together
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.design import cluster_codes, shared_variance
 from e2bstat.rows.keys import row_keys
-from e2bstat.rows.warp import Warp, waves
+from e2bstat.rows.ranks import RankTransform, waves
 
 
 @dataclass(frozen=True)
-class NoiseSize:
+class VarianceFunction:
     """Under the identity link, how the noise goes with the fitted value, the dose and the expected dose."""
 
-    fitted: Warp
-    dose: Warp
-    expected: Warp
+    fitted: RankTransform
+    dose: RankTransform
+    expected: RankTransform
     coefficients: Array
 
     @classmethod
-    def fit(cls, fitted: Array, residuals: Array, sample: Block, dose: Warp) -> "NoiseSize":
+    def fit(cls, fitted: Array, residuals: Array, sample: Block, dose: RankTransform) -> "VarianceFunction":
         """A ridge gamma regression of the absolute residuals, which outliers move less than squares."""
-        spread = cls(Warp.fit(fitted), dose, Warp.fit(sample.expected_dose), np.zeros(9))
+        spread = cls(RankTransform.fit(fitted), dose, RankTransform.fit(sample.expected_dose), np.zeros(9))
         features, weights = spread._features(fitted, sample), sample.sample_weights
         typical = np.average(np.abs(residuals), weights=weights) + 1e-8 * sample.outcome.std() + 1e-100
         information = (features * weights) @ features.T + SETTINGS.noise_rows * np.eye(len(features))
@@ -54,7 +54,7 @@ class NoiseSize:
 @dataclass(frozen=True)
 class Noise:
     family: Family
-    spread: NoiseSize | None = None
+    spread: VarianceFunction | None = None
     repeated: float = 0.0  # the correlation of rows that have the same dose and confounders
     shared: float = 0.0  # the variance of a cluster's shock, over that of a row's own noise
     informative: float = 1.0  # the sampling weights' design effect on the score, over Kish's
@@ -79,7 +79,7 @@ class Noise:
             cells = _cells(sample)
             weights = weights / (1 + self.repeated * (np.bincount(cells)[cells] - 1))
         worth = (weights @ sampling) / weights.sum() * self.informative
-        return weights / worth * spared(sample)
+        return weights / worth * residual_df_share(sample)
 
     def whitened(self, matrix: Array, precision: Array, block: Block) -> Array:
         """The rows of `matrix`, in place, under the linear map that makes the noise even and independent."""

@@ -9,7 +9,7 @@ from scipy.linalg import blas
 
 from e2bstat.curves.basis import Basis
 from e2bstat.outcome.builtin.evidence import Evidence
-from e2bstat.outcome.builtin.reader import Reader, weighed
+from e2bstat.outcome.builtin.feature_map import FeatureMap, weighed
 from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.settings import SETTINGS, TREES
 from e2bstat.outcome.builtin.terms import Design, Features, Loadings
@@ -21,7 +21,7 @@ from e2bstat.rows.blocks import Array, Block
 class Posterior:
     """It holds no rows but those of the first draw, which the kernel keeps."""
 
-    read: Reader
+    read: FeatureMap
     basis: Basis
     design: Design
     likelihood: Likelihood
@@ -41,7 +41,7 @@ class Posterior:
     @cached_property
     def used(self) -> float:
         """The share of the rows' degrees of freedom that the terms with confounders took."""
-        parts = self.design.parts(self.evidence.freedom)
+        parts = self.design.parts(self.evidence.edf)
         return sum(part.sum() for kind, _, part in parts if kind.features != "one") / self.rows
 
     @cached_property
@@ -52,7 +52,7 @@ class Posterior:
         own variance, and each mean square error is its noise times its degrees of freedom over the rows.
         """
         dose, trees = self.read.dose_model, self.read.trees and self.read.trees.boosted[0]
-        error = self.design.bending(self.evidence.freedom) / self.rows + (
+        error = self.design.nonlinear_df(self.evidence.edf) / self.rows + (
             TREES.systematic * trees.error if trees else 0.0
         )
         return SETTINGS.alike * float(np.sqrt(self.evidence.noise * error * dose.error)) / dose.noise
@@ -63,8 +63,8 @@ class Posterior:
         return self.likelihood.noise.shared
 
     @property
-    def surprise(self) -> Callable[[Block], Array]:
-        return self.read.dose_model.surprise
+    def residual_and_log_ratio(self) -> Callable[[Block], Array]:
+        return self.read.dose_model.residual_and_log_ratio
 
     def standardised(self, block: Block) -> Array:
         """(p, n): the confounders."""

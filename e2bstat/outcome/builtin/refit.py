@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from e2bstat.outcome.builtin.effects import spared
+from e2bstat.outcome.builtin.effects import residual_df_share
 from e2bstat.outcome.builtin.evidence import maximise
 from e2bstat.outcome.builtin.loops import in_single
-from e2bstat.outcome.builtin.noise import NoiseSize
+from e2bstat.outcome.builtin.noise import VarianceFunction
 from e2bstat.outcome.builtin.posterior import Posterior
 from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.settings import SETTINGS
@@ -52,11 +52,11 @@ def refit_to_outcome(posterior: Posterior, large: Block, parts: list[Part]) -> P
                 break
             # The variance function follows the outcome's units, so it is fitted again, and then the terms.
             means = likelihood.level + (terms := _terms(posterior, parts))
-            spread = NoiseSize.fit(means, large.outcome - means, large, spread.dose)
+            spread = VarianceFunction.fit(means, large.outcome - means, large, spread.dose)
             likelihood = replace(likelihood, noise=replace(likelihood.noise, spread=spread))
             posterior = replace(posterior, likelihood=likelihood)
             continue
-        left = max(1 - posterior.evidence.freedom.sum() / counts.sum(), 0.2)
+        left = max(1 - posterior.evidence.edf.sum() / counts.sum(), 0.2)
         posterior, step, share = _halved(posterior, large, parts, terms, unit, noise / unit / left)
         if share == 1 and np.average(step**2, weights=counts) < _SETTLED**2:
             break
@@ -97,7 +97,7 @@ def _stepped(posterior: Posterior, parts: list[Part], unit: float, noise: float 
         block = replace(block, expected_dose=features["expected rank"][0, 0])
         terms = scale * (coefficients @ design.matrix(features, at_rows, columns[:-1]))
         response, precision = likelihood.working(block, likelihood.scores(block, terms))
-        weights = block.weights * spared(block)  # each block fits its own fixed effects
+        weights = block.weights * residual_df_share(block)  # each block fits its own fixed effects
         columns[-1] = np.clip((response - terms) / size, -_LARGEST, _LARGEST)
         squares += likelihood.squares(block, columns, weights * precision / unit)
         count += weights.sum()

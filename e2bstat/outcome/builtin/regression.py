@@ -110,7 +110,7 @@ class Regressions:
         matrix = design.matrix(features, self.at_rows)
         variances: Variances = {} if start is None else start.evidence.variances
         scores = likelihood.scores(sample, np.zeros(len(sample))) if start is None else start.scores
-        used = 0.0 if start is None else start.evidence.freedom.sum()
+        used = 0.0 if start is None else start.evidence.edf.sum()
         # Under a link, the variances' updates are shared out among the scoring steps.
         rounds = 1 if noise.family.link_name == "identity" else SETTINGS.steps // (1 if start is None else 2)
         for _ in (scoring := FisherScoring(scores, noise.family.longest_step, rounds)):
@@ -120,7 +120,7 @@ class Regressions:
             known = likelihood.dispersion(sample, scores, counts)
             known = known and known / unit / max(1 - used / counts.sum(), 0.2)
             evidence = maximise(design, squares, counts.sum(), variances, SETTINGS.steps // rounds, known)
-            variances, used = evidence.variances, evidence.freedom.sum()
+            variances, used = evidence.variances, evidence.edf.sum()
             scoring.advance(likelihood.scores(sample, evidence.mean @ matrix) - scores)
             scores = scoring.values = scoring.values + likelihood.miscalibration(sample, scoring.values)
         evidence.mean[0] += likelihood.miscalibration(sample, evidence.mean @ matrix)

@@ -13,10 +13,10 @@ class ModelSettings:
     landmarks: int = 1000  # rows that the eigenfunctions are worked out from
     reach: float = 0.7  # the kernel's squared length, over the confounders' total variance
     evenness: float = 0.15  # relevance that the kernel spreads over all confounders, whatever they seem to do
-    ridge_cost: float = 3.0  # in deviance, for each weight of a ridge and each of its functions
-    ridge_starts: int = 5  # directions that each search for one tries
-    ridge_steps: int = 2  # that each is turned by, before the best is kept
-    ridges: int = 3  # at the most
+    index_cost: float = 3.0  # in deviance, for each weight of a single index and each of its functions
+    index_starts: int = 5  # directions that each search for one tries
+    index_steps: int = 2  # that each is turned by, before the best is kept
+    indices: int = 3  # at the most
     # The priors, in multiples of the variance that the rows resolve, so that they say as much at any size.
     wide: float = 1000.0  # for the dose's slope and the expected dose's, whose shrinkage would be bias
     curve: float = 5.0  # for bends in the dose's curve, which must not be left for confounders to explain

@@ -40,12 +40,12 @@ EXPECTED = (
     Kind("expected curve"),
 )
 JOINT = (Kind("broad"), Kind("medium"), Kind("fine"))
-RIDGE = (
-    Kind("ridge trend"),
-    Kind("ridge curve"),
-    Kind("ridge turn"),
-    Kind("ridge trend", "bounded"),
-    Kind("ridge curve", "bounded"),
+SINGLE_INDEX = (
+    Kind("index trend"),
+    Kind("index curve"),
+    Kind("index turn"),
+    Kind("index trend", "bounded"),
+    Kind("index curve", "bounded"),
 )
 # "shape" is a first estimate of the curve: these terms scale it up and down.
 MODIFIERS = (
@@ -117,11 +117,9 @@ class Design:
         for kind, scale, shape, start in zip(self.kinds, self.scales, self.shapes, self.starts, strict=False):
             yield kind, scale, values[start : start + math.prod(shape)].reshape(*shape, *values.shape[1:])
 
-    def bending(self, freedom: Array) -> float:
+    def nonlinear_df(self, edf: Array) -> float:
         """The degrees of freedom in terms of the confounders alone, beyond their slopes."""
-        curved = (
-            part for kind, _, part in self.parts(freedom) if kind.dose == "one" and kind not in _STRAIGHT
-        )
+        curved = (part for kind, _, part in self.parts(edf) if kind.dose == "one" and kind not in _STRAIGHT)
         return sum(part.sum() for part in curved)
 
     def matrix(self, features: Features, at_rows: Array, out: Array | None = None) -> Array:

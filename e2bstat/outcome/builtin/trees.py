@@ -11,7 +11,7 @@ from e2bstat.outcome.builtin.settings import TREES
 from e2bstat.outcome.builtin.terms import Features, Loadings
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.keys import keys_of, row_keys
-from e2bstat.rows.warp import Warp
+from e2bstat.rows.ranks import RankTransform
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Trees:
     loadings: Loadings  # of the smooth prognostic score, standardised
     folds: Folds
     boosted: tuple[Boosted | None, ...]  # what they add to each score
-    ranks: Warp
+    ranks: RankTransform
 
     @classmethod
     def fit(
@@ -71,7 +71,7 @@ class Trees:
             )
             for target, weights in zip(residuals, precisions, strict=True)
         )
-        return cls(loadings, folds, boosted, Warp.fit(inputs[0])) if any(boosted) else None
+        return cls(loadings, folds, boosted, RankTransform.fit(inputs[0])) if any(boosted) else None
 
     def added(self, block: Block, inputs: Array) -> Array:
         """(2, n): to the prognostic score, and to the expected dose."""

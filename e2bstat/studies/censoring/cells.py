@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.rows.blocks import Array, Block
-from e2bstat.rows.warp import quantiles
+from e2bstat.rows.ranks import quantiles
 from e2bstat.studies.censoring.horizon import Ending
 from e2bstat.studies.censoring.settings import SETTINGS
 

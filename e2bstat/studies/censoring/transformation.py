@@ -54,7 +54,7 @@ class Transformation:
             ]
         )
 
-    def _until(self, block: Block, histories: Histories, chances: Array, spared: float) -> Array:
+    def _until(self, block: Block, histories: Histories, chances: Array, outcome_if_no_event: float) -> Array:
         """(3, n): the transformed outcome; its variance over that of the uncensored one; and `extrapolated`.
 
         The last is the derivative of its mean in the log odds of all the event's hazards. It is zero unless
@@ -63,17 +63,17 @@ class Transformation:
         censoring, event, competing = chances
         staying = 1 - event - competing
         outcomes, floor = self.outcomes[: len(event), None], self.floor[: len(event), None]
-        expected = np.full((len(event) + 1, len(block)), spared)
-        leaving = event * outcomes + competing * spared
+        expected = np.full((len(event) + 1, len(block)), outcome_if_no_event)
+        leaving = event * outcomes + competing * outcome_if_no_event
         for cell in reversed(range(len(event))):
             expected[cell] = leaving[cell] + staying[cell] * expected[cell + 1]
         before, after = expected[:-1], expected[1:]
         followed = np.cumprod(1 - censoring, axis=0)
         surviving = np.cumprod(np.vstack([np.ones(len(block)), staying[:-1]]), axis=0)
         weights = 1 / np.maximum(followed, floor)
-        own = np.where(histories.event, block.time if spared else 1.0, spared)
+        own = np.where(histories.event, block.time if outcome_if_no_event else 1.0, outcome_if_no_event)
         surprises = np.where(histories.event | histories.competing, own, after) - before
-        variances = event * (outcomes - before) ** 2 + competing * (spared - before) ** 2
+        variances = event * (outcomes - before) ** 2 + competing * (outcome_if_no_event - before) ** 2
         variances = surviving * (variances + staying * (after - before) ** 2 + 1e-100)
         unseen = np.maximum(1 - followed / floor, 0) * surviving * event * (outcomes - before)
         outcome = expected[0] + np.sum(histories.exposed * weights * surprises, axis=0)

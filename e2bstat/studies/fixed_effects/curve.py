@@ -32,7 +32,7 @@ def _offset_of(block: Block) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Tangent:
+class Linearisation:
     """The estimating equations about one curve, with the effects fitted to it. It holds no rows."""
 
     basis: Basis
@@ -79,7 +79,7 @@ class AbsorbedRows(WeightedRows):
     imbalance: Array | float = 0.0
     # With so little of the dose's variation left, a slope that was shrunk to zero would often be missed.
     free_slope = True
-    _latest: dict[bytes, Tangent] = field(default_factory=dict, init=False)  # scoring starts from it
+    _latest: dict[bytes, Linearisation] = field(default_factory=dict, init=False)  # scoring starts from it
 
     @property
     def gram(self) -> Array:
@@ -110,27 +110,31 @@ class AbsorbedRows(WeightedRows):
         gram, score = self.equations(self.tangent(coefficients))
         return gram, self.moment - score
 
-    def noise(self, family: Family, coefficients: Array, freedom: float) -> MomentNoise:
-        """About a curve that spent `freedom` parameters."""
+    def noise(self, family: Family, coefficients: Array, edf: float) -> MomentNoise:
+        """About a curve that spent `edf` parameters."""
         if self.unconfounded is not None:
-            return self.unconfounded.noise(family, coefficients, freedom)
+            return self.unconfounded.noise(family, coefficients, edf)
         tangent, whole, kept = self.tangent(coefficients), whole_of(self.rows), self.panel.informative
         means = family.mean(self.rows.collect(tangent.linked))
         weights, residuals = whole.weights * kept, whole.outcome - means
-        spared = max((kept.sum() - self.panel.parameters) * (1 - self.used) - freedom, 1.0) / kept.sum()
+        residual_df_share = (
+            max((kept.sum() - self.panel.parameters) * (1 - self.used) - edf, 1.0) / kept.sum()
+        )
         if self._multiplies:
-            covariance = self._covariance(tangent, _count_variance(whole, means, weights)) / spared
+            covariance = self._covariance(tangent, _count_variance(whole, means, weights)) / residual_df_share
         else:
             squares = max(weights @ residuals**2, 1e-24 * weights @ whole.outcome**2)
-            covariance = squares / weights.sum() / spared * self._even_noise
+            covariance = squares / weights.sum() / residual_df_share * self._even_noise
         if whole.clusters is None:
             return MomentNoise(covariance, covariance)
         slope = weights * residuals * self.panel.demeaning.dose(whole)
         together = np.sum(np.bincount(whole.clusters, slope) ** 2)
-        design_effect = max(together * spared / (slope @ slope + 1e-300), 1.0)  # of the clusters, on a slope
+        design_effect = max(
+            together * residual_df_share / (slope @ slope + 1e-300), 1.0
+        )  # of the clusters, on a slope
         return MomentNoise(covariance, design_effect * covariance)
 
-    def tangent(self, coefficients: Array) -> Tangent:
+    def tangent(self, coefficients: Array) -> Linearisation:
         if coefficients.tobytes() not in self._latest:
             found = self._tangent(coefficients, next(iter(self._latest.values()), None))
             self._latest.clear()
@@ -160,7 +164,7 @@ class AbsorbedRows(WeightedRows):
         """Without a link, it is the same about any curve."""
         return self._covariance(next(iter(self._latest.values())), lambda block, means: np.ones_like(means))
 
-    def _covariance(self, tangent: Tangent, variance: Variance) -> Array:
+    def _covariance(self, tangent: Linearisation, variance: Variance) -> Array:
         """Of the moment, if rows were independent."""
 
         def scores(block: Block) -> Array:
@@ -170,7 +174,7 @@ class AbsorbedRows(WeightedRows):
 
         return SamplingDesign().covariance(self.rows, scores)
 
-    def _tangent(self, coefficients: Array, before: Tangent | None) -> Tangent:
+    def _tangent(self, coefficients: Array, before: Linearisation | None) -> Linearisation:
         whole, effects, family = whole_of(self.rows), self.panel.effects, self.family
         weights, offset = whole.sample_weights, _offset_of(whole)
         known = self._design @ coefficients + offset
@@ -189,9 +193,9 @@ class AbsorbedRows(WeightedRows):
             level = (precision * (effects.indicators @ reach)) @ self._design / shares.sum()
             level *= self.panel.level_mass(precision, shares)
         parts = coefficients, table, explained, reach, level, mean_effect
-        return Tangent(self.basis, family, effects.levels, *parts)
+        return Linearisation(self.basis, family, effects.levels, *parts)
 
-    def equations(self, tangent: Tangent) -> tuple[Array, Array]:
+    def equations(self, tangent: Linearisation) -> tuple[Array, Array]:
         """The gram and the score."""
         family = self.family
 

@@ -7,14 +7,14 @@ import numpy as np
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES
 from e2bstat.curves.regression import Regression
-from e2bstat.inference.covariance import MOST_TAKEN, Linearised, is_corrected
+from e2bstat.inference.covariance import MAX_LEVERAGE, Linearised, is_corrected
 from e2bstat.inference.leverage import ClusterLeverage, cluster_leverage
 from e2bstat.inference.sandwich import Influence, through_weights
 from e2bstat.inference.survey.replicates import Replicates
 from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import SamplingDesign
-from e2bstat.studies.fixed_effects.curve import AbsorbedRows, Tangent
+from e2bstat.studies.fixed_effects.curve import AbsorbedRows, Linearisation
 from e2bstat.studies.fixed_effects.panel import Panel, whole_of
 from e2bstat.weights.interface import Weighting
 
@@ -25,15 +25,15 @@ def linearised_within(
     data: AbsorbedRows,
     fitted: Regression,
     fixed: bool,
-    carried: Array,
+    noise_map: Array,
 ) -> Linearised:
     """Unless `fixed`, the residuals get back what the effects took from them."""
     rows, tangent, corrected = data.rows, data.tangent(fitted.coefficients), is_corrected(fitted, fixed)
     bread = fitted.smoother.bread(fitted.gram)
     # Corrected residuals have had their own allowance for the curve's parameters.
-    slopes, spared = (0, 1 - min(data.used, MOST_TAKEN)) if corrected else (len(bread) - 1, 1.0)
+    slopes, residual_df_share = (0, 1 - min(data.used, MAX_LEVERAGE)) if corrected else (len(bread) - 1, 1.0)
     growth, alone = (
-        1.0 if fixed else np.sqrt(small_sample(data.panel, rows, each, slopes) / spared)
+        1.0 if fixed else np.sqrt(small_sample(data.panel, rows, each, slopes) / residual_df_share)
         for each in (design, SamplingDesign())
     )
     scores = _scores(tangent, bread if corrected else None)
@@ -44,7 +44,7 @@ def linearised_within(
         return tangent.on_level(block) * (block.outcome - tangent.family.mean(tangent.linked(block)))[:, None]
 
     def influence(block: Block) -> Array:
-        found = (growth * weighted(block) + on_level(block)) @ carried.T + tangent.through_effects(block)
+        found = (growth * weighted(block) + on_level(block)) @ noise_map.T + tangent.through_effects(block)
         return found + averaging(block) if averaging else found
 
     heavy = _heavy_clusters(rows, design, tangent, fitted) if corrected else None
@@ -79,7 +79,7 @@ def _clusters(whole: Block, design: SamplingDesign) -> Array | None:
     return np.round(mixture @ replicates.at(whole) * replicates.inverse[whole.places], 3)
 
 
-def _scores(tangent: Tangent, bread: Array | None) -> Influence:
+def _scores(tangent: Linearisation, bread: Array | None) -> Influence:
     """Each row's weighted residual times its basis within the effects; with a `bread`, for its leverage."""
 
     def scores(block: Block) -> Array:
@@ -87,14 +87,14 @@ def _scores(tangent: Tangent, bread: Array | None) -> Influence:
         residuals = block.outcome - tangent.family.mean(linked)
         if bread is not None:
             leverage = np.einsum("ij,ij->i", design @ bread, design) * tangent.family.slope(linked)
-            residuals /= np.sqrt(1 - np.clip(block.weights * leverage, 0, MOST_TAKEN))
+            residuals /= np.sqrt(1 - np.clip(block.weights * leverage, 0, MAX_LEVERAGE))
         design *= (block.weights * residuals)[:, None]
         return design
 
     return scores
 
 
-def _averaging(rows: Rows, tangent: Tangent, adjustment: Adjustment) -> Influence:
+def _averaging(rows: Rows, tangent: Linearisation, adjustment: Adjustment) -> Influence:
     """The curve is an average of the rows' own curves, and other rows would have given another."""
     model, average, own, family = adjustment.model, adjustment.average, adjustment.model.basis, tangent.family
 
@@ -106,17 +106,19 @@ def _averaging(rows: Rows, tangent: Tangent, adjustment: Adjustment) -> Influenc
 
     # The effects absorb a constant, so a row's own level moves the curve's level alone.
     within, mass = rows.sum(overlap)
-    carried = within + np.outer(mass, tangent.level - within.sum(axis=0) / mass.sum())
-    carried = own.interpolation.T @ carried / len(rows)
-    carried /= family.slope(family.link(average))[:, None]
-    return lambda block: (model.across(block, own.places) - average) * block.sample_weights[:, None] @ carried
+    noise_map = within + np.outer(mass, tangent.level - within.sum(axis=0) / mass.sum())
+    noise_map = own.interpolation.T @ noise_map / len(rows)
+    noise_map /= family.slope(family.link(average))[:, None]
+    return lambda block: (
+        (model.across(block, own.places) - average) * block.sample_weights[:, None] @ noise_map
+    )
 
 
 @dataclass(frozen=True)
 class _WithinBasis(Basis):
     """At the rows, a design whose gram is that of the fit."""
 
-    tangent: Tangent | None = None
+    tangent: Linearisation | None = None
     level: Array | float = 0.0
 
     def at_rows(self, block: Block) -> Array:
@@ -125,7 +127,7 @@ class _WithinBasis(Basis):
 
 
 def _heavy_clusters(
-    rows: Rows, design: SamplingDesign, tangent: Tangent, fitted: Regression
+    rows: Rows, design: SamplingDesign, tangent: Linearisation, fitted: Regression
 ) -> ClusterLeverage | None:
     if design.clusters is None:
         return None

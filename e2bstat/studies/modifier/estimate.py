@@ -78,8 +78,8 @@ class SurfaceTask:
             @ curve.basis.interpolation
             for degree in (0, 1)
         )
-        freedom = float(np.trace(fitted.smoother.bread(fitted.gram) @ fitted.gram))
+        edf = float(np.trace(fitted.smoother.bread(fitted.gram) @ fitted.gram))
         tests = modification_contrasts(self.model, data, fitted, covariance)
         return SurfaceEstimate(
-            self.surface(fitted), covariance.parts, freedom, *tests, curve.basis.places, flat, linear
+            self.surface(fitted), covariance.parts, edf, *tests, curve.basis.places, flat, linear
         )

@@ -11,7 +11,7 @@ from e2bstat.curves.spline import Penalised, _log_likelihoods, _posterior_breads
 from e2bstat.curves.surface import SurfaceBasis
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.warp import waves
+from e2bstat.rows.ranks import waves
 from e2bstat.studies.modifier.settings import SETTINGS
 
 _FAR = 3.0  # standard deviations: a few far values must not decide a trend
@@ -39,7 +39,7 @@ class Factors:
         spread = centring.T @ (at_rows.T @ at_rows / len(at_rows) + 1e-8 * np.eye(basis.size)) @ centring
         count = int(min(richness * variable.count**0.2, SETTINGS.most_waves))
         line = np.clip((places - sample.mean()) / sample.std(), -_FAR, _FAR)
-        smooth = basis.interpolation @ np.vstack([line, waves(variable.warp(places), max(count, 3))]).T
+        smooth = basis.interpolation @ np.vstack([line, waves(variable.rank(places), max(count, 3))]).T
         mass = np.eye(basis.size)[:, basis.size - (basis.point_mass is not None) :]
         given = centring @ np.hstack([smooth, mass, shapes])
         given /= np.sqrt(np.sum(given * (spread @ given), axis=0) + 1e-12)
@@ -84,7 +84,7 @@ class SurfaceModel:
     def shrink(self, equations: NormalEquations) -> Penalised:
         """The products' fit under each prior, averaged with the weights of its marginal likelihood."""
         gram, moment, noise = equations.gram, equations.moment, equations.noise
-        priors, shares = self._likely(equations.steadier or equations)
+        priors, shares = self._likely(equations.unweighted or equations)
         # As for a curve, leaning on the steadiest rows would undo a balance that nothing else backs.
         metric = noise if equations.unconfounded else gram * noise.trace() / gram.trace()
         breads = _posterior_breads(priors, gram, whitening(metric))

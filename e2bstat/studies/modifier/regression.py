@@ -25,8 +25,8 @@ _MOST_STEPS = 100
 def regress_surface(data: SurfaceRows, model: SurfaceModel, family: Family, curve: Array) -> Regression:
     """From the population's `curve`, which holds coefficients on this family's link."""
     # As for a curve, generalised least squares may not converge under a link.
-    for leans in (True, False) if data.removed else (False,):
-        if (fitted := _scored(data, model, family, curve, leans)) is not None:
+    for gls in (True, False) if data.removed else (False,):
+        if (fitted := _scored(data, model, family, curve, gls)) is not None:
             return fitted
     raise CurveFitError(
         f"The surface has no finite {family.link_name} at some doses and values of the modifier: the outcome "
@@ -35,7 +35,7 @@ def regress_surface(data: SurfaceRows, model: SurfaceModel, family: Family, curv
 
 
 def _scored(
-    data: SurfaceRows, model: SurfaceModel, family: Family, curve: Array, leans: bool
+    data: SurfaceRows, model: SurfaceModel, family: Family, curve: Array, gls: bool
 ) -> Regression | None:
     basis, linear = model.basis, family.link_name == "identity"
     # The level is taken out first, or an outcome far from zero would lose digits.
@@ -46,16 +46,16 @@ def _scored(
         return gram, rows.moment - fitted + gram @ (coefficients - offset)
 
     def equations(rows: WeightedRows, gram: Array, working: Array) -> NormalEquations:
-        steadier = equations(rows.unweighted, *about(rows.unweighted)) if rows.unweighted else None
-        noise = rows.covariance(rows.noise(family, coefficients, freedom))
-        return NormalEquations(gram, working - rows.leftover, noise, leans, steadier=steadier)
+        unweighted = equations(rows.unweighted, *about(rows.unweighted)) if rows.unweighted else None
+        noise = rows.covariance(rows.noise(family, coefficients, edf))
+        return NormalEquations(gram, working - rows.leftover, noise, gls, unweighted=unweighted)
 
     gram, working = about(data)
     own = slice(basis.dose.size, None)
     weight = basis.level @ gram @ basis.level
     ridge = gram[own, own] + _PILOT_ROWS * weight / len(data.rows) * np.eye(len(gram[own]))
     pilot = np.linalg.solve(ridge, (working - gram @ (coefficients - offset))[own])
-    change, freedom, tuned = np.r_[0 * curve, pilot], float(len(pilot)), None
+    change, edf, tuned = np.r_[0 * curve, pilot], float(len(pilot)), None
     for step in (scoring := FisherScoring(coefficients, family.longest_step, _MOST_STEPS)):
         scoring.advance(change, longest := basis.largest(change))
         coefficients = scoring.values
@@ -66,10 +66,10 @@ def _scored(
         if step in _TUNING_STEPS and moved > _SETTLED**2:
             smoother, tuned = tune(model, equations(data, gram, working)), coefficients
         bread = smoother.bread(gram)
-        change, freedom = offset + bread @ working - coefficients, np.trace(bread @ gram)
+        change, edf = offset + bread @ working - coefficients, np.trace(bread @ gram)
     else:
         return None
-    noise = data.noise(family, coefficients, freedom)
+    noise = data.noise(family, coefficients, edf)
     return Regression(family, coefficients, smoother, gram, working + gram @ offset, noise)
 
 
@@ -79,12 +79,12 @@ def linearised_surface(
     data: SurfaceRows,
     fitted: Regression,
     fixed: bool,
-    carried: Array,
+    noise_map: Array,
 ) -> Linearised:
     """As for a curve, but each row moves the average over the rows that share its modifier."""
     found = linearised(
-        replace(weighting, rows=data.rows, adjustment=None), design, data, fitted, fixed, carried
+        replace(weighting, rows=data.rows, adjustment=None), design, data, fitted, fixed, noise_map
     )
     if (averaged := data.averaged) is None:
         return found
-    return replace(found, influence=lambda block: found.influence(block) @ carried.T + averaged(block))
+    return replace(found, influence=lambda block: found.influence(block) @ noise_map.T + averaged(block))

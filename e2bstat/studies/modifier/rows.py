@@ -122,7 +122,7 @@ class SurfaceRows(WeightedRows):
         overlap = overlap[:, :, : basis.size].copy()
         return replace(weighted, unweighted=plain, averaged=lambda block: averaging.influence(block, overlap))
 
-    def noise(self, family: Family, coefficients: Array, freedom: float) -> MomentNoise:
+    def noise(self, family: Family, coefficients: Array, edf: float) -> MomentNoise:
         """A curve's model of the noise serves, once the surface's departure from that curve is taken off."""
         basis, curve = self.basis, coefficients[: self.basis.dose.size]
 
@@ -133,7 +133,7 @@ class SurfaceRows(WeightedRows):
             return replace(block, confounding=block.outcome - block.unconfounded + own - typical, noise=noise)
 
         sample = about_curve(self.sample, basis.at_rows(self.sample))
-        model = CurveNoise.fit(sample, basis.dose, family, curve, self.used + freedom / len(sample))
+        model = CurveNoise.fit(sample, basis.dose, family, curve, self.used + edf / len(sample))
 
         def scores(block: Block) -> Array:
             design = basis.at_rows(block)

@@ -62,11 +62,11 @@ def orthogonal(columns: Array, others: Array, gram: Array) -> Array:
 
 def tune(model: SurfaceModel, equations: NormalEquations) -> Penalised:
     nothing = np.zeros_like(equations.gram)
-    sets = [Progress(each, nothing, nothing) for each in (equations, equations.steadier) if each]
+    sets = [Progress(each, nothing, nothing) for each in (equations, equations.unweighted) if each]
     tuners = model.shrink, model.curves[1].tune, model.curves[0].tune
     for stage, tuner in zip(_stages(model), tuners, strict=True):
-        own, *steadier = (each.reduced(stage) for each in sets)
-        smoother = tuner(replace(own, steadier=next(iter(steadier), None))) if tuner else LeastSquares()
+        own, *unweighted = (each.reduced(stage) for each in sets)
+        smoother = tuner(replace(own, unweighted=next(iter(unweighted), None))) if tuner else LeastSquares()
         sets = [each.after(stage, smoother) for each in sets]
     return Penalised(equations.gram, sets[0].bread, nothing, sets[0].missed)
 

@@ -13,7 +13,7 @@ _LEVELS = np.linspace(0.0, 1.0, 51)
 
 
 @dataclass(frozen=True, eq=False)
-class Warp:
+class RankTransform:
     """An increasing map onto [0, 1], constant beyond the values it was fitted to."""
 
     nodes: Array
@@ -23,7 +23,7 @@ class Warp:
         return interpolate(values, self.nodes, self.heights)
 
     @classmethod
-    def fit(cls, values: Array, evenness: float = 0.0) -> "Warp":
+    def fit(cls, values: Array, evenness: float = 0.0) -> "RankTransform":
         """A mixture of five logistic distributions, one on each fifth of the values.
 
         Each is at least `evenness` times as wide as its neighbours, which keeps a heap from making a step.

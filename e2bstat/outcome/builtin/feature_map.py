@@ -11,8 +11,8 @@ from e2bstat.outcome.builtin.kernel import JointKernel
 from e2bstat.outcome.builtin.loops import add_product
 from e2bstat.outcome.builtin.modifier import ModifierTerms
 from e2bstat.outcome.builtin.noise import Noise
-from e2bstat.outcome.builtin.ridge import Ridge, ridge_features
 from e2bstat.outcome.builtin.settings import SETTINGS
+from e2bstat.outcome.builtin.single_index import SingleIndex, index_features
 from e2bstat.outcome.builtin.terms import ADDITIVE, JOINT, Features, Loadings
 from e2bstat.outcome.builtin.trees import Trees
 from e2bstat.rows.blocks import Array, Block
@@ -22,16 +22,16 @@ _BANDS = {"broad": slice(0, 12), "medium": slice(12, 40), "fine": slice(40, None
 
 
 @dataclass(frozen=True)
-class Reader:
+class FeatureMap:
     confounders: Marginals
     kernel: JointKernel
     dose_model: DoseModel
-    ridges: tuple[Ridge, ...] = ()
+    indices: tuple[SingleIndex, ...] = ()
     trees: Trees | None = None
     modifier: ModifierTerms | None = None
 
     @classmethod
-    def fit(cls, confounders: Marginals, sample: Block, noise: Noise) -> tuple["Reader", Features]:
+    def fit(cls, confounders: Marginals, sample: Block, noise: Noise) -> tuple["FeatureMap", Features]:
         """The reader, and the sample's features. The `noise` is that of the dose's model."""
         features, scores = confounders.read(sample)
         additive = regress_dose(sample, ADDITIVE, features, noise)
@@ -49,7 +49,7 @@ class Reader:
         features, scores = self._without_kernel(block)
         return self._with_scores(block, features | _banded(self.kernel(scores)))
 
-    def knowing(self, block: Block) -> "Reader":
+    def knowing(self, block: Block) -> "FeatureMap":
         """For rows that are read many times. Their eigenfunctions are most of the work."""
         return replace(self, kernel=self.kernel.knowing(self.confounders.straight().read(block)[1]))
 
@@ -94,8 +94,8 @@ class Reader:
 
     def _without_kernel(self, block: Block) -> tuple[Features, Array]:
         features, scores = self.confounders.read(block)
-        if self.ridges:
-            features |= ridge_features(self.ridges, features["bounded"][:, 0])
+        if self.indices:
+            features |= index_features(self.indices, features["bounded"][:, 0])
         return features, scores
 
 
