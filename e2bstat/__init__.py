@@ -3,23 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from e2bstat import learn
+from e2bstat.balance.errors import BalanceError
+from e2bstat.learn.options import Training
+
 if TYPE_CHECKING:
-    from e2bstat import datasets, learn
-    from e2bstat.balance.errors import BalanceError
+    from e2bstat import datasets
     from e2bstat.balance_model import Balance
     from e2bstat.dose_response import DoseResponse
-    from e2bstat.learn.options import Training
     from e2bstat.results.pooling import pool
     from e2bstat.results.record import load
 
 __all__ = ["Balance", "BalanceError", "DoseResponse", "Training", "datasets", "learn", "load", "pool"]
 
-# Each name loads on first use, as in SciPy, so that a program pays only for what it calls.
+# These load on first use, as in SciPy, since they bring Numba and much of SciPy with them.
 _HOMES = {
     "Balance": "balance_model",
-    "BalanceError": "balance.errors",
     "DoseResponse": "dose_response",
-    "Training": "learn.options",
     "load": "results.record",
     "pool": "results.pooling",
 }
@@ -36,6 +36,6 @@ if not TYPE_CHECKING:  # a type checker would take any name for one of these
             return getattr(import_module(f"e2bstat.{_HOMES[name]}"), name)
         if name == "results":  # for `results.record.from_record`
             import_module("e2bstat.results.record")
-        if name in ("datasets", "learn", "results"):
+        if name in ("datasets", "results"):
             return import_module(f"e2bstat.{name}")
         raise AttributeError(f"module 'e2bstat' has no attribute {name!r}")

@@ -164,7 +164,7 @@ def cut_short(rows):
     "options", [{"method": "e2b"}, {"formula": FORMULA.replace("s(", "piecewise(")}, {"measure": "mean_time"}]
 )
 def test_doses_that_are_never_followed_carry_the_hazard_models_error(options, tmp_path):
-    data, times = cut_short(8000), np.linspace(0.005, 0.995, 100)[:, None]
+    data, times = cut_short(20_000), np.linspace(0.005, 0.995, 100)[:, None]
     free = np.exp(-rate(1.5, data.x.to_numpy()) * np.maximum(times, 2 * times - 0.4)).mean(axis=1)
     fit = model(data=data, **options).fit()
     found, parts = table(fit, [-0.5, 1.5]), fit.variance_parts([-0.5, 1.5])["hazard_model"]

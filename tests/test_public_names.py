@@ -3,6 +3,8 @@
 import ast
 import pkgutil
 import re
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -31,3 +33,12 @@ def test_no_two_classes_share_a_name():
     names = Counter(node.name for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
     assert len(names) > 50
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_importing_the_package_defers_the_heavy_libraries_and_keeps_every_name():
+    script = """
+import sys, e2bstat
+assert not {"numba", "torch", "scipy.linalg"} & set(sys.modules)
+assert e2bstat.results.record.from_record and all(getattr(e2bstat, name) for name in dir(e2bstat))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
