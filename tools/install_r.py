@@ -8,6 +8,7 @@ import sys
 from conda_forge import install
 
 PACKAGES = [
+    "qpdf",  # R CMD check asks for it once a package has a vignette
     "r-base 4.5.*",
     "r-bit64",
     "r-broom",
