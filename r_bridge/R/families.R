@@ -20,7 +20,8 @@
 #' contrast(curve_at(fits, 55), 6, reference = 4)
 #' plot_contrast(fits, 6, reference = 4)
 #'
-#' risks <- dose_response(age ~ dose | income, d, event = event, horizon = c(40, 50, 60), method = "entropy")
+#' risks <- dose_response(age ~ dose | income, d, event = event, horizon = c(40, 50, 60),
+#'   method = "entropy")
 #' plot_over_time(risks, c(4, 6))
 #' @export
 curve_at <- function(fit, label) {

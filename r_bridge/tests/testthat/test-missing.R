@@ -13,7 +13,7 @@ test_that("rows with gaps are kept as in Python", {
   )))
   expect_equal(nobs(fit), 400)
   expect_equal(is.na(residuals(fit)), is.na(gappy$outcome))
-  expect_match(methods_paragraph(fit), "100 observations without an outcome")
+  expect_match(methods_paragraph(fit), "100 observations whose outcome was missing")
   expect_equal(coef(refitted(fit)), coef(fit))
 })
 
