@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+from scipy.special import log_expit, logit
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES
@@ -18,6 +18,7 @@ from e2bstat.outcome.builtin.terms import ADDITIVE, Design, Features, Kind
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.dose import Dose
 
+LOGIT = FAMILIES["binomial"]
 _STEPS = 6  # of Fisher scoring
 # The first of many rows give a start from which few steps do, once enough of them have left.
 _PILOT_SHARE, _PILOT_EXITS, _STEPS_AFTER_PILOT = 6, 500, 2
@@ -37,7 +38,7 @@ _DRIFTS = (
 
 def row_counts(sample: Block) -> Array:
     """The sampling weights, scaled to sum to the number of independent rows that would tell as much."""
-    return Noise(FAMILIES["binomial"]).counts(sample)
+    return Noise(LOGIT).counts(sample)
 
 
 @dataclass(frozen=True)
@@ -84,17 +85,17 @@ class Hazard:
             return cls(levels, np.zeros(len(left)), np.zeros(design.starts[-1]))
         # From −1 to 1 over those who left, so that the unit of time plays no part.
         trend = 2 * (np.cumsum(totals) - totals / 2) / totals.sum() - 1
-        at_risk, left, longest = at_risk[used], left[used], FAMILIES["binomial"].longest_step
+        at_risk, left, longest = at_risk[used], left[used], LOGIT.longest_step
         scores = np.zeros_like(at_risk) + logit(np.minimum(totals[used] / at_risk.sum(1), 0.999))[:, None]
         variances: Variances = {}
         steps, first = _STEPS, slice(scores.shape[1] // _PILOT_SHARE)
         if np.count_nonzero(left[:, first]) > _PILOT_EXITS:
             pilot = cls.fit(design, [each[:, first] for each in matrices], at_risk[:, first], left[:, first])
             scores = cls(scores[:, 0], trend[used], pilot.coefficients).log_odds(matrices)
-            scores -= np.log((at_risk * expit(scores)).sum(axis=1) / totals[used])[:, None]
+            scores -= np.log((at_risk * LOGIT.mean(scores)).sum(axis=1) / totals[used])[:, None]
             variances, steps = pilot.variances, _STEPS_AFTER_PILOT
         for _ in (scoring := FisherScoring(scores, longest, steps)):
-            chances = expit(scores)
+            chances = LOGIT.mean(scores)
             precision = at_risk * chances * (1 - chances)
             working = precision * scores + left - at_risk * chances
             squares, crossed = _normal_equations(matrices, trend[used], precision, working)
@@ -114,7 +115,9 @@ class Hazard:
         return self.levels[:, None] + steady + self.trend[:, None] * drifting
 
     def chances(self, matrices: list[Array]) -> Array:
-        return expit(self.log_odds(matrices))
+        if np.isneginf(self.levels).all():  # as for competing events, where there are none
+            return np.zeros((len(self.levels), matrices[0].shape[1]))
+        return LOGIT.mean(self.log_odds(matrices))
 
 
 def _normal_equations(
