@@ -79,7 +79,7 @@ fit.balance.plot()
 plt.show()
 
 # %% [markdown]
-# The weights remove each confounder's correlation with the dose, but some squares stay out of balance. The
+# Exact balance would be dear here, so the weights leave some correlations, and some squares too. The
 # default is doubly robust: its outcome model subtracts the confounding that it finds, curved or not. Plain
 # entropy balancing has no such help.
 #
@@ -127,6 +127,6 @@ sensitivity = fit.sensitivity(dose=7, reference=4)
 print(sensitivity.table()[["contrast", "change"]].round(1))
 
 # %% [markdown]
-# One confounder can move the contrast by about a third, and these ten leave out smoking, diet and
+# One confounder can move the contrast by about a fifth, and these ten leave out smoking, diet and
 # obesity, which vary by region as pollution does. The rows are also counties, each counted once whatever its
 # population, so the curve describes the average county and not a person's risk.
