@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import torch
+from scipy.stats import chi2
 
 import e2bstat
 from e2bstat.curves import CURVES
@@ -151,12 +152,14 @@ def test_the_air_pollution_prose_fits_its_rendered_numbers():
     numbers = {label: [float(value) for value in values.split()] for label, values in rows}
     rises = {label: row[0] for label, row in numbers.items() if len(row) == 5}
     changes = [abs(row[1]) for row in numbers.values() if len(row) == 2]
-    independent, clustered = map(float, re.findall(r"^    C.*: .*, p [<=] (\S+)$", page, re.MULTILINE))
+    # The smaller p-value is printed as a bound, so it is worked out from its statistic.
+    independent = chi2.sf(*map(float, re.search(r"independent: chi2\((\d)\) = ([\d.]+)", page).group(2, 1)))
+    clustered = float(re.search(r"by state: .*, p = (\S+)", page)[1])
     assert min(rises.values()) > 0 and rises["e2b, default"] < min(
         0.7 * rises["unadjusted"], rises["entropy"]
     )
     assert independent < min(0.005, clustered / 10)
-    assert max(changes) > rises["e2b, default"] / 5
+    assert max(changes) / rises["e2b, default"] == pytest.approx(1 / 5, abs=0.03)
 
 
 def test_panel():

@@ -116,7 +116,7 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
         np.tensordot(shares, priors - np.tensordot(breads, gram, 1) @ priors, 1) + (shares * means.T) @ means
     )
     if not equations.unconfounded:
-        # Leaning on the doses with the steadiest weights would undo the balance, which is over all dose.
+        # Generalised least squares would reweight the doses, and so undo the balance.
         breads = _posterior_breads(priors, gram, whitening(own.unit * gram))
     bread = np.tensordot(shares, breads, 1)
     # The law of total variance: each prior's own squared bias and noise, and the spread of their fits.

@@ -97,7 +97,7 @@ def heavy_df(parts: Sequence[VariancePart], contrasts: Array) -> Array:
     forms = contrasts @ sampling.shares[:, None] @ turned
     shares = np.linalg.pinv(forms[0], hermitian=True) @ forms[1:]
     squares = np.einsum("jnaa->jn", shares) ** 2 + np.einsum("jnab,jnba->jn", shares, shares)
-    # The other parts steady the sum. They rest on the same residuals, so they count once and not squared.
+    # The other parts stabilise the sum. They rest on the same residuals, so they count once, unsquared.
     whole = contrasts @ np.sum([part.covariance for part in parts], axis=0) @ turned
     own = np.einsum(
         "nab,nba->n", np.linalg.pinv(whole, hermitian=True), contrasts @ sampling.covariance @ turned

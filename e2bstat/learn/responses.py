@@ -88,7 +88,7 @@ def from_posterior(training_sample: TrainingSample) -> Responses:
     if not (training_sample.curve.is_spline and adjustment.removes):
         smoother = training_sample.smoother(sample.unconfounded, noise)
         return Responses.apart(confounding, curves, noise, smoother, SETTINGS.evenness)
-    # The final smoother will lean on the doses whose weights are steady. It never shrinks the level.
+    # The final smoother is a generalised least-squares fit, whose intercept is unpenalised.
     level = np.full(len(sample), np.sqrt(np.mean(noise + np.sum(curves**2, axis=0))))
     return Responses.apart(confounding, np.vstack([curves, level]), noise, None, SETTINGS.evenness)
 

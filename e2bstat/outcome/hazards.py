@@ -61,7 +61,7 @@ class Terms:
         return cls(basis, confounders, Design.fit(kinds, features, doses, at_rows, shares))
 
     def matrices(self, block: Block) -> list[Array]:
-        """The steady columns and the drifting ones, each (columns, n)."""
+        """The columns with constant effects and those with time-varying ones, each (columns, n)."""
         matrix = self.design.matrix(_features(self.confounders, block), self.basis.at_rows(block))
         steady = sum(kind.dose not in _DRIFTING for kind in self.design.kinds)
         return np.split(matrix, [self.design.starts[steady]])
@@ -69,7 +69,7 @@ class Terms:
 
 @dataclass(frozen=True)
 class Hazard:
-    """The log odds are the cell's own level, plus the steady terms, plus the drifting ones times a trend."""
+    """The log odds are the cell's own level, plus proportional terms, plus terms times a trend in time."""
 
     levels: Array  # −∞ in a cell that no row left
     trend: Array

@@ -39,7 +39,7 @@ def residual_df_share(block: Block) -> float:
 
 
 def widened(design: Design, block: Block, weights: Array) -> Design:
-    """Priors are set by what the rows resolve, and of the dose's curve the effects let them resolve less."""
+    """Prior variances scale with the sampling variance, which fixed effects raise for the dose's terms."""
     if block.absorbed is None:
         return design
     dose = block.dose - np.average(block.dose, weights=weights)

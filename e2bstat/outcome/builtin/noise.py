@@ -56,7 +56,7 @@ class Noise:
     family: Family
     spread: VarianceFunction | None = None
     repeated: float = 0.0  # the correlation of rows that have the same dose and confounders
-    shared: float = 0.0  # the variance of a cluster's shock, over that of a row's own noise
+    shared: float = 0.0  # the variance of a cluster's random intercept, over the residual variance
     informative: float = 1.0  # the sampling weights' design effect on the score, over Kish's
 
     @property

@@ -59,7 +59,7 @@ class Posterior:
 
     @property
     def shared(self) -> float:
-        """The variance of a cluster's shock, over that of a row's own noise."""
+        """The variance of a cluster's random intercept, over the residual variance."""
         return self.likelihood.noise.shared
 
     @property

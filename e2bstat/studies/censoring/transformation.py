@@ -1,7 +1,7 @@
 """The doubly robust transformation of a censored outcome, on a few cells of time.
 
-A row's outcome is what was expected of it at the start, plus each cell's surprise over its chance of being
-there to be seen. Its mean is right if the model of censoring or that of the events is.
+A row's outcome is what was expected of it at the start, plus each cell's martingale residual over its
+probability of being uncensored. Its mean is right if the model of censoring or that of the events is.
 """
 
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ class Transformation:
         """(3, n): the transformed outcome; its variance over that of the uncensored one; and `extrapolated`.
 
         The last is the derivative of its mean in the log odds of all the event's hazards. It is zero unless
-        the floor binds, since the weighted surprises otherwise undo any error in the model of the events.
+        the floor binds, since the weighted residuals otherwise undo any error in the model of the events.
         """
         censoring, event, competing = chances
         staying = 1 - event - competing
@@ -72,11 +72,11 @@ class Transformation:
         surviving = np.cumprod(np.vstack([np.ones(len(block)), staying[:-1]]), axis=0)
         weights = 1 / np.maximum(followed, floor)
         own = np.where(histories.event, block.time if outcome_if_no_event else 1.0, outcome_if_no_event)
-        surprises = np.where(histories.event | histories.competing, own, after) - before
+        residuals = np.where(histories.event | histories.competing, own, after) - before
         variances = event * (outcomes - before) ** 2 + competing * (outcome_if_no_event - before) ** 2
         variances = surviving * (variances + staying * (after - before) ** 2 + 1e-100)
         unseen = np.maximum(1 - followed / floor, 0) * surviving * event * (outcomes - before)
-        outcome = expected[0] + np.sum(histories.exposed * weights * surprises, axis=0)
+        outcome = expected[0] + np.sum(histories.exposed * weights * residuals, axis=0)
         return np.array([outcome, np.sum(variances * weights, axis=0) / variances.sum(axis=0), unseen.sum(0)])
 
 

@@ -85,7 +85,7 @@ class SurfaceModel:
         """The products' fit under each prior, averaged with the weights of its marginal likelihood."""
         gram, moment, noise = equations.gram, equations.moment, equations.noise
         priors, shares = self._likely(equations.unweighted or equations)
-        # As for a curve, leaning on the steadiest rows would undo a balance that nothing else backs.
+        # As for a curve, generalised least squares would undo a balance that no outcome model backs.
         metric = noise if equations.unconfounded else gram * noise.trace() / gram.trace()
         breads = _posterior_breads(priors, gram, whitening(metric))
         bread = np.tensordot(shares, breads, 1)
