@@ -7,15 +7,13 @@ from typing import Any, cast
 import numpy as np
 
 from e2bstat.curves.regression import Regression, WeightedRows
-from e2bstat.inference.bootstrap import Bootstrap, resample
-from e2bstat.inference.covariance import Covariance, from_replicates
+from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.horizons import crossed_horizons, never_falling
 from e2bstat.inference.joint import Crossed
 from e2bstat.inference.surface import Surface, SurfaceEstimate
-from e2bstat.inference.wording import of_bootstrap
 from e2bstat.inputs.study import Study
 from e2bstat.outcome.adjustment import adjust_like
-from e2bstat.pipeline import _options_for, _weighted, carry_out, plan
+from e2bstat.pipeline import _options_for, bootstrapped, carry_out, plan
 from e2bstat.records.analysis import Modifier
 from e2bstat.records.fit import Fit, SurfaceFit
 from e2bstat.records.options import FitOptions
@@ -26,7 +24,6 @@ from e2bstat.studies import kind_of
 from e2bstat.studies.modifier.estimate import SurfaceTask
 from e2bstat.studies.modifier.steps import modifier_name
 from e2bstat.studies.sample import Sample
-from e2bstat.weights import METHODS
 from e2bstat.weights.interface import Task, Weighting
 
 
@@ -37,7 +34,14 @@ def estimate_surface(study: Study, options: FitOptions) -> SurfaceFit:
     data, fitted = surface.fit(overall.weighting)
     about = replace(overall.analysis, cov_type=options.cov_type, modifier=Modifier(modifier_name(study)))
     if options.cov_type == "bootstrap":
-        covariance, record = _bootstrapped(surface, options, overall.weighting, fitted)
+        covariance, record = bootstrapped(
+            surface.task,
+            surface.curve,
+            options,
+            overall.weighting,
+            fitted,
+            lambda found, _: surface.fit(found),
+        )
         about = replace(about, bootstrap_replicates=len(record.params), bootstrap_failures=record.failures)
     else:
         covariance = surface.covariance(options, overall.weighting, data, fitted)
@@ -77,24 +81,6 @@ def _overall(study: Study, options: FitOptions) -> tuple[Fit, SurfaceTask]:
 def _refit_surface(options: FitOptions, study: Study) -> Surface:
     overall, surface = _overall(study, _options_for(study, options))
     return surface.surface(surface.fit(overall.weighting)[1])
-
-
-def _bootstrapped(
-    surface: SurfaceTask, options: FitOptions, weighting: Weighting, fitted: Regression
-) -> tuple[Covariance, Bootstrap]:
-    task = surface.task
-
-    def replicate(resampled: Study) -> Array:
-        resampled = kind_of(resampled.roles).complete(resampled, task.dose, options)
-        data, again = surface.fit(_weighted(replace(task, study=resampled), options)[0])
-        return np.array(
-            [again.coefficients, data.moment - data.scoring(fitted.family, fitted.coefficients)[1]]
-        )
-
-    replicates, failures = resample(task.study, replicate, seed=options.seed, **options.cov_kwds)
-    record, (coefficients, moments) = Bootstrap(replicates[:, 0], failures), replicates.transpose(1, 2, 0)
-    wording = of_bootstrap(METHODS[options.method], weighting, record)
-    return from_replicates(coefficients, moments, surface.curve, fitted, wording), record
 
 
 @threads_for_passes()

@@ -1,6 +1,6 @@
 """One dose-response fit, from a study to a curve with its covariance."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +9,7 @@ import numpy as np
 from e2bstat.curves import curve_of
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES, Family
+from e2bstat.curves.interface import Curve
 from e2bstat.curves.regression import Regression, WeightedRows, regress
 from e2bstat.curves.scale import below_ceiling, model_family, regress_in_range
 from e2bstat.description import describe
@@ -48,7 +49,7 @@ def carry_out(task: Task, options: FitOptions, asked: FitOptions) -> Fit:
     if not (weighting.within or study).labels.terms:  # nothing was left to balance
         options = replace(_unweighted(options), doubly_robust=weighting.adjustment is not None)
     if options.cov_type == "bootstrap":
-        covariance, bootstrap = _bootstrapped(task, options, weighting, fitted)
+        covariance, bootstrap = _bootstrapped_curve(task, options, weighting, fitted)
     else:
         covariance, bootstrap = kind.covariance(task, options, weighting, data, fitted), None
     if options.cov_type != "HC0":
@@ -120,20 +121,36 @@ def _weights_alone(study: Study, options: FitOptions, residuals: Residuals | Non
     return METHODS[options.method].weigh(replace(task, model_outcome=model, residuals=residuals))
 
 
-def _bootstrapped(
-    task: Task, options: FitOptions, weighting: Weighting, fitted: Regression
+def bootstrapped(
+    task: Task,
+    curve: Curve,
+    options: FitOptions,
+    weighting: Weighting,
+    fitted: Regression,
+    refit: Callable[[Weighting, WeightedRows], tuple[WeightedRows, Regression]],
 ) -> tuple[Covariance, Bootstrap]:
+    """`refit` takes each replicate's weights and rows to its fit. The record holds their coefficients."""
+
     def replicate(resampled: Study) -> Array:
         resampled = kind_of(resampled.roles).complete(resampled, task.dose, options)
-        data = _weighted(replace(task, study=resampled), options)[1]
+        data, again = refit(*_weighted(replace(task, study=resampled), options))
         missed = data.moment - data.scoring(fitted.family, fitted.coefficients)[1]
-        return np.array([regress(data, task.curve, fitted.family).coefficients, missed])
+        return np.array([again.coefficients, missed])
 
     replicates, failures = resample(task.study, replicate, seed=options.seed, **options.cov_kwds)
-    coefficients, moments = replicates.transpose(1, 2, 0)
-    record = Bootstrap((task.curve.parameters.matrix @ coefficients).T, failures)
+    record, (coefficients, moments) = Bootstrap(replicates[:, 0], failures), replicates.transpose(1, 2, 0)
     wording = of_bootstrap(METHODS[options.method], weighting, record)
-    return from_replicates(coefficients, moments, task.curve, fitted, wording), record
+    return from_replicates(coefficients, moments, curve, fitted, wording), record
+
+
+def _bootstrapped_curve(
+    task: Task, options: FitOptions, weighting: Weighting, fitted: Regression
+) -> tuple[Covariance, Bootstrap]:
+    def refit(_: Weighting, data: WeightedRows) -> tuple[WeightedRows, Regression]:
+        return data, regress(data, task.curve, fitted.family)
+
+    covariance, record = bootstrapped(task, task.curve, options, weighting, fitted, refit)
+    return covariance, replace(record, params=(task.curve.parameters.matrix @ record.params.T).T)
 
 
 def _reported(

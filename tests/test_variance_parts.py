@@ -108,8 +108,8 @@ def test_the_two_parts_give_the_exact_variance_of_least_squares_and_any_weights(
     to_moment = weighted - weighted @ x @ np.linalg.pinv(design)[2:]
     root = np.linalg.cholesky(np.linalg.inv(design.T @ design)).T
     error = ModelError(root[:, 2:] @ (weighted @ x).T, root @ (weighted @ design).T)
-    augmented, rest = error.given(noise := weighted @ weighted.T)
-    np.testing.assert_allclose(augmented @ noise @ augmented.T + rest, to_moment @ to_moment.T, rtol=1e-6)
+    carried, rest = error.given(noise := weighted @ weighted.T)
+    np.testing.assert_allclose(carried @ noise @ carried.T + rest, to_moment @ to_moment.T, rtol=1e-6)
 
 
 def test_the_imbalance_is_the_square_of_the_line_through_the_confounding():

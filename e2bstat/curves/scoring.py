@@ -18,18 +18,13 @@ class FisherScoring:
     values: Array  # coefficients, or linear predictors
     longest_step: float  # on the link's scale
     most_steps: int
-    tolerance: float = 0.0
-    converged: bool = False
 
     def __iter__(self) -> Iterator[int]:
-        for step in range(self.most_steps):
-            yield step
-            if self.converged:
-                return
+        return iter(range(self.most_steps))
 
     def advance(self, change: Array, length: Array | float | None = None) -> None:
         """`length` is that of the change, or of each row of it. Without it, each entry is bounded alone."""
-        length = np.abs(change) if length is None else length
         if self.longest_step < np.inf:
+            length = np.abs(change) if length is None else length
             change = change * (self.longest_step / np.maximum(length, self.longest_step))
-        self.values, self.converged = self.values + change, bool(np.max(length) < self.tolerance)
+        self.values = self.values + change

@@ -99,6 +99,11 @@ def _likely(shapes: Shapes, seen: _Penalisable) -> tuple[Array, Array]:
     design, observed = seen.whitening @ seen.gram, seen.whitening @ seen.moment
     batches = (priors[start : start + _BATCH] for start in range(0, len(priors), _BATCH))
     log_odds += np.hstack([_log_likelihoods(batch, design, observed) for batch in batches])
+    return likeliest(priors, log_odds)
+
+
+def likeliest(priors: Array, log_odds: Array) -> tuple[Array, Array]:
+    """Those whose posterior odds are not negligible, and their chances."""
     odds = np.exp(log_odds - log_odds.max())
     kept = odds > _NEGLIGIBLE
     return priors[kept], odds[kept] / odds[kept].sum()
@@ -118,15 +123,23 @@ def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
     if not equations.unconfounded:
         # Generalised least squares would reweight the doses, and so undo the balance.
         breads = _posterior_breads(priors, gram, whitening(own.unit * gram))
-    bread = np.tensordot(shares, breads, 1)
-    # The law of total variance: each prior's own squared bias and noise, and the spread of their fits.
-    short, apart = breads @ gram - np.eye(len(gram)), breads - bread
-    each = short @ priors @ short.mT + apart @ (equations.noise + np.outer(moment, moment)) @ apart.mT
-    missed = rest @ np.tensordot(shares, each, 1) @ rest.T
+    bread, missed = model_average(priors, shares, breads, gram, moment, equations.noise)
+    missed = rest @ missed @ rest.T
     missed += SETTINGS.unseen_hole**2 * (own.signal + own.unit) * shapes.holes
     # The unpenalised part keeps its least-squares equation. Generalised least squares would favour the rows
     # of low risk, where the outcome model's shrinkage is largest, and bias the level.
     return Penalised(gram, own.free_bread + rest @ bread @ rest.T, rest @ curves @ rest.T, missed)
+
+
+def model_average(
+    priors: Array, shares: Array, breads: Array, gram: Array, moment: Array, noise: Array
+) -> tuple[Array, Array]:
+    """The mean of the priors' `breads`, and the posterior covariance beyond what the noise gives its fit."""
+    bread = np.tensordot(shares, breads, 1)
+    # The law of total variance: each prior's own squared bias and noise, and the spread of their fits.
+    short, apart = breads @ gram - np.eye(len(gram)), breads - bread
+    each = short @ priors @ short.mT + apart @ (noise + np.outer(moment, moment)) @ apart.mT
+    return bread, np.tensordot(shares, each, 1)
 
 
 def _posterior_breads(priors: Array, gram: Array, whitened: Array) -> Array:

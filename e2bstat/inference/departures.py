@@ -25,12 +25,7 @@ def shape_contrasts(
 
     def contrasts(degree: int, gram: Array, moment: Array, noise: MomentNoise | None) -> Contrasts:
         directions = departures(curve.basis, dose, gram, degree, curve.parametric).T
-        found = Contrasts.of(directions @ moment, directions, covariance.moment)
-        found = replace(found, trend_first=not curve.parametric)
-        if covariance.squares is None or noise is None or not len(directions):
-            return found
-        shortfall = directions @ (noise.independent - covariance.squares) @ directions.T
-        return replace(found, covariance=found.covariance + positive_part(shortfall, np.eye(len(shortfall))))
+        return contrasts_along(directions, moment, covariance, noise, trend_first=not curve.parametric)
 
     own, plain = (fitted.gram, fitted.moment), (data.gram, data.moment)
     straight = contrasts(1, *(own if asked.link_name == fitted.family.link_name else plain), fitted.noise)
@@ -38,6 +33,17 @@ def shape_contrasts(
         return contrasts(0, *own, fitted.noise), straight
     # Under a link, a stretch with few events by chance looks exact, so the noise is that of a flat curve.
     return contrasts(0, *plain, data.noise(fitted.family, data.level(fitted.family), 1)), straight
+
+
+def contrasts_along(
+    directions: Array, moment: Array, covariance: Covariance, noise: MomentNoise | None, *, trend_first: bool
+) -> Contrasts:
+    """Of the moment, whose variance is at least what the model of the `noise` gives it."""
+    found = replace(Contrasts.of(directions @ moment, directions, covariance.moment), trend_first=trend_first)
+    if covariance.squares is None or noise is None or not len(directions):
+        return found
+    shortfall = directions @ (noise.independent - covariance.squares) @ directions.T
+    return replace(found, covariance=found.covariance + positive_part(shortfall, np.eye(len(shortfall))))
 
 
 def departures(basis: Basis, doses: Dose, gram: Array, degree: int, parametric: bool = False) -> Array:

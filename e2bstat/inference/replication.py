@@ -43,10 +43,11 @@ def _moves(rows: Rows, replicates: Replicates, basis: Basis, family: Family, coe
     step = first = _newton_step(rows, replicates, basis, family, coefficients[None])
     if family is FAMILIES["gaussian"]:
         return first
-    for count in (moves := FisherScoring(np.zeros_like(first), family.longest_step, _MOST_STEPS, _SETTLED)):
-        if count:
-            step = _newton_step(rows, replicates, basis, family, coefficients + moves.values)
+    for _ in (moves := FisherScoring(np.zeros_like(first), family.longest_step, _MOST_STEPS)):
         moves.advance(step, longest := np.abs(step).max(axis=1, keepdims=True))
+        if longest.max() < _SETTLED:
+            break
+        step = _newton_step(rows, replicates, basis, family, coefficients + moves.values)
     return np.where(longest < _SETTLED, moves.values, first)
 
 

@@ -29,7 +29,11 @@ class CurveError:
         self._truth = torch.from_numpy(
             np.pad(on_grid @ truth, ((0, 0), (len(responses.values) - truth.shape[1], 0)))
         )
-        self._smoother, self._mixed, self._rehearsal = responses.smoother, responses.mixed, training_sample
+        self._smoother, self._mixed, self._training_sample = (
+            responses.smoother,
+            responses.mixed,
+            training_sample,
+        )
         self._spread, self._clusters = torch.from_numpy(np.sqrt(responses.noise)), cluster_codes(sample)
         self._sampling, self._evenness = torch.tensor(sample.sample_weights), responses.evenness
         shared = training_sample.adjustment.posterior.shared
@@ -64,7 +68,7 @@ class CurveError:
 
     @cached_property
     def _residuals(self) -> np.ndarray:
-        residuals = self._rehearsal.residuals()
+        residuals = self._training_sample.residuals()
         return (residuals - residuals.mean()) / (residuals.std() + 1e-300)
 
     def _noise(self, weights: torch.Tensor) -> torch.Tensor:

@@ -1,8 +1,8 @@
 """How much a curve owes to each measured confounder, and how much an unmeasured one would take."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from e2bstat.curves.basis import Basis
 from e2bstat.estimands.e_value import EValue
 from e2bstat.inference.links import carry
+from e2bstat.inputs.study import Study
 from e2bstat.records.fit import Fit
 from e2bstat.results.estimates import CurveEstimates
 from e2bstat.rows.blocks import BLOCK_ROWS, Array
@@ -146,20 +147,25 @@ class Sensitivity(Summarised):
 
 def leave_each_out(fit: Fit) -> LeftOut:
     """Refit without each confounder in turn."""
+    fit.study.require_unchanged()
+    terms = [term.name for term in fit.study.labels.terms]
+    return LeftOut(*refit_without(terms, fit.study, lambda study: (Refit(*fit.refit(study)),)))
+
+
+def refit_without(
+    terms: Sequence[str], study: Study, refit: Callable[[Study], Any]
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """By term, the `refit` of the study without it; and for the other terms, why there is none."""
     from tqdm import tqdm
 
-    def without(term: str) -> tuple[Refit] | str:
-        study = fit.study.without(term)
+    def without(term: str) -> Any:
         try:
-            return (Refit(*fit.refit(study)),)
+            return refit(study.without(term))
         except ValueError as error:
             return str(error)
 
-    terms = [term.name for term in fit.study.labels.terms]
     # A small fit is mostly the interpreter's work, which threads cannot share.
-    each = map_in_threads(without, terms, 1) if len(fit.study.rows) > BLOCK_ROWS else map(without, terms)
+    each = map_in_threads(without, terms, 1) if len(study.rows) > BLOCK_ROWS else map(without, terms)
     found = dict(zip(terms, tqdm(each, "Leaving out confounders", len(terms), False, delay=3), strict=True))
-    return LeftOut(
-        {term: refit for term, refit in found.items() if not isinstance(refit, str)},
-        {term: reason for term, reason in found.items() if isinstance(reason, str)},
-    )
+    failures = {term: reason for term, reason in found.items() if isinstance(reason, str)}
+    return {term: result for term, result in found.items() if term not in failures}, failures

@@ -99,7 +99,7 @@ class _Fitted:
         return bias_scale(fit, modelled, dose, reference, among)
 
 
-def _unpickle_fitted(fit: bytes, left_out: LeftOut | None, checks: Checks | None = None) -> _Fitted:
+def _unpickle_fitted(fit: bytes, left_out: LeftOut | None, checks: Checks) -> _Fitted:
     return _Fitted(pickle.loads(fit), left_out, checks)
 
 

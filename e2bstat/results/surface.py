@@ -18,7 +18,7 @@ from e2bstat.records.fit import Fit, SurfaceFit
 from e2bstat.results.checks import Checks, not_kept, take_routes
 from e2bstat.results.nearby import SHOWN, Window, Windows
 from e2bstat.results.rare_levels import RareLevels
-from e2bstat.results.sensitivity import LeftOut, Refit
+from e2bstat.results.sensitivity import LeftOut, Refit, refit_without
 from e2bstat.results.single import DoseResponseResults
 from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain, to_plain
@@ -154,14 +154,10 @@ class SurfaceResults:
         """But for the modifier, which is always adjusted for."""
         if self.refits is not None or self.refit is None:
             return
-        study, surfaces, failures = self._fit.study, {}, {}
-        for term in study.labels.terms if self.overall.analysis.adjusts else ():
-            try:
-                if self.name not in (term.name, *term.uses):
-                    surfaces[term.name] = self.refit(study.without(term.name))
-            except ValueError as error:
-                failures[term.name] = str(error)
-        self.refits = surfaces, failures
+        study = self._fit.study
+        terms = study.labels.terms if self.overall.analysis.adjusts else ()
+        others = [term.name for term in terms if self.name not in (term.name, *term.uses)]
+        self.refits = refit_without(others, study, self.refit)
 
     @property
     def _fit(self) -> Fit:

@@ -11,10 +11,6 @@ _REWRITES = {
     r"^Dropped as redundant, given earlier terms: (.*)\.$": r"We omitted \1, which other terms determined.",
     r"^Dropped (.*), which no row has\.$": r"We omitted \1, which did not occur in the data.",
     r"^The event is (.*), coded 1; .* is coded 0\.$": r"The event was defined as \1.",
-    r"^For the (.*?) with a missing confounder .*, a number was filled in.*": (
-        r"We retained the \1 with a missing confounder by the missing-indicator method, which assumes that a "
-        "value does not confound where it is missing."
-    ),
     r"^The subset left out": "Restricting the analysis to a subset excluded",
     r"^The fixed effects account for (.*) in full\.$": r"The fixed effects fully accounted for \1.",
     r"^The intervals are clustered by (.*), the first fixed effect.*": r"Errors were clustered by \1.",

@@ -63,9 +63,9 @@ def sources(folder):
 
 def install(way, clone, user):
     run_r(INSTALLS[way].replace('"URL"', f'"{(clone.parent / "origin").as_uri()}"'), clone, **user)
-    augmented = user["R_LIBS"] / "e2bstat" / "python"
-    assert sources(augmented / "e2bstat") == sources(clone / "e2bstat")
-    assert f"Version: {PROJECT['version']}\n" in (augmented / "e2bstat.dist-info" / "METADATA").read_text()
+    carried = user["R_LIBS"] / "e2bstat" / "python"
+    assert sources(carried / "e2bstat") == sources(clone / "e2bstat")
+    assert f"Version: {PROJECT['version']}\n" in (carried / "e2bstat.dist-info" / "METADATA").read_text()
     vignette = 'page <- vignette("first_analysis", "e2bstat"); cat(file.path(page$Dir, "doc", page$PDF))'
     assert "<h1>A first analysis in R" in Path(run_r(vignette, clone.parent, **user)).read_text("utf-8")
     assert not run("git", "status", "--porcelain", "r_bridge", folder=clone)

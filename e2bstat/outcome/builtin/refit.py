@@ -44,24 +44,34 @@ def refit_to_outcome(posterior: Posterior, large: Block, parts: list[Part]) -> P
     likelihood, counts = Likelihood.of(large, posterior.likelihood.noise), large.weights
     posterior = replace(posterior, likelihood=likelihood)
     terms = _terms(posterior, parts)
-    for count in range(_MOST_STEPS):
-        unit = np.average(likelihood.working(large, terms)[1], weights=counts)
-        if (noise := likelihood.dispersion(large, terms, counts)) is None:
-            posterior = _stepped(posterior, parts, unit, None)
-            if count or (spread := likelihood.noise.spread) is None:
-                break
-            # The variance function follows the outcome's units, so it is fitted again, and then the terms.
-            means = likelihood.level + (terms := _terms(posterior, parts))
-            spread = VarianceFunction.fit(means, large.outcome - means, large, spread.dose)
-            likelihood = replace(likelihood, noise=replace(likelihood.noise, spread=spread))
-            posterior = replace(posterior, likelihood=likelihood)
-            continue
+    if likelihood.noise.family.link_name == "identity":
+        return _least_squares(posterior, large, parts, terms)
+    for _ in range(_MOST_STEPS):
+        unit, noise = _mean_precision(likelihood, large, terms), likelihood.dispersion(large, terms, counts)
+        assert noise is not None
         left = max(1 - posterior.evidence.edf.sum() / counts.sum(), 0.2)
         posterior, step, share = _halved(posterior, large, parts, terms, unit, noise / unit / left)
         if share == 1 and np.average(step**2, weights=counts) < _SETTLED**2:
             break
         terms = terms + share * step
     return posterior
+
+
+def _least_squares(posterior: Posterior, large: Block, parts: list[Part], terms: Array) -> Posterior:
+    """The variance function follows the outcome's units, so it is fitted again, and then the terms."""
+    likelihood = posterior.likelihood
+    posterior = _stepped(posterior, parts, _mean_precision(likelihood, large, terms), None)
+    if (spread := likelihood.noise.spread) is None:
+        return posterior
+    means = likelihood.level + (terms := _terms(posterior, parts))
+    spread = VarianceFunction.fit(means, large.outcome - means, large, spread.dose)
+    likelihood = replace(likelihood, noise=replace(likelihood.noise, spread=spread))
+    unit = _mean_precision(likelihood, large, terms)
+    return _stepped(replace(posterior, likelihood=likelihood), parts, unit, None)
+
+
+def _mean_precision(likelihood: Likelihood, large: Block, terms: Array) -> float:
+    return np.average(likelihood.working(large, terms)[1], weights=large.weights)
 
 
 def by_cluster(large: Block) -> Block:

@@ -106,11 +106,11 @@ def _averaging(rows: Rows, tangent: Linearisation, adjustment: Adjustment) -> In
 
     # The effects absorb a constant, so a row's own level moves the curve's level alone.
     within, mass = rows.sum(overlap)
-    noise_map = within + np.outer(mass, tangent.level - within.sum(axis=0) / mass.sum())
-    noise_map = own.interpolation.T @ noise_map / len(rows)
-    noise_map /= family.slope(family.link(average))[:, None]
+    averaged = within + np.outer(mass, tangent.level - within.sum(axis=0) / mass.sum())
+    averaged = own.interpolation.T @ averaged / len(rows)
+    averaged /= family.slope(family.link(average))[:, None]
     return lambda block: (
-        (model.across(block, own.places) - average) * block.sample_weights[:, None] @ noise_map
+        (model.across(block, own.places) - average) * block.sample_weights[:, None] @ averaged
     )
 
 

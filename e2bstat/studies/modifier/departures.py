@@ -1,13 +1,12 @@
 """The contrasts that test whether the modifier changes the curve."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from e2bstat.curves.family import FAMILIES, Family
-from e2bstat.curves.matrices import positive_part, whitening
+from e2bstat.curves.matrices import whitening
 from e2bstat.curves.regression import Regression
 from e2bstat.inference.covariance import Covariance
+from e2bstat.inference.departures import contrasts_along
 from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.links import carry
 from e2bstat.rows.blocks import Array, Block
@@ -33,11 +32,7 @@ def modification_contrasts(
 
     def contrasts(tested: Array, held: Array, gram: Array, moment: Array) -> Contrasts:
         directions = _independent(orthogonal(tested, held, gram), gram).T
-        found = replace(Contrasts.of(directions @ moment, directions, covariance.moment), trend_first=True)
-        if covariance.squares is None or fitted.noise is None:
-            return found
-        shortfall = directions @ (fitted.noise.independent - covariance.squares) @ directions.T
-        return replace(found, covariance=found.covariance + positive_part(shortfall, np.eye(len(shortfall))))
+        return contrasts_along(directions, moment, covariance, fitted.noise, trend_first=True)
 
     parallel = {}
     for family in FAMILIES.values():

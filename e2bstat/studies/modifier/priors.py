@@ -7,7 +7,14 @@ import numpy as np
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.interface import Curve, NormalEquations
 from e2bstat.curves.matrices import whitening
-from e2bstat.curves.spline import Penalised, _log_likelihoods, _posterior_breads, spline
+from e2bstat.curves.spline import (
+    Penalised,
+    _log_likelihoods,
+    _posterior_breads,
+    likeliest,
+    model_average,
+    spline,
+)
 from e2bstat.curves.surface import SurfaceBasis
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
@@ -88,10 +95,8 @@ class SurfaceModel:
         # As for a curve, generalised least squares would undo a balance that no outcome model backs.
         metric = noise if equations.unconfounded else gram * noise.trace() / gram.trace()
         breads = _posterior_breads(priors, gram, whitening(metric))
-        bread = np.tensordot(shares, breads, 1)
-        short, apart = breads @ gram - np.eye(len(gram)), breads - bread
-        missed = short @ priors @ short.mT + apart @ (noise + np.outer(moment, moment)) @ apart.mT
-        return Penalised(gram, bread, np.tensordot(shares, priors, 1), np.tensordot(shares, missed, 1))
+        bread, missed = model_average(priors, shares, breads, gram, moment, noise)
+        return Penalised(gram, bread, np.tensordot(shares, priors, 1), missed)
 
     def _likely(self, equations: NormalEquations) -> tuple[Array, Array]:
         whitened = whitening(equations.noise)
@@ -107,6 +112,4 @@ class SurfaceModel:
         priors += SETTINGS.unseen * resolution * np.kron(flexible[1], bent[1])
         log_odds = _log_likelihoods(priors, design, observed)
         log_odds[len(alone) :] += np.log(SETTINGS.trending / len(trends))
-        odds = np.exp(log_odds - log_odds.max())
-        kept = odds > 1e-3
-        return priors[kept], odds[kept] / odds[kept].sum()
+        return likeliest(priors, log_odds)
