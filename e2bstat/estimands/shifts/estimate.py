@@ -1,10 +1,15 @@
-"""The change in the mean outcome when each row's dose moves, along its own copy of the fitted curve.
+"""The change in the mean outcome when each row's own dose is shifted.
 
-A row's mean is m(a, x) + r(a, x) (curve(a) − the model's own average at a), where r is the link's slope for
-that row over its mean. The rows then average to the curve, and a change has the curve's weights and errors.
+The estimate is the mean of μ(d(a), x) − μ(a, x) over the rows, for a move d. By default
+
+    μ(a, x) = m(a, x) + r(a, x) (curve(a) − m̄(a)),
+
+where m is the outcome model, m̄ is its mean over the rows, and r is the derivative of its inverse link at the
+row, over its mean. So μ averages to the doubly robust curve. on_link.py has the other choice of μ.
 """
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,65 +19,135 @@ from e2bstat.estimands.shifts.moves import Move
 from e2bstat.inference.bands import square_root
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.outcome.adjustment import Adjustment, error_sample
-from e2bstat.outcome.interface import OutcomeModel
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import SamplingDesign
 from e2bstat.rows.threads import threads_for_passes
 
+# One term of a sum over the rows: the estimate that it adds to, each row's dose, and each row's factor.
+Term = tuple[int, Array, Array | float]
+
 
 @dataclass(frozen=True)
 class Changes:
-    """Of k moves. The errors are the loadings times independent standard normals."""
+    """The effects of k moves on the mean outcome. Errors are `loadings` times independent N(0, 1)."""
 
-    mean: float  # of the outcome as it is
+    mean: float  # the mean outcome at the observed doses
     mean_loadings: Array  # (r,)
     values: Array  # (k,)
     loadings: Array  # (k, r)
     df: Array  # (k,)
-    clipped: Array  # (k,): the share of rows that stopped at an edge
+    clipped: Array  # (k,): the share of rows whose dose was clipped to the observed range
 
 
 @dataclass(frozen=True)
-class _OwnCurves:
+class ShiftEstimator(ABC):
+    """Estimates 1 + k means over the rows: of the outcome, and then of its change under each move."""
+
     curve: CurveEstimate
-    model: OutcomeModel
-    typical: Array  # (basis.size, 2): coefficients of the model's average, and of the log of its mean slope
+    moves: Sequence[Move]
 
-    @classmethod
-    def of(cls, curve: CurveEstimate, adjustment: Adjustment, sample: Block) -> "_OwnCurves":
-        model = adjustment.posterior.model
-        slopes = model.family.slope(model.linked_across(sample, model.basis.places))
-        logs = np.log(np.average(slopes, axis=0, weights=sample.sample_weights) + 1e-300)
-        return cls(curve, model, np.column_stack([adjustment.curve, model.basis.interpolation @ logs]))
+    @abstractmethod
+    def row_changes(self, block: Block) -> tuple[Array, list[Term]]:
+        """Each row's values, (n, 1 + k), and their derivatives in the curve's linear predictor."""
 
-    def at(self, block: Block, doses: Array) -> tuple[Array, Array, Array]:
-        """Each row's mean at its entry of `doses`, and its derivatives in the curve and in its link."""
-        family, scale, linked = self.model.family, self.curve.scale, self.model.linked(block, doses)
-        average, log_slope = self.model.basis.mixed(self.typical, doses).T
-        curve = self.curve.basis.mixed(self.curve.params, doses)
-        ratio = family.slope(linked) / np.exp(log_slope)
-        return family.mean(linked) + ratio * (scale.mean(curve) - average), ratio, ratio * scale.slope(curve)
+    @abstractmethod
+    def averaging_influence(self, block: Block, gradients: Array) -> Array:
+        """Each row's influence on the curve as one of the rows that the outcome model is averaged over."""
 
-    def changes(self, block: Block, moves: Sequence[Move], gradients: bool = False) -> tuple[Array, Array]:
-        """(n, 1 + k): each row's outcome and changes. If asked, their sums' `gradients` in the `params`."""
-        basis, found = self.curve.basis, np.zeros((len(block), 1 + len(moves)))
-        doses, pulls = basis.doses_of(block), np.zeros((len(moves), basis.size))
-        found[:, 0], now = block.outcome, self.at(block, doses)
-        for out, pull, move in zip(found.T[1:], pulls, moves, strict=True):
-            start, end, factor = move.step(doses, basis)
-            for place, sign in ((end, factor), (start, -factor)):
-                means, _, slopes = now if place is doses else self.at(block, place)
-                out += sign * means
-                if gradients:
-                    moved = Block(place, block.confounders)
-                    pull += (sign * slopes * block.sample_weights) @ basis.banded(moved)
-        return found, pulls
+    @abstractmethod
+    def model_covariance(self, sample: Block, gradients: Array, averaging: Array) -> Array:
+        """The covariance due to the outcome model and the curve, given that of `averaging_influence`."""
 
-    def averaged(self, block: Block) -> Array:
-        """(n, size): what each row's own curve, as one of those that are averaged, does to the `params`."""
-        basis, places = self.curve.basis, self.curve.basis.places
-        apart = self.model.across(block, places) - self.model.basis.mixed(self.typical, places)[:, 0]
-        return apart / self.curve.scale.slope(basis.mixed(self.curve.params, places)) @ basis.interpolation.T
+    def endpoints(self, doses: Array) -> Iterator[Term]:
+        """The two terms of each move's difference: plus its end, and minus its start."""
+        for column, move in enumerate(self.moves, 1):
+            start, end, factor = move.step(doses, self.curve.basis)
+            yield from ((column, end, factor), (column, start, -factor))
+
+    def estimate(self, rows: Rows, sample: Block, design: SamplingDesign) -> Changes:
+        """The means and their joint covariance. The model's error is evaluated on `sample`."""
+        basis, k = self.curve.basis, len(self.moves)
+
+        def sums(block: Block) -> tuple[Array, ...]:
+            (values, terms), weights = self.row_changes(block), block.sample_weights
+            gradients = np.zeros((1 + k, basis.size))
+            for column, doses, factors in terms:
+                gradients[column] += (weights * factors) @ basis.banded(Block(doses, block.confounders))
+            clipped = np.array([move.clipped(block.dose) for move in self.moves])
+            return weights @ values, gradients, clipped @ weights
+
+        means, gradients, clipped = (total / len(rows) for total in rows.sum(sums))
+
+        def influence(block: Block) -> Array:
+            both = np.hstack([self.row_changes(block)[0] - means, self.averaging_influence(block, gradients)])
+            return both * (block.sample_weights / len(rows))[:, None]
+
+        sampling, gap = design.covariance(rows, influence), np.r_[0.0, self._gap_errors(sample)]
+        model = self.model_covariance(sample, gradients, sampling[1 + k :, 1 + k :])
+        loadings = square_root(sampling[: 1 + k, : 1 + k] + model + np.outer(gap, gap))
+        df = np.broadcast_to(self.curve.df_of(gradients[1:]), k)
+        return Changes(means[0], loadings[0], means[1:], loadings[1:], df, clipped)
+
+    def _gap_errors(self, sample: Block) -> Array:
+        """(k,): the root mean square error from moves into the gap between a point mass and other doses.
+
+        The curve is constant there. The truth is taken as uniform between it and a line across the gap.
+        """
+        curve, mass = self.curve, self.curve.basis.point_mass
+        if mass is None or (nearest := np.clip(mass, *curve.basis.knots[[0, -1]])) == mass:
+            return np.zeros(len(self.moves))
+        ends = np.array([move.step(sample.dose, curve.basis)[1] for move in self.moves])
+        depth = np.maximum((ends - nearest) / (mass - nearest), 0) * (ends != mass)
+        jump = np.diff(curve.scale.mean(curve.basis(np.array([nearest, mass])) @ curve.params))
+        return jump * np.average(depth, axis=1, weights=sample.sample_weights) / np.sqrt(3)
+
+
+@dataclass(frozen=True)
+class _OnOutcomeScale(ShiftEstimator):
+    """The estimator whose μ stands at the top of this file."""
+
+    adjustment: Adjustment
+    averages: Array  # (basis.size, 2): the coefficients of m̄, and of the log of r's denominator
+    curve_loadings: Array  # (r, basis.size): the curve's error, in the normals of the model's posterior
+
+    def _at(self, block: Block, doses: Array) -> tuple[Array, Array, Array]:
+        """At each row's entry of `doses`: μ, r, and the derivative of μ in the curve's linear predictor."""
+        model, scale = self.adjustment.posterior.model, self.curve.scale
+        predictor, curve = model.linked(block, doses), self.curve.basis.mixed(self.curve.params, doses)
+        average, log_slope = model.basis.mixed(self.averages, doses).T
+        r = model.family.slope(predictor) / np.exp(log_slope)
+        return model.family.mean(predictor) + r * (scale.mean(curve) - average), r, r * scale.slope(curve)
+
+    def row_changes(self, block: Block) -> tuple[Array, list[Term]]:
+        observed, values = self.curve.basis.doses_of(block), np.zeros((len(block), 1 + len(self.moves)))
+        values[:, 0], at_observed = block.outcome, self._at(block, observed)
+        terms: list[Term] = []
+        for column, doses, factor in self.endpoints(observed):
+            means, _, slopes = at_observed if doses is observed else self._at(block, doses)
+            values[:, column] += factor * means
+            terms.append((column, doses, factor * slopes))
+        return values, terms
+
+    def averaging_influence(self, block: Block, gradients: Array) -> Array:
+        """(n, basis.size): on the curve's parameters."""
+        curve, model, nodes = self.curve, self.adjustment.posterior.model, self.curve.basis.places
+        deviations = model.across(block, nodes) - model.basis.mixed(self.averages, nodes)[:, 0]
+        slopes = curve.scale.slope(curve.basis.mixed(curve.params, nodes))
+        return deviations / slopes @ curve.basis.interpolation.T
+
+    def model_covariance(self, sample: Block, gradients: Array, averaging: Array) -> Array:
+        shares = sample.sample_weights / sample.sample_weights.sum()
+        errors, loadings = self.adjustment.posterior.sum_errors(sample), self.curve_loadings @ gradients.T
+        loadings[:, :1] = errors(sample.dose, shares[:, None])[0]
+        for column, doses, factor in self.endpoints(sample.dose):
+            of_rows, of_average = errors(doses, (factor * shares)[:, None], self._at(sample, doses)[1])
+            loadings[:, [column]] += of_rows - of_average
+        posterior = loadings.T @ loadings
+        posterior[0, 0] = 0.0  # the sampling variance of the mean outcome already includes it
+        # The curve's covariance includes the posterior's and the averaging's, which must not count twice.
+        counted = self.curve_loadings.T @ self.curve_loadings + self.adjustment.removes * averaging
+        remainder = positive_part(self.curve.covariance - counted, self.curve.covariance)
+        return posterior + gradients @ remainder @ gradients.T
 
 
 @threads_for_passes()
@@ -84,59 +159,15 @@ def estimate_changes(
     design: SamplingDesign,
     moves: Sequence[Move],
 ) -> Changes:
-    """From a default spline. `shared`, (r, k), is its parameters' error in the posterior's normals.
+    """The effects of the moves, from a default spline whose error has the posterior loadings `shared`.
 
-    A user's model acts through the curve. The built-in one, whose error is known, says how rows differ.
+    A user's outcome model acts only through the curve: m is the built-in model, whose error is known.
     """
-    if adjustment.model is not adjustment.posterior.model:
+    model = adjustment.posterior.model
+    if adjustment.model is not model:
         rows = rows.assign(adjustment.posterior.with_own_curves)
     sample = error_sample(rows)
-    own = _OwnCurves.of(curve, adjustment, sample)
-
-    def sums(block: Block) -> tuple[Array, ...]:
-        (found, pulls), weights = own.changes(block, moves, gradients=True), block.sample_weights
-        return weights @ found, pulls, np.array([move.clipped(block.dose) for move in moves]) @ weights
-
-    means, gradients, clipped = (total / len(rows) for total in rows.sum(sums))
-
-    def influence(block: Block) -> Array:
-        terms = np.hstack([own.changes(block, moves)[0] - means, own.averaged(block)])
-        return terms * (block.sample_weights / len(rows))[:, None]
-
-    errors = _model_errors(own, adjustment, sample, moves)
-    errors[:, 1:] += shared @ gradients.T
-    covariance = errors.T @ errors
-    covariance[0, 0] = 0.0  # the outcomes' own spread holds it
-    spread, k = design.covariance(rows, influence), len(means)
-    covariance += spread[:k, :k]
-    # The curve's error holds the model's and that of averaging over these rows, and both are counted by now.
-    counted = shared.T @ shared + adjustment.removes * spread[k:, k:]
-    rest = positive_part(curve.covariance - counted, curve.covariance)
-    unseen = gap_errors(curve, sample, moves)
-    covariance[1:, 1:] += gradients @ rest @ gradients.T + np.outer(unseen, unseen)
-    loadings, df = square_root(covariance), np.broadcast_to(curve.df_of(gradients), len(moves))
-    return Changes(means[0], loadings[0], means[1:], loadings[1:], df, clipped)
-
-
-def _model_errors(own: _OwnCurves, adjustment: Adjustment, sample: Block, moves: Sequence[Move]) -> Array:
-    """(r, 1 + k): the posterior's error in the mean outcome, and in how rows' changes leave the curve's."""
-    shares = sample.sample_weights / sample.sample_weights.sum()
-    errors = adjustment.posterior.sum_errors(sample)
-
-    def apart(doses: Array, weights: Array) -> Array:
-        return np.subtract(*errors(doses, weights[:, None], own.at(sample, doses)[1]))
-
-    steps = (move.step(sample.dose, own.curve.basis) for move in moves)
-    changes = [apart(end, factor * shares) - apart(start, factor * shares) for start, end, factor in steps]
-    return np.hstack([errors(sample.dose, shares[:, None])[0], *changes])
-
-
-def gap_errors(curve: CurveEstimate, sample: Block, moves: Sequence[Move]) -> Array:
-    """(k,): the curve is held toward a point mass, but any share of a straight way there is as likely."""
-    mass, knots = curve.basis.point_mass, curve.basis.knots
-    if mass is None or (nearest := np.clip(mass, knots[0], knots[-1])) == mass:
-        return np.zeros(len(moves))
-    ends = np.array([move.step(sample.dose, curve.basis)[1] for move in moves])
-    way = np.maximum((ends - nearest) / (mass - nearest), 0) * (ends != mass)
-    jump = np.diff(curve.scale.mean(curve.basis(np.array([nearest, mass])) @ curve.params))
-    return jump * np.average(way, axis=1, weights=sample.sample_weights) / np.sqrt(3)
+    slopes = model.family.slope(model.linked_across(sample, model.basis.places))
+    log_slopes = np.log(np.average(slopes, axis=0, weights=sample.sample_weights) + 1e-300)
+    averages = np.column_stack([adjustment.curve, model.basis.interpolation @ log_slopes])
+    return _OnOutcomeScale(curve, moves, adjustment, averages, shared).estimate(rows, sample, design)

@@ -1,107 +1,82 @@
-"""Shifts where rows differ from the curve on the link's scale alone: under fixed effects, and in a trial.
+"""Shifts in which rows differ from the curve only on the link's scale: under fixed effects, and in a trial.
 
-Moving a row's dose adds to its link the curve's change, and that of its own departure from the curve. Its
-fixed effects stay as they are. Its outcome already holds them, so they need no estimate.
+A row's linear predictor is the curve's, plus the outcome model's for that row, less the model's average.
+Its fixed effects do not change with the dose, and its outcome already includes them, so none is estimated.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.curves.basis import Basis
 from e2bstat.curves.matrices import positive_part
-from e2bstat.estimands.shifts.estimate import Changes, gap_errors
+from e2bstat.estimands.shifts.estimate import Changes, ShiftEstimator, Term
 from e2bstat.estimands.shifts.moves import Move
-from e2bstat.inference.bands import square_root
-from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.outcome.adjustment import Adjustment, error_sample
 from e2bstat.outcome.on_link import mean_errors
 from e2bstat.records.fit import Fit
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.threads import threads_for_passes
 
-Term = tuple[int, Array, Array]  # the column that it adds to, each row's dose, and its factor
-
 
 @dataclass(frozen=True)
-class _Moved:
-    curve: CurveEstimate
-    adjustment: Adjustment | None
-    moves: Sequence[Move]
-    keeps_effects: bool
+class _OnLinkScale(ShiftEstimator):
+    adjustment: Adjustment | None  # None in a trial
+    from_outcome: bool  # whether a row starts from its observed outcome, and not from its fitted mean
 
-    def terms(self, block: Block) -> tuple[Array, list[Term]]:
-        """(n, 1 + k): each row's mean and its changes; and their derivatives in its link at some doses."""
-        scale, doses = self.curve.scale, self.curve.basis.doses_of(block)
-        now, values = self._linked(block, doses), np.zeros((len(block), 1 + len(self.moves)))
-        values[:, 0] = block.outcome if self.keeps_effects else scale.mean(now)
-        terms = [] if self.keeps_effects else [(0, doses, scale.slope(now))]
-        for column, move in enumerate(self.moves, 1):
-            start, end, factor = move.step(doses, self.curve.basis)
-            for place, sign in ((end, factor), (start, -factor)):
-                linked = self._linked(block, place)
-                if self.keeps_effects and scale.link_name == "log":
-                    means = slopes = block.outcome * np.exp(linked - now)
-                    terms.append((column, doses, -sign * slopes))
-                else:  # effects that add leave a change as it is
-                    means, slopes = scale.mean(linked), scale.slope(linked)
-                values[:, column] += sign * means
-                terms.append((column, place, sign * slopes))
+    def _predictor(self, block: Block, doses: Array) -> Array:
+        """Each row's linear predictor at its entry of `doses`."""
+        curve = self.curve.basis.mixed(self.curve.params, doses)
+        if self.adjustment is None:
+            return curve
+        model = self.adjustment.model
+        return curve + model.linked(block, doses) - model.basis.mixed(self.adjustment.curve, doses)
+
+    def row_changes(self, block: Block) -> tuple[Array, list[Term]]:
+        scale, observed = self.curve.scale, self.curve.basis.doses_of(block)
+        at_observed, values = self._predictor(block, observed), np.zeros((len(block), 1 + len(self.moves)))
+        values[:, 0] = block.outcome if self.from_outcome else scale.mean(at_observed)
+        terms: list[Term] = [] if self.from_outcome else [(0, observed, scale.slope(at_observed))]
+        for column, doses, factor in self.endpoints(observed):
+            predictor = self._predictor(block, doses)
+            if self.from_outcome and scale.link_name == "log":
+                means = slopes = block.outcome * np.exp(predictor - at_observed)
+                terms.append((column, observed, -factor * slopes))
+            else:  # additive effects cancel in a difference
+                means, slopes = scale.mean(predictor), scale.slope(predictor)
+            values[:, column] += factor * means
+            terms.append((column, doses, factor * slopes))
         return values, terms
 
-    def departures(self, block: Block, doses: Array) -> Array:
-        """(n, doses): of each row's own curve from the average, as a share of the link's slope there."""
-        assert self.adjustment is not None
-        model = self.adjustment.model
-        typical = model.basis.mixed(self.adjustment.curve, doses)
-        return (model.across(block, doses) - model.family.mean(typical)) / model.family.slope(typical)
-
-    def _linked(self, block: Block, doses: Array) -> Array:
-        linked = self.curve.basis.mixed(self.curve.params, doses)
+    def averaging_influence(self, block: Block, gradients: Array) -> Array:
+        """(n, 1 + k): on the estimates, through the curve. It has no columns without an outcome model."""
         if self.adjustment is None:
-            return linked
-        model = self.adjustment.model
-        return linked + model.linked(block, doses) - model.basis.mixed(self.adjustment.curve, doses)
+            return np.empty((len(block), 0))
+        model, basis = self.adjustment.model, self.curve.basis
+        average = model.basis.mixed(self.adjustment.curve, basis.places)
+        deviations = model.across(block, basis.places) - model.family.mean(average)
+        return deviations / model.family.slope(average) @ (gradients @ basis.interpolation).T
+
+    def model_covariance(self, sample: Block, gradients: Array, averaging: Array) -> Array:
+        of_curve = gradients @ self.curve.covariance @ gradients.T
+        if self.adjustment is None:
+            return of_curve
+        basis, terms = self.adjustment.model.basis, self.row_changes(sample)[1]
+
+        def jacobian(estimate: int) -> Array:
+            """(n, basis.size): of one estimate, in the coefficients of each row's curve under the model."""
+            parts = (np.c_[factors] * basis(doses) for column, doses, factors in terms if column == estimate)
+            return sum(parts, np.zeros((len(sample), basis.size)))
+
+        errors = mean_errors(self.adjustment, sample, map(jacobian, range(len(gradients))))
+        of_rows, of_average = (loadings.T @ loadings for loadings in errors)
+        # The curve's covariance includes the posterior's and the averaging's, which must not count twice.
+        return of_rows + positive_part(of_curve - of_average - averaging, of_curve)
 
 
 @threads_for_passes()
 def changes_on_link(fit: Fit, moves: Sequence[Move]) -> Changes:
-    """From a default spline that has fixed effects, or no outcome model."""
-    rows, curve, adjustment = fit.weighting.rows, fit.curve, fit.weighting.adjustment
-    moved, basis = _Moved(curve, adjustment, moves, fit.weighting.absorbed is not None), curve.basis
-
-    def sums(block: Block) -> tuple[Array, ...]:
-        (values, terms), weights = moved.terms(block), block.sample_weights
-        pulls = np.zeros((values.shape[1], basis.size))
-        for column, doses, factors in terms:
-            pulls[column] += (weights * factors) @ basis.banded(Block(doses, block.confounders))
-        return weights @ values, pulls, np.array([move.clipped(block.dose) for move in moves]) @ weights
-
-    means, gradients, clipped = (total / len(rows) for total in rows.sum(sums))
-    on_places = gradients @ basis.interpolation
-
-    def influence(block: Block) -> Array:
-        terms = moved.terms(block)[0] - means
-        if adjustment is not None:
-            terms = np.hstack([terms, moved.departures(block, basis.places) @ on_places.T])
-        return terms * (block.sample_weights / len(rows))[:, None]
-
-    spread, k, sample = fit.study.design.covariance(rows, influence), len(means), error_sample(rows)
-    of_curve = gradients @ curve.covariance @ gradients.T
-    if adjustment is not None:
-        designs = _designs(moved.terms(sample)[1], adjustment.model.basis, k)
-        own, average = (errors.T @ errors for errors in mean_errors(adjustment, sample, designs))
-        # The curve's error holds the model's and that of averaging over these rows, both counted by now.
-        of_curve = own + positive_part(of_curve - average - spread[k:, k:], of_curve)
-    unseen = np.r_[0.0, gap_errors(curve, sample, moves)]
-    loadings = square_root(spread[:k, :k] + of_curve + np.outer(unseen, unseen))
-    df = np.broadcast_to(curve.df_of(gradients[1:]), len(moves))
-    return Changes(means[0], loadings[0], means[1:], loadings[1:], df, clipped)
-
-
-def _designs(terms: Sequence[Term], basis: Basis, count: int) -> Iterator[Array]:
-    """(n, size) for each column: its derivative in the coefficients of each row's own curve."""
-    for wanted in range(count):
-        own = [factors[:, None] * basis(doses) for column, doses, factors in terms if column == wanted]
-        yield sum(own, np.zeros((len(terms[0][1]), basis.size)))
+    """The effects of the moves, from a default spline that has fixed effects or no outcome model."""
+    weighting = fit.weighting
+    estimator = _OnLinkScale(fit.curve, moves, weighting.adjustment, weighting.absorbed is not None)
+    return estimator.estimate(weighting.rows, error_sample(weighting.rows), fit.study.design)

@@ -1,4 +1,4 @@
-"""Reading what `shift` is asked."""
+"""Checking the arguments of `shift`."""
 
 import re
 from collections.abc import Mapping
@@ -43,7 +43,7 @@ def read_rule(given: Mapping[str, Any]) -> tuple[str, Array]:
 
 
 def require_plain_dose(labels: Labels, factor: float) -> None:
-    """Multiplying a transformed dose is seldom what was meant, and gives a plausible wrong answer."""
+    """Refuse to multiply a transformed dose, which would give a plausible but unintended answer."""
     if not labels.dose_transformed:
         return
     advice = f"Pass by, in the units of {labels.dose}, or fit the curve to the column itself."
