@@ -1,7 +1,7 @@
-"""The dose at which a curve is highest or lowest, and the doses that cannot be ruled out.
+"""The dose at which a curve is highest or lowest, and a confidence set for it.
 
-A dose is ruled out when some other dose beats it by more than chance allows, over all the other doses at
-once: multiple comparisons with the best. Whatever the curve's shape, that seldom happens to a best dose.
+The set comes from multiple comparisons with the best: a dose is rejected when another beats it by more than
+the critical value of the largest t statistic over all the others. This assumes nothing of the curve's shape.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.rows.blocks import Array
 
 GOALS = {"max": 1.0, "min": -1.0}
-_HALVINGS = 10  # of the gap between two doses of the grid
+_BISECTIONS = 10  # of the interval between two doses of the grid
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,17 @@ def best_dose(
     alpha: float,
     df: Callable[[Array], float | Array],
 ) -> BestDose:
-    """Among the doses that `grid` spans, and the `points` that stand alone. `df` is that of a gradient."""
-    # Links increase, so the best dose is the same on their scale, where the curve is linear in its errors.
+    """The best dose in the range of `grid` or among the isolated `points`, with its confidence limits.
+
+    `df` gives the degrees of freedom of a contrast from its gradient.
+    """
+    # Links are increasing, so the best dose is the same on their scale, which is linear in the parameters.
     params, root = GOALS[goal] * curve.params, square_root(curve.covariance)
     grid = _with_peak(grid, lambda doses: curve.basis(doses) @ params)
     doses = np.union1d(grid, points)
 
-    def stands(dose: float) -> bool:
-        # Its next neighbours test the slope, which tells most when the set is narrower than the grid.
+    def accepted(dose: float) -> bool:
+        # Two very close rivals test the slope, which matters most when the set is narrower than the grid.
         nearby = dose + np.array([-1e-5, 1e-5]) * np.ptp(doses)
         nearby = nearby[(grid.min(initial=np.inf) < nearby) & (nearby < grid.max(initial=-np.inf))]
         rivals = np.r_[doses[np.abs(doses - dose) > 1e-9 * np.ptp(doses)], nearby]
@@ -57,35 +60,35 @@ def best_dose(
         gains, loadings = gradient @ params, gradient @ root
         if not (gains > 0).any():
             return True
-        lengths = np.maximum(np.linalg.norm(loadings, axis=1), 1e-150)
-        rival = np.argmax(gains / lengths)
-        size, freedom = gains[rival] / lengths[rival], float(np.min(df(gradient[[rival]])))
-        if size > pointwise_critical(2 * alpha / len(gains), freedom):
+        errors = np.maximum(np.linalg.norm(loadings, axis=1), 1e-150)
+        rival = np.argmax(gains / errors)
+        t, t_df = gains[rival] / errors[rival], float(np.min(df(gradient[[rival]])))
+        # The critical value lies between the pointwise one and Bonferroni's. Simulate only between them.
+        if t > pointwise_critical(2 * alpha / len(gains), t_df):
             return False
-        return (
-            size < pointwise_critical(2 * alpha, freedom) or largest_t_tail(size, freedom, loadings) > alpha
-        )
+        return t < pointwise_critical(2 * alpha, t_df) or largest_t_tail(t, t_df, loadings) > alpha
 
     best = int(np.argmax(curve.basis(doses) @ params))
-    ends = (_first_standing(inwards, grid, stands) for inwards in (doses[: best + 1], doses[best:][::-1]))
-    return BestDose(float(doses[best]), *ends)
+    sides = doses[: best + 1], doses[best:][::-1]
+    return BestDose(float(doses[best]), *(_confidence_limit(side, grid, accepted) for side in sides))
 
 
 def _with_peak(grid: Array, height: Callable[[Array], Array]) -> Array:
+    """The grid, plus the maximiser of `height` on a finer grid around its highest point."""
     if len(grid) < 2:
         return grid
     top = int(np.argmax(height(grid)))
-    nearby = np.linspace(grid[max(top - 1, 0)], grid[min(top + 1, len(grid) - 1)], 2**_HALVINGS + 1)
+    nearby = np.linspace(grid[max(top - 1, 0)], grid[min(top + 1, len(grid) - 1)], 2**_BISECTIONS + 1)
     return np.union1d(grid, nearby[np.argmax(height(nearby))])
 
 
-def _first_standing(inwards: Array, grid: Array, stands: Callable[[float], bool]) -> float:
-    """From an end of the doses to the best, which is last."""
-    place = next((place for place, dose in enumerate(inwards[:-1]) if stands(dose)), len(inwards) - 1)
-    outer, inner = inwards[max(place - 1, 0)], inwards[place]
-    if not place or not np.isin([outer, inner], grid).all():
+def _confidence_limit(inwards: Array, grid: Array, accepted: Callable[[float], bool]) -> float:
+    """The first accepted dose, by bisection. `inwards` runs from an end of the range to the best dose."""
+    first = next((index for index, dose in enumerate(inwards[:-1]) if accepted(dose)), len(inwards) - 1)
+    outer, inner = inwards[max(first - 1, 0)], inwards[first]
+    if not first or not np.isin([outer, inner], grid).all():
         return float(inner)
-    for _ in range(_HALVINGS):
+    for _ in range(_BISECTIONS):
         middle = (outer + inner) / 2
-        outer, inner = (outer, middle) if stands(middle) else (middle, inner)
+        outer, inner = (outer, middle) if accepted(middle) else (middle, inner)
     return float(inner)

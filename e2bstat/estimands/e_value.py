@@ -7,7 +7,7 @@ import numpy as np
 
 from e2bstat.rows.blocks import Array
 
-# A standardised mean difference d stands for a risk ratio of about exp(0.91 d).
+# A standardised mean difference d corresponds to a risk ratio of about exp(0.91 d).
 LOG_RISK_RATIO_PER_SD = 0.91
 
 
@@ -49,15 +49,16 @@ def of_ratio(ratio: float) -> float:
 
 
 def of_interval(lower: float, upper: float) -> float:
-    """The same for the limit nearer to one; one if the interval holds it."""
+    """The E-value of the confidence limit nearer to one, or one if the interval contains one."""
     return of_ratio(min(max(lower, 1.0), upper))
 
 
 def of_contrast(dose: float, reference: float, ratio: float, lower: float, upper: float) -> EValue:
+    """The E-values of a risk ratio and of its confidence interval."""
     return EValue(dose, reference, ratio, lower, upper, of_ratio(ratio), of_interval(lower, upper))
 
 
 def as_ratios(differences: Array, outcome_sd: float) -> Array:
-    """The risk ratios that differences in a continuous outcome stand for."""
+    """Approximate risk ratios for differences in a continuous outcome."""
     with np.errstate(over="ignore"):
         return np.exp(LOG_RISK_RATIO_PER_SD * differences / (outcome_sd or np.inf))

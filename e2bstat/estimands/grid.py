@@ -7,6 +7,7 @@ from e2bstat.rows.blocks import Array
 
 
 def check_limits(limits: tuple[float, float] | None) -> None:
+    """Refuse `limits` that are not None or an increasing pair of numbers."""
     if limits is None:
         return
     ends = np.asarray(limits)
@@ -15,7 +16,7 @@ def check_limits(limits: tuple[float, float] | None) -> None:
 
 
 def along(curve: CurveEstimate, low: float, high: float) -> Array:
-    """Doses for a smooth line: even steps, and more where the knots crowd. None for a discrete dose."""
+    """A grid for drawing the curve: even steps, plus more between close knots. Empty for a discrete dose."""
     basis = curve.basis
     if basis.point_mass is not None:
         # The line starts where the other doses do, not at the point mass.
@@ -30,14 +31,14 @@ def along(curve: CurveEstimate, low: float, high: float) -> Array:
 
 
 def apart(curve: CurveEstimate, low: float = -np.inf, high: float = np.inf) -> Array:
-    """The doses that stand alone: the point mass, or each value of a discrete dose."""
+    """The isolated doses within the limits: the point mass, or each value of a discrete dose."""
     point_mass = [] if curve.basis.point_mass is None else [curve.basis.point_mass]
     points = np.array(point_mass) if curve.support is None else curve.support
     return points[(low <= points) & (points <= high)]
 
 
 def between(curve: CurveEstimate, low: float, high: float) -> tuple[Array, Array]:
-    """Both kinds, of which there must be some."""
+    """The grid and the isolated doses within the limits. Refuses limits that contain neither."""
     grid, points = along(curve, low, high), apart(curve, low, high)
     if not len(grid) + len(points):
         raise ValueError(f"No observed dose lies within the limits, {low:g} to {high:g}. Widen them.")

@@ -18,7 +18,7 @@ from scipy.special import ndtri
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
-from e2bstat.estimands.benchmarks import Benchmark, bends_of, measure_benchmarks
+from e2bstat.estimands.benchmarks import Benchmark, measure_benchmarks, nonlinear_terms
 from e2bstat.estimands.settings import SETTINGS
 from e2bstat.inference.covariance import MAX_LEVERAGE
 from e2bstat.inference.rubin import pool_errors
@@ -27,101 +27,105 @@ from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.intercepts import Columns, CrossProducts, effects_beside
 from e2bstat.rows.keys import draw
 
-RowCurves = Callable[[Block, Array], Array]  # each row's mean at its entry of the doses, on a link's scale
+Predictor = Callable[[Block, Array], Array]  # each row's linear predictor at its entry of the doses
 
 
 @dataclass(frozen=True)
 class BiasScale:
-    """For one difference, under each model of the confounder. k stands for √(R²y R²a / (1 − R²a))."""
+    """The bound on the bias of one contrast, as a function of the bias factor k = √(R²y R²a / (1 − R²a))."""
 
     dose: float
     reference: float
-    linear: Array  # the coefficients of k in the bounds on the bias
-    quadratic: Array  # and of its square
-    error: float  # the standard error of a bound's logarithm
+    linear: Array  # the coefficient of k, under each model of the confounder
+    quadratic: Array  # and that of k²
+    error: float  # the standard error of the bound's logarithm
     benchmarks: tuple[Benchmark, ...]
 
     def bias(self, k: Array) -> Array:
-        each = np.minimum(k, 1e100)[..., None]
-        return np.where(
-            np.isfinite(k), np.max(each * self.linear + each**2 * self.quadratic, axis=-1), np.inf
-        )
+        """The largest bias that a confounder with bias factor `k` could cause."""
+        finite = np.minimum(k, 1e100)[..., None]
+        bounds = finite * self.linear + finite**2 * self.quadratic
+        return np.where(np.isfinite(k), bounds.max(axis=-1), np.inf)
 
     def strength(self, bias: float) -> float:
-        """The inverse of `bias`."""
+        """The least bias factor that could cause this `bias`."""
         return 2 * bias / (np.max(self.linear + np.sqrt(self.linear**2 + 4 * self.quadratic * bias)) + 1e-300)
 
     @classmethod
     def pooled(cls, each: Sequence["BiasScale"]) -> "BiasScale":
-        """Over imputed data sets."""
+        """The mean over imputed data sets, with its standard error by Rubin's rules."""
         logs = [np.log([part.linear.max() + 1e-300]) for part in each]
         loadings, _ = pool_errors(logs, [np.array([[part.error]]) for part in each], np.array([np.inf]))
         linear, quadratic = np.mean([[part.linear, part.quadratic] for part in each], axis=0)
-        named = [{one.name: (one.r2_dose, one.r2_outcome) for one in part.benchmarks} for part in each]
-        names = [name for name in named[0] if all(name in part for part in named)]
-        means = (Benchmark(name, *np.mean([part[name] for part in named], axis=0).tolist()) for name in names)
-        return cls(
-            each[0].dose, each[0].reference, linear, quadratic, float(np.linalg.norm(loadings)), tuple(means)
-        )
+        r2 = [{one.name: (one.r2_dose, one.r2_outcome) for one in part.benchmarks} for part in each]
+        names = [name for name in r2[0] if all(name in part for part in r2)]
+        means = (Benchmark(name, *np.mean([part[name] for part in r2], axis=0).tolist()) for name in names)
+        error = float(np.linalg.norm(loadings))
+        return cls(each[0].dose, each[0].reference, linear, quadratic, error, tuple(means))
 
 
 def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float, among: Columns) -> BiasScale:
-    """`modelled` has the outcome model of a fit that adjusts for confounders.
+    """The bound for the contrast of `dose` with `reference`, in the notation at the top of this file.
 
-    The curve averages the rows with the factors `among`. The confounder's strength is that in all the rows.
+    `modelled` is a fit with an outcome model, or None if `fit` adjusts for no confounder. The curve averages
+    the rows with the weights `among`, but the confounder's strength is that in all the rows.
     """
-    rows, family, linked = _row_curves(fit, modelled)
-    sample, pair = draw(rows, SETTINGS.benchmark_rows), np.array([dose, reference])
-    straight = fit.analysis.curve == "linear"
-    scales = partial(_dose_scales, None if straight else np.sort(sample.dose))
-    surprises = _dose_residuals(rows, sample, scales, adjusted=modelled is not None)
-    basis, asked = fit.curve.basis, _as_curve_shows(fit.curve.basis, sample, scales(sample.dose), pair)
+    rows, family, predictor = _outcome_regression(fit, modelled)
+    sample, pair, basis = draw(rows, SETTINGS.benchmark_rows), np.array([dose, reference]), fit.curve.basis
+    is_line, n = fit.analysis.curve == "linear", len(rows)
+    h = partial(_dose_scales, None if is_line else np.sort(sample.dose))
+    dose_residuals = _dose_residuals(rows, sample, h, adjusted=modelled is not None)
+    h_at_pair = _projected_on_basis(basis, sample, h(sample.dose), pair)
 
-    def squares(block: Block) -> Array:
-        """Of the outcome's residual, as it would vary under full follow-up, and then of the dose's."""
-        residuals = block.outcome - family.mean(linked(block, basis.doses_of(block)))
-        return np.column_stack([residuals**2 / block.known_noise, surprises(block) ** 2])
+    def squared_residuals(block: Block) -> Array:
+        """The outcome's, rescaled to complete follow-up, and then the dose's on each scale."""
+        residuals = block.outcome - family.mean(predictor(block, basis.doses_of(block)))
+        return np.column_stack([residuals**2 / block.known_noise, dose_residuals(block) ** 2])
 
-    weighted = rows.sum(lambda block: (block.sample_weights @ squares(block),))[0]
-    variances = np.maximum(weighted / len(rows), 1e-300)
-    if not variances[1] > 1e-12 * sample.dose.var():
+    (squares,) = rows.sum(lambda block: (block.sample_weights @ squared_residuals(block),))
+    mean_squares = np.maximum(squares / n, 1e-300)
+    if not mean_squares[1] > 1e-12 * sample.dose.var():
         raise ValueError(f"The confounders determine {fit.analysis.dose}, so no other can explain any of it.")
-    # As in least squares, the slopes take alike from both. What else the models fitted is given back.
+    # Correct for the degrees of freedom of the nonlinear terms. Those of the slopes cancel in σy / σh.
     adjustment = modelled and modelled.weighting.adjustment
-    spent = np.clip(adjustment.flexibility, 0, MAX_LEVERAGE) if adjustment else np.zeros(2)
-    noise = np.r_[variances[0] / (1 - spent[0]), variances[1:] / (1 - spent[1])]
+    leverage = np.clip(adjustment.flexibility, 0, MAX_LEVERAGE) if adjustment else np.zeros(2)
+    var_y, var_h = mean_squares[0] / (1 - leverage[0]), mean_squares[1:] / (1 - leverage[1])
 
-    def on_link(block: Block) -> tuple[Array, float]:
-        """The expectations in the bias, (2 orders, scales), as differences between the doses; and of s²."""
-        weights, expected, terms = block.sample_weights, scales(block.dose) - surprises(block), []
-        shares = weights * among(block)
-        for at, scaled in zip(pair, asked, strict=True):
-            r, now = (scaled - expected) / np.sqrt(noise[1:]), linked(block, np.full(len(block), at))
-            terms.append([(shares * family.slope(now)) @ r, (shares * family.bend(now)) @ (1 + r**2) / 2])
-        return np.diff(terms, axis=0)[0], weights @ family.slope(linked(block, basis.doses_of(block))) ** 2
+    def link_moments(block: Block) -> tuple[Array, float]:
+        """The sums behind E[s r] and E[s′ (1 + r²)] / 2, as differences between the doses, and E[s²]."""
+        weights, expected, terms = (
+            block.sample_weights * among(block),
+            h(block.dose) - dose_residuals(block),
+            [],
+        )
+        for at, h_at in zip(pair, h_at_pair, strict=True):
+            r, eta = (h_at - expected) / np.sqrt(var_h), predictor(block, np.full(len(block), at))
+            terms.append([(weights * family.slope(eta)) @ r, (weights * family.bend(eta)) @ (1 + r**2) / 2])
+        observed = predictor(block, basis.doses_of(block))
+        return np.diff(terms, axis=0)[0], block.sample_weights @ family.slope(observed) ** 2
 
-    linear = np.abs(asked[0] - asked[1]) * np.sqrt(noise[0] / noise[1:])
-    quadratic = np.zeros(len(linear))
-    if not (straight and fit.curve.link == "identity"):  # for least squares, the bound needs no model
-        (first, second), steepness = (np.abs(total) / len(rows) for total in rows.sum(on_link))
-        linear = np.r_[linear, first * np.sqrt(noise[0] / steepness)]
-        quadratic = np.r_[quadratic, second * noise[0] / steepness]
-    worst, count = int(linear.argmax()) % asked.shape[1], len(rows)
+    linear, quadratic = np.abs(h_at_pair[0] - h_at_pair[1]) * np.sqrt(var_y / var_h), np.zeros(len(var_h))
+    if not (is_line and fit.curve.link == "identity"):  # for least squares, the bound needs no model
+        (first, second), mean_s2 = (np.abs(total) / n for total in rows.sum(link_moments))
+        linear = np.r_[linear, first * np.sqrt(var_y / mean_s2)]
+        quadratic = np.r_[quadratic, second * var_y / mean_s2]
+    worst = int(linear.argmax()) % len(var_h)  # the scale of the dose that gives the largest bound
 
     def influence(block: Block) -> Array:
-        """On the logarithm of the bound, through the two variances."""
-        shares = squares(block) / variances
-        return ((shares[:, 0] - shares[:, 1 + worst]) * block.sample_weights / (2 * count))[:, None]
+        """On the bound's logarithm, through σy / σh."""
+        ratios = squared_residuals(block) / mean_squares
+        return ((ratios[:, 0] - ratios[:, 1 + worst]) * block.sample_weights / (2 * n))[:, None]
 
     error = np.sqrt(max(fit.study.design.covariance(rows, influence).item(), 0.0))
-    errors = noise[[1 + worst, 0]] / (1 - spent[::-1])  # of prediction, by generalised cross-validation
-    scaled = scales(sample.dose)[:, worst]
-    benchmarks = measure_benchmarks(sample, fit.study.labels, scaled, errors) if modelled else ()
+    gcv = np.array([var_h[worst], var_y]) / (1 - leverage[::-1])  # the errors of prediction
+    benchmarks = (
+        measure_benchmarks(sample, fit.study.labels, h(sample.dose)[:, worst], gcv) if modelled else ()
+    )
     return BiasScale(dose, reference, linear, quadratic, float(error), benchmarks)
 
 
-def _row_curves(fit: Fit, modelled: Fit | None) -> tuple[Rows, Family, RowCurves]:
-    """The built-in model's, with each row's expected dose; or else the curve itself, beside any effects."""
+def _outcome_regression(fit: Fit, modelled: Fit | None) -> tuple[Rows, Family, Predictor]:
+    """The built-in outcome model and its rows, or without one, the curve plus any fixed effects."""
     if modelled is not None:
         rows, adjustment = modelled.weighting.rows, modelled.weighting.adjustment
         assert adjustment is not None
@@ -132,47 +136,41 @@ def _row_curves(fit: Fit, modelled: Fit | None) -> tuple[Rows, Family, RowCurves
     return rows, fit.curve.scale, lambda block, doses: basis(doses) @ params + effects(block)
 
 
-def _as_curve_shows(basis: Basis, sample: Block, values: Array, doses: Array) -> Array:
-    """A curve holds only what its basis can of the bias, as a step holds its mean over an interval."""
+def _projected_on_basis(basis: Basis, sample: Block, values: Array, doses: Array) -> Array:
+    """The least-squares fit of `values` on the basis, at `doses`: a curve shows only that much bias."""
     roots = np.sqrt(sample.sample_weights)[:, None]
     design = basis(sample.dose) * roots
-    sizes = np.linalg.norm(design, axis=0) + 1e-300
+    norms = np.linalg.norm(design, axis=0) + 1e-300
     centre = np.average(values, axis=0, weights=sample.sample_weights)
-    return (
-        centre + basis(doses) / sizes @ np.linalg.lstsq(design / sizes, (values - centre) * roots, 1e-10)[0]
-    )
+    coefficients = np.linalg.lstsq(design / norms, (values - centre) * roots, 1e-10)[0]
+    return centre + basis(doses) / norms @ coefficients
 
 
 def _dose_scales(ordered: Array | None, doses: Array) -> Array:
-    """The doses and, given an `ordered` sample of them, their normal scores."""
+    """The choices of h, as columns: the doses and, given an `ordered` sample of them, their normal scores."""
     if ordered is None:
         return doses[:, None]
     ranks = (ordered.searchsorted(doses, "left") + ordered.searchsorted(doses, "right") + 1) / 2
     return np.column_stack([doses, ndtri(ranks / (len(ordered) + 1))])
 
 
-def _dose_residuals(
-    rows: Rows, sample: Block, scales: Callable[[Array], Array], *, adjusted: bool
-) -> Columns:
-    """On each scale, given a curve in the outcome model's expected dose, and then the confounders' slopes.
+def _dose_residuals(rows: Rows, sample: Block, h: Callable[[Array], Array], *, adjusted: bool) -> Columns:
+    """h(A) − E[h(A) | x], from regressions on a curve in the expected dose, and then on the confounders.
 
-    Fitted together, the two would undo that model's shrinkage.
+    One joint regression would undo the shrinkage in the outcome model's expected dose.
     """
 
-    def doses(block: Block) -> Array:
-        return scales(block.dose)
-
-    def less(known: Columns, responses: Columns) -> Columns:
+    def residuals(predictors: Columns, responses: Columns = lambda block: h(block.dose)) -> Columns:
         products = CrossProducts.of(
             rows,
-            lambda block: np.hstack([known(block), responses(block)]),
+            lambda block: np.hstack([predictors(block), responses(block)]),
             lambda block: block.sample_weights,
         )
-        factors = products.residual_factors(known(sample.take(slice(1))).size)
+        factors = products.residual_factors(predictors(sample.take(slice(1))).size)
         return lambda block: products.within(block) @ factors
 
     if not adjusted:
-        return less(lambda block: np.empty((len(block), 0)), doses)
-    bends = bends_of(sample.expected_dose)
-    curved = less(lambda block: np.column_stack([block.expected_dose, bends(block.expected_dose)]), doses)
-    return less(lambda block: block.confounders, curved)
+        return residuals(lambda block: np.empty((len(block), 0)))
+    nonlinear = nonlinear_terms(sample.expected_dose)
+    first = residuals(lambda block: np.column_stack([block.expected_dose, nonlinear(block.expected_dose)]))
+    return residuals(lambda block: block.confounders, first)

@@ -1,4 +1,4 @@
-"""One contrast, as each route to it gives it."""
+"""One contrast under each of the estimators ("routes") that `compare` shows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ ROUTES = ("unadjusted", "regression", "outcome model", "entropy weights", "this 
 
 @dataclass(frozen=True)
 class RouteEstimate:
-    """With its 95% interval."""
+    """One estimator's contrast, with its standard error and 95% interval."""
 
     estimate: float
     se: float
@@ -23,7 +23,7 @@ class RouteEstimate:
 
     @classmethod
     def pooled(cls, each: Sequence["RouteEstimate"], ratio: bool) -> "RouteEstimate":
-        """By Rubin's rules, with a ratio on the log scale."""
+        """Pool over imputed data sets by Rubin's rules, on the log scale for a `ratio`."""
         if len(each) == 1:
             return each[0]
         values, errors, df = np.array([[part.estimate, part.se, part.df] for part in each]).T
@@ -37,7 +37,7 @@ class RouteEstimate:
 
 @dataclass(frozen=True)
 class Routes:
-    """By route, the contrast, or why there is none."""
+    """By estimator, the contrast of `dose` with `reference`, or the reason why it failed."""
 
     dose: float
     reference: float
@@ -47,7 +47,7 @@ class Routes:
 
     @classmethod
     def pooled(cls, each: Sequence["Routes"]) -> "Routes":
-        """Over imputed data sets. A route that fails in one has no estimate."""
+        """Pool over imputed data sets. An estimator that fails in any of them has no estimate."""
         first = each[0]
         failures = {route: reason for part in each for route, reason in part.failures.items()}
         estimates = {

@@ -1,10 +1,11 @@
-"""The textbook regression: a GLM in a straight dose and the confounders, averaged over the rows."""
+"""The textbook regression: a GLM that is linear in the dose and the confounders, standardised over rows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from e2bstat.curves.family import Family
+from e2bstat.curves.scoring import FisherScoring
 from e2bstat.estimands.settings import SETTINGS
 from e2bstat.estimands.targets import Target
 from e2bstat.inference.bands import square_root
@@ -14,123 +15,133 @@ from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.intercepts import Columns, CrossProducts, effects_beside, fit_intercepts
 from e2bstat.studies import kind_of
 
-_FAR = 200.0  # on a link's scale, short of where a mean's square overflows
+_LARGEST = 200.0  # linear predictor under a link, so that the square of a mean cannot overflow
 
 
 @dataclass(frozen=True, eq=False)
 class Textbook:
-    """A fitted GLM. Its first slope is the dose's."""
+    """A fitted GLM."""
 
     study: Study
     family: Family
-    slopes: Array
-    linked: Columns  # each row's mean at its own dose, on the link's scale
-    products: CrossProducts  # under the information's weights
-    fixed: bool  # whether its sandwich goes without a correction for the parameters
+    slopes: Array  # the dose's is first
+    predictor: Columns  # each row's linear predictor at its observed dose
+    products: CrossProducts  # under the working weights, so they hold the Fisher information
+    hc0: bool  # whether the sandwich has no small-sample correction
 
     @classmethod
     def fit(cls, study: Study, link: str, *, fixed: bool) -> "Textbook":
-        """By iteratively reweighted least squares, with the intercepts projected out."""
+        """Fit by Fisher scoring, with the intercepts profiled out. `fixed` asks for the HC0 sandwich."""
         rows, family, count = study.rows, LINKS[link], 1 + len(study.labels.columns)
         mean = rows.sum(lambda block: (block.sample_weights @ block.outcome,))[0] / len(rows)
         if not family.lower < mean < family.upper:
             raise ValueError(f"The mean outcome, {mean:.4g}, has no {link}.")
 
         def start(block: Block) -> Array:
+            """Each row starts near its own outcome, so the steps need no bound."""
             return family.link((np.clip(block.outcome, family.lower, family.upper) + mean) / 2)
 
-        linked: Columns = start
-        for _ in range(SETTINGS.scoring_steps):
-            products, before = _working(rows, family, linked), linked
-            if abs(products.inverse(count)[0] @ products.gram[:count, 0] - 1) > 1e-6:
+        predictor: Columns = start
+        for _ in (scoring := FisherScoring(np.zeros(count), np.inf, SETTINGS.scoring_steps)):
+            products, previous = _working_products(rows, family, predictor), predictor
+            inverse = products.inverse(count)
+            if abs(inverse[0] @ products.gram[:count, 0] - 1) > 1e-6:
                 raise ValueError(f"The confounders determine {study.labels.dose}, so it has no slope.")
-            slopes, linked = _stepped(rows, family, products)
+            scoring.advance(inverse @ products.gram[:count, count] - scoring.values)
+            predictor = _profiled_predictor(rows, family, products, scoring.values)
             if link == "identity":
-                return cls(study, family, slopes, linked, products, fixed)
-            if _moved(rows, family, before, linked) < SETTINGS.settled:
-                return cls(study, family, slopes, linked, _working(rows, family, linked), fixed)
+                return cls(study, family, scoring.values, predictor, products, fixed)
+            if _mean_square_step(rows, family, previous, predictor) < SETTINGS.tolerance:
+                products = _working_products(rows, family, predictor)
+                return cls(study, family, scoring.values, predictor, products, fixed)
         raise ValueError(
             f"The regression has no finite {link}: some terms separate the outcomes. Merge rare levels."
         )
 
     def means(self, doses: Array, among: Columns) -> list[Target]:
-        """At each dose, with factors of mean one on the rows. Gradients are in standard normals."""
-        rows, family, products = self.study.rows, self.family, self.products
-        slope, linked, count = self.slopes[0], self.linked, len(self.slopes)
+        """The standardised mean at each dose, with the rows weighted by `among`, which has mean one.
 
-        def moved(block: Block) -> Array:
-            return _bounded(family, linked(block)[:, None] + slope * (doses - block.dose[:, None]))
+        The gradients are loadings on independent standard normals, from the sandwich.
+        """
+        rows, family, products, n = self.study.rows, self.family, self.products, len(self.study.rows)
+        slope, predictor, count = self.slopes[0], self.predictor, len(self.slopes)
+
+        def at_doses(block: Block) -> Array:
+            return _clipped(family, predictor(block)[:, None] + slope * (doses - block.dose[:, None]))
 
         def sums(block: Block) -> tuple[Array, Array]:
-            at_doses, weights = moved(block), block.sample_weights * among(block)
-            pulls = family.slope(at_doses) * weights[:, None]
-            gradient = products.within(block)[:, :count].T @ pulls
-            gradient[0] += np.sum(pulls * (doses - block.dose[:, None]), axis=0)
-            return weights @ family.mean(at_doses), gradient
+            predictors, weights = at_doses(block), block.sample_weights * among(block)
+            derivatives = family.slope(predictors) * weights[:, None]
+            gradient = products.within(block)[:, :count].T @ derivatives
+            gradient[0] += np.sum(derivatives * (doses - block.dose[:, None]), axis=0)
+            return weights @ family.mean(predictors), gradient
 
-        def steepness(block: Block) -> Array:
-            return family.slope(moved(block)) * (among(block) / family.slope(linked(block)))[:, None]
+        def relative_derivatives(block: Block) -> Array:
+            return family.slope(at_doses(block)) * (among(block) / family.slope(predictor(block)))[:, None]
 
-        means, gradient = (total / len(rows) for total in rows.sum(sums))
-        inverse, size = products.inverse(count), len(rows)
-        carried, reach = inverse @ gradient, fit_intercepts(rows, steepness, _information(family, linked))
+        means, gradient = (total / n for total in rows.sum(sums))
+        inverse = products.inverse(count)
+        via_slopes = inverse @ gradient
+        via_intercepts = fit_intercepts(rows, relative_derivatives, _working_weights(family, predictor))
 
         def influence(block: Block) -> Array:
             """Through the slopes, through the intercepts, and as one of the rows that are averaged."""
-            residuals = (block.outcome - family.mean(linked(block)))[:, None]
-            found = residuals * (products.within(block)[:, :count] @ carried + reach(block) / size)
-            found += (family.mean(moved(block)) - means) * among(block)[:, None] / size
-            return found * block.sample_weights[:, None]
+            residuals = (block.outcome - family.mean(predictor(block)))[:, None]
+            values = residuals * (products.within(block)[:, :count] @ via_slopes + via_intercepts(block) / n)
+            values += (family.mean(at_doses(block)) - means) * among(block)[:, None] / n
+            return values * block.sample_weights[:, None]
 
         rank = round(np.trace(inverse @ products.gram[:count, :count]))
-        factor = 1.0 if self.fixed else kind_of(self.study.roles).small_sample(self.study, family, rank)
+        factor = 1.0 if self.hc0 else kind_of(self.study.roles).small_sample(self.study, family, rank)
         values = family.link(means)
         loadings = square_root(factor * self.study.design.covariance(rows, influence))
         loadings /= family.slope(values)[:, None]
         return [Target(values[[at]], loadings[[at]], family.link_name) for at in range(len(doses))]
 
 
-def _terms(block: Block) -> Array:
+def _design(block: Block) -> Array:
     return np.column_stack([block.dose, block.confounders])
 
 
-def _bounded(family: Family, linked: Array) -> Array:
-    return linked if family.link_name == "identity" else np.clip(linked, -_FAR, _FAR)
+def _clipped(family: Family, predictor: Array) -> Array:
+    return predictor if family.link_name == "identity" else predictor.clip(-_LARGEST, _LARGEST)
 
 
-def _information(family: Family, linked: Columns) -> Columns:
-    return lambda block: block.sample_weights * family.slope(linked(block))
+def _working_weights(family: Family, predictor: Columns) -> Columns:
+    return lambda block: block.sample_weights * family.slope(predictor(block))
 
 
-def _working(rows: Rows, family: Family, linked: Columns) -> CrossProducts:
-    """Of the terms and, last, the working response."""
+def _working_products(rows: Rows, family: Family, predictor: Columns) -> CrossProducts:
+    """The cross-products of the design and, last, the working response."""
 
     def columns(block: Block) -> Array:
-        now = linked(block)
-        return np.column_stack([_terms(block), now + (block.outcome - family.mean(now)) / family.slope(now)])
+        eta = predictor(block)
+        return np.column_stack([_design(block), eta + (block.outcome - family.mean(eta)) / family.slope(eta)])
 
-    return CrossProducts.of(rows, columns, _information(family, linked))
+    return CrossProducts.of(rows, columns, _working_weights(family, predictor))
 
 
-def _stepped(rows: Rows, family: Family, products: CrossProducts) -> tuple[Array, Columns]:
-    """Under a link, fixed effects are then fitted exactly, or those without events would sink slowly."""
-    factors = products.residual_factors(len(products.gram) - 1)[:, 0]
-    slopes, intercepts = -factors[:-1], products.intercepts.of_sum(factors)
+def _profiled_predictor(rows: Rows, family: Family, products: CrossProducts, slopes: Array) -> Columns:
+    """The linear predictor with these slopes, and the intercepts that best fit the working response.
 
-    def linked(block: Block) -> Array:
-        return _bounded(family, _terms(block) @ slopes + intercepts(block))
+    Under a link, any fixed effects are then solved exactly, since those without events converge slowly.
+    """
+    intercepts = products.intercepts.of_sum(np.r_[-slopes, 1.0])
+
+    def predictor(block: Block) -> Array:
+        return _clipped(family, _design(block) @ slopes + intercepts(block))
 
     if family.link_name == "identity":
-        return slopes, linked
-    effects = effects_beside(rows, family.link_name, linked)
-    return slopes, lambda block: _bounded(family, linked(block) + effects(block))
+        return predictor
+    effects = effects_beside(rows, family.link_name, predictor)
+    return lambda block: _clipped(family, predictor(block) + effects(block))
 
 
-def _moved(rows: Rows, family: Family, before: Columns, after: Columns) -> float:
-    """The mean square of a step, with the rows weighted by their information."""
+def _mean_square_step(rows: Rows, family: Family, before: Columns, after: Columns) -> float:
+    """The mean square change in the linear predictor, under the working weights."""
 
     def sums(block: Block) -> tuple[float, float]:
-        weights = _information(family, after)(block)
+        weights = _working_weights(family, after)(block)
         return weights @ (after(block) - before(block)) ** 2, weights.sum()
 
     return float(np.divide(*rows.sum(sums)))
