@@ -8,8 +8,8 @@ from scipy.special import chdtrc, fdtrc, ndtri, stdtr, stdtrit
 
 from e2bstat.rows.blocks import Array
 
-DIRECTIONS = 16384
-MOST_POINTS = 512
+DIRECTIONS = 16384  # simulated, for a band
+MOST_POINTS = 512  # of a curve, that enter the maximum
 
 
 def pointwise_critical(alpha: float, df: float | Array) -> Array:
@@ -18,7 +18,10 @@ def pointwise_critical(alpha: float, df: float | Array) -> Array:
 
 
 def band_critical(alpha: float, df: float | Array, loadings: Array) -> Array:
-    """For a band whose estimates may differ in `df`: each gets its own t, at a typical one's level."""
+    """The critical values of a simultaneous band, whose estimates may differ in `df`.
+
+    Each then gets its own t quantile, at the pointwise level that the harmonic mean of `df` would need.
+    """
     if np.ndim(df) == 0 or np.isinf(df).all():
         return np.asarray(simultaneous_critical(alpha, float(np.append(df, np.inf).min()), loadings))
     typical = float(1 / np.mean(1 / df))
@@ -31,58 +34,63 @@ def simultaneous_critical(alpha: float, df: float, loadings: Array) -> float:
     `loadings` is (n, k), best in order along the curve. Only the direction of the normal vector is
     simulated, from a fixed seed; its length is integrated exactly.
     """
-    single = float(pointwise_critical(alpha, df))
-    points = _axes(loadings)
+    pointwise, points = float(pointwise_critical(alpha, df)), _unit_loadings(loadings)
     if points.shape[1] < 2:
-        return single
-    reach = _reach(points, np.abs, DIRECTIONS)
-
-    def excess(critical: float) -> float:
-        return _tail(critical, df, reach, points.shape[1]) - alpha
-
+        return pointwise
+    tail = _max_t_tail(points, df, np.abs, DIRECTIONS)
     bonferroni = float(pointwise_critical(alpha / len(points), df))
-    if excess(single) <= 0:
-        return single
-    return bonferroni if excess(bonferroni) >= 0 else brentq(excess, single, bonferroni, xtol=1e-8)
+    if tail(pointwise) <= alpha:
+        return pointwise
+    if tail(bonferroni) >= alpha:
+        return bonferroni
+    return brentq(lambda t: tail(t) - alpha, pointwise, bonferroni, xtol=1e-8)
 
 
 def largest_t_tail(size: float, df: float, loadings: Array) -> float:
-    """The chance that the largest signed t exceeds a positive `size`. See `simultaneous_critical`."""
-    points = _axes(loadings)
-    return _tail(size, df, _reach(points, np.asarray, DIRECTIONS // 4), points.shape[1])
+    """The probability that the largest signed t exceeds a positive `size`. See `simultaneous_critical`."""
+    return _max_t_tail(_unit_loadings(loadings), df, np.asarray, DIRECTIONS // 4)(size)
 
 
 def square_root(covariance: Array) -> Array:
     """A factor L with L L' = covariance, accurate also when the parameters differ in scale."""
-    scale = np.sqrt(np.maximum(np.diag(covariance), 0.0))
-    divisor = np.where(scale > 0, scale, 1.0)
-    variances, axes = np.linalg.eigh(covariance / np.outer(divisor, divisor))
-    return scale[:, None] * axes * np.sqrt(np.maximum(variances, 0.0))
+    errors, variances, axes = correlation_eigh(covariance)
+    return errors[:, None] * axes * np.sqrt(np.maximum(variances, 0.0))
 
 
-def _axes(loadings: Array) -> Array:
-    """(points, rank): the estimates' errors as unit vectors, in as few dimensions as hold them."""
+def correlation_eigh(covariance: Array) -> tuple[Array, Array, Array]:
+    """The standard deviations, and the eigenvalues and eigenvectors of the correlation matrix."""
+    errors = np.sqrt(np.maximum(np.diag(covariance), 0.0))
+    divisor = np.where(errors > 0, errors, 1.0)
+    return errors, *np.linalg.eigh(covariance / np.outer(divisor, divisor))
+
+
+def _unit_loadings(loadings: Array) -> Array:
+    """(points, rank): the loadings of the t statistics, on their principal components."""
     lengths = np.linalg.norm(loadings, axis=1)
     points = _thinned(loadings[lengths > 0] / lengths[lengths > 0, None])
     if not len(points):
         return np.zeros((0, 0))
-    left, sizes, _ = np.linalg.svd(points, full_matrices=False)
-    rank = int(np.sum(sizes > 1e-4 * sizes[0]))
-    points = left[:, :rank] * sizes[:rank]
+    left, singular, _ = np.linalg.svd(points, full_matrices=False)
+    rank = int(np.sum(singular > 1e-4 * singular[0]))
+    points = left[:, :rank] * singular[:rank]
     return points * np.sign(np.arange(1.0, len(points) + 1) ** -0.5 @ points + 1e-12)  # LAPACK's signs vary
 
 
-def _reach(points: Array, measure: Callable[[Array], Array], count: int) -> Array:
-    """For each of `count` random directions, the largest `measure` of a point along it."""
-    directions = np.random.default_rng(0).standard_normal((count, points.shape[1]))
+def _max_t_tail(points: Array, df: float, fold: Callable, count: int) -> Callable[[float], float]:
+    """The survival function of the largest t statistic, or with `fold=np.abs` of the largest |t|.
+
+    Along each of `count` random directions, the maximum is a constant times the root of a chi-squared or F.
+    """
+    rank = points.shape[1]
+    directions = np.random.default_rng(0).standard_normal((count, rank))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    return np.hstack([measure(part @ points.T).max(axis=1) for part in np.split(directions, 16)])
+    maxima = np.hstack([fold(batch @ points.T).max(axis=1) for batch in np.split(directions, 16)])
 
+    def tail(t: float) -> float:
+        chi2 = (t / maxima[maxima > 0]) ** 2
+        return float(np.sum(chdtrc(rank, chi2) if np.isinf(df) else fdtrc(rank, df, chi2 / rank)) / count)
 
-def _tail(size: float, df: float, reach: Array, rank: int) -> float:
-    radius2 = (size / reach[reach > 0]) ** 2
-    tails = chdtrc(rank, radius2) if np.isinf(df) else fdtrc(rank, df, radius2 / rank)
-    return float(tails.sum() / len(reach))
+    return tail
 
 
 def _thinned(points: Array) -> Array:
@@ -90,5 +98,5 @@ def _thinned(points: Array) -> Array:
     if len(points) <= MOST_POINTS:
         return points
     cosines = np.abs(np.einsum("ij,ij->i", points[1:], points[:-1]))
-    travelled = np.r_[0.0, np.cumsum(np.arccos(np.minimum(cosines, 1.0)))]
-    return points[np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], MOST_POINTS)))]
+    arc_length = np.r_[0.0, np.cumsum(np.arccos(np.minimum(cosines, 1.0)))]
+    return points[np.unique(np.searchsorted(arc_length, np.linspace(0, arc_length[-1], MOST_POINTS)))]

@@ -1,4 +1,4 @@
-"""The Bayesian bootstrap: every row keeps a positive weight, so no rare level drops out of a replicate."""
+"""The Bayesian bootstrap (Rubin 1981). Every row keeps a positive weight, so no rare level drops out."""
 
 import warnings
 from collections.abc import Callable
@@ -13,11 +13,13 @@ from e2bstat.rows.blocks import Array, Block, MemoryRows
 from e2bstat.rows.keys import row_keys
 from e2bstat.rows.threads import threads_for_passes
 
-MOST_FAILURES = 0.5
+MOST_FAILURES = 0.5  # as a share of the replicates
 
 
 @dataclass(frozen=True)
 class Bootstrap:
+    """The parameters of each bootstrap replicate, and the number that failed."""
+
     params: Array  # (replicates that succeeded, k)
     failures: int
 
@@ -32,7 +34,7 @@ def resample(
     seeds = np.random.SeedSequence(seed).spawn(replicates)
     units = _units(study.rows.sample(len(study.rows)))
     jobs = Parallel(n_jobs, return_as="generator")(
-        delayed(_replicate)(study, units, statistic, each) for each in seeds
+        delayed(_replicate)(study, units, statistic, child) for child in seeds
     )
     done = [value for value in tqdm(jobs, "Bootstrap", replicates, delay=2, leave=False) if value is not None]
     failures = replicates - len(done)
@@ -48,7 +50,7 @@ def resample(
 
 
 def _units(whole: Block) -> Array:
-    """Each row's own number, or its cluster's. They follow the values, so the rows' order changes no draw."""
+    """Each row's resampling unit: itself or its cluster, numbered by value to ignore the row order."""
     order = np.lexsort((whole.sample_weights, row_keys(whole)))
     if whole.clusters is None:
         return np.argsort(order)
@@ -59,14 +61,15 @@ def _units(whole: Block) -> Array:
 def _replicate(
     study: Study, units: Array, statistic: Callable[[Study], Array], seed: np.random.SeedSequence
 ) -> Array | None:
+    """The statistic under one exponential weight for each unit, or None if the fit fails."""
     from threadpoolctl import threadpool_limits
 
     whole = study.rows.sample(len(study.rows))
     draws = np.random.default_rng(seed).exponential(size=units.max() + 1)[units]
-    survey_weights, given = whole.sample_weights * draws, whole.weights
-    if len(given):
-        given = given * draws / np.mean(given * draws)
-    rows = MemoryRows(replace(whole, survey_weights=survey_weights / survey_weights.mean(), weights=given))
+    survey_weights, supplied = whole.sample_weights * draws, whole.weights
+    if len(supplied):
+        supplied = supplied * draws / np.mean(supplied * draws)
+    rows = MemoryRows(replace(whole, survey_weights=survey_weights / survey_weights.mean(), weights=supplied))
     try:
         # One thread each, because sums split over threads round differently.
         with threads_for_passes(), threadpool_limits(1):

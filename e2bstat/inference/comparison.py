@@ -1,4 +1,4 @@
-"""Summaries for comparing the curves of several groups, over the doses that all of them cover."""
+"""Linear functionals that compare the curves of several groups, over the doses that all of them cover."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -11,7 +11,7 @@ from e2bstat.inference.links import on_link
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.profile import DoseProfile
 
-# A smoother all but fixes a curve's finer detail, whose standard error then says little.
+# Higher components are shrunk almost to zero by the smoother, so their standard errors say little.
 COMPONENTS = 4
 TREND = 2  # the level and the slope
 
@@ -19,10 +19,10 @@ TREND = 2  # the level and the slope
 def shared_summaries(
     curves: Sequence[CurveEstimate], profiles: Sequence[DoseProfile], low: float, high: float
 ) -> tuple[Array, Array]:
-    """Doses (n,) and a matrix (q, n) that sums a curve at them up. Its first row is a level, if q > 0.
+    """Doses (n,), and a matrix (q, n) of functionals of a curve at them. If q > 0, the first is the level.
 
-    The rows are the level, slope and first bends of the curve, weighted by the effective rows of the
-    sparsest group, and its height at a point mass that all have. For a discrete dose they are its heights.
+    They are orthogonal polynomials in the dose's rank, weighted by the effective sample size of the sparsest
+    group, and the height at a point mass that all groups have. For a discrete dose they are the heights.
     """
     discrete = [curve.support for curve in curves if curve.support is not None]
     if discrete:
@@ -34,25 +34,23 @@ def shared_summaries(
     low = max(low, *(profile.edges[0] for profile in profiles))
     high = min(high, *(profile.edges[-1] for profile in profiles))
     grid = low + (high - low) * (np.arange(100) + 0.5) / 100
-    support = np.min([profile.ess_near(grid) for profile in profiles], axis=0) * (low < high)
-    count = min(
-        COMPONENTS, int(np.count_nonzero(support)), *(curve.basis.transform.shape[1] for curve in curves)
-    )
+    ess = np.min([profile.ess_near(grid) for profile in profiles], axis=0) * (low < high)
+    count = min(COMPONENTS, int(np.count_nonzero(ess)), *(curve.basis.transform.shape[1] for curve in curves))
     if count == 0:
         return points, np.eye(len(points))
-    shares = support / support.sum()
+    shares = ess / ess.sum()
     ranks = np.cumsum(shares) - shares / 2
-    axes, _ = np.linalg.qr(np.sqrt(shares)[:, None] * ranks[:, None] ** np.arange(count))
-    return np.r_[grid, points], block_diag(axes.T * np.sqrt(shares), np.eye(len(points)))
+    polynomials, _ = np.linalg.qr(np.sqrt(shares)[:, None] * ranks[:, None] ** np.arange(count))
+    return np.r_[grid, points], block_diag(polynomials.T * np.sqrt(shares), np.eye(len(points)))
 
 
 def summarised(curve: CurveEstimate, doses: Array, summaries: Array, link: str) -> Contrasts:
-    """The summaries of one curve on the scale of `link`, with the degrees of freedom of their covariance."""
+    """Those functionals of one curve on the scale of `link`, with their covariance."""
     heights, gradient = on_link(curve, doses, link)
     return Contrasts.of(summaries @ heights, summaries @ gradient, curve.parts)
 
 
 def without_level(summaries: Array) -> Array:
-    """Summaries that ignore a shift of the whole curve."""
+    """The contrasts among the functionals that adding a constant to the curve leaves unchanged."""
     level = summaries.sum(axis=1)
     return summaries[1:] - np.outer(level[1:] / level[0], summaries[0])

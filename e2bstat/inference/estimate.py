@@ -18,35 +18,36 @@ class Contrasts:
 
     values: Array
     covariance: Array
-    df: float | None = None  # of the covariance, where heavy clusters leave it fewer than the curve's
-    trend_first: bool = False  # whether the first is the simplest departure, and is also tested alone
+    df: float | None = None  # of the covariance, where clusters of high leverage lower it
+    trend_first: bool = False  # whether the first is the trend, which is also tested alone
 
     @classmethod
     def of(cls, values: Array, matrix: Array, parts: Sequence["VariancePart"]) -> "Contrasts":
-        """`values` are `matrix` times estimates whose covariance has these parts."""
+        """The contrasts `values`, which are `matrix` times estimates whose covariance has these `parts`."""
         covariance = matrix @ np.sum([part.covariance for part in parts], axis=0) @ matrix.T
         if parts[0].shares is None or not len(values):
             return cls(values, covariance)
         return cls(values, covariance, float(heavy_df(parts, matrix[None])[0]))
 
     def first(self, count: int | None) -> "Contrasts":
+        """The first `count` contrasts, or with None all of them."""
         return replace(self, values=self.values[:count], covariance=self.covariance[:count, :count])
 
 
 @dataclass(frozen=True)
 class VariancePart:
-    """One source of a curve's error."""
+    """One additive component of a curve's covariance."""
 
     name: str  # a column of `variance_parts`
     wording: str  # the first part's names the estimator, and the others follow "plus"
     covariance: Array
     detail: str = ""  # what the methods paragraph adds after the wording
-    # (1 + j, k, k), with heavy clusters. For a combination c, the sum of the squares of the clusters' shares
-    # of its variance is that of c' shares[1:] c / c' shares[0] c.
+    # (1 + j, k, k), for Satterthwaite's degrees of freedom where some clusters have high leverage. Cluster
+    # j's share of the variance of a combination c enters as c' shares[j] c / c' shares[0] c.
     shares: Array | None = None
 
     def mapped(self, matrix: Array) -> "VariancePart":
-        """Of `matrix` times the estimates."""
+        """The same component for `matrix` times the estimates."""
         shares = None if self.shares is None else matrix @ self.shares @ matrix.T
         return replace(self, covariance=matrix @ self.covariance @ matrix.T, shares=shares)
 
@@ -59,19 +60,21 @@ class CurveEstimate:
     params: Array
     parts: tuple[VariancePart, ...]  # of the covariance
     df: float  # of the t and F reference distributions; infinite for the normal
-    effective_df: float  # how many parameters the smoother spent
+    effective_df: float  # the trace of the smoother
     flat: Contrasts
     linear: Contrasts  # empty when the curve can only be straight
-    support: Array | None  # the observed doses, when they are so few that the curve stands only at them
+    support: Array | None  # the observed doses, when they are so few that the curve is estimated only there
     link: str  # a key of LINKS. It need not be that of the family that the user asked for.
     small_sample_tests: bool = True  # False in files of format 1, whose tests stay as they were reported
 
     @property
     def scale(self) -> Family:
+        """The family whose link the curve is on."""
         return LINKS[self.link]
 
     @property
     def covariance(self) -> Array:
+        """The covariance of `params`."""
         return np.sum([part.covariance for part in self.parts], axis=0)
 
     @property
@@ -87,20 +90,17 @@ class CurveEstimate:
 
 
 def heavy_df(parts: Sequence[VariancePart], contrasts: Array) -> Array:
-    """(n,): the degrees of freedom that heavy clusters leave the covariance of each set, (n, q, k).
+    """(n,): the degrees of freedom of each set of `contrasts`, (n, q, k), under clusters of high leverage.
 
-    They are those of the Wishart distribution that varies as much, and so Satterthwaite's when q is one.
+    They match the variance of the estimated covariance to a Wishart's, and are Satterthwaite's when q is one.
     """
-    sampling, count = parts[0], contrasts.shape[1]
+    sampling, q, transposed = parts[0], contrasts.shape[1], contrasts.transpose(0, 2, 1)
     assert sampling.shares is not None
-    turned = contrasts.transpose(0, 2, 1)
-    forms = contrasts @ sampling.shares[:, None] @ turned
+    forms = contrasts @ sampling.shares[:, None] @ transposed
     shares = np.linalg.pinv(forms[0], hermitian=True) @ forms[1:]
     squares = np.einsum("jnaa->jn", shares) ** 2 + np.einsum("jnab,jnba->jn", shares, shares)
-    # The other parts stabilise the sum. They rest on the same residuals, so they count once, unsquared.
-    whole = contrasts @ np.sum([part.covariance for part in parts], axis=0) @ turned
-    own = np.einsum(
-        "nab,nba->n", np.linalg.pinv(whole, hermitian=True), contrasts @ sampling.covariance @ turned
-    )
-    unsteadiness = squares.sum(axis=0) * np.clip(own / count, 0, 1) / (count * (count + 1))
-    return 1 / np.clip(unsteadiness, 1e-12, 1)
+    # The other parts stabilise the total. They use the same residuals, so the sampling share is not squared.
+    total = np.sum([part.covariance for part in parts], axis=0)
+    precision = np.linalg.pinv(contrasts @ total @ transposed, hermitian=True)
+    sampling_share = np.einsum("nab,nba->n", precision, contrasts @ sampling.covariance @ transposed) / q
+    return 1 / np.clip(squares.sum(axis=0) * np.clip(sampling_share, 0, 1) / (q * (q + 1)), 1e-12, 1)

@@ -1,25 +1,24 @@
-"""What tests allow for a sandwich that rests on few rows, as it does under uneven weights."""
+"""Small-sample corrections to Wald tests, for when uneven weights leave the sandwich few effective rows."""
 
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.rows.profile import WEIGHT_EDGES, DoseProfile
 
 
 def variance_rows(profile: DoseProfile) -> float:
-    """The effective number of rows in a variance, which weighs each by the square of its weight."""
+    """The effective sample size of a variance estimate, (Σw²)² / Σw⁴, from the histogram of the weights."""
     squares = WEIGHT_EDGES[:-1] * WEIGHT_EDGES[1:]
     return float((profile.weight_counts @ squares) ** 2 / (profile.weight_counts @ squares**2))
 
 
 def allowances(curve: CurveEstimate, profile: DoseProfile, weight_parameters: int) -> tuple[float, float]:
-    """For a sandwich from few rows: the factor that undoes its bias, and the rows' degrees of freedom.
+    """The factor that corrects the sandwich's downward bias, and the sandwich's degrees of freedom.
 
-    An error that one interval can bear adds up over many groups. The variance of a slope over a normal dose
-    has a third as many degrees of freedom as rows.
+    A bias that is harmless in one interval adds up over many groups. The variance of a slope over a normal
+    dose has a third as many degrees of freedom as there are rows.
     """
-    if curve.model_assisted:
+    if curve.model_assisted:  # already corrected for leverage
         return 1.0, profile.ess / 3
-    # The textbook sandwich has not. This is the jackknife's factor, at the mean leverage of the rows that
-    # carry the variance, and of the clusters.
+    # The jackknife's factor, at the mean leverage of the effective rows and at that of the clusters.
     rows = variance_rows(profile)
-    growth = (1 + (curve.effective_df + weight_parameters) / rows) * (1 + curve.effective_df / (curve.df + 1))
-    return growth**2, 1 / (3 / rows + 1 / curve.df)
+    factor = (1 + (curve.effective_df + weight_parameters) / rows) * (1 + curve.effective_df / (curve.df + 1))
+    return factor**2, 1 / (3 / rows + 1 / curve.df)

@@ -1,4 +1,4 @@
-"""What ties the curves of several horizons together: their order, and their covariance."""
+"""The curves of several horizons: making them monotone in time, and the covariance between them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,47 +14,44 @@ from e2bstat.rows.design import Totals
 
 
 def never_falling(curves: Sequence[CurveEstimate], shown: Array) -> list[CurveEstimate]:
-    """With each B-spline's coefficient made to rise with the horizon, by isotonic regression.
+    """The curves, with each B-spline coefficient made non-decreasing in the horizon by isotonic regression.
 
-    B-splines are never negative, so the curves then rise at every dose in range. The truth rises, so the
-    projection moves no farther from it, and the covariance is kept. `shown` takes coefficients to parameters.
+    B-splines are never negative, so the curves then rise at every dose in range. So does the truth, so the
+    projection moves no farther from it, and the covariance is kept. `shown` maps coefficients to parameters.
     """
-    link, matrix = widest_link(curve.link for curve in curves), np.linalg.inv(shown)
+    link, to_splines = widest_link(curve.link for curve in curves), np.linalg.inv(shown)
     values, variances = [], []
     for curve in curves:
-        heights, slopes = carry(matrix @ curve.params, curve.link, link)
+        heights, slopes = carry(to_splines @ curve.params, curve.link, link)
         values.append(heights)
-        variances.append(slopes**2 * np.sum(matrix @ curve.covariance * matrix, axis=1))
-    given, weights = np.array(values), 1 / np.maximum(variances, 1e-12 * np.max(variances) + 1e-300)
-    rising = np.array(
-        [isotonic_regression(y, weights=w).x for y, w in zip(given.T, weights.T, strict=True)]
-    ).T
+        variances.append(slopes**2 * np.sum(to_splines @ curve.covariance * to_splines, axis=1))
+    fitted, weights = np.array(values), 1 / np.maximum(variances, 1e-12 * np.max(variances) + 1e-300)
+    isotonic = [isotonic_regression(y, weights=w).x for y, w in zip(fitted.T, weights.T, strict=True)]
     return [
         curve if np.array_equal(new, old) else replace(curve, params=shown @ carry(new, link, curve.link)[0])
-        for curve, new, old in zip(curves, rising, given, strict=True)
+        for curve, new, old in zip(curves, np.transpose(isotonic), fitted, strict=True)
     ]
 
 
 def crossed_horizons(curves: Sequence[CurveEstimate], totals: Sequence[Totals], shown: Array) -> Array:
-    """The covariance of all the parameters, end to end, but zero within each curve.
+    """The covariance of all the curves' stacked parameters, with the diagonal blocks set to zero.
 
-    The sampling part is exact. The other parts come from the same noise and from alike curves, so between two
-    horizons they are taken to be as correlated as the sampling parts are on average.
+    The sampling part is exact. The other parts come from the same noise and from similar curves, so between
+    two horizons they are given the average correlation of the sampling parts.
     """
-    size, matrix, roots = len(shown), np.linalg.inv(shown), []
+    size, to_splines, roots = len(shown), np.linalg.inv(shown), []
     for curve in curves:
-        rest = matrix @ (curve.covariance - curve.parts[0].covariance) @ matrix.T
-        sizes, axes = np.linalg.eigh(rest)
-        roots.append(shown @ (axes * np.sqrt(np.maximum(sizes, 0)) @ axes.T))
-    # One metric serves all the pairs, so that their correlations are those of some vectors.
-    metric = matrix.T @ (
-        matrix / np.diag(matrix @ np.sum([each.covariance for each in curves], axis=0) @ matrix.T)[:, None]
-    )
-    spreads = [np.sqrt(np.sum(metric * curve.parts[0].covariance) + 1e-300) for curve in curves]
+        rest = to_splines @ (curve.covariance - curve.parts[0].covariance) @ to_splines.T
+        eigenvalues, axes = np.linalg.eigh(rest)
+        roots.append(shown @ (axes * np.sqrt(np.maximum(eigenvalues, 0)) @ axes.T))
+    # One metric serves all the pairs, so that the matrix of their correlations is positive semidefinite.
+    variances = np.diag(to_splines @ np.sum([curve.covariance for curve in curves], axis=0) @ to_splines.T)
+    metric = to_splines.T @ (to_splines / variances[:, None])
+    norms = [np.sqrt(np.sum(metric * curve.parts[0].covariance) + 1e-300) for curve in curves]
     crossed = np.zeros((len(curves), size) * 2)
     for first, second in combinations(range(len(curves)), 2):
         sampling = (totals[first].values.T * totals[first].signs) @ totals[second].values
-        correlation = np.clip(np.sum(metric * sampling) / spreads[first] / spreads[second], -1, 1)
+        correlation = np.clip(np.sum(metric * sampling) / norms[first] / norms[second], -1, 1)
         crossed[first, :, second] = sampling + correlation * roots[first] @ roots[second].T
         crossed[second, :, first] = crossed[first, :, second].T
     return crossed.reshape(len(curves) * size, -1)

@@ -19,34 +19,33 @@ Crossed = tuple[Array, ...]  # what `crossed` gave for each imputed data set; em
 
 
 def crossed(each: Sequence[Totals]) -> Array | None:
-    """Of all the subgroups' parameters, end to end, but zero within each. None if no key is shared."""
-    codes = pd.factorize(np.concatenate([totals.keys for totals in each]))[0]
-    counts = np.bincount(codes)
-    if counts.max() < 2:
+    """The covariance of the subgroups' stacked parameters, with the diagonal blocks set to zero.
+
+    None if no two subgroups share a cluster, stratum or replicate.
+    """
+    units = pd.factorize(np.concatenate([totals.keys for totals in each]))[0]
+    shared = np.flatnonzero(np.bincount(units)[units] > 1)
+    if not len(shared):
         return None
-    signs, blocks = np.zeros(len(counts)), []
-    for totals, own in zip(each, np.split(codes, np.cumsum([len(t.keys) for t in each[:-1]])), strict=True):
-        shared = np.flatnonzero(counts[own] > 1)
-        signs[own] = totals.signs
-        places = sparse.csr_array((np.ones(len(shared)), (own[shared], shared)), (len(counts), len(own)))
-        blocks.append(places @ sparse.csr_array(totals.values))
-    joined = sparse.hstack(blocks, "csr")
-    products = (joined.T @ joined.multiply(signs[:, None])).toarray()
+    stacked = sparse.csr_array(sparse.block_diag([totals.values for totals in each]))[shared]
+    by_unit = sparse.csr_array((np.ones(len(shared)), (units[shared], np.arange(len(shared)))))
+    signs = np.concatenate([totals.signs for totals in each])[shared, None]
+    products = ((by_unit @ stacked).T @ (by_unit @ stacked.multiply(signs))).toarray()
     return products * (1 - block_diag(*(np.ones((totals.values.shape[1],) * 2) for totals in each)))
 
 
 def correlated_homogeneity(estimates: GroupEstimates, between: Array, df: float) -> WaldTest:
     """As `homogeneity`, given the covariance `between` groups, which has `df` degrees of freedom."""
-    imputations, groups, count = estimates.values.shape
-    apart = block_diag(*estimates.covariances)
-    joint = apart + between[:, :count, :, :count].reshape(apart.shape)
-    against_first = np.kron(np.column_stack([-np.ones(groups - 1), np.eye(groups - 1)]), np.eye(count))
-    apart, joint = (against_first @ each @ against_first.T for each in (apart, joint))
+    imputations, groups, q = estimates.values.shape
+    within = block_diag(*estimates.covariances)
+    contrasts = np.kron(np.column_stack([-np.ones(groups - 1), np.eye(groups - 1)]), np.eye(q))
+    independent = contrasts @ within @ contrasts.T
+    joint = contrasts @ (within + between[:, :q, :, :q].reshape(within.shape)) @ contrasts.T
     if imputations == 1 and len(joint) <= (df + 1) / 2:
-        return wald_test(Contrasts(against_first @ estimates.values.ravel(), joint, estimates.df.min()), df)
-    # Too few clusters to invert so large a covariance. It is at most this many times the independent one.
-    whitening = np.linalg.pinv(square_root(apart), 1e-7)
+        return wald_test(Contrasts(contrasts @ estimates.values.ravel(), joint, estimates.df.min()), df)
+    # Too few clusters to invert so large a covariance. Bound it by a multiple of that under independence.
+    whitening = np.linalg.pinv(square_root(independent), 1e-7)
     bound = np.linalg.eigvalsh(whitening @ joint @ whitening.T)[-1]
-    # The groups' variances come from the same clusters, so two of them are no steadier than one.
-    shared = np.maximum(estimates.df / 2, count)
-    return homogeneity(replace(estimates, covariances=bound * estimates.covariances, df=shared))
+    # The groups' variances come from the same clusters, so their degrees of freedom do not add up.
+    shared_df = np.maximum(estimates.df / 2, q)
+    return homogeneity(replace(estimates, covariances=bound * estimates.covariances, df=shared_df))

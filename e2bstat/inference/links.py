@@ -1,4 +1,4 @@
-"""A curve on the scale of another link than it was fitted on."""
+"""Transforming a curve from the scale of one link to that of another, by the delta method."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,20 +9,20 @@ from e2bstat.curves.basis import Basis
 from e2bstat.inference.estimate import LINKS, CurveEstimate
 from e2bstat.rows.blocks import Array
 
-_PIECES = 64  # at least, to follow a curve that another link bends
+_PIECES = 64  # of the spline that approximates a transformed curve, at least
 
 
 def widest_link(links: Iterable[str]) -> str:
-    """The link whose range holds the ranges of all."""
+    """The link whose range of means contains those of all the others."""
     return min(links, key=lambda link: (LINKS[link].lower, -LINKS[link].upper))
 
 
 def carry(values: Array, link: str, target: str) -> tuple[Array, Array]:
-    """Values on the scale of one link, on that of another, and the slope of that map."""
+    """Values on the scale of `link` transformed to that of `target`, and the derivative of that map."""
     if link == target:
         return values, np.ones_like(values)
-    found = LINKS[target].link(LINKS[link].mean(values))
-    return found, LINKS[link].slope(values) / LINKS[target].slope(found)
+    transformed = LINKS[target].link(LINKS[link].mean(values))
+    return transformed, LINKS[link].slope(values) / LINKS[target].slope(transformed)
 
 
 def on_link(curve: CurveEstimate, doses: Array, link: str) -> tuple[Array, Array]:
@@ -40,8 +40,7 @@ def relinked(curve: CurveEstimate, link: str) -> CurveEstimate:
     steps = _PIECES // (len(breaks) - 1) + 1
     finer = np.union1d(breaks, np.linspace(breaks[:-1], breaks[1:], steps, endpoint=False))
     basis = Basis.splines(finer, curve.basis.degree, curve.basis.point_mass)
-    params, gradient = (
-        np.linalg.solve(basis(basis.places), part) for part in on_link(curve, basis.places, link)
-    )
+    nodes = basis.places
+    params, gradient = (np.linalg.solve(basis(nodes), values) for values in on_link(curve, nodes, link))
     parts = tuple(part.mapped(gradient) for part in curve.parts)
     return replace(curve, basis=basis, params=params, parts=parts, link=link)

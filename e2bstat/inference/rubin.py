@@ -11,21 +11,20 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
-from scipy.special import chdtri
 
 from e2bstat.curves.basis import Basis
 from e2bstat.inference.estimate import Contrasts, CurveEstimate, VariancePart
 from e2bstat.inference.links import relinked, widest_link
-from e2bstat.inference.wald import WaldTest, quadratic_form
+from e2bstat.inference.wald import WaldTest, equivalent_chi2, quadratic_form
 from e2bstat.rows.blocks import Array
 
-MOST_BREAKS = 300
-_NO_SPREAD = 1e-12  # a share of variance this small is rounding error
+MOST_BREAKS = 300  # distinct knots in a common basis
+_NEGLIGIBLE = 1e-12  # a share of between-imputation variance this small is rounding error
 _NO_CONTRASTS = Contrasts(np.zeros(0), np.zeros((0, 0)))
 
 
 def pool_curves(curves: Sequence[CurveEstimate]) -> tuple[CurveEstimate, Array]:
-    """The pooled curve, without contrasts, and the part of its covariance that imputation adds."""
+    """The pooled curve, which has no contrasts, and the between-imputation part of its covariance."""
     link = widest_link(curve.link for curve in curves)
     curves = [relinked(curve, link) for curve in curves]
     basis, maps = common_basis([curve.basis for curve in curves])
@@ -36,7 +35,8 @@ def pool_curves(curves: Sequence[CurveEstimate]) -> tuple[CurveEstimate, Array]:
             share = part.mapped(matrix / np.sqrt(len(curves)))
             first = within.setdefault(part.name, replace(share, covariance=np.zeros_like(share.covariance)))
             within[part.name] = replace(first, covariance=first.covariance + share.covariance)
-    added = _added_covariance(params)
+    loadings = _between_loadings(params)
+    added = loadings @ loadings.T
     supports = [curve.support for curve in curves if curve.support is not None]
     pooled = CurveEstimate(
         basis=basis,
@@ -55,32 +55,32 @@ def pool_curves(curves: Sequence[CurveEstimate]) -> tuple[CurveEstimate, Array]:
 def pool_errors(
     values: Sequence[Array], loadings: Sequence[Array], complete_df: Array
 ) -> tuple[Array, Array]:
-    """The loadings and degrees of freedom of pooled estimates, from those of one data set or more."""
+    """The loadings of pooled estimates on independent standard normals, and their degrees of freedom."""
     count = len(values)
     if count == 1:
         return loadings[0], complete_df
-    between = (np.array(values) - np.mean(values, axis=0)).T * np.sqrt((1 + 1 / count) / (count - 1))
+    between = _between_loadings(np.array(values))
     joined = np.hstack([*(part / np.sqrt(count) for part in loadings), between])
     share = np.sum(between**2, axis=1) / np.maximum(np.sum(joined**2, axis=1), 1e-300)
     return joined, barnard_rubin(share, count, complete_df)
 
 
 def barnard_rubin(share: Array, imputations: int, complete_df: float | Array) -> Array:
-    """Degrees of freedom, when `share` of an estimate's variance comes from imputation."""
+    """Barnard and Rubin's (1999) degrees of freedom, when `share` of the variance is between imputations."""
     observed = np.maximum(1 - share, 1e-12) * complete_df * (1 - 2 / (complete_df + 3))
     with np.errstate(divide="ignore"):
         df = 1 / (share**2 / (imputations - 1) + 1 / observed)
-    return np.where(share < _NO_SPREAD, complete_df, df)
+    return np.where(share < _NEGLIGIBLE, complete_df, df)
 
 
 def relative_increase(spread: float, imputations: int, rank: int) -> float:
-    """Of a variance by imputation, from the sum of each data set's squared distance from their mean."""
+    """The average relative increase in variance. `spread` sums the squared distances from the mean."""
     return (1 + 1 / imputations) * spread / max(imputations - 1, 1) / rank
 
 
 def joint_df(increase: float, imputations: int, rank: int, complete_df: float) -> float:
     """The denominator's degrees of freedom in the D1 rule."""
-    if increase < _NO_SPREAD:
+    if increase < _NEGLIGIBLE:
         return complete_df
     count = rank * (imputations - 1)
     if count > 4:
@@ -97,7 +97,7 @@ def joint_df(increase: float, imputations: int, rank: int, complete_df: float) -
 
 
 def _reiter(excess: float, count: int, observed: float) -> float:
-    """Reiter's (2007), for few complete-data degrees of freedom."""
+    """Reiter's (2007) degrees of freedom, for when the complete data have few."""
     total = 1 + excess
     two, four = observed - 2 * total, observed - 4 * total
     terms = two / four * (1 / total + 4 / four) ** 2 + 4 / four * (1 / total + 1 / two + 2 / four)
@@ -115,7 +115,7 @@ def pool_contrasts(parts: Sequence[Contrasts], df: float, hotelling: bool) -> Wa
     chi2, rank = quadratic_form(Contrasts(values.mean(axis=0), within))
     spread = sum(quadratic_form(Contrasts(row, within))[0] for row in values - values.mean(axis=0))
     increase = relative_increase(spread, len(parts), rank)
-    if increase < _NO_SPREAD:
+    if increase < _NEGLIGIBLE:
         return None
     if hotelling and np.isfinite(df):
         chi2, df = chi2 * (df - rank + 1) / df, df - rank + 1
@@ -126,25 +126,18 @@ def pool_contrasts(parts: Sequence[Contrasts], df: float, hotelling: bool) -> Wa
 def pool_tests(tests: Sequence[WaldTest]) -> WaldTest:
     """Li, Meng, Raghunathan and Rubin's D2, which needs only each data set's test."""
     count, rank = len(tests), max(test.df_num for test in tests)
-    chi2 = np.array(
-        [
-            test.statistic
-            if test.df_num == rank and np.isinf(test.df_denom)
-            else chdtri(rank, max(test.pvalue, 1e-300))
-            for test in tests
-        ]
-    )
+    chi2 = np.array([equivalent_chi2(test, rank) for test in tests])
     increase = (1 + 1 / count) * np.var(np.sqrt(chi2), ddof=1)
-    if increase < _NO_SPREAD:
+    if increase < _NEGLIGIBLE:
         return tests[0]
     mean = max(chi2.mean() / rank - (count + 1) / (count - 1) * increase, 0.0) / (1 + increase)
     return WaldTest.from_chi2(mean * rank, rank, rank ** (-3 / count) * (count - 1) * (1 + 1 / increase) ** 2)
 
 
 def common_basis(bases: Sequence[Basis]) -> tuple[Basis, list[Array]]:
-    """One basis that spans them all, and the matrix that carries each one's parameters to it.
+    """One basis that spans them all, and the matrix that maps each one's parameters to it.
 
-    It is exact up to MOST_BREAKS distinct knots, beyond which an even selection of them stands in.
+    It is exact up to MOST_BREAKS distinct knots, beyond which it keeps an evenly spaced subset.
     """
     if same_functions(bases):
         return bases[0], [np.eye(bases[0].size)] * len(bases)
@@ -155,7 +148,7 @@ def common_basis(bases: Sequence[Basis]) -> tuple[Basis, list[Array]]:
     breaks = breaks[:: len(breaks) // MOST_BREAKS + 1]
     # A curve of lower degree is less smooth at its knots, which repeating them allows for.
     repeats = degree - min(basis.degree for basis in bases) + 1
-    # A curve that is held level toward a point mass has a corner where its doses end.
+    # A curve that is extended as a constant toward a point mass has a kink where its doses end.
     ends = [basis.knots[[0, -1]] for basis in bases if basis.point_mass is not None]
     corners = np.setdiff1d(ends, [low, high])
     inside = np.r_[np.repeat(np.setdiff1d(breaks, corners), repeats), np.repeat(corners, degree)]
@@ -180,12 +173,13 @@ def same_functions(bases: Sequence[Basis]) -> bool:
 
 
 def _between_knots(basis: Basis) -> Array:
-    """Enough doses inside each piece to pin its polynomial down."""
+    """Enough doses inside each piece to determine its polynomial."""
     breaks = np.unique(basis.knots)
     shares = (np.arange(basis.degree + 1) + 0.5) / (basis.degree + 1)
     return (breaks[:-1, None] + np.diff(breaks)[:, None] * shares).ravel()
 
 
-def _added_covariance(estimates: Array) -> Array:
-    centred = estimates - estimates.mean(axis=0)
-    return (1 + 1 / len(estimates)) * centred.T @ centred / (len(estimates) - 1)
+def _between_loadings(estimates: Array) -> Array:
+    """(k, m): a factor of (1 + 1/m) B, where B is the covariance between the m rows of `estimates`."""
+    m = len(estimates)
+    return (estimates - estimates.mean(axis=0)).T * np.sqrt((1 + 1 / m) / (m - 1))

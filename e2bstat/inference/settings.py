@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class ShapeTestSettings:
-    trend_share: float = 0.8  # of a test's level, that goes to the simplest departure
-    waves: int = 4  # cosines of the dose's rank that share the rest; more would spend the power on wiggles
-    far: float = 3.0  # standard deviations of the dose, beyond which the simplest departure levels off
+    trend_share: float = 0.8  # of a test's level, that goes to the trend contrast
+    waves: int = 4  # cosines of the dose's rank that share the rest; more would cost power
+    far: float = 3.0  # standard deviations of the dose, beyond which the trend contrast levels off
 
 
 SETTINGS = ShapeTestSettings()

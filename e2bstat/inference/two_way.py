@@ -1,4 +1,4 @@
-"""Clusters that cross, such as states and years, after Cameron, Gelbach and Miller (2011)."""
+"""Two-way clustering, as by states and years (Cameron, Gelbach and Miller 2011)."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -14,16 +14,19 @@ from e2bstat.rows.design import SamplingDesign, Totals, group_totals, sum_by_gro
 
 
 class TwoWayDesign(SamplingDesign):
-    """The sums of squares over each kind of cluster, less that over their cells, which both have counted."""
+    """The covariance clustered in the first way, plus that in the second, less that by their intersection."""
 
     def covariance(self, rows: Rows, influence: Callable[[Block], Array]) -> Array:
-        """That difference can have negative directions. They are dropped in units that do not matter."""
+        """That sum, without its negative eigenvalues, which are taken relative to the first two terms."""
         totals = self.totals(rows, influence)
-        either = totals.values[totals.signs > 0]
-        return positive_part(totals.covariance, either.T @ either) if either.any() else totals.covariance
+        oneway = totals.values[totals.signs > 0]
+        return positive_part(totals.covariance, oneway.T @ oneway) if oneway.any() else totals.covariance
 
     def totals(self, rows: Rows, influence: Callable[[Block], Array]) -> Totals:
-        """A key is a pair of codes, of which a cluster has one and -1. The fewer clusters set the factor."""
+        """The influence summed by cluster and by cell, with the factor g / (g − 1) for the smaller g.
+
+        A cell's key is its pair of codes. A cluster's has -1 in place of the other way's code.
+        """
         assert self.two_way is not None and self.clusters is not None
         width = self.two_way[1]
 
@@ -35,8 +38,8 @@ class TwoWayDesign(SamplingDesign):
 
         parts = rows.map(by_cell)
         cells = group_totals(parts)
-        codes = np.divmod(np.unique(np.hstack([found for found, _ in parts])), width)
-        (first, by_first), (second, by_second) = (sum_by_group(cells, each) for each in codes)
+        codes = np.divmod(np.unique(np.hstack([present for present, _ in parts])), width)
+        (first, by_first), (second, by_second) = (sum_by_group(cells, way) for way in codes)
         keys = np.r_[np.c_[first, -np.ones_like(first)], np.c_[-np.ones_like(second), second], np.c_[codes]]
         values = np.vstack([by_first, by_second, cells]) * np.sqrt(self.clusters / (self.clusters - 1))
         return Totals(keys, values, np.where((keys < 0).any(axis=1), 1.0, -1.0))
@@ -45,25 +48,23 @@ class TwoWayDesign(SamplingDesign):
 def crossing(studies: Mapping[Any, Study]) -> dict[Any, Study]:
     """The studies under their two-way design, if they have one.
 
-    Working models of the noise know one kind of cluster. It is the more numerous, whichever was named first.
+    The working models of the variance use only one way, so the one with more clusters is put first.
     """
-    kinds = [study.roles.get("groups", ()) for study in studies.values()]
-    if len(kinds[0]) < 2:
+    groups = [study.roles.get("groups", ()) for study in studies.values()]
+    if len(groups[0]) < 2:
         return dict(studies)
-    sizes = [(sum(len(_levels(each[way])) for each in kinds), kinds[0][way].name) for way in (0, 1)]
-    return {label: _crossed(study, swap=sizes[1] > sizes[0]) for label, study in studies.items()}
+    sizes = [(sum(len(_levels(pair[way])) for pair in groups), groups[0][way].name) for way in (0, 1)]
+    return {label: _with_two_way_design(study, swap=sizes[1] > sizes[0]) for label, study in studies.items()}
 
 
 def labelled(totals: Totals, study: Study) -> Totals:
-    """With keys that mean the same in every subgroup."""
-    labels = (
-        np.append(_levels(kind), np.array([None]))[codes]
-        for kind, codes in zip(study.roles["groups"], totals.keys.T, strict=True)
-    )
+    """The totals keyed by the clusters' labels, which unlike their codes are the same in every subgroup."""
+    ways = zip(study.roles["groups"], totals.keys.T, strict=True)
+    labels = (np.append(_levels(column), np.array([None]))[codes] for column, codes in ways)
     return replace(totals, keys=np.fromiter(zip(*labels, strict=True), object))
 
 
-def _crossed(study: Study, swap: bool) -> Study:
+def _with_two_way_design(study: Study, swap: bool) -> Study:
     first, second = study.roles["groups"][:: -1 if swap else 1]
     counts = len(_levels(first)), len(_levels(second))
     return replace(

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtrc, chdtri, fdtrc, fdtri
 
+from e2bstat.inference.bands import correlation_eigh
 from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.settings import SETTINGS
 
-_LEAST_TAIL = 1e-300
+LEAST_PVALUE = 1e-300  # below which a p-value cannot be turned back into a statistic
 
 
 @dataclass(frozen=True)
@@ -53,41 +54,48 @@ def wald_test(contrasts: Contrasts, df: float) -> WaldTest:
     chi2, rank = quadratic_form(affordable(contrasts, df))
     if np.isinf(df):
         return WaldTest.from_chi2(chi2, rank, df)
-    # Hotelling's form. The plain F rejects too often when few clusters estimate a large covariance.
-    left = max(df - rank + 1, 1.0)
-    return WaldTest.from_chi2(chi2 * left / df, rank, min(left, contrasts.df or left))
+    # Hotelling's T². The plain F rejects too often when few clusters estimate a large covariance.
+    df_denom = max(df - rank + 1, 1.0)
+    return WaldTest.from_chi2(chi2 * df_denom / df, rank, min(df_denom, contrasts.df or df_denom))
 
 
 def with_trend(test: Callable[[int | None], WaldTest], trend_first: bool) -> WaldTest:
-    """Join the test of all the contrasts, `test(None)`, to that of the first, `test(1)`.
+    """Combine the test of all the contrasts, `test(None)`, with that of the first alone, `test(1)`.
 
-    By the weighted Simes rule (Benjamini and Hochberg 1997). The statistic is the one with that p-value.
+    The statistic is the one that has the combined p-value under the distribution of the test of all.
     """
-    whole = test(None)
-    if not trend_first or whole.df_num == 1:
-        return whole
-    pvalues = np.array([test(1).pvalue, whole.pvalue])
-    pvalue = float(min(*(pvalues / [SETTINGS.trend_share, 1 - SETTINGS.trend_share]), pvalues.max()))
-    if pvalue < _LEAST_TAIL:
-        return replace(whole, pvalue=pvalue)
-    count, df = whole.df_num, whole.df_denom
-    return WaldTest(
-        float(chdtri(count, pvalue) if np.isinf(df) else 1 / fdtri(df, count, pvalue)), pvalue, count, df
-    )
+    joint = test(None)
+    if not trend_first or joint.df_num == 1:
+        return joint
+    pvalue, rank, df = simes(test(1).pvalue, joint.pvalue, SETTINGS.trend_share), joint.df_num, joint.df_denom
+    if pvalue < LEAST_PVALUE:
+        return replace(joint, pvalue=pvalue)
+    statistic = chdtri(rank, pvalue) if np.isinf(df) else 1 / fdtri(df, rank, pvalue)
+    return replace(joint, statistic=float(statistic), pvalue=pvalue)
+
+
+def simes(first: float, second: float, share: float) -> float:
+    """The weighted Simes p-value (Benjamini and Hochberg 1997), with `share` of the level on the first."""
+    return float(min(first / share, second / (1 - share), max(first, second)))
+
+
+def equivalent_chi2(test: WaldTest, rank: int) -> float:
+    """The chi-squared statistic on `rank` degrees of freedom that has the test's p-value."""
+    if test.df_num == rank and np.isinf(test.df_denom):
+        return test.statistic
+    return float(chdtri(rank, max(test.pvalue, LEAST_PVALUE)))
 
 
 def affordable(contrasts: Contrasts, df: float) -> Contrasts:
-    """The first and smoothest of the contrasts, as many as leave half the degrees of freedom to F."""
+    """The leading contrasts, which are the smoothest: as many as leave half of `df` to F's denominator."""
     return contrasts.first(int(max(min((df + 1) / 2, len(contrasts.values)), 1)))
 
 
 def quadratic_form(contrasts: Contrasts) -> tuple[float, int]:
-    """The Wald statistic and its rank. Contrasts that repeat others count once."""
-    scale = np.sqrt(np.maximum(np.diag(contrasts.covariance), 0.0))
-    if not scale.any():
-        return (np.inf if contrasts.values.any() else 0.0), len(scale)
-    scale[scale == 0] = 1.0
-    variances, axes = np.linalg.eigh(contrasts.covariance / np.outer(scale, scale))
+    """The Wald statistic under the generalised inverse of the covariance, and its rank."""
+    errors, variances, axes = correlation_eigh(contrasts.covariance)
+    if not errors.any():
+        return (np.inf if contrasts.values.any() else 0.0), len(errors)
     kept = variances > 1e-10 * variances[-1]
-    along = (contrasts.values / scale) @ axes[:, kept]
-    return float(np.sum(along**2 / variances[kept])), max(int(kept.sum()), 1)
+    components = (contrasts.values / np.where(errors > 0, errors, 1.0)) @ axes[:, kept]
+    return float(np.sum(components**2 / variances[kept])), max(int(kept.sum()), 1)

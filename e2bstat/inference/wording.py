@@ -5,6 +5,7 @@ from e2bstat.weights.interface import Method, Weighting
 
 
 def of_sandwich(method: Method, weighting: Weighting, *, fixed: bool, corrected: bool) -> tuple[str, str]:
+    """The name of a sandwich estimator. `fixed` stands for HC0, and `corrected` for a leverage correction."""
     wording, detail = "leverage-corrected sandwich" if corrected else "sandwich", ""
     if fixed:
         wording += " (HC0)" + ", with the weights fixed" * (method.adjusts or method.supplied)
@@ -21,14 +22,15 @@ def of_sandwich(method: Method, weighting: Weighting, *, fixed: bool, corrected:
 
 
 def of_bootstrap(method: Method, weighting: Weighting, bootstrap: Bootstrap) -> tuple[str, str]:
+    """The name of a bootstrap, with what each replicate refitted."""
     steps = {
         "the outcome model": weighting.adjustment is not None,
         "the network": method.trains,
         "the weights": method.adjusts,
     }
-    before = ", ".join(name for name, done in steps.items() if done)
+    refitted = ", ".join(name for name, done in steps.items() if done)
     counts = f"{len(bootstrap.params):,} replicates, {bootstrap.failures:,} more failed"
     return (
-        f"bootstrap, {counts}, each refitting {before}{' and ' * bool(before)}the curve",
+        f"bootstrap, {counts}, each refitting {refitted}{' and ' * bool(refitted)}the curve",
         "under positive random weights (Rubin, 1981)",
     )

@@ -1,7 +1,8 @@
 """A survey's design, read over all of its rows: those left out of an analysis still belong to the design."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class SurveyOptions:
 
     cov_kwds: Mapping[str, Any]
     size: int | None = None  # of the survey, in rows
-    rows: Array | None = None  # where the data's rows lie among them
+    rows: Array | None = None  # the positions of the data's rows in the survey
     stages: tuple[Mapping[str, Any], ...] = ()  # of a design object, each with its number `drawn`
     calibrations: tuple[Mapping[str, Any], ...] = ()  # of a design object, for `projections`
 
@@ -38,77 +39,78 @@ class SurveyOptions:
         return named | {f"cov_kwds[{place}]": name for place, name in replicates}
 
     def apply(self, studies: list[Study], columns: Columns) -> list[Study]:
-        """The studies, each with its place in the survey."""
+        """The studies, each as a domain of the survey."""
         columns = columns if self.size is None else Columns(None, range(self.size))
-        kept = [self._kept(study) for study in studies]
+        kept = [self._positions(study) for study in studies]
         if "weights" in self.cov_kwds:
-            replication = _replication(self.cov_kwds, columns)
-            return [
-                _placed(study, Replicates.of(replication, rows, _weights(study), study.design.weighted), None)
-                for study, rows in zip(studies, kept, strict=True)
-            ]
+            return list(map(partial(_with_replicates, _replication(self.cov_kwds, columns)), studies, kept))
         lonely = one_of("lonely", self.cov_kwds.get("lonely", "fail"), LONELY)
         positions = [np.arange(len(columns.rows))[rows] for rows in kept]
-        stages, places = _stages(self.stages or (self.cov_kwds,), columns, np.concatenate(positions))
+        stages, renumbered = _stages(self.stages or (self.cov_kwds,), columns, np.concatenate(positions))
         surveys: list[Any] = [
-            Stratified.of(stages, places[rows], _weights(study), lonely)
+            Stratified.of(stages, renumbered[rows], _weights(study), lonely)
             for study, rows in zip(studies, positions, strict=True)
         ]
-        clusters = [survey.spreads[0].units for survey in surveys]
-        if steps := tuple(each for step in self.calibrations for each in projections(step)):
-            whole = Stratified.of(stages, places, np.ones(len(places)), lonely)
+        clusters = [survey.stages[0].units for survey in surveys]
+        if steps := tuple(pair for step in self.calibrations for pair in projections(step)):
+            whole = Stratified.of(stages, renumbered, np.ones(len(renumbered)), lonely)
             surveys = [
                 Calibrated(whole, rows, steps, survey.df, f"{survey.wording}, with calibrated weights")
                 for survey, rows in zip(surveys, positions, strict=True)
             ]
-        return list(map(_placed, studies, surveys, clusters))
+        return list(map(_with_survey, studies, surveys, clusters))
 
-    def _kept(self, study: Study) -> Array | slice:
-        own = slice(None) if study.positions is None else study.positions
-        return own if self.rows is None else self.rows[own]
+    def _positions(self, study: Study) -> Array | slice:
+        """The positions of the study's rows in the survey."""
+        in_data = slice(None) if study.positions is None else study.positions
+        return in_data if self.rows is None else self.rows[in_data]
 
 
-def _replication(given: Mapping[str, Any], columns: Columns) -> Replication:
-    weights = columns.matrix("weights", given["weights"])
+def _replication(options: Mapping[str, Any], columns: Columns) -> Replication:
+    weights = columns.matrix("weights", options["weights"])
     scales = None
-    if "scale" in given or "rscales" in given:
-        scales = _scales("scale", given, 1) * _scales("rscales", given, len(weights))
-    df = float(_scales("df", given, 1)[0]) if "df" in given else None
-    return Replication(weights, scales, flag("mse", given.get("mse", True)), df)
+    if "scale" in options or "rscales" in options:
+        scales = _scales("scale", options, 1) * _scales("rscales", options, len(weights))
+    df = float(_scales("df", options, 1)[0]) if "df" in options else None
+    return Replication(weights, scales, flag("mse", options.get("mse", True)), df)
 
 
-def _scales(option: str, given: Mapping[str, Any], count: int) -> Array:
-    values = containers.as_array(option, given.get(option, 1.0)).ravel()
+def _with_replicates(replication: Replication, study: Study, kept: Array | slice) -> Study:
+    return _with_survey(study, Replicates.of(replication, kept, _weights(study), study.design.weighted), None)
+
+
+def _scales(option: str, options: Mapping[str, Any], count: int) -> Array:
+    """An option that is one positive number or `count` of them, checked and broadcast."""
+    values = containers.as_array(option, options.get(option, 1.0)).ravel()
     if values.dtype.kind not in "fiu" or len(values) not in (1, count):
         each = f", or one for each of the {count:,} replicates" if count > 1 else ""
-        raise ValueError(f"{option} must be one number{each}, not {shown(given[option])}.")
+        raise ValueError(f"{option} must be one number{each}, not {shown(options[option])}.")
     if not (np.isfinite(values).all() and values.min() >= 0 and values.any()):
-        raise ValueError(f"{option} must be finite and above zero, not {shown(given[option])}.")
+        raise ValueError(f"{option} must be finite and above zero, not {shown(options[option])}.")
     return np.broadcast_to(values.astype(float), count)
 
 
-def _stages(given: tuple[Mapping[str, Any], ...], columns: Columns, kept: Array) -> tuple[list[Stage], Array]:
+def _stages(stages: Sequence[Mapping[str, Any]], columns: Columns, kept: Array) -> tuple[list[Stage], Array]:
     """The stages over the rows that have a stratum and a unit, and each row's position among those."""
-    labels = [
-        {key: columns.labels(key, each[key]) for key in ("strata", "groups") if key in each} for each in given
-    ]
-    placed = np.ones(len(columns.rows), bool)
-    for key, factor in (item for each in labels for item in each.items()):
-        if gaps := int(np.sum(factor.codes[kept] < 0)):
+    keys, complete = ("strata", "groups"), np.ones(len(columns.rows), bool)
+    labels = [{key: columns.labels(key, stage[key]) for key in keys if key in stage} for stage in stages]
+    for key, factor in (item for factors in labels for item in factors.items()):
+        if missing := int(np.sum(factor.codes[kept] < 0)):
             raise ValueError(
-                f"{key} is missing in {counted(gaps, 'row')} of those analysed, and each needs its place in "
-                "the design. Fill them in, or leave those rows out with subset."
+                f"{key} is missing in {counted(missing, 'row')} of those analysed, and each needs its place "
+                "in the design. Fill them in, or leave those rows out with subset."
             )
-        placed &= factor.codes >= 0
-    one_stratum = Factor(np.zeros(len(placed), int), np.array(["(all rows)"], object), "text")
-    stages = []
-    for each, found in zip(given, labels, strict=True):
+        complete &= factor.codes >= 0
+    one_stratum = Factor(np.zeros(len(complete), int), np.array(["(all rows)"], object), "text")
+
+    def read(stage: Mapping[str, Any], factors: dict[str, Factor]) -> Stage:
         fpc, drawn = (
-            columns.numbers(key, each[key])[placed] if key in each else None for key in ("fpc", "drawn")
+            columns.numbers(key, stage[key])[complete] if key in stage else None for key in ("fpc", "drawn")
         )
-        units = found["groups"].codes[placed].astype(np.int64) if "groups" in found else None
-        stages.append(Stage.of(found.get("strata", one_stratum)[placed].without_unused(), units, fpc, drawn))
-    return stages, np.cumsum(placed) - 1
+        units = factors["groups"].codes[complete].astype(np.int64) if "groups" in factors else None
+        return Stage.of(factors.get("strata", one_stratum)[complete].without_unused(), units, fpc, drawn)
+
+    return list(map(read, stages, labels)), np.cumsum(complete) - 1
 
 
 def _weights(study: Study) -> Array:
@@ -116,7 +118,8 @@ def _weights(study: Study) -> Array:
     return study.rows.whole.sample_weights
 
 
-def _placed(study: Study, survey: Survey, units: Array | None) -> Study:
+def _with_survey(study: Study, survey: Survey, units: Array | None) -> Study:
+    """The study under that design, with its primary sampling `units` as clusters."""
     assert isinstance(study.rows, MemoryRows)
     count = None if units is None else int(units.max()) + 1
     if count == len(study.rows):

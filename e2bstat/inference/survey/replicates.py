@@ -1,4 +1,4 @@
-"""Replicate weights, and the variance of a sum from its spread over them."""
+"""Replicate weights, and the variance of a total from its spread over the replicates."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,13 +6,14 @@ from typing import NoReturn
 
 import numpy as np
 
+from e2bstat.inference.bands import correlation_eigh
 from e2bstat.inputs.limits import LARGEST
 from e2bstat.inputs.messages import counted, warn_user
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import Totals
 
-_CHECKED_ROWS = 200
-_DEPENDENT = 1e-10  # an eigenvalue of the replicates' cosines that counts as zero
+_CHECKED_ROWS = 200  # on which the replicates are compared with the sampling weights
+_RANK_TOLERANCE = 1e-10  # on the eigenvalues of the replicates' normalised Gram matrix
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Replication:
 
 @dataclass(frozen=True)
 class Replicates:
-    """A replicate multiplies a row's sampling weight by `weights * inverse / means`."""
+    """A `Survey` of replicate weights. Each multiplies a sampling weight by `weights * inverse / means`."""
 
     weights: Array  # (replicates, rows)
     inverse: Array  # of the sampling weights; zero for a row that has none
@@ -44,7 +45,7 @@ class Replicates:
         return self.totals(rows, influence).covariance
 
     def totals(self, rows: Rows, influence: Callable[[Block], Array]) -> Totals:
-        """To first order, a replicate moves the sum by each row's influence times its change of weight."""
+        """Linearised: a replicate changes the total by each row's influence times its change of weight."""
 
         def sums(block: Block) -> tuple[Array, Array]:
             values = influence(block)
@@ -58,41 +59,42 @@ class Replicates:
         assert block.places is not None
         first, last = block.places[[0, -1]]
         if last - first + 1 == len(block) and (np.diff(block.places) == 1).all():
-            return self.weights[:, first : last + 1]  # spares a copy
+            return self.weights[:, first : last + 1]  # a view avoids a copy
         return self.weights[:, block.places]
 
-    def spread(self, moves: Array) -> Totals:
-        """From how far each replicate moves an estimate, (replicates, k)."""
+    def spread(self, deviations: Array) -> Totals:
+        """The terms of the variance, from how far each replicate moves an estimate, (replicates, k)."""
         if not self.mse:
-            moves = moves - moves[self.scales > 0].mean(axis=0)
-        return Totals.numbered(moves * np.sqrt(self.scales)[:, None])
+            deviations = deviations - deviations[self.scales > 0].mean(axis=0)
+        return Totals.numbered(deviations * np.sqrt(self.scales)[:, None])
 
     @classmethod
     def of(cls, given: Replication, kept: Array | slice, weights: Array, weighted: bool) -> "Replicates":
-        """For the survey's rows at `kept`, which have these sampling weights, of mean one."""
-        counts = weights > 0
-        held = np.copy(given.weights) if isinstance(kept, slice) else given.weights[:, kept]
-        if not counts.all():
-            held[:, ~counts] = 0.0
+        """The checked replicates of the survey's rows at `kept`, whose sampling `weights` have mean one."""
+        positive = weights > 0
+        replicates = np.copy(given.weights) if isinstance(kept, slice) else given.weights[:, kept]
+        if not positive.all():
+            replicates[:, ~positive] = 0.0
         with np.errstate(all="ignore"):
-            gram = held @ held.T
+            gram = replicates @ replicates.T
         if not gram.max() < LARGEST**2:
-            _refuse_values(held)
-        df = _rank(gram) - 1 if given.df is None else given.df
+            _refuse_values(replicates)
+        rank = np.sum(correlation_eigh(gram)[1] > _RANK_TOLERANCE)
+        df = rank - 1 if given.df is None else given.df
         if df < 1:
             raise ValueError(
                 "The replicate weights are all in proportion over the rows analysed, which leaves no degrees "
                 "of freedom. Analyse more rows, or check the columns."
             )
-        inverse = np.divide(1, weights, out=np.zeros(len(weights)), where=counts)
-        means = held @ np.full(len(weights), 1 / len(weights))
+        inverse = np.divide(1, weights, out=np.zeros(len(weights)), where=positive)
+        means = replicates @ np.full(len(weights), 1 / len(weights))
         empty = np.diag(gram) == 0
         # Calibration can leave a few weights below zero, but not their sum.
-        for place in np.flatnonzero((means <= 0) & ~empty)[:1]:
+        for column in np.flatnonzero((means <= 0) & ~empty)[:1]:
             raise ValueError(
-                f"Column {place + 1} of the replicate weights is negative in "
-                f"{counted(int(np.sum(held[place] < 0)), 'row')}, which outweigh the rest. Check it for a "
-                "code that means missing."
+                f"Column {column + 1} of the replicate weights is negative in "
+                f"{counted(int(np.sum(replicates[column] < 0)), 'row')}, which outweigh the rest. Check it "
+                "for a code that means missing."
             )
         if empty.any():
             warn_user(
@@ -100,37 +102,32 @@ class Replicates:
                 "were left out, so the intervals may be too narrow. Analyse more rows."
             )
             means[empty] = 1.0
-        some = np.flatnonzero(counts)[:: max(1, int(counts.sum()) // _CHECKED_ROWS)]
-        sample = (held[:, some] * inverse[some] / means[:, None] - 1)[~empty]
-        _check_centred(sample, weighted)
+        checked = np.flatnonzero(positive)[:: max(1, int(positive.sum()) // _CHECKED_ROWS)]
+        changes = (replicates[:, checked] * inverse[checked] / means[:, None] - 1)[~empty]
+        _check_centred(changes, weighted)
         if given.scales is None:
-            # Each row's own variance comes out whole under the right scale, whatever the scheme.
+            # Under any scheme, the right scale makes each row's squared relative changes sum to one.
             raise ValueError(
                 "cov_type='replicate' needs cov_kwds['scale'], from the survey's documentation. For R "
                 "replicates it is 1/R under BRR, 1/(R (1 - rho)^2) under Fay's method, 4/R for successive "
                 f"differences and (R - 1)/R for the jackknife. These {len(means)} suggest about "
-                f"{1 / np.mean(np.sum(sample**2, axis=0)):.2g}."
+                f"{1 / np.mean(np.sum(changes**2, axis=0)):.2g}."
             )
-        return cls(held, inverse, means, given.scales * ~empty, given.mse, float(df))
+        return cls(replicates, inverse, means, given.scales * ~empty, given.mse, float(df))
 
 
 def _refuse_values(weights: Array) -> NoReturn:
-    wrong = ~(np.abs(weights) < LARGEST / np.sqrt(weights.shape[1]))
-    first = int(np.argmax(wrong.any(axis=1)))
+    """Name the first replicate that has a missing or infinite weight."""
+    invalid = ~(np.abs(weights) < LARGEST / np.sqrt(weights.shape[1]))
+    first = int(np.argmax(invalid.any(axis=1)))
     raise ValueError(
         f"Column {first + 1} of the replicate weights is missing or infinite in "
-        f"{counted(int(wrong[first].sum()), 'row')}. Weights must be finite."
+        f"{counted(int(invalid[first].sum()), 'row')}. Weights must be finite."
     )
 
 
-def _rank(gram: Array) -> int:
-    lengths = np.sqrt(np.diag(gram))
-    lengths[lengths == 0] = 1.0
-    return int(np.sum(np.linalg.eigvalsh(gram / np.outer(lengths, lengths)) > _DEPENDENT))
-
-
 def _check_centred(changes: Array, weighted: bool) -> None:
-    """Replicates scatter about the sampling weights. If they scatter about others, the two do not belong."""
+    """Refuse or warn if the replicates' mean is far from the sampling weights, given their scatter."""
     offset, scatter = np.mean(changes.mean(axis=0) ** 2), np.mean(changes.var(axis=0))
     if offset <= 0.01 + 10 * scatter / len(changes):
         return

@@ -1,4 +1,8 @@
-"""Units drawn within strata, and the variance between the totals of each stratum's units."""
+"""Stratified multistage sampling, and the linearised variance of a total under it.
+
+A stratum with n units, a sampling fraction f and totals t of the influence values adds
+(1 − f) n / (n − 1) [Σ t t' − (Σ t)(Σ t)' / n].
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,9 +24,9 @@ LONELY = {
     "average": "given the other strata's mean variance",
     "certainty": "given no variance",
 }
-# With survey.adjust.domain.lonely, so is a stratum in which only one unit has analysed rows.
+# As survey.adjust.domain.lonely: these also apply where only one of a stratum's units has analysed rows.
 LONELY |= {f"{name}-domain": LONELY[name] for name in ("adjust", "average")}
-_CENSUS = 1 - 1e-7  # from this share on, a stratum was taken whole
+_CENSUS = 1 - 1e-7  # a sampling fraction from which a stratum positive as fully enumerated
 
 
 @dataclass(frozen=True)
@@ -30,17 +34,17 @@ class Stage:
     """One stage of sampling, over all the rows of the survey."""
 
     strata: Factor
-    units: Array | None  # codes that no two strata share; None where each row was drawn on its own
+    units: Array | None  # codes that no two strata share; None where rows were drawn one by one
     drawn: Array  # by stratum: its units in the whole survey
     fractions: Array  # by stratum: the share of the population's units that were drawn
 
     @classmethod
     def of(cls, strata: Factor, units: Array | None, fpc: Array | None, drawn: Array | None) -> "Stage":
-        """From a value for each row. `drawn` is counted, unless rows have been cut from the survey."""
+        """The stage from one value for each row. `drawn` is needed only if rows were cut from the survey."""
         units = None if units is None else pd.factorize(units * len(strata.levels) + strata.codes)[0]
         if drawn is None:
-            each = strata.codes if units is None else _by_code(units, strata.codes)
-            drawn = np.bincount(each, minlength=len(strata.levels))
+            of_units = strata.codes if units is None else _by_code(units, strata.codes)
+            drawn = np.bincount(of_units, minlength=len(strata.levels))
         else:
             drawn = _by_code(strata.codes, drawn)
         fractions = np.zeros(len(drawn)) if fpc is None else _fractions(fpc, strata, drawn)
@@ -48,18 +52,18 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Spread:
-    """What one stage adds to a variance. Only the strata and units that have analysed rows are numbered."""
+class StageVariance:
+    """What one stage adds to a variance. Only strata and units that have analysed rows are numbered."""
 
     strata: Array  # by row
     units: Array | None  # by row
     drawn: Array  # by stratum; those of its units that have no analysed rows count as totals of zero
-    scales: Array  # by stratum
+    scales: Array  # by stratum: (1 − f) n / (n − 1), times the earlier stages' sampling fractions
     lone_units: int
     codes: tuple[Array, Array]  # of the units and of the strata, in the whole survey
 
     def sums(self, rows: Rows, influence: Callable[[Block], Array], *, squared: bool) -> tuple[Array, Array]:
-        """The units' scaled totals, or if `squared` the sum of their squares, and the strata's."""
+        """The units' scaled totals t, or if `squared` Σ t t'; and each stratum's Σ t / √n."""
         roots = np.sqrt(self.scales)
 
         def parts(block: Block) -> tuple[Any, Any]:
@@ -79,55 +83,59 @@ class Spread:
 
 @dataclass(frozen=True)
 class Stratified:
-    spreads: tuple[Spread, ...]  # one for each stage
+    """A `Survey` of strata and units."""
+
+    stages: tuple[StageVariance, ...]
     df: float
     wording: str
 
     def covariance(self, rows: Rows, influence: Callable[[Block], Array]) -> Array:
-        parts = (spread.sums(rows, influence, squared=True) for spread in self.spreads)
+        parts = (stage.sums(rows, influence, squared=True) for stage in self.stages)
         return np.sum([squares - centres.T @ centres for squares, centres in parts], axis=0)
 
     def totals(self, rows: Rows, influence: Callable[[Block], Array]) -> Totals:
-        values = [part for spread in self.spreads for part in spread.sums(rows, influence, squared=False)]
-        codes = [part for spread in self.spreads for part in spread.codes]
-        keys = np.concatenate([part * len(codes) + place for place, part in enumerate(codes)])
+        values = [part for stage in self.stages for part in stage.sums(rows, influence, squared=False)]
+        codes = [part for stage in self.stages for part in stage.codes]
+        # Units get even keys and are added. Strata get odd keys and are subtracted.
+        keys = np.concatenate([part * len(codes) + index for index, part in enumerate(codes)])
         return Totals(keys, np.vstack(values), np.where(keys % 2, -1.0, 1.0))
 
     @classmethod
     def of(cls, stages: Sequence[Stage], kept: Array, weights: Array, lonely: str) -> "Stratified":
-        """For the survey's rows at the positions `kept`, which have these sampling weights."""
-        spreads: list[Spread] = []
-        reached = np.ones(len(kept))
+        """The design for the domain of the survey's rows at `kept`, which have these sampling weights."""
+        variances: list[StageVariance] = []
+        earlier_fractions = np.ones(len(kept))
         for stage in stages:
-            rule = lonely.removesuffix("-domain") if spreads else lonely
-            spreads.append(_spread(stage, kept, reached, rule))
-            # A later stage's variance is already in the earlier one's, but for the share that fpc took off.
-            reached = reached * stage.fractions[stage.strata.codes[kept]]
-        first, counts = spreads[0], weights > 0
-        units = int(counts.sum()) if first.units is None else len(pd.unique(first.units[counts]))
-        strata = len(pd.unique(first.strata[counts]))
+            rule = lonely.removesuffix("-domain") if variances else lonely
+            variances.append(_stage_variance(stage, kept, earlier_fractions, rule))
+            # A later stage's variance is already in the earlier one's, except for the share that fpc removed.
+            earlier_fractions = earlier_fractions * stage.fractions[stage.strata.codes[kept]]
+        first, positive = variances[0], weights > 0
+        units = int(positive.sum()) if first.units is None else len(pd.unique(first.units[positive]))
+        strata = len(pd.unique(first.strata[positive]))
         if units <= strata:
             raise ValueError(
                 f"The rows analysed lie in {counted(units, 'sampling unit')}, no two of them in one stratum, "
                 "which leaves no degrees of freedom. Analyse more rows, or merge strata."
             )
-        if not any(spread.scales.any() for spread in spreads):
+        if not any(variance.scales.any() for variance in variances):
             raise ValueError("fpc says that every unit was drawn, so nothing is sampled. Leave fpc out.")
         wording = counted(units, "sampling unit") + (f" in {strata:,} strata" if strata > 1 else "")
         if len(stages) > 1:
             wording += f" and {counted(len(stages) - 1, 'later stage')}"
         if stages[0].fractions.any():
             wording += ", with a finite population correction"
-        if lone_units := sum(spread.lone_units for spread in spreads):
+        if lone_units := sum(variance.lone_units for variance in variances):
             wording += f", with {counted(lone_units, 'unit')} alone in a stratum and {LONELY[lonely]}"
-        return cls(tuple(spreads), float(units - strata), wording)
+        return cls(tuple(variances), float(units - strata), wording)
 
 
-def _spread(stage: Stage, kept: Array, reached: Array, lonely: str) -> Spread:
+def _stage_variance(stage: Stage, kept: Array, earlier_fractions: Array, lonely: str) -> StageVariance:
+    """One stage for the rows at `kept`, with the rule `lonely` applied to strata of one unit."""
     strata, present = pd.factorize(stage.strata.codes[kept])
     drawn, fractions = stage.drawn[present], stage.fractions[present]
-    shares = _by_code(strata, reached) * np.where(fractions < _CENSUS, 1 - fractions, 0.0)
-    units, held = (None, kept) if stage.units is None else pd.factorize(stage.units[kept])
+    shares = _by_code(strata, earlier_fractions) * np.where(fractions < _CENSUS, 1 - fractions, 0.0)
+    units, unit_codes = (None, kept) if stage.units is None else pd.factorize(stage.units[kept])
     analysed = np.bincount(strata if units is None else _by_code(units, strata))
     alone = ((analysed if lonely.endswith("-domain") else drawn) < 2) & (shares > 0)
     if alone.any() and lonely == "fail":
@@ -141,14 +149,16 @@ def _spread(stage: Stage, kept: Array, reached: Array, lonely: str) -> Spread:
         )
     scales = shares * drawn / np.maximum(drawn - 1, 1)
     if lonely.startswith("adjust"):
-        drawn = np.where(alone, np.inf, drawn)  # influence has an overall mean of zero
+        drawn = np.where(alone, np.inf, drawn)  # centres them on the overall mean, which is zero
     elif lonely.startswith("average"):
         scales *= ~alone * len(alone) / max(np.sum(~alone), 1)
-    return Spread(strata, units, drawn, scales, int(alone.sum()), (held, present.astype(np.int64)))
+    return StageVariance(
+        strata, units, drawn, scales, int(alone.sum()), (unit_codes, present.astype(np.int64))
+    )
 
 
 def _fractions(fpc: Array, strata: Factor, drawn: Array) -> Array:
-    """As in R's survey, `fpc` holds the population's units in each stratum, or the share that was drawn."""
+    """Each stratum's sampling fraction. As in R's survey, `fpc` holds that or the population's size."""
     if not (fpc >= 0).all():
         raise ValueError(
             f"fpc is negative or missing in {counted(int(np.sum(~(fpc >= 0))), 'row')}. Give each row the "
