@@ -5,15 +5,18 @@ from e2bstat.records.options import FitOptions
 from e2bstat.rows.outcome import FollowUp
 from e2bstat.studies.interface import Words
 
-FEW_EVENTS = 30
+FEW_EVENTS = 30  # under which the summary cautions
 
 
 def refuse_classifier(options: FitOptions) -> None:
+    """Refuse a classifier as the outcome model, since rates and pseudo-outcomes are not classes."""
     if hasattr(options.outcome_model, "predict_proba"):
         raise ValueError("With follow-up time the outcome has no classes. Pass a regressor as outcome_model.")
 
 
 class FollowUpWords(Words):
+    """What summaries say of any follow-up time."""
+
     @property
     def follow_up(self) -> FollowUp:
         assert self.facts.analysis.follow_up is not None
@@ -21,10 +24,11 @@ class FollowUpWords(Words):
 
     @property
     def counts(self) -> dict[str, str]:
-        return {name: _count(value) for name, value in self._figures().items()}
+        """The counts as text, by name."""
+        return {name: _formatted(value) for name, value in self._mean_counts().items()}
 
     @property
-    def seen(self) -> str:
+    def events_phrase(self) -> str:
         return f"{self.counts['events']} events in a time at risk of {self.counts['time at risk']}"
 
     def tally(self, follow_up: FollowUp) -> dict[str, float]:
@@ -35,18 +39,18 @@ class FollowUpWords(Words):
         return super().lines() | {name.capitalize(): count for name, count in self.counts.items()}
 
     def subgroup_rows(self) -> dict[str, dict[str, float]]:
-        return super().subgroup_rows() | {"Follow-up": self._figures()}
+        return super().subgroup_rows() | {"Follow-up": self._mean_counts()}
 
     def cautions(self) -> list[str]:
         events = self.follow_up.events
-        few = f"Caution: with only {_count(events)} events, the intervals may be too narrow."
+        few = f"Caution: with only {_formatted(events)} events, the intervals may be too narrow."
         return super().cautions() + [few] * bool(events < FEW_EVENTS)
 
-    def _figures(self) -> dict[str, float]:
-        """Over imputations, the mean counts."""
-        found = [self.tally(each) for member in self.facts.members if (each := member.analysis.follow_up)]
-        return {name: sum(each.get(name, 0) for each in found) / len(found) for name in found[0]}
+    def _mean_counts(self) -> dict[str, float]:
+        """The counts, averaged over any imputations."""
+        tallies = [self.tally(one) for member in self.facts.members if (one := member.analysis.follow_up)]
+        return {name: sum(tally.get(name, 0) for tally in tallies) / len(tallies) for name in tallies[0]}
 
 
-def _count(value: float) -> str:
+def _formatted(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 or value == round(value) else number(value)

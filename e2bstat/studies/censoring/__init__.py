@@ -1,1 +1,1 @@
-"""Censored times to an event, made an ordinary outcome with the same mean given the dose and confounders."""
+"""Censored times to an event, as pseudo-outcomes with the same mean given the dose and the confounders."""

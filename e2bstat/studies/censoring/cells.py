@@ -1,4 +1,4 @@
-"""A few cells of time up to the horizon. In each, rows are first censored, and then have their events."""
+"""Discrete time: a few intervals (cells) up to the horizon. In each, censoring comes before events."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,16 +13,16 @@ from e2bstat.studies.censoring.settings import SETTINGS
 
 @dataclass(frozen=True)
 class Histories:
-    """Each of shape (cells, n): how far a row is there at each step of a cell."""
+    """Each row's at-risk and event indicators, (cells, n). They are fractions around a time of censoring."""
 
-    entered: Array
-    exposed: Array  # not censored
+    entered: Array  # at risk of censoring
+    exposed: Array  # at risk of an event, that is, not censored
     event: Array
     competing: Array
 
     @property
-    def steps(self) -> list[tuple[Array, Array]]:
-        """Who is at risk and who leaves: by censoring, by the event, and by a competing one."""
+    def risk_sets(self) -> list[tuple[Array, Array]]:
+        """Who is at risk and who exits, for the hazards of censoring, the event, and a competing event."""
         return [
             (self.entered, self.entered - self.exposed),
             (self.exposed, self.event),
@@ -30,45 +30,49 @@ class Histories:
         ]
 
     def first(self, cells: int) -> "Histories":
-        return Histories(*(each[:cells] for each in vars(self).values()))
+        """The histories over the first `cells`."""
+        return Histories(*(indicators[:cells] for indicators in vars(self).values()))
 
 
 @dataclass(frozen=True)
 class Cells:
+    """The grid of time."""
+
     edges: Array  # each cell holds its upper edge; the last one's, the horizon, is left out
     event_times: Array  # of a sample, in order
     outcomes: Array  # the mean outcome of an event in each cell
 
     @classmethod
     def fit(
-        cls, sample: Block, horizon: float, timed: bool, rows: int, others: Sequence[float] = ()
+        cls, sample: Block, horizon: float, timed: bool, rows: int, horizons: Sequence[float] = ()
     ) -> "Cells":
-        """With edges among the events, among the censored, and at any `others` that are horizons too.
+        """Cut time at quantiles of the event times and of the censoring times, and at any earlier `horizons`.
 
-        `timed` if an event's outcome is its time.
+        An event's outcome is its time if `timed`, and otherwise one.
         """
         censored = sample.event == Ending.CENSORED
         event_times = np.sort(sample.time[~censored & (sample.event != Ending.FOLLOWED)])
-        kinds = (event_times, SETTINGS.event_cells), (sample.time[censored], SETTINGS.censoring_cells)
-        finer = np.clip((rows / SETTINGS.coarse_rows) ** 0.25, 1, SETTINGS.most_refinement)
-        marks = [quantiles(times, np.arange(1, finer * n) / (finer * n)) for times, n in kinds if len(times)]
-        edges = np.setdiff1d(np.hstack([others, *marks]), horizon)
+        refinement = np.clip((rows / SETTINGS.coarse_rows) ** 0.25, 1, SETTINGS.most_refinement)
+        counts = refinement * np.array([SETTINGS.event_cells, SETTINGS.censoring_cells])
+        sources = zip((event_times, sample.time[censored]), counts, strict=True)
+        cuts = [quantiles(times, np.arange(1, n) / n) for times, n in sources if len(times)]
+        edges = np.setdiff1d(np.hstack([horizons, *cuts]), horizon)
         if not timed:
             return cls(edges, event_times, np.ones(len(edges) + 1))
         cell = np.searchsorted(edges, sample.time)
         weights = sample.sample_weights * (sample.event == Ending.EVENT)
-        counts, sums = (np.bincount(cell, each, len(edges) + 1) for each in (weights, weights * sample.time))
-        return cls(edges, event_times, np.divide(sums, counts, out=np.r_[edges, horizon], where=counts > 0))
+        events, sums = (np.bincount(cell, w, len(edges) + 1) for w in (weights, weights * sample.time))
+        return cls(edges, event_times, np.divide(sums, events, out=np.r_[edges, horizon], where=events > 0))
 
     def histories(self, block: Block) -> Histories:
-        """A censored row is exposed to the share of its last cell's events that came by its time."""
+        """A censored row is at risk for the share of its last cell's events that came by its time."""
         last = np.searchsorted(self.edges, block.time)
         last[block.event == Ending.FOLLOWED] = len(self.outcomes)
         bounds: Array = np.r_[-np.inf, self.edges, np.inf, np.inf]
-        passed = np.searchsorted(self.event_times, bounds, side="right")
-        seen = np.searchsorted(self.event_times, block.time, side="right") - passed[last]
+        cumulative = np.searchsorted(self.event_times, bounds, side="right")
+        within = np.searchsorted(self.event_times, block.time, side="right") - cumulative[last]
         censored = block.event == Ending.CENSORED
-        share = np.where(censored, seen / np.maximum(np.diff(passed)[last], 1), 1.0)
+        share = np.where(censored, within / np.maximum(np.diff(cumulative)[last], 1), 1.0)
         cell = np.arange(len(self.outcomes))[:, None]
         ends = cell == last
         return Histories(

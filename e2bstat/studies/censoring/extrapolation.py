@@ -1,4 +1,8 @@
-"""The error from late hazards at doses, or in kinds of row, that are never followed so far."""
+"""Where positivity fails: truncating the weights, and the error of extrapolating the outcome's model.
+
+Truncation leaves a share of a row's residual uncorrected, and to that extent its pseudo-outcome relies on the
+model. `Block.extrapolated` holds the derivative of its mean in that model's log odds.
+"""
 
 from dataclasses import replace
 
@@ -7,23 +11,28 @@ import numpy as np
 from e2bstat.curves.regression import Regression, WeightedRows
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.estimate import VariancePart
+from e2bstat.rows.blocks import Array
 from e2bstat.studies.censoring.settings import SETTINGS
 
-_PART = ("hazard_model", "the extrapolation of the hazard past follow-up")
+
+def truncated_weights(probabilities: Array, marginal: Array | float, n: int) -> tuple[Array, Array]:
+    """Truncated inverse probability weights, and the expected share of a residual that they leave out."""
+    floor = np.maximum(marginal / n**SETTINGS.truncation_power, 1 / n)
+    return 1 / np.maximum(probabilities, floor), np.maximum(1 - probabilities / floor, 0)
 
 
-def with_unseen_hazard(
-    found: Covariance, data: WeightedRows, fitted: Regression, line: bool, names: tuple[str, str] = _PART
+def with_extrapolation_error(
+    covariance: Covariance, data: WeightedRows, fitted: Regression, parametric: bool, names: tuple[str, str]
 ) -> Covariance:
-    """No data bear on those hazards, so the model's log odds there keep a normal prior error.
+    """The covariance plus a part, with these `names`, for a normal prior error in the extrapolated log odds.
 
-    A smoother must not spread the error over other doses, so unless the curve is a `line` or a polynomial,
-    each coefficient takes the mean error under its own B-spline.
+    A smoother must not spread the error to other doses, so unless the curve is `parametric`, each coefficient
+    takes the mean error under its own B-spline.
     """
     (error,) = data.rows.sum(lambda block: ((block.weights * block.extrapolated) @ data.basis.banded(block),))
     if not error.any():
-        return found
-    covariance = SETTINGS.unseen_hazard**2 * np.outer(error, error)
-    part = VariancePart(*names, covariance)
-    bread = fitted.smoother.bread(fitted.gram) if line else np.diag(1 / (fitted.gram.sum(axis=0) + 1e-300))
-    return replace(found, parts=(*found.parts, part.mapped(bread)), moment=(*found.moment, part))
+        return covariance
+    part, gram = VariancePart(*names, SETTINGS.extrapolation_sd**2 * np.outer(error, error)), fitted.gram
+    bread = fitted.smoother.bread(gram) if parametric else np.diag(1 / (gram.sum(axis=0) + 1e-300))
+    parts = (*covariance.parts, part.mapped(bread))
+    return replace(covariance, parts=parts, moment=(*covariance.moment, part))

@@ -17,7 +17,7 @@ from e2bstat.rows.outcome import FollowUp
 
 
 class Ending(IntEnum):
-    """What `Block.event` holds from here on. At one time, events come before censoring."""
+    """How a row's follow-up ended: what `Block.event` holds after `to_horizon`."""
 
     CENSORED = 0
     EVENT = 1
@@ -26,7 +26,7 @@ class Ending(IntEnum):
 
 
 def settle_cause(studies: Iterable[Study], cause: str | None) -> str:
-    """The code of the event of interest, from the codes of all the subgroups together."""
+    """The code of the event of interest, after checking the codes of all the subgroups together."""
     columns = [study.roles["event"][0] for study in studies]
     name = shown(columns[0].name)
     codes = sorted({code for column in columns for code in _codes(column.levels)}, key=level_order)
@@ -53,10 +53,9 @@ def settle_cause(studies: Iterable[Study], cause: str | None) -> str:
 
 
 def to_horizon(study: Study, horizon: float, cause: str, measure: str) -> Study:
-    """The study with each row's `time` and `Ending`."""
+    """The study censored at the horizon, with each row's `time` and `Ending`. In a tie, events come first."""
     column, time_name = study.roles["event"][0], str(study.labels.outcome)
-    codes = _codes(column.levels)
-    endings = np.array([_ending(code, cause) for code in codes], np.int8)
+    endings = np.array([_ending(code, cause) for code in _codes(column.levels)], np.int8)
     name = column.name if cause == "1" and Ending.COMPETING not in endings else f"{column.name}[{cause}]"
 
     def cut(block: Block) -> Block:
@@ -67,13 +66,13 @@ def to_horizon(study: Study, horizon: float, cause: str, measure: str) -> Study:
         outcome = happened.astype(float) if measure == "risk" else np.where(happened, time, horizon)
         return replace(block, outcome=outcome, time=time, event=ending)
 
-    def tally(block: Block) -> tuple[Array, list[float], list[float]]:
+    def tally(block: Block) -> tuple[Array, float, float]:
         block = block.take(block.sample_weights > 0)
         time = block.outcome
         counts = np.bincount(cut(block).event, minlength=len(Ending))
         first = time[endings[block.event] == Ending.EVENT].min(initial=np.inf)
         totals = np.r_[counts, np.sum(time < 0), np.minimum(time, horizon).sum()]
-        return totals, [time.max(initial=-np.inf)], [first]
+        return totals, time.max(initial=-np.inf), first
 
     totals, lasts, firsts = zip(*study.rows.map(tally), strict=True)
     censored, events, competing, followed, negative, time = np.sum(totals, axis=0).tolist()
@@ -106,7 +105,7 @@ def _check_horizon(horizon: float, name: str, time_name: str, first_event: float
 
 
 def _none_censored(event: RoleColumn, codes: list[str]) -> str:
-    """survival takes the first code for censored, but it could as well be a competing event."""
+    """The message for codes without a 0. R's survival reads the first as censored, which may be wrong."""
     column = event.expression or written(event.name)
     first, *others = values = [repr(code) if level_order(code)[0] else code for code in codes]
     recoded = f"ifelse({column} == {first}, 0, {column})"

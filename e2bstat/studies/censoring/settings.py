@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class CensoringSettings:
-    # The grid's error goes with the product of a cell's two hazards, and so with the square of its width.
+    # The discretisation error goes with the product of a cell's two hazards, and so with its squared width.
     # Cells that grow as the fourth root of the rows keep it in step with the standard error.
     event_cells: int = 20
     censoring_cells: int = 6
@@ -13,11 +13,13 @@ class CensoringSettings:
     most_refinement: float = 3.0  # which bounds the time and the memory
     fitting_rows: int = 30_000
     batch_rows: int = 1024  # transformed at once, since each has a dozen numbers for each cell
-    # A row's inverse chance of being followed is at most the usual one times this power of the rows.
-    limit_power: float = 0.25
-    unseen_hazard: float = 0.7  # the prior SD of the log hazard where no such row is followed: a factor of 2
-    log_odds: float = -5.0  # that censoring depends on the confounders, if the fit otherwise ignores them
-    unlikely: float = 0.05  # a chance of being followed to the horizon that the summary warns of
+    # An inverse probability of censoring weight is truncated at the marginal one times n to this power.
+    truncation_power: float = 0.25
+    extrapolation_sd: float = 0.7  # the prior SD of the log hazard where positivity fails: a factor of 2
+    prior_log_odds: float = (
+        -5.0
+    )  # that censoring depends on the confounders, if the fit otherwise ignores them
+    unlikely: float = 0.05  # a probability of being followed to the horizon that the summary warns of
 
 
 SETTINGS = CensoringSettings()

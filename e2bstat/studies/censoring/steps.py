@@ -11,9 +11,9 @@ from e2bstat.records.options import FitOptions
 from e2bstat.rows.blocks import Rows
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.outcome import Outcome
-from e2bstat.studies.censoring.extrapolation import with_unseen_hazard
+from e2bstat.studies.censoring.extrapolation import with_extrapolation_error
 from e2bstat.studies.censoring.horizon import settle_cause, to_horizon
-from e2bstat.studies.censoring.transformation import complete, complete_each
+from e2bstat.studies.censoring.transformation import with_pseudo_outcomes
 from e2bstat.studies.censoring.words import CensoringWords
 from e2bstat.studies.follow_up import refuse_classifier
 from e2bstat.studies.interface import StudyKind
@@ -21,8 +21,12 @@ from e2bstat.studies.sample import Sample
 from e2bstat.weights import METHODS
 from e2bstat.weights.interface import Task
 
+_PART = ("hazard_model", "the extrapolation of the hazard past follow-up")
+
 
 class Censoring(StudyKind):
+    """A study of a right-censored time to an event."""
+
     words = CensoringWords
 
     @staticmethod
@@ -57,7 +61,7 @@ class Censoring(StudyKind):
         return super().prepare(sample.map(cut), options)
 
     def outcome(self, study: Study, rows: Rows) -> Outcome:
-        """The values that stand in for a censored outcome may leave its range, so they are not read."""
+        """The range of the uncensored outcome. Pseudo-outcomes may leave it, so they are not read."""
         follow_up = study.follow_up
         assert follow_up is not None
         ceiling = follow_up.ceiling
@@ -66,16 +70,13 @@ class Censoring(StudyKind):
         return Outcome(str(study.labels.outcome), 0.0, ceiling or 1.0, ceiling is None, ceiling)
 
     def complete(self, study: Study, dose: Dose, options: FitOptions) -> Study:
-        return super().complete(complete(study, dose, adjusts=_adjusts(options)), dose, options)
+        return super().complete(self.complete_each([study], dose, options)[0], dose, options)
 
     def complete_each(self, studies: Sequence[Study], dose: Dose, options: FitOptions) -> list[Study]:
-        return complete_each(studies, dose, adjusts=_adjusts(options))
+        adjusts = options.doubly_robust or METHODS[options.method].adjusts
+        return with_pseudo_outcomes(studies, dose, adjusts=adjusts)
 
     def widen(self, covariance: Covariance, task: Task, data: WeightedRows, fitted: Regression) -> Covariance:
         if task.study.follow_up and task.study.follow_up.censored:
-            covariance = with_unseen_hazard(covariance, data, fitted, task.curve.parametric)
+            covariance = with_extrapolation_error(covariance, data, fitted, task.curve.parametric, _PART)
         return super().widen(covariance, task, data, fitted)
-
-
-def _adjusts(options: FitOptions) -> bool:
-    return options.doubly_robust or METHODS[options.method].adjusts

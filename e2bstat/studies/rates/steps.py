@@ -12,6 +12,8 @@ from e2bstat.studies.sample import Sample
 
 
 class Rates(StudyKind):
+    """A study of event counts with an exposure."""
+
     words = RateWords
 
     def check(self, options: FitOptions, given: Collection[str]) -> FitOptions:

@@ -1,4 +1,4 @@
-"""A rate as an ordinary outcome: each row's events over its time, in a population of time at risk."""
+"""A rate as an ordinary outcome: each row's events over its time at risk, weighted by that time."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,26 +8,25 @@ from scipy.optimize import brentq
 
 from e2bstat.inputs.messages import counted, shown
 from e2bstat.inputs.study import Study
-from e2bstat.rows.blocks import Array, Block
+from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.keys import draw
 from e2bstat.rows.outcome import FollowUp
-from e2bstat.studies.rates.population import reweighted
 
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS = 20_000  # from which the overdispersion is estimated
 
 
 def over_time(study: Study) -> Study:
-    """The study of the rate. A row without time has no weight."""
+    """The study with each row's rate as its outcome. A row without time at risk has no weight."""
     name, time_name = str(study.labels.outcome), study.roles["exposure"][0].name
-    negative, timeless, events, time, weighted_time = study.rows.sum(_totals)
+    negative, infinite, events, time, weighted_time = study.rows.sum(_totals)
     if negative:
         raise ValueError(
             f"{shown(name)} is negative in {counted(negative, 'row')}, but with an exposure it counts "
             "events. Mend those rows."
         )
-    if timeless:
+    if infinite:
         raise ValueError(
-            f"{shown(name)} has events in {counted(timeless, 'row')} whose exposure {shown(time_name)} is "
+            f"{shown(name)} has events in {counted(infinite, 'row')} whose exposure {shown(time_name)} is "
             "zero, so their rate is infinite. Give those rows their time at risk, or drop them."
         )
     if not events:
@@ -37,9 +36,9 @@ def over_time(study: Study) -> Study:
     def as_rate(block: Block) -> Block:
         return replace(block, outcome=block.per_time(block.outcome), exposure=_time(block) / mean_time)
 
-    rows = reweighted(study.rows.derive(as_rate), _time)
-    lasting = _lasting_share(draw(rows, _SAMPLE_ROWS).complete_cases())
-    rows = rows.derive(lambda block: replace(block, dispersion=_dispersion(block, lasting)))
+    rows = _weighted_by_exposure(study.rows.derive(as_rate))
+    share = _overdispersion_share(draw(rows, _SAMPLE_ROWS).complete_cases())
+    rows = rows.derive(lambda block: replace(block, dispersion=_dispersion(block, share)))
     return replace(study, rows=rows, follow_up=FollowUp("rate", time_name, float(events), float(time)))
 
 
@@ -49,29 +48,47 @@ def _time(block: Block) -> Array:
 
 
 def _totals(block: Block) -> tuple[Any, ...]:
-    events, time = (
-        values[(block.sample_weights > 0) & block.seen] for values in (block.outcome, _time(block))
-    )
-    timeless = np.sum((events > 0) & (time == 0))
-    return np.sum(events < 0), timeless, events.sum(), time.sum(), block.sample_weights @ _time(block)
+    """The rows with a negative and with an infinite rate, the events, and the time: plain and weighted."""
+    used = (block.sample_weights > 0) & block.seen
+    events, time = block.outcome[used], _time(block)[used]
+    infinite = np.sum((events > 0) & (time == 0))
+    return np.sum(events < 0), infinite, events.sum(), time.sum(), block.sample_weights @ _time(block)
 
 
-def _dispersion(block: Block, lasting: float) -> Array:
-    """The variance of a row's rate, over that of a row with the mean time."""
-    return lasting + (1 - lasting) / np.where(_time(block) > 0, _time(block), 1.0)
+def _weighted_by_exposure(rows: Rows) -> Rows:
+    """With the sampling weights, and any that the user supplied, times the exposure and again of mean one."""
+
+    def totals(block: Block) -> tuple[Array, Array]:
+        supplied = block.weights if len(block.weights) else block.sample_weights
+        return block.sample_weights @ _time(block), supplied @ _time(block)
+
+    sampling, supplied = (total / len(rows) for total in rows.sum(totals))
+    if not supplied > 0:
+        raise ValueError("No row has both a positive weight and some time at risk.")
+
+    def scaled(block: Block) -> Block:
+        weights = block.weights * _time(block) / supplied if len(block.weights) else block.weights
+        return replace(block, survey_weights=block.sample_weights * _time(block) / sampling, weights=weights)
+
+    return rows.derive(scaled)
 
 
-def _lasting_share(sample: Block) -> float:
-    """How much of a rate's variance does not fall with time: none if counts are Poisson, more if rows differ.
+def _dispersion(block: Block, share: float) -> Array:
+    """The variance of a row's rate relative to one of mean exposure: share + (1 − share) / exposure."""
+    return share + (1 - share) / np.where(_time(block) > 0, _time(block), 1.0)
 
-    It is the share under which the standardised squares have no trend in the time's logarithm.
+
+def _overdispersion_share(sample: Block) -> float:
+    """The share of a rate's variance that does not fall with exposure. It is zero for Poisson counts.
+
+    Its estimating equation makes the squared Pearson residuals uncorrelated with the log exposure.
     """
     weights, logarithms = sample.sample_weights, np.log(_time(sample))
     squares = weights * (sample.outcome - np.average(sample.outcome, weights=weights)) ** 2
     centred = logarithms - np.average(logarithms, weights=weights)
 
-    def trend(lasting: float) -> float:
-        return float(centred @ (squares / _dispersion(sample, lasting)))
+    def trend(share: float) -> float:
+        return float(centred @ (squares / _dispersion(sample, share)))
 
     if trend(0.0) <= 0:
         return 0.0

@@ -17,7 +17,7 @@ class RateWords(FollowUpWords):
 
     def methods(self) -> list[str]:
         return super().methods() + [
-            f"There were {self.seen}.",
+            f"There were {self.events_phrase}.",
             "The rate at a dose was defined as the total number of events over the total time at risk, had "
             "every observation received that dose.",
             "Each observation's rate was taken to be constant over its time at risk.",

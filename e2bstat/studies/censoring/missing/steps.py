@@ -13,40 +13,42 @@ from e2bstat.rows.blocks import Block, Rows
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.outcome import MissingOutcomes, Outcome
 from e2bstat.rows.profile import dose_range
-from e2bstat.studies.censoring.extrapolation import with_unseen_hazard
-from e2bstat.studies.censoring.missing.transformation import complete
+from e2bstat.studies.censoring.extrapolation import with_extrapolation_error
+from e2bstat.studies.censoring.missing.transformation import with_pseudo_outcomes
 from e2bstat.studies.censoring.missing.words import MissingOutcomeWords
 from e2bstat.studies.censoring.settings import SETTINGS
 from e2bstat.studies.interface import StudyKind
 from e2bstat.studies.sample import Sample
 from e2bstat.weights.interface import Task
 
-LEAST_OUTCOMES = 10  # among the rows that the models are fitted to: fewer show too little of the noise
+LEAST_OUTCOMES = 10  # among the rows that the models are fitted to: fewer cannot give a residual variance
 _PART = ("missing_outcomes", "the extrapolation to rows whose outcomes are all but never seen")
 
 
 class Nonresponse(StudyKind):
+    """A study that keeps the rows whose outcome is missing."""
+
     words = MissingOutcomeWords
 
     def prepare(self, sample: Sample, options: FitOptions) -> tuple[Sample, FitOptions]:
-        """Last, so that it records the outcome as the other kinds leave it."""
+        """Runs after the other kinds, so that it records the outcome as they leave it."""
         sample, options = super().prepare(sample, options)
-        return sample.map(_recorded), options
+        return sample.map(_with_placeholders), options
 
     def hold(self, study: Study) -> tuple[Rows, Rows]:
         """A refit starts again from the outcomes that were recorded."""
         return super().hold(replace(study, rows=study.rows.derive(Block.as_recorded)))
 
     def complete(self, study: Study, dose: Dose, options: FitOptions) -> Study:
-        return super().complete(complete(study, dose, options.family), dose, options)
+        return super().complete(with_pseudo_outcomes(study, dose, options.family), dose, options)
 
     def widen(self, covariance: Covariance, task: Task, data: WeightedRows, fitted: Regression) -> Covariance:
-        covariance = with_unseen_hazard(covariance, data, fitted, task.curve.parametric, _PART)
+        covariance = with_extrapolation_error(covariance, data, fitted, task.curve.parametric, _PART)
         return super().widen(covariance, task, data, fitted)
 
 
-def _recorded(study: Study) -> Study:
-    """With the counts, and the lowest outcome in each gap, which leaves the outcome's range as it is."""
+def _with_placeholders(study: Study) -> Study:
+    """Check and count the missing outcomes, and fill them with the lowest one, which keeps the range."""
     if "missing" not in study.roles:
         return study
     name = str(study.labels.outcome)

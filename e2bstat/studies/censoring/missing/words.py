@@ -26,17 +26,17 @@ class MissingOutcomeWords(Words):
         return super().subgroup_rows() | {"Outcomes": {"missing": self.missing.rows}}
 
     def cautions(self) -> list[str]:
-        missing, found = self.missing, super().cautions()
+        missing, cautions = self.missing, super().cautions()
         if missing.observed < FEW_FOLLOWED:
-            found.append(
+            cautions.append(
                 f"Caution: only {missing.observed} rows have an outcome, so the intervals may be too narrow."
             )
         elif missing.unlikely > MANY_UNLIKELY:
-            found.append(
+            cautions.append(
                 f"Caution: {missing.unlikely:.0%} of the rows had almost no chance of having an outcome, so "
                 "their outcomes come from the outcome model alone."
             )
-        return found
+        return cautions
 
     def assumptions(self) -> list[str]:
         return [*super().assumptions(), _AT_RANDOM]
