@@ -139,3 +139,22 @@ def test_proportional_subgroups_are_parallel_on_the_ratio_scale_alone():
     assert drawn == pytest.approx(found.contrast(1, 0).summary_frame()["mean"].values)
     with pytest.raises(ValueError, match="scale"):
         found.test_parallel("log")
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize("option", [{"by": "half"}, {"modifier": "noise"}, {"horizon": [1, 2]}], ids=str)
+def test_every_family_answers_each_question_of_a_single_fit(option, pooled):
+    frames = [DATA.assign(half=DATA.site % 2, x=DATA.x + shift * DATA.noise**2) for shift in (0, 0.1)]
+    each = [fit(data=frame, method="entropy", **{"horizon": 1} | option) for frame in frames[: 1 + pooled]]
+    family = e2bstat.pool(each) if pooled else each[0]
+    label, curve = next(iter(family.items()))
+    internal = {"analysis", "can_leave_out", "curve", "from_fit", "left_out", "parts", "profile", "trace"}
+    missing = {name for name in set(dir(curve)) - set(dir(family)) if name[0] != "_"}
+    assert missing <= internal | {"network", "plot_base_weights"}
+    for name in ("e_value", "best_dose", "test_flat", "test_linear"):
+        assert getattr(family, name)()[label] == getattr(curve, name)()
+    for name in ("sensitivity", "compare", "robustness"):
+        assert str(getattr(family, name)()[label]) == str(getattr(curve, name)())
+    text = family.methods(references=True)
+    assert "Cinelli" in text and ("Rubin's rules" in text) == pooled
+    assert family.nobs == len(DATA) and family.balance_table().loc[label].equals(curve.balance_table())

@@ -133,6 +133,21 @@ def test_a_saved_surface_answers_at_any_value_and_holds_no_rows(lines, tmp_path)
         from_record(record)
 
 
+@pytest.mark.parametrize("modifier", [None, "age"])
+def test_sensitivity_refuses_confounders_that_were_changed_in_place(modifier, monkeypatch):
+    monkeypatch.setattr("e2bstat.inputs.matrix.COPY_BYTES", 0)  # so that a small array is borrowed too
+    confounders = DATA[["x", "age"]].to_numpy(copy=True)
+    options = {"modifier": modifier and confounders[:, 1].copy(), "curve": "linear", "method": "entropy"}
+    results = DoseResponse(DATA.y, DATA.a, confounders, **options).fit()
+    results.summary()
+    confounders[:, 0] += 1
+    with pytest.raises(ValueError, match="confounders were changed"):
+        results.sensitivity()
+    confounders[:, 0] = DATA.x
+    restored = results.sensitivity()
+    assert "x1" in (restored[list(results)[0]] if modifier else restored).table().index
+
+
 def test_imputations_are_pooled_at_any_value(lines, tmp_path):
     other = fit("y ~ a | x", DATA.assign(x=DATA.x.where(DATA.index > 99, 0.0)), method="entropy")
     pooled = e2bstat.pool([lines, other])

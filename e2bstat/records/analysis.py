@@ -27,7 +27,7 @@ CURVE_NAMES = {
 
 @dataclass(frozen=True)
 class Modifier:
-    """The column along which a curve changes, and for one of its curves, where that stands."""
+    """The column along which a curve changes, and for one of its curves, the column's value."""
 
     name: str
     value: float | None = None
@@ -35,6 +35,8 @@ class Modifier:
 
 @dataclass(frozen=True)
 class Analysis:
+    """The description of one fit. Its fields are saved under these names."""
+
     outcome: str
     dose: str
     confounders: tuple[str, ...]
@@ -49,7 +51,7 @@ class Analysis:
     curve: str
     degree: int
     family: str
-    balanced: bool  # whether the next four took effect
+    balanced: bool  # whether the weights came from balancing, under the next four options
     moments: int
     marginal_moments: int
     interactions: bool
@@ -59,7 +61,7 @@ class Analysis:
     training: str | None  # a sentence
     seed: int
     cov_type: str
-    bootstrap_replicates: int  # that succeeded
+    bootstrap_replicates: int  # those that succeeded
     bootstrap_failures: int
     notes: tuple[str, ...]
     version: str  # of the package that made the fit
@@ -80,16 +82,13 @@ class Analysis:
 
     @property
     def among(self) -> str:
-        """The rows that the curve is for, unless it is for all."""
-        modifier = self.modifier
-        return (
-            ""
-            if modifier is None or modifier.value is None
-            else f" at {modifier.name} = {modifier.value:.10g}"
-        )
+        """The phrase " at age = 55" for a curve at one value of a modifier, and otherwise nothing."""
+        if self.modifier is None or self.modifier.value is None:
+            return ""
+        return f" at {self.modifier.name} = {self.modifier.value:.10g}"
 
     def measured(self, until: str | None = None) -> str:
-        """The quantity for any rows. `until` stands for the horizon."""
+        """The `quantity` without the modifier's value. `until` replaces the words for the horizon."""
         if (follow_up := self.follow_up) is None:
             return f"mean of {self.outcome}"
         if follow_up.horizon is None:
@@ -105,7 +104,7 @@ class Analysis:
 
     @property
     def ceiling(self) -> float | None:
-        """What the curve cannot pass, if no link holds it there."""
+        """The curve's upper bound where no link enforces it: the horizon, for a mean time."""
         return None if self.follow_up is None else self.follow_up.ceiling
 
     @property

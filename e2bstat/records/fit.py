@@ -16,15 +16,17 @@ from e2bstat.weights.interface import Weighting
 
 @dataclass(frozen=True)
 class Fit:
+    """One curve's estimate, with the data and the weights behind it, and the ways to refit it."""
+
     study: Study
     analysis: Analysis
     weighting: Weighting
     curve: CurveEstimate
     refit: Callable[[Study], tuple[Basis, Array, str]]  # basis, parameters and link, with fewer confounders
     bootstrap: Bootstrap | None = None
-    totals: Callable[[], Totals] | None = None  # behind the parameters' covariance, in clusters or a survey
-    # For shifts, one of these: the error of a default spline's parameters, in the normals of its outcome
-    # model's posterior; or for any other fit, the way to make that one.
+    totals: Callable[[], Totals] | None = None  # the covariance as a sum over clusters or replicates
+    # Shifts need one of the next two. The default estimator has `shared`: its parameters' loadings on the
+    # standard normals of the outcome model's posterior. Any other fit has the way to make that one.
     shared: Array | None = None
     as_default: Callable[[Study], "Fit"] | None = None
     by_route: Callable[[str], "Fit"] | None = None  # the same curve, adjusted in another way

@@ -24,6 +24,7 @@ def _option(default: Any, check: Check) -> Any:
 
 
 def checked_family(name: str, link: str | None = None) -> str:
+    """The name of a family, if it is known and takes this link."""
     if not isinstance(name, str) or name not in FAMILIES:
         raise ValueError(sentences.no_family(name, FAMILIES))
     if link not in (None, FAMILIES[name].link_name):
@@ -32,6 +33,7 @@ def checked_family(name: str, link: str | None = None) -> str:
 
 
 def _family(_: str, family: Any) -> str:
+    """A family's name, from that name or from a statsmodels family or its class."""
     if isinstance(family, type):
         return checked_family(family.__name__.lower())
     if hasattr(family, "link"):

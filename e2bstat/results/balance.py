@@ -87,7 +87,7 @@ class BalanceResults(Coefficients, Saveable):
     @cached_property
     def weights(self) -> Any:
         """The final weights, of mean one, aligned with the input's rows."""
-        # A copy, so that a change to it cannot reach the figures that are still to be worked out.
+        # A copy, so that changing it cannot affect the diagnostics that are yet to be computed.
         return self._by_row(self._evidence.copy_weights(), "weights")
 
     @cached_property
@@ -208,6 +208,7 @@ class BalanceResults(Coefficients, Saveable):
         return self._evidence.covariance
 
     def _multipliers(self) -> Multipliers:
+        """The Lagrange multipliers. Without them `params` and the like do not exist, hence AttributeError."""
         if self._evidence.multipliers is None:
             raise AttributeError(
                 "These weights did not come from balancing, so they have no multipliers or standard errors. "
@@ -216,6 +217,7 @@ class BalanceResults(Coefficients, Saveable):
         return self._evidence.multipliers
 
     def _by_row(self, values: Any, name: str) -> Any:
+        """A value for each row, with the input's index if it had one."""
         if values is None:
             raise lacks_rows(name)
         return values if self._index is None else pd.Series(values, self._index, name=name, copy=False)

@@ -1,6 +1,6 @@
-"""What a balance result knows: worked out from the rows when first asked for, or read from a record."""
+"""The diagnostics of one set of weights: computed from the rows on first use, or loaded from a record."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -19,13 +19,15 @@ from e2bstat.summaries.balance import MIDDLE, About
 
 @dataclass(frozen=True)
 class Multipliers:
+    """The Lagrange multipliers of the balance constraints."""
+
     names: tuple[str, ...]
     values: Array
 
 
 @dataclass(frozen=True)
 class Stored:
-    """Holds no confounders. The parts on multipliers are None unless the weights came from balancing."""
+    """The diagnostics as they are saved. Those of the multipliers are None unless the weights balance."""
 
     about: About
     ess: float
@@ -36,16 +38,19 @@ class Stored:
     weights: Array | None
     weights_se: Array | None
     middle_weights: Array | None  # the 5%, 50% and 95% quantiles; None if the rows were not in memory
-    rare: RareLevels = RareLevels()  # those whose figures are still here
+    rare: RareLevels = RareLevels()  # the rare levels whose figures have not yet been withheld
 
     @property
     def holds_rows(self) -> bool:
         return self.weights is not None
 
     def stored(self, rows: bool) -> "Stored":
-        return self if rows and self.holds_rows else replace(self._withheld(), weights=None, weights_se=None)
+        """What a record holds. Without the rows, it also lacks the figures of rare levels."""
+        if rows and self.holds_rows:
+            return self
+        return replace(self._without_rare_levels(), weights=None, weights_se=None)
 
-    def _withheld(self) -> "Stored":
+    def _without_rare_levels(self) -> "Stored":
         if not self.rare.features:
             return self
         multipliers, covariance = self.multipliers, self.covariance
@@ -67,7 +72,7 @@ class Stored:
 
 
 class Computed:
-    """The parts of `Stored`, from rows that have "weights"."""
+    """The fields of `Stored`, under the same names, each computed from the weighted rows on first use."""
 
     def __init__(self, study: Study, rows: Rows, balanced: Balanced | None, given: Study) -> None:
         self.study, self.rows, self.balanced = study, rows, balanced
@@ -123,9 +128,8 @@ class Computed:
         if (balanced := self.balanced) is None:
             return None
         self.study.require_unchanged()
-        return multiplier_covariance(
-            balanced.rows, balanced.equations, balanced.multipliers, self.study.design
-        )
+        design = self.study.design
+        return multiplier_covariance(balanced.rows, balanced.equations, balanced.multipliers, design)
 
     @cached_property
     def weights(self) -> Any:
@@ -136,7 +140,7 @@ class Computed:
         return np.quantile(self.weights, MIDDLE) if self.holds_rows else None
 
     def copy_weights(self) -> Any:
-        """Those of a rate leave out the time, so that they multiply a row's events and its time alike."""
+        """A fresh array of the weights. A rate's exclude the time at risk, and multiply it and the events."""
         mean = self._mean_weight
         return self.rows.collect(lambda block: block.per_time(block.weights) / mean, "weights")
 
@@ -161,17 +165,7 @@ class Computed:
         return self.study.in_memory
 
     def stored(self, rows: bool) -> Stored:
-        """Columns that are not in memory stay out."""
-        rows = rows and self.holds_rows
-        return Stored(
-            self.about,
-            self.ess,
-            self.table,
-            self.profile,
-            self.multipliers,
-            self.covariance,
-            self.weights if rows else None,
-            self.weights_se if rows else None,
-            self.middle_weights,
-            self.rare,
-        ).stored(rows)
+        """Compute every field, but those with a value for each row only if they are wanted and in memory."""
+        skipped = () if rows and self.holds_rows else ("weights", "weights_se")
+        parts: Any = {f.name: None if f.name in skipped else getattr(self, f.name) for f in fields(Stored)}
+        return Stored(**parts).stored(rows)

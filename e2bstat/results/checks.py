@@ -1,71 +1,91 @@
-"""What referees ask of a contrast: how other methods answer, and what an omitted confounder could do."""
+"""Sensitivity analyses of a contrast: to the method, to each confounder, and to an unmeasured one."""
 
-from abc import abstractmethod
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from e2bstat.estimands import targets
+from e2bstat.estimands.e_value import EValue, as_ratios, of_contrast
 from e2bstat.estimands.omitted import BiasScale
-from e2bstat.estimands.routes import ROUTES, RouteEstimate, Routes
-from e2bstat.estimands.textbook import Textbook
+from e2bstat.estimands.routes import ROUTES, Routes
 from e2bstat.inference.bands import pointwise_critical
-from e2bstat.inputs.messages import spelt
-from e2bstat.records.fit import Fit
-from e2bstat.results.comparison import Comparison
+from e2bstat.results.comparison import Comparison, route_estimate
 from e2bstat.results.estimates import CurveEstimates
-from e2bstat.results.prediction import Prediction, check_alpha
-from e2bstat.results.rare_levels import RareLevels
+from e2bstat.results.prediction import check_alpha, read_pair
 from e2bstat.results.robustness import Robustness
-from e2bstat.results.storage import soundness
-from e2bstat.rows.blocks import Array
-from e2bstat.rows.intercepts import Columns
+from e2bstat.results.sensitivity import LeftOut, Sensitivity
 
 
-@dataclass(frozen=True)
-class Checks:
-    """Those that one fit has been put to, the latest last. They are a few numbers, and are saved with it."""
+class SensitivityAnalyses(CurveEstimates):
+    """Each analysis is made in every imputed data set, and then pooled."""
 
-    routes: tuple[Routes, ...] = ()
-    scales: tuple[BiasScale, ...] = ()
-
-    def withholding(self, rare: RareLevels) -> "Checks":
-        """Without what would describe a few rows alone, as an error message may."""
-
-        def redacted(found: Routes) -> Routes:
-            reason = "The reason is left out, since it may describe a few rows alone."
-            return replace(found, failures=dict.fromkeys(found.failures, reason)) if rare.features else found
-
-        def common(found: BiasScale) -> BiasScale:
-            kept = tuple(each for each in found.benchmarks if each.name not in rare.confounders)
-            return replace(found, benchmarks=kept)
-
-        return Checks(tuple(map(redacted, self.routes)), tuple(map(common, self.scales)))
-
-    def require_sound(self) -> None:
-        for found in self.routes:
-            named = sorted([*found.estimates, *found.failures]) == sorted(ROUTES[:-1])
-            soundness.require(named and found.scale in targets.COMPARISONS, "comparison")
-        for scale in self.scales:
-            shares = [r2 for each in scale.benchmarks for r2 in (each.r2_dose, each.r2_outcome)]
-            sizes = np.r_[scale.linear, scale.quadratic, scale.error]
-            soundness.require(
-                scale.linear.shape == scale.quadratic.shape == (len(scale.linear),), "robustness"
-            )
-            soundness.require(np.all(np.isfinite(sizes) & (sizes >= 0)) and len(scale.linear), "robustness")
-            soundness.require(all(0 <= r2 < 1 for r2 in shares), "robustness")
-
-
-class CheckedContrasts(CurveEstimates):
     @property
-    @abstractmethod
-    def parts(self) -> tuple[Any, ...]:
-        """The fits behind the curve: one, or one for each imputed data set."""
+    def can_leave_out(self) -> bool:
+        """Whether `sensitivity` has its refits, or the data to make them."""
+        return all(part._study is not None or part._refits is not None for part in self.parts)
+
+    def left_out(self) -> LeftOut:
+        """The curve refitted without each confounder, which `sensitivity` presents."""
+        parts = [part._leave_each_out() for part in self.parts]
+        failures = {term: reason for part in parts for term, reason in part.failures.items()}
+        terms = [term for term in parts[0].refits if term not in failures]
+        return LeftOut({term: tuple(part.refits[term][0] for part in parts) for term in terms}, failures)
+
+    def e_value(self, dose: float | None = None, reference: float | None = None) -> EValue:
+        """How strong an unmeasured constrengther must be to explain away a contrast.
+
+        Parameters
+        ----------
+        dose, reference : float, optional
+            The contrast; by default the upper quartile of the dose against the lower.
+
+        Returns
+        -------
+        EValue
+            With `estimate`, and `limit` for the interval.
+
+        References
+        ----------
+        VanderWeele, T. J. and Ding, P. (2017). Sensitivity analysis in observational research: introducing
+        the E-value. Annals of Internal Medicine, 167(4), 268-274.
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate()
+        >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method="entropy").fit()
+        >>> strength = fit.e_value(6, reference=4)
+        >>> 1 <= strength.limit < strength.estimate
+        True
+        """
+        pair = read_pair(dose, reference, self.profile.typical, self.analysis.dose, "An E-value is for")
+        continuous = self.analysis.values_family == "gaussian"
+        contrast = self.contrast(*pair, "difference" if continuous else "ratio")
+        effects = np.r_[contrast.predicted_mean, contrast.conf_int()[0]]
+        ratios = as_ratios(effects, self.profile.outcome_sd) if continuous else effects
+        return of_contrast(*pair, *ratios.tolist())
+
+    def sensitivity(self, dose: float | None = None, reference: float | None = None) -> Sensitivity:
+        """How the curve and one contrast move when each confounder is left out, and the contrast's E-value.
+
+        The first call refits the model once for each confounder.
+
+        Parameters
+        ----------
+        dose, reference : float, optional
+            The contrast; by default the upper quartile of the dose against the lower.
+
+        Returns
+        -------
+        Sensitivity
+            With `table()`, `curves()`, `e_value`, `summary()` and `plot()`.
+
+        References
+        ----------
+        VanderWeele, T. J. and Ding, P. (2017). Sensitivity analysis in observational research: introducing
+        the E-value. Annals of Internal Medicine, 167(4), 268-274.
+        """
+        return Sensitivity(self, self.e_value(dose, reference), self.left_out())
 
     def compare(
         self, dose: float | None = None, reference: float | None = None, scale: str = "difference"
@@ -94,10 +114,10 @@ class CheckedContrasts(CurveEstimates):
         >>> fit.compare(6, reference=4).table().index.tolist()
         ['unadjusted', 'regression', 'outcome model', 'entropy weights', 'this fit']
         """
-        pair = self._pair("compare", dose, reference)
-        own = _estimate_of(self.contrast(*pair, scale))
+        pair = self._distinct_pair("compare", dose, reference)
+        this_fit = route_estimate(self.contrast(*pair, scale))
         others = Routes.pooled([part._routes(*pair, scale) for part in self.parts])
-        return Comparison(self.analysis, replace(others, estimates=others.estimates | {ROUTES[-1]: own}))
+        return Comparison(self.analysis, replace(others, estimates=others.estimates | {ROUTES[-1]: this_fit}))
 
     def robustness(
         self, dose: float | None = None, reference: float | None = None, alpha: float = 0.05
@@ -133,12 +153,12 @@ class CheckedContrasts(CurveEstimates):
         >>> import e2bstat
         >>> data = e2bstat.datasets.simulate()
         >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method="entropy").fit()
-        >>> found = fit.robustness(6, reference=4)
-        >>> 0 < found.limit < found.estimate < 1
+        >>> value = fit.robustness(6, reference=4)
+        >>> 0 < value.limit < value.estimate < 1
         True
         """
         check_alpha(alpha)
-        pair = self._pair("robustness", dose, reference)
+        pair = self._distinct_pair("robustness", dose, reference)
         contrast = self.contrast(*pair)
         return Robustness(
             self.analysis,
@@ -151,13 +171,13 @@ class CheckedContrasts(CurveEstimates):
         )
 
     def _latest_robustness(self) -> Robustness | None:
-        """At the 95% level, if every part has been asked for the same contrast last."""
-        pairs = {(each.dose, each.reference) for part in self.parts for each in part._checks.scales[-1:]}
-        asked = len(pairs) == 1 and all(part._checks.scales for part in self.parts)
-        return self.robustness(*pairs.pop()) if asked else None
+        """The last call of `robustness`, at the 95% level, if it was of one contrast in every part."""
+        pairs = {(last.dose, last.reference) for part in self.parts for last in part._checks.scales[-1:]}
+        called = len(pairs) == 1 and all(part._checks.scales for part in self.parts)
+        return self.robustness(*pairs.pop()) if called else None
 
     def _default_checks(self) -> tuple[Comparison | None, Robustness | None]:
-        """Each is None where it is refused, as by a loaded result that was saved without it."""
+        """`compare()` and `robustness()`, or None for one that is refused, as by a loaded result."""
         comparison = robustness = None
         with suppress(ValueError):
             comparison = self.compare()
@@ -165,59 +185,8 @@ class CheckedContrasts(CurveEstimates):
             robustness = self.robustness()
         return comparison, robustness
 
-    def _pair(self, call: str, dose: float | None, reference: float | None) -> tuple[float, float]:
-        low, high = self.profile.typical
-        both = high if dose is None else dose, low if reference is None else reference
-        values = np.hstack([self._doses(each, False) for each in both])
-        if len(values) != 2 or np.size(both[0]) != 1:
-            raise ValueError(f"{call}() is for one contrast: pass a single dose and a single reference.")
-        if values[0] == values[1]:
-            raise ValueError(f"dose and reference are both {values[0]:g}. {call}() needs two that differ.")
-        return float(values[0]), float(values[1])
-
-
-def not_kept(call: str) -> ValueError:
-    return ValueError(
-        f"{call}() needs the rows, and a loaded result holds none. Call it for this contrast before "
-        f"{spelt('save()', r='saving or converting')}, which then keeps the answer."
-    )
-
-
-def take_routes(
-    fit: Fit,
-    results_by: Callable[[str], CurveEstimates],
-    among: Columns,
-    dose: float,
-    reference: float,
-    scale: str,
-) -> Routes:
-    """All but the fit's own. The regression is averaged over the rows with the factors `among`."""
-    fit.study.require_unchanged()
-
-    def contrast(route: str) -> Prediction:
-        if route == "regression":
-            return _by_regression(fit, np.array([dose, reference]), scale, among)
-        return results_by(route).contrast(dose, reference, scale)
-
-    estimates, failures = {}, {}
-    for route in ROUTES[:-1]:
-        try:
-            estimates[route] = _estimate_of(contrast(route))
-        except ValueError as error:
-            failures[route] = str(error)
-    return Routes(dose, reference, scale, estimates, failures)
-
-
-def _by_regression(fit: Fit, pair: Array, scale: str, among: Columns) -> Prediction:
-    link, about = fit.curve.link, fit.analysis
-    high, low = Textbook.fit(fit.study, link, fixed=about.cov_type == "HC0").means(pair, among)
-    check = partial(targets.check_comparable, scale=scale, name=about.dose)
-    check(high, doses=pair[:1])
-    check(low, doses=pair[1:])
-    found = targets.compare(high, low, scale, link)
-    return Prediction(pd.Index(pair[:1]), fit.study.design.df, found.values, found.gradient, found.scale)
-
-
-def _estimate_of(contrast: Prediction) -> RouteEstimate:
-    estimate, se, lower, upper = contrast.summary_frame().iloc[0].tolist()
-    return RouteEstimate(estimate, se, lower, upper, float(np.min(contrast.df)))
+    def _distinct_pair(self, call: str, dose: float | None, reference: float | None) -> tuple[float, float]:
+        pair = read_pair(dose, reference, self.profile.typical, self.analysis.dose, f"{call}() is for")
+        if pair[0] == pair[1]:
+            raise ValueError(f"dose and reference are both {pair[0]:g}. {call}() needs two that differ.")
+        return pair

@@ -30,7 +30,7 @@ class ModelNames:
 
 
 class Coefficients(ABC):
-    """No statsmodels base class: importing one takes longer than a fit."""
+    """statsmodels' interface to parameters, without its base class, whose import takes longer than a fit."""
 
     @property
     @abstractmethod
@@ -40,12 +40,12 @@ class Coefficients(ABC):
     @property
     @abstractmethod
     def _values(self) -> Array:
-        """(k,)."""
+        """The estimates, of shape (k,)."""
 
     @property
     @abstractmethod
     def _covariance(self) -> Array:
-        """(k, k)."""
+        """Their covariance, of shape (k, k)."""
 
     @property
     def df_resid(self) -> float:
@@ -140,6 +140,7 @@ class Coefficients(ABC):
         return pd.DataFrame({"coef": self.params, "std err": self.bse, "lower": lower, "upper": upper})
 
     def _params_df(self) -> float | Array:
+        """The degrees of freedom of each parameter, or one number for all."""
         return self.df_resid
 
     @property

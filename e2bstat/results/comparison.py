@@ -1,12 +1,20 @@
-"""One contrast by five routes."""
+"""One contrast by five estimators, or routes, from the unadjusted to the fit's own."""
 
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
-from e2bstat.estimands.routes import ROUTES, Routes
+from e2bstat.estimands import targets
+from e2bstat.estimands.routes import ROUTES, RouteEstimate, Routes
+from e2bstat.estimands.textbook import Textbook
 from e2bstat.records.analysis import Analysis
+from e2bstat.records.fit import Fit
+from e2bstat.results.estimates import CurveEstimates
+from e2bstat.results.prediction import Prediction
+from e2bstat.rows.intercepts import Columns
 from e2bstat.summaries.comparison import axis_label, summarise
 from e2bstat.summaries.summary import Summarised, Summary
 
@@ -39,7 +47,7 @@ class Comparison(Summarised):
         DataFrame
             ``estimate``, ``se``, and the 95% limits ``lower`` and ``upper``.
         """
-        rows = {route: astuple(found)[:4] for route, found in self._routes.estimates.items()}
+        rows = {route: astuple(estimate)[:4] for route, estimate in self._routes.estimates.items()}
         table = pd.DataFrame.from_dict(rows, "index", columns=["estimate", "se", "lower", "upper"])
         return table.reindex(ROUTES).rename_axis("route")
 
@@ -70,3 +78,44 @@ class Comparison(Summarised):
     @property
     def _label(self) -> tuple[str, str]:
         return axis_label(self._about, self._routes)
+
+
+def estimate_routes(
+    fit: Fit,
+    refit: Callable[[str], CurveEstimates],
+    population: Columns,
+    dose: float,
+    reference: float,
+    scale: str,
+) -> Routes:
+    """A contrast by every route but the fit's own.
+
+    `refit` gives the curve by a route. `population` weights the rows over which the regression is averaged.
+    """
+    fit.study.require_unchanged()
+    estimates, failures = {}, {}
+    for route in ROUTES[:-1]:
+        try:
+            if route == "regression":
+                estimates[route] = route_estimate(_by_regression(fit, population, dose, reference, scale))
+            else:
+                estimates[route] = route_estimate(refit(route).contrast(dose, reference, scale))
+        except ValueError as error:
+            failures[route] = str(error)
+    return Routes(dose, reference, scale, estimates, failures)
+
+
+def _by_regression(fit: Fit, population: Columns, dose: float, reference: float, scale: str) -> Prediction:
+    """The contrast by standardisation of the textbook regression."""
+    link, about, pair = fit.curve.link, fit.analysis, np.array([dose, reference])
+    high, low = Textbook.fit(fit.study, link, fixed=about.cov_type == "HC0").means(pair, population)
+    targets.check_comparable(high, scale, pair[:1], about.dose)
+    targets.check_comparable(low, scale, pair[1:], about.dose)
+    target = targets.compare(high, low, scale, link)
+    return Prediction(pd.Index(pair[:1]), fit.study.design.df, target.values, target.gradient, target.scale)
+
+
+def route_estimate(contrast: Prediction) -> RouteEstimate:
+    """One contrast's estimate, standard error, 95% limits and degrees of freedom."""
+    estimate, se, lower, upper = contrast.summary_frame().iloc[0].tolist()
+    return RouteEstimate(estimate, se, lower, upper, float(np.min(contrast.df)))

@@ -6,17 +6,14 @@ from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from e2bstat.inference.estimate import Contrasts
-from e2bstat.inference.few_rows import allowances, variance_rows
 from e2bstat.records.analysis import CurveFacts
-from e2bstat.results.checks import CheckedContrasts
+from e2bstat.results.checks import SensitivityAnalyses
 from e2bstat.results.rare_levels import LEFT_OUT
 from e2bstat.results.saving import Saveable
 from e2bstat.results.sensitivity import LeftOut, Sensitivity
-from e2bstat.results.shifts import MovedDoses
+from e2bstat.results.shifts import ShiftEffects
 from e2bstat.results.storage import archive
 from e2bstat.summaries.curve import summarise
 from e2bstat.summaries.narrative import methods_paragraph, references_of
@@ -30,7 +27,7 @@ if TYPE_CHECKING:
     from e2bstat.plots.trace import Trace
 
 
-class CurveResults(CheckedContrasts, MovedDoses, Saveable):
+class CurveResults(SensitivityAnalyses, ShiftEffects, Saveable):
     """Predictions, tests, summaries, plots and files of one curve. `params` is on the link's scale."""
 
     @classmethod
@@ -39,45 +36,9 @@ class CurveResults(CheckedContrasts, MovedDoses, Saveable):
         """The inverse of `to_record`."""
 
     @property
-    @abstractmethod
-    def can_leave_out(self) -> bool:
-        """Whether `sensitivity` has its refits, or the data to make them."""
-
-    @abstractmethod
-    def balance_table(self) -> pd.DataFrame:
-        """Each term's correlation with the dose, before and after weighting.
-
-        Returns
-        -------
-        DataFrame
-            A row for each term, with the columns of `BalanceResults.table`.
-        """
-
-    @abstractmethod
-    def left_out(self) -> LeftOut:
-        """The curve refitted without each confounder, which `sensitivity` presents."""
-
-    def sensitivity(self, dose: float | None = None, reference: float | None = None) -> Sensitivity:
-        """How the curve and one contrast move when each confounder is left out, and the contrast's E-value.
-
-        The first call refits the model once for each confounder.
-
-        Parameters
-        ----------
-        dose, reference : float, optional
-            The contrast; by default the upper quartile of the dose against the lower.
-
-        Returns
-        -------
-        Sensitivity
-            With `table()`, `curves()`, `e_value`, `summary()` and `plot()`.
-
-        References
-        ----------
-        VanderWeele, T. J. and Ding, P. (2017). Sensitivity analysis in observational research: introducing
-        the E-value. Annals of Internal Medicine, 167(4), 268-274.
-        """
-        return Sensitivity(self, self.e_value(dose, reference), self.left_out())
+    def holds_rows(self) -> bool:
+        """Whether the weights are in memory, so that `save` can keep them."""
+        return all(part.balance.holds_rows for part in self.parts)
 
     def summary(self, doses: ArrayLike | None = None, *, alpha: float = 0.05) -> Summary:
         """One screen: the curve at a few doses, its tests, and the state of the weights.
@@ -142,16 +103,9 @@ class CurveResults(CheckedContrasts, MovedDoses, Saveable):
         matplotlib Axes
         """
         from e2bstat.plots.curves import draw_curve
+        from e2bstat.results.traces import trace_of
 
-        trace = self.trace(
-            reference=reference,
-            scale=scale,
-            slope=slope,
-            limits=limits,
-            alpha=alpha,
-            simultaneous=simultaneous,
-        )
-        return draw_curve(trace, ax)
+        return draw_curve(trace_of(self, reference, scale, slope, limits, alpha, simultaneous), ax)
 
     def trace(self, **options: Any) -> "Trace":
         """The numbers that `plot` draws under these options."""
@@ -179,8 +133,7 @@ class CurveResults(CheckedContrasts, MovedDoses, Saveable):
         >>> fit.methods()[:54]
         'We estimated the mean of outcome as a function of dose'
         """
-        facts = self._facts_for_methods()
-        return "\n\n".join([methods_paragraph(facts), *(references_of(facts) if references else [])])
+        return methods_of(self._facts_for_methods(), references)
 
     def report(self, path: str | PathLike[str], *, sensitivity: bool = True) -> None:
         """Write one self-contained HTML page: the curve, balance, weights, sensitivity and methods.
@@ -200,29 +153,8 @@ class CurveResults(CheckedContrasts, MovedDoses, Saveable):
         about = self.analysis
         return f"<{type(self).__name__}: {about.outcome} on {about.dose}, by {about.method_name}>"
 
-    def _tested(self, shape: str) -> tuple[Contrasts, float]:
-        contrasts, df = super()._tested(shape)
-        about, curve = self.analysis, self.curve
-        # One contrast keeps the test that agrees with its interval, and fixed weights the textbook's.
-        estimated = about.weighting.adjusts and about.cov_type != "HC0"
-        # An outcome model's uncertainty steadies the covariance, and heavy clusters have set its freedom.
-        allowed_for = about.doubly_robust or about.weighting.trains or contrasts.df is not None
-        if len(contrasts.values) < 2 or allowed_for or not (estimated and curve.small_sample_tests):
-            return contrasts, df
-        # A smoother's sandwich is corrected for leverage, but each bend rests on part of the rows.
-        growth, of_rows = (
-            (1.0, variance_rows(self.profile) / 2) if curve.model_assisted else self._allowances()
-        )
-        df = max(1 / (1 / df + 1 / of_rows), 1.0)
-        return replace(contrasts, covariance=growth * contrasts.covariance), df
-
-    def _allowances(self) -> tuple[float, float]:
-        # About as many as balancing has: a mean and a correlation for each term and for the constant.
-        table = self.balance_table()
-        parameters = 2 * (1 + int((table["constrained"] | (table["kind"] == "confounder")).sum()))
-        return allowances(self.curve, self.profile, parameters * self.analysis.weighting.adjusts)
-
     def _facts(self) -> CurveFacts:
+        """The plain record from which summaries are written."""
         imputations = tuple(part._facts() for part in self.parts if part is not self)
         return CurveFacts(
             self.analysis,
@@ -235,11 +167,12 @@ class CurveResults(CheckedContrasts, MovedDoses, Saveable):
         )
 
     def _facts_for_methods(self) -> CurveFacts:
-        found = self._latest_robustness()
-        return replace(self._facts(), robustness=methods_sentences(found._findings) if found else ())
+        """`_facts`, with sentences on `robustness` if that has been called."""
+        latest = self._latest_robustness()
+        return replace(self._facts(), robustness=methods_sentences(latest._findings) if latest else ())
 
     def _for_report(self, refit: bool) -> "CurveResults":
-        """A report shows no more than a file without rows holds."""
+        """This result as a file without rows would hold it, so that a report discloses no more than that."""
         if refit and self.can_leave_out:
             self.left_out()
         if refit:
@@ -247,10 +180,11 @@ class CurveResults(CheckedContrasts, MovedDoses, Saveable):
         return self.from_record(self._record(rows=False))
 
     def _section(self, refit: bool) -> Section:
+        """This curve's tables, text and images in the report."""
         from e2bstat.plots.checks import CONTOURS_SIZE, ROUTES_SIZE
         from e2bstat.plots.images import as_image, love_image, weights_image
 
-        def shown(check: Any, size: tuple[float, float]) -> tuple[Summary, str] | None:
+        def rendered(check: Any, size: tuple[float, float]) -> tuple[Summary, str] | None:
             return check and (check.summary(), as_image(check.plot, size))
 
         comparison, robustness = self._default_checks() if refit else (None, None)
@@ -268,6 +202,11 @@ class CurveResults(CheckedContrasts, MovedDoses, Saveable):
             weights=weights_image(self.profile.weight_counts),
             left_out=as_image(sensitivity.plot) if sensitivity.left_out.refits else None,
             withheld=LEFT_OUT * any(LEFT_OUT in part.balance.notes for part in self.parts),
-            comparison=shown(comparison, ROUTES_SIZE),
-            robustness=shown(robustness, CONTOURS_SIZE),
+            comparison=rendered(comparison, ROUTES_SIZE),
+            robustness=rendered(robustness, CONTOURS_SIZE),
         )
+
+
+def methods_of(facts: CurveFacts, references: bool) -> str:
+    """The methods paragraph of one fit, and optionally its references."""
+    return "\n\n".join([methods_paragraph(facts), *(references_of(facts) if references else [])])

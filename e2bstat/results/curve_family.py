@@ -1,63 +1,156 @@
-"""A family of curves: labelled curves with a joint covariance, shown and written up together."""
+"""What a family of curves can do besides calling each one: compare them, and show and save them together."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from e2bstat.curves.family import FAMILIES
+from e2bstat.estimands import targets
 from e2bstat.inference.joint import Crossed
-from e2bstat.results.compared_curves import ComparedCurves
+from e2bstat.inference.wald import WaldTest
+from e2bstat.results import between
 from e2bstat.results.curve import CurveResults
+from e2bstat.results.labelled_curves import LabelledCurves
+from e2bstat.results.pooled import read_curve
+from e2bstat.results.prediction import Prediction, read_doses, read_pair
 from e2bstat.results.saving import Saveable
 from e2bstat.results.storage import archive, soundness
 from e2bstat.results.storage.plain import from_plain
 from e2bstat.summaries.report import page
 from e2bstat.summaries.subgroups import methods_text, summarise
-from e2bstat.summaries.summary import Summary
+from e2bstat.summaries.summary import Summary, dose_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from e2bstat.plots.across import Across
+    from e2bstat.plots.trace import Trace
 
 
-class CurveFamily(ComparedCurves, Saveable):
+class CurveFamily(LabelledCurves, Saveable):
     """Every method of a single fit that makes sense for several, and the comparisons between them.
 
-    A kind of family supplies its curves and their covariance, `_noun`, `nobs`, `_methods_opening` and
-    `_record`.
+    Subgroups, a modifier and horizons each supply the curves, their covariance, `weights` and `_record`.
     """
 
     @property
-    @abstractmethod
-    def nobs(self) -> int:
-        """The number of rows used."""
-
-    def _methods_opening(self) -> list[str]:
-        """Sentences on the data, and on how they gave several curves."""
-        return []
-
-    @property
-    def _quantity(self) -> str:
-        """What all the curves give, as it stands inside a sentence."""
-        return next(iter(self.values())).analysis.quantity
-
-    def _for_all(self, text: str) -> str:
-        """A label of the first curve, made true of them all."""
-        about = next(iter(self.values())).analysis
-        text = text.replace(about.quantity[1:], self._quantity[1:])
-        return text.replace(about.among, "") if about.among else text
-
-    def _across(self) -> tuple[str, str, list[Hashable]]:
-        """The style of a figure across the family, its horizontal axis, and the labels that it shows."""
-        return "subgroups", self.by, list(self)
-
-    @property
     def holds_rows(self) -> bool:
+        """Whether the weights are in memory, so that `save` can keep them."""
         return all(curve.holds_rows for curve in self.values())
+
+    def difference(
+        self,
+        doses: ArrayLike,
+        first: Hashable,
+        second: Hashable,
+        scale: str = "difference",
+        *,
+        extrapolate: bool = False,
+    ) -> Prediction:
+        """One curve less another.
+
+        Parameters
+        ----------
+        doses : float or array_like of shape (n,)
+        first, second : labels of curves
+        scale, extrapolate
+            As in `contrast`.
+
+        Returns
+        -------
+        Prediction
+        """
+        pair = self._pair(first, second)
+        at = read_doses(doses, pair[first].analysis.dose, pair.dose_range, extrapolate)
+        return between.difference(pair, at, scale)
+
+    def test_equal(self) -> WaldTest:
+        """Test that all the curves are the same, in level and shape, over the doses that they share.
+
+        Returns
+        -------
+        WaldTest
+            With `statistic` and `pvalue`.
+        """
+        return self._test_between(None)
+
+    def test_parallel(self, scale: str | None = None) -> WaldTest:
+        """As `test_equal`, but the curves may differ by a constant: a test of no effect modification.
+
+        Parameters
+        ----------
+        scale : {"difference", "ratio", "odds_ratio"}, optional
+            On which contrasts are to be the same: "ratio" asks whether the curves are proportional. By
+            default, that of a named family's link, and otherwise the difference.
+
+        Returns
+        -------
+        WaldTest
+            With `statistic` and `pvalue`.
+        """
+        if scale is None:
+            return self._test_between(FAMILIES[self._first.analysis.family].link_name)
+        for curve in self.values():
+            doses = curve.profile.landmarks
+            targets.check_comparable(targets.means(curve.curve, doses), scale, doses, curve.analysis.dose)
+        return self._test_between(targets.COMPARISONS[scale])
+
+    def _test_between(self, link: str | None) -> WaldTest:
+        """Test that the curves are parallel on this link's scale, or without one, equal."""
+        return between.test_homogeneity(self, link)
+
+    def plot_difference(
+        self, first: Hashable, second: Hashable, ax: "Axes | None" = None, **options: Any
+    ) -> "Axes":
+        """Draw `difference` and its band.
+
+        Parameters
+        ----------
+        first, second : labels of curves
+        ax : matplotlib Axes, optional
+        **options
+            `scale`, `limits`, `alpha` and `simultaneous`, as in a single fit's `plot`.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        from e2bstat.plots.curves import draw_difference
+
+        trace = self.trace_difference(first, second, **options)
+        profiles = [(f"{self.by} = {label}", self[label].profile) for label in (first, second)]
+        return draw_difference(trace, profiles, ax)
+
+    def trace_difference(
+        self, first: Hashable, second: Hashable, *, scale: str = "difference", **options: Any
+    ) -> "Trace":
+        """The numbers that `plot_difference` draws."""
+        from e2bstat.results.traces import trace_between
+
+        pair = self._pair(first, second)
+        estimate = partial(pair.difference, first=first, second=second, scale=scale)
+        against = f", {self.by} = {first} against {second}"
+        return trace_between(pair[first], pair[second], estimate, scale, against, **options)
+
+    def _pair(self, first: Hashable, second: Hashable) -> Self:
+        """The family of these two curves, if they can be compared."""
+        for label in (first, second):
+            if label not in self:
+                raise ValueError(self._no_label(label))
+        if first == second:
+            raise ValueError(f"first and second are both {first!r}. Choose two of {list(self)}.")
+        pair = self._with({first: self[first], second: self[second]}, self._crossed_for([first, second]))
+        if pair.dose_range[0] > pair.dose_range[1]:
+            raise ValueError(
+                f"The {self._noun}s {first!r} and {second!r} of {self.by} share no doses to compare."
+            )
+        return pair
 
     def summary(self, doses: ArrayLike | None = None, *, alpha: float = 0.05) -> Summary:
         """The tests between the curves, each one's weights, and each one's values at a few doses.
@@ -83,12 +176,10 @@ class CurveFamily(ComparedCurves, Saveable):
             remarks.append(
                 f"The {self._noun}s share {self._shared}, so the tests between them are conservative."
             )
-        shown = self.get_prediction(self._common_doses() if doses is None else doses)
-        means = {label: shown[label].summary_frame(alpha) for label in self}
-        found = summarise(self.by, self._each("_facts"), means, tests, remarks, alpha)
-        return replace(
-            found, tables={self._for_all(caption): table for caption, table in found.tables.items()}
-        )
+        means = self.get_prediction(self._common_doses() if doses is None else doses)
+        frames = {label: means[label].summary_frame(alpha) for label in self}
+        summary = summarise(self.by, self._each("_facts"), frames, tests, remarks, alpha)
+        return replace(summary, tables={self._for_all(name): table for name, table in summary.tables.items()})
 
     def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw each curve and its band, over its effective rows.
@@ -108,9 +199,10 @@ class CurveFamily(ComparedCurves, Saveable):
         return draw_subgroups(self._traces(**options), self.by, ax)
 
     def _traces(self, **options: Any) -> list[Any]:
+        """The numbers that `plot` draws."""
         return [
-            replace(each, name=str(label), axis=replace(each.axis, label=self._for_all(each.axis.label)))
-            for label, each in self._each("trace", **options).items()
+            replace(trace, name=str(label), axis=replace(trace.axis, label=self._for_all(trace.axis.label)))
+            for label, trace in self._each("trace", **options).items()
         ]
 
     def plot_contrast(
@@ -143,11 +235,37 @@ class CurveFamily(ComparedCurves, Saveable):
         return draw_across(self._contrast_across(dose, reference, scale, alpha), ax)
 
     def _contrast_across(self, dose: Any, reference: Any, scale: str, alpha: float) -> "Across":
-        from e2bstat.results.across import contrast_across
+        """The numbers that `plot_contrast` draws."""
+        from e2bstat.plots.across import Across
+        from e2bstat.plots.trace import band_name, comparison_axis
 
-        style, label, labels = self._across()
-        family = self._with({each: self[each] for each in labels}, ())
-        return contrast_across(family, dose, reference, scale, alpha, style, label)
+        style, title, labels = self._axis_across()
+        family = self._with({label: self[label] for label in labels}, ())
+        about, quartiles = (
+            family._largest.analysis,
+            np.clip(family._largest.profile.typical, *family.dose_range),
+        )
+        pair = read_pair(dose, reference, quartiles, about.dose, "The figure is of")
+        contrasts = family.contrast(*pair, scale)
+        table = pd.concat([contrasts[label].summary_frame(alpha) for label in family]).set_axis(
+            family._labels
+        )
+        axis = comparison_axis(scale, about, f", {about.dose} {' against '.join(dose_names(*pair))}")
+        unseen = family._without_overlap(pair) if style == "modifier" else ()
+        return Across({"": table}, title, axis, band_name(alpha, False), style, unseen=unseen)
+
+    def _axis_across(self) -> tuple[str, str, list[Hashable]]:
+        """The style of a figure across the family, the title of its horizontal axis, and the labels on it."""
+        return "subgroups", self.by, list(self)
+
+    def _without_overlap(self, doses: tuple[float, float]) -> tuple[Any, ...]:
+        """The intervals of a continuous label in which no row gets one of these doses."""
+        lacking = [
+            any(gap.share == 1 and any(map(gap.holds, doses)) for gap in gaps) for gaps in self.gaps.values()
+        ]
+        at = self._labels.to_numpy(float)
+        edges = np.r_[at[0], (at[1:] + at[:-1]) / 2, at[-1]]
+        return tuple(map(tuple, edges[np.flatnonzero(np.diff(np.r_[False, lacking, False]))].reshape(-1, 2)))
 
     def methods(self, *, references: bool = False) -> str:
         """Text for a paper that states what these fits did, and cites the methods that they used.
@@ -162,10 +280,11 @@ class CurveFamily(ComparedCurves, Saveable):
         str
             A paragraph on what all the curves share, and a short one on the rest for each.
         """
-        return self._methods(references)
-
-    def _methods(self, references: bool) -> str:
         return methods_text(self.by, self._each("_facts_for_methods"), self._methods_opening(), references)
+
+    def _methods_opening(self) -> list[str]:
+        """Sentences on the data, and on how they gave several curves."""
+        return []
 
     def report(self, path: str | PathLike[str], *, sensitivity: bool = True) -> None:
         """Write one HTML page: the comparison, and then the report of each curve.
@@ -179,22 +298,30 @@ class CurveFamily(ComparedCurves, Saveable):
         from e2bstat.plots.images import as_image
 
         with archive.replacing(path) as file:
-            shown = self._with(self._each("_for_report", sensitivity), self.crossed)
-            sections = [(f"{self.by} = {label}", each._section(sensitivity)) for label, each in shown.items()]
-            file.write(page(shown.summary(), sections, as_image(shown.plot)))
+            saved = self._with(self._each("_for_report", sensitivity), self.crossed)
+            sections = [(f"{self.by} = {label}", fit._section(sensitivity)) for label, fit in saved.items()]
+            file.write(page(saved.summary(), sections, as_image(saved.plot)))
+
+    @property
+    def _quantity(self) -> str:
+        """What all the curves estimate, as it stands inside a sentence."""
+        return self._first.analysis.measured()
+
+    def _for_all(self, text: str) -> str:
+        """A caption of the first curve, reworded to be true of them all."""
+        about = self._first.analysis
+        return text.replace(about.quantity[1:], self._quantity[1:]).replace(about.among, "")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} by {self.by}: {list(self)}>"
 
 
-def read_members(
-    record: Mapping[str, Any], key: str, read: Callable[[Any], CurveResults]
-) -> tuple[list[CurveResults], Crossed]:
+def read_members(record: Mapping[str, Any], key: str) -> tuple[list[CurveResults], Crossed]:
     """A family's curves, which its record holds under `key`, and the covariance between them."""
-    members = [read(member) for member in record[key]]
-    soundness.require(members and all(isinstance(member, CurveResults) for member in members), key)
+    members = [read_curve(member) for member in record[key]]
+    soundness.require(members, key)
     crossed = from_plain(Crossed, record.get("crossed", ()))
-    sizes = [sum(each.parts[place].curve.basis.size for each in members) for place in range(len(crossed))]
+    sizes = [sum(fit.parts[place].curve.basis.size for fit in members) for place in range(len(crossed))]
     soundness.require([matrix.shape for matrix in crossed] == [(n, n) for n in sizes], "covariance")
     soundness.require(len(crossed) in (0, len(members[0].parts)), "covariance")
     return members, crossed

@@ -3,18 +3,19 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from e2bstat.balance.gaps import Gap
-from e2bstat.estimands import e_value, grid, targets
+from e2bstat.estimands import grid, targets
 from e2bstat.estimands.best_dose import GOALS, BestDose, best_dose
-from e2bstat.estimands.e_value import EValue
 from e2bstat.estimands.elasticity import elasticities, logarithm_in
 from e2bstat.inference.bands import square_root
 from e2bstat.inference.estimate import Contrasts, CurveEstimate
+from e2bstat.inference.few_rows import allowances, variance_rows
 from e2bstat.inference.links import on_link
 from e2bstat.inference.wald import WaldTest, wald_test, with_trend
 from e2bstat.inputs.checks import one_of
@@ -45,12 +46,30 @@ class CurveEstimates(Coefficients):
     @property
     @abstractmethod
     def profile(self) -> DoseProfile:
-        """Where the doses lie, and the weight that they carry."""
+        """The histogram of the doses, unweighted and weighted, and their quantiles."""
 
     @property
     @abstractmethod
     def gaps(self) -> tuple[Gap, ...]:
-        """The doses that some kind of row never gets: each has `kind`, `share`, `low` and `high`."""
+        """Violations of positivity: doses that some `kind` of row never gets, from `low` to `high`.
+
+        Each also has the `share` of the rows that are of that kind.
+        """
+
+    @abstractmethod
+    def balance_table(self) -> pd.DataFrame:
+        """Each term's correlation with the dose, before and after weighting.
+
+        Returns
+        -------
+        DataFrame
+            A row for each term, with the columns of `BalanceResults.table`.
+        """
+
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        """The fits behind the curve: itself, or one for each imputed data set."""
+        return (self,)
 
     @property
     def model(self) -> ModelNames:
@@ -93,11 +112,10 @@ class CurveEstimates(Coefficients):
         (3,)
         """
         values = self._doses(doses, extrapolate)
-        parts = np.array_split(values, len(values) // 65536 + 1)  # bounds the memory of the basis
+        chunks = np.array_split(values, len(values) // 65536 + 1)  # bounds the memory of the basis
         with np.errstate(over="ignore"):
-            return self.curve.scale.mean(
-                np.hstack([self.curve.basis(part) @ self.curve.params for part in parts])
-            )
+            linear = np.hstack([self.curve.basis(chunk) @ self.curve.params for chunk in chunks])
+            return self.curve.scale.mean(linear)
 
     def get_prediction(self, doses: ArrayLike | None = None, *, extrapolate: bool = False) -> Prediction:
         """The mean outcome had everyone received each dose, with intervals.
@@ -159,16 +177,17 @@ class CurveEstimates(Coefficients):
             raise ValueError(
                 f"reference has {len(references)} values for {len(values)} doses. Pass one, or one for each."
             )
-        both = targets.means_at_each(self.curve, values, references)
-        for found, at in zip(both, (values, references), strict=True):
-            targets.check_comparable(found, scale, at, self.analysis.dose)
-        compared = self._prediction(values, targets.compare(both[0], both[1], scale, self.curve.link))
+        high, low = targets.means_at_each(self.curve, values, references)
+        targets.check_comparable(high, scale, values, self.analysis.dose)
+        targets.check_comparable(low, scale, references, self.analysis.dose)
+        contrast = self._prediction(values, targets.compare(high, low, scale, self.curve.link))
         if (scale, self.curve.link) != ("ratio", "logit") or self.analysis.parametric:
-            return compared
-        log_odds = np.array(np.broadcast_arrays(*(each.values for each in both)))
-        low, apart = both[1].gradient @ self._root, (both[0].gradient - both[1].gradient) @ self._root
-        loadings = np.array(np.broadcast_arrays(low + apart, low))  # so that a dose cancels with itself
-        return replace(compared, _risks=(log_odds, loadings))
+            return contrast
+        # A flexible curve's risk ratio takes its limits from the joint distribution of the two log odds.
+        log_odds = np.array(np.broadcast_arrays(high.values, low.values))
+        base, change = low.gradient @ self._root, (high.gradient - low.gradient) @ self._root
+        loadings = np.array(np.broadcast_arrays(base + change, base))  # so that a dose cancels with itself
+        return replace(contrast, _risks=(log_odds, loadings))
 
     def derivative(
         self, doses: ArrayLike | None = None, *, scale: str = "slope", extrapolate: bool = False
@@ -292,45 +311,6 @@ class CurveEstimates(Coefficients):
         }
         return pd.DataFrame(columns, pd.Index(values, name=self.analysis.dose))
 
-    def e_value(self, dose: float | None = None, reference: float | None = None) -> EValue:
-        """How strong an unmeasured confounder must be to explain away a contrast.
-
-        Parameters
-        ----------
-        dose, reference : float, optional
-            The contrast; by default the upper quartile of the dose against the lower.
-
-        Returns
-        -------
-        EValue
-            With `estimate`, and `limit` for the interval.
-
-        References
-        ----------
-        VanderWeele, T. J. and Ding, P. (2017). Sensitivity analysis in observational research: introducing
-        the E-value. Annals of Internal Medicine, 167(4), 268-274.
-
-        Examples
-        --------
-        >>> import e2bstat
-        >>> data = e2bstat.datasets.simulate()
-        >>> fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method="entropy").fit()
-        >>> found = fit.e_value(6, reference=4)
-        >>> 1 <= found.limit < found.estimate
-        True
-        """
-        low, high = self.profile.typical
-        dose, reference = high if dose is None else dose, low if reference is None else reference
-        if np.size(dose) != 1 or np.size(reference) != 1:
-            raise ValueError("An E-value is for one contrast: pass a single dose and a single reference.")
-        continuous = self.analysis.values_family == "gaussian"
-        contrast = self.contrast(dose, reference, "difference" if continuous else "ratio")
-        sizes = np.r_[contrast.predicted_mean, contrast.conf_int()[0]]
-        ratios = e_value.as_ratios(sizes, self.profile.outcome_sd) if continuous else sizes
-        return e_value.of_contrast(
-            *(float(np.ravel(value)[0]) for value in (dose, reference)), *ratios.tolist()
-        )
-
     @property
     def _values(self) -> Array:
         return self.curve.params
@@ -348,6 +328,7 @@ class CurveEstimates(Coefficients):
 
     @cached_property
     def _root(self) -> Array:
+        """A square root L of the parameters' covariance L L'."""
         return square_root(self.curve.covariance)
 
     def _doses(self, doses: ArrayLike | None, extrapolate: bool) -> Array:
@@ -355,10 +336,9 @@ class CurveEstimates(Coefficients):
         return read_doses(given, self.analysis.dose, self.dose_range, extrapolate)
 
     def _prediction(self, doses: Array, target: targets.Target) -> Prediction:
-        index = pd.Index(doses, name=self.analysis.dose)
-        return Prediction(
-            index, self._df(target.gradient), target.values, target.gradient @ self._root, target.scale
-        )
+        """The estimates in `target`, with their errors by the delta method."""
+        index, loadings = pd.Index(doses, name=self.analysis.dose), target.gradient @ self._root
+        return Prediction(index, self._df(target.gradient), target.values, loadings, target.scale)
 
     def _refuse_steps(self, wanted: str) -> None:
         if self.analysis.intervals:
@@ -366,20 +346,42 @@ class CurveEstimates(Coefficients):
             raise ValueError(f"The steps of cut() have no {wanted}. Refit with s({dose}), or use contrast().")
 
     def _test(self, shape: str) -> WaldTest:
-        contrasts, df = self._tested(shape)
+        """The Wald test that the curve is "flat", is "linear", or has no "trend"."""
+        contrasts, df = self._test_contrasts(shape)
         return with_trend(lambda count: wald_test(contrasts.first(count), df), contrasts.trend_first)
 
-    def _tested(self, shape: str) -> tuple[Contrasts, float]:
-        """The contrasts, and the degrees of freedom of their covariance."""
+    def _test_contrasts(self, shape: str) -> tuple[Contrasts, float]:
+        """The contrasts that are zero under the null, and the degrees of freedom of their covariance."""
+        about, curve = self.analysis, self.curve
         if shape == "linear":
             self._refuse_steps("curvature to test")
-        contrasts = self.curve.flat.first(1) if shape == "trend" else getattr(self.curve, shape)
+        contrasts = curve.flat.first(1) if shape == "trend" else getattr(curve, shape)
         if not len(contrasts.values):
             raise ValueError(_UNTESTABLE[shape])
-        return contrasts, self._test_df
+        # A joint test under estimated weights gets a small-sample correction. One contrast does not, so as to
+        # agree with its interval; nor does a covariance that an outcome model or the clusters have corrected.
+        estimated = about.weighting.adjusts and about.cov_type != "HC0"
+        corrected = about.doubly_robust or about.weighting.trains or contrasts.df is not None
+        if len(contrasts.values) < 2 or corrected or not (estimated and curve.small_sample_tests):
+            return contrasts, self._test_df
+        # A smoother's sandwich is corrected for leverage, but each contrast rests on part of the rows.
+        inflation, rows_df = (
+            (1.0, variance_rows(self.profile) / 2)
+            if curve.model_assisted
+            else self._small_sample_correction()
+        )
+        df = max(1 / (1 / self._test_df + 1 / rows_df), 1.0)
+        return replace(contrasts, covariance=inflation * contrasts.covariance), df
+
+    def _small_sample_correction(self) -> tuple[float, float]:
+        """The factor that undoes the sandwich's downward bias, and the degrees of freedom of the rows."""
+        # Balancing estimates about two parameters for each term and for the constant.
+        table = self.balance_table()
+        parameters = 2 * (1 + int((table["constrained"] | (table["kind"] == "confounder")).sum()))
+        return allowances(self.curve, self.profile, parameters * self.analysis.weighting.adjusts)
 
     @property
     def _test_df(self) -> float:
-        """Of the covariance of one fit, which has no more than the bootstrap gave it."""
+        """The degrees of freedom of one fit's covariance: at most a bootstrap's replicates less one."""
         replicates = self.analysis.bootstrap_replicates * self.curve.small_sample_tests
         return min(self.curve.df, (replicates or np.inf) - 1)

@@ -1,4 +1,4 @@
-"""A method of one curve, made into the method that asks it of each curve of a family."""
+"""Turn a method of one curve into the method of a family that calls it on every curve."""
 
 import inspect
 import re
@@ -17,7 +17,7 @@ Joined = TypeVar("Joined")
 
 @dataclass(frozen=True)
 class Join(Generic[Joined]):
-    """How the curves' answers become one."""
+    """How the values that the curves return are combined."""
 
     combine: Callable[[str, dict[Hashable, Any]], Joined]  # from the labels' name and the answers by label
     returns: str  # the docstring's section of that name
@@ -33,14 +33,14 @@ SHIFTS = Join(SubgroupShift, "SubgroupShift\n    A `ShiftPrediction` for each la
 def for_each(
     method: Callable[Concatenate[Any, Arguments], Any], join: Join[Joined]
 ) -> Callable[Concatenate[Any, Arguments], Joined]:
-    """It has the signature of `method`, and all its docstring but the returned value and the examples."""
+    """The family's method: it has the signature and help of `method`, but its own Returns and no examples."""
 
     @wraps(method, updated=())  # or that of an abstract method would be abstract too
-    def ask(self: Any, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Joined:
+    def each_curve(self: Any, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Joined:
         return join.combine(self.by, self._each(method.__name__, *arguments, **options))
 
     opening, *sections = re.split(r"\n\n(?=\w+\n-+\n)", inspect.getdoc(method) or "")
     kept = [f"Returns\n-------\n{join.returns}" if text.startswith("Returns") else text for text in sections]
     kept = [text for text in kept if not text.startswith("Examples")]
-    ask.__doc__ = "\n\n".join([f"For each curve: {opening[:1].lower()}{opening[1:]}", *kept])
-    return ask
+    each_curve.__doc__ = "\n\n".join([f"For each curve: {opening[:1].lower()}{opening[1:]}", *kept])
+    return each_curve

@@ -1,9 +1,10 @@
 """The results of a list of horizons: a curve for each, from one fit of the hazards."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from e2bstat.inference.joint import Crossed
@@ -15,6 +16,7 @@ from e2bstat.results.labelled_curves import number_label
 from e2bstat.results.single import DoseResponseResults
 from e2bstat.results.storage import soundness
 from e2bstat.summaries.horizons import opening_sentences
+from e2bstat.summaries.summary import dose_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,10 +39,10 @@ class HorizonResults(CurveFamily):
     True
     """
 
-    _noun, by = "horizon", "horizon"
+    _noun = "horizon"
 
-    def __init__(self, results: Mapping[Any, CurveResults], crossed: Crossed) -> None:
-        super().__init__({number_label(key): each for key, each in results.items()}, self.by, True, crossed)
+    def __init__(self, curves: Mapping[Any, CurveResults], crossed: Crossed) -> None:
+        super().__init__({number_label(time): fit for time, fit in curves.items()}, "horizon", True, crossed)
 
     @classmethod
     def from_fits(cls, fits: Mapping[float, Fit], crossed: Crossed) -> "HorizonResults":
@@ -48,10 +50,10 @@ class HorizonResults(CurveFamily):
         return cls({horizon: DoseResponseResults.from_fit(fit) for horizon, fit in fits.items()}, crossed)
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any], read: Callable[[Any], CurveResults]) -> "HorizonResults":
-        """The inverse of `to_record`, given the reader of one horizon's record."""
-        members, crossed = read_members(record, "horizons", read)
-        horizons = [(each := member.analysis.follow_up) and each.horizon for member in members]
+    def from_record(cls, record: Mapping[str, Any]) -> "HorizonResults":
+        """The inverse of `to_record`."""
+        members, crossed = read_members(record, "horizons")
+        horizons = [(follow_up := member.analysis.follow_up) and follow_up.horizon for member in members]
         soundness.require(all(horizons) and (np.diff(np.array(horizons, float)) > 0).all(), "horizons")
         return cls(dict(zip(horizons, members, strict=True)), crossed)
 
@@ -60,19 +62,15 @@ class HorizonResults(CurveFamily):
         return {"kind": "horizons", "crossed": list(self.crossed), "horizons": members}
 
     @property
-    def nobs(self) -> int:
-        """The number of rows used."""
-        return self._last.nobs
-
-    @property
     def weights(self) -> Any:
         """The final weights, which all the horizons share, except under the bootstrap."""
-        if len(self._last.parts) > 1 or not all(
-            np.array_equal(each.weights, self._last.weights) for each in self.values()
+        first = self._first
+        if len(first.parts) > 1 or not all(
+            np.array_equal(fit.weights, first.weights) for fit in self.values()
         ):
             advice = spelt("results[horizon]", r="curve_at(fit, horizon)")
             raise ValueError(f"These horizons have no one column of weights. Take each one's from {advice}.")
-        return self._last.weights
+        return first.weights
 
     def plot_over_time(
         self, doses: ArrayLike | None = None, ax: "Axes | None" = None, *, alpha: float = 0.05
@@ -96,20 +94,32 @@ class HorizonResults(CurveFamily):
         return draw_across(self._over_time(doses, alpha), ax)
 
     def _over_time(self, doses: ArrayLike | None, alpha: float) -> "Across":
-        from e2bstat.results.across import over_time
+        """The numbers that `plot_over_time` draws."""
+        from e2bstat.plots.across import Across
+        from e2bstat.plots.trace import Axis, band_name
 
-        return over_time(self, doses, alpha)
-
-    @property
-    def _last(self) -> Any:
-        return list(self.values())[-1]
+        about = self._first.analysis
+        means = self.get_prediction(self._first.profile.typical if doses is None else doses)
+        frames = {horizon: means[horizon].summary_frame(alpha) for horizon in self}
+        at = next(iter(frames.values())).index
+        if not len(at):
+            raise ValueError("doses is empty. Pass the doses whose risks to draw.")
+        # Follow-up starts free of the event.
+        lines = {
+            name: pd.DataFrame({0: 0.0} | {horizon: frame.iloc[place] for horizon, frame in frames.items()}).T
+            for place, name in enumerate(dose_names(*at))
+        }
+        axis = Axis(
+            f"{'Cumulative incidence' if about.ceiling is None else 'Mean time free'} of {about.outcome}"
+        )
+        return Across(lines, about.follow_up.time_name, axis, band_name(alpha, False), "horizons", about.dose)
 
     @property
     def _quantity(self) -> str:
-        return self._last.analysis.measured("the horizon")
+        return self._first.analysis.measured("the horizon")
 
-    def _across(self) -> tuple[str, str, list[Hashable]]:
-        return "horizons", f"Horizon ({self._last.analysis.follow_up.time_name})", list(self)
+    def _axis_across(self) -> tuple[str, str, list[Hashable]]:
+        return "horizons", f"Horizon ({self._first.analysis.follow_up.time_name})", list(self)
 
     def _methods_opening(self) -> list[str]:
         return opening_sentences(self._each("_facts"), self._quantity, bool(self.crossed))

@@ -1,15 +1,25 @@
-"""Curves by label, and one question put to each in turn."""
+"""The container of a family of curves: the curves by label, and the joint covariance of their parameters.
 
-from collections.abc import Hashable, Iterator, Mapping
-from typing import Any
+Subgroups, a modifier and horizons are three ways to fill it. `CurveFamily` adds comparisons and output.
+"""
 
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
 
 from e2bstat.balance.gaps import Gap
+from e2bstat.inference.joint import Crossed
+from e2bstat.results.coefficients import Coefficients, ModelNames
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.for_each import BY_LABEL, PARTS, PREDICTIONS, SHIFTS, TABLE, for_each
+from e2bstat.results.prediction import shared_range
 from e2bstat.rows.blocks import Array
+from e2bstat.summaries.subgroups import stacked
 
 
 def number_label(value: float) -> float:
@@ -17,13 +27,21 @@ def number_label(value: float) -> float:
     return int(value) if float(value).is_integer() and abs(value) < 1e15 else value
 
 
-class LabelledCurves(Mapping[Hashable, Any]):
-    """A mapping from labels to curves, with their answers side by side."""
+class LabelledCurves(Mapping[Hashable, Any], Coefficients):
+    """A mapping from labels to curves. Its `params` are theirs, end to end.
 
-    by: str  # the name of the variable that the labels are values of
-    _noun: str  # what messages call one member
-    _where = "At"  # how they start to name one
-    _results: Mapping[Any, CurveResults]
+    `by` names the variable that the labels are values of. `dependent` says whether two curves' errors may be
+    correlated. If their covariance is known, `crossed` holds it for each imputed data set, with zeros in each
+    curve's own block.
+    """
+
+    # In messages: what one curve is called, how it is introduced, and what makes two dependent.
+    _noun, _where, _shared = "curve", "At", "rows"
+
+    def __init__(
+        self, curves: Mapping[Any, CurveResults], by: str, dependent: bool, crossed: Crossed = ()
+    ) -> None:
+        self._curves, self.by, self.dependent, self.crossed = dict(curves), by, dependent, crossed
 
     get_prediction = for_each(CurveResults.get_prediction, PREDICTIONS)
     contrast = for_each(CurveResults.contrast, PREDICTIONS)
@@ -41,29 +59,33 @@ class LabelledCurves(Mapping[Hashable, Any]):
     balance_table = for_each(CurveResults.balance_table, TABLE)
 
     def __getitem__(self, label: Hashable) -> Any:
-        if not isinstance(label, Hashable) or label not in self._results:
+        if not isinstance(label, Hashable) or label not in self._curves:
             raise KeyError(self._no_label(label))
-        return self._results[label]
+        return self._curves[label]
 
     def _no_label(self, label: Any) -> str:
         return f"{self.by} has no {self._noun} {label!r}. Choose from {list(self)}."
 
     def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._results)
+        return iter(self._curves)
 
     def __len__(self) -> int:
-        return len(self._results)
+        return len(self._curves)
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._first.nobs
 
     @property
     def cov_type(self) -> str:
         """As passed to `fit`."""
-        return next(iter(self.values())).cov_type
+        return self._first.cov_type
 
     @property
     def dose_range(self) -> tuple[float, float]:
         """The doses that every curve covers."""
-        lows, highs = zip(*(curve.dose_range for curve in self.values()), strict=True)
-        return max(lows), min(highs)
+        return shared_range(curve.dose_range for curve in self.values())
 
     @property
     def gaps(self) -> dict[Hashable, tuple[Gap, ...]]:
@@ -95,15 +117,64 @@ class LabelledCurves(Mapping[Hashable, Any]):
         DataFrame
             A row for each dose and a column for each label.
         """
-        found = self.get_prediction(self._common_doses() if doses is None else doses, extrapolate=extrapolate)
-        columns = {label: pd.Series(found[label].predicted_mean, found[label].doses) for label in self}
+        means = self.get_prediction(self._common_doses() if doses is None else doses, extrapolate=extrapolate)
+        columns = {label: pd.Series(means[label].predicted_mean, means[label].doses) for label in self}
         return pd.DataFrame(columns).set_axis(self._labels, axis=1)
+
+    @property
+    def model(self) -> ModelNames:
+        names = [f"{self.by}[{label}]:{name}" for label, name in self._param_index]
+        return ModelNames(self._first.analysis.outcome, names)
+
+    @property
+    def df_resid(self) -> float:
+        """The least of the curves' degrees of freedom."""
+        return min(curve.df_resid for curve in self.values())
+
+    @property
+    def _param_index(self) -> pd.Index:
+        return stacked({label: curve.params for label, curve in self.items()}, self.by).index
+
+    @property
+    def _values(self) -> Array:
+        return np.concatenate([curve._values for curve in self.values()])
+
+    @property
+    def _covariance(self) -> Array:
+        """NaN between two curves where only a bound is known, or their imputations may move together."""
+        blocks = [curve._covariance for curve in self.values()]
+        between = self.crossed[0] if self.crossed else np.nan if self.dependent else 0.0
+        if any(len(curve.parts) > 1 for curve in self.values()):
+            between = np.nan
+        return np.where(block_diag(*map(np.ones_like, blocks)), block_diag(*blocks), between)
+
+    def _params_df(self) -> Array:
+        return np.hstack([np.broadcast_to(fit._params_df(), fit._values.shape) for fit in self.values()])
+
+    def _as_statsmodels(self) -> Any:
+        if np.isnan(self._covariance).any():
+            raise ValueError(
+                f"The covariance between the parameters of two {self._noun}s is unknown: they are pooled, or "
+                f"share {self._shared} under the bootstrap or fixed effects. Use difference, test_equal or "
+                "test_parallel, or test one curve, results[label]."
+            )
+        return super()._as_statsmodels()
+
+    @property
+    def _first(self) -> Any:
+        return next(iter(self.values()))
+
+    @property
+    def _largest(self) -> CurveResults:
+        """The curve with the most rows, whose quantiles give the default doses."""
+        return max(self.values(), key=lambda curve: curve.nobs)
 
     @property
     def _labels(self) -> pd.Index:
         return pd.Index(list(self), name=self.by, tupleize_cols=False)
 
     def _each(self, method: str, /, *arguments: Any, **options: Any) -> dict[Hashable, Any]:
+        """Call a method of every curve. An error says which curve raised it."""
         answers = {}
         for label, curve in self.items():
             try:
@@ -113,8 +184,25 @@ class LabelledCurves(Mapping[Hashable, Any]):
         return answers
 
     def _common_doses(self) -> Array | None:
-        """The largest fit's landmarks that all cover; None, for each one's own, if under two are."""
-        doses = max(self.values(), key=lambda curve: curve.nobs).profile.landmarks
+        """The default doses that all the curves cover. If under two, None, so that each shows its own."""
+        doses = self._largest.profile.landmarks
         low, high = self.dose_range
         doses = doses[(low <= doses) & (doses <= high)]
         return doses if len(doses) > 1 else None
+
+    def _crossed_for(self, labels: Sequence[Any]) -> Crossed:
+        """`crossed`, for these curves alone."""
+        matrices = []
+        for imputation, matrix in enumerate(self.crossed):
+            owners = np.repeat(
+                range(len(self)), [fit.parts[imputation].curve.basis.size for fit in self.values()]
+            )
+            rows = np.hstack([np.flatnonzero(owners == list(self).index(label)) for label in labels])
+            matrices.append(matrix[np.ix_(rows, rows)])
+        return tuple(matrices)
+
+    def _with(self, curves: Mapping[Any, CurveResults], crossed: Crossed) -> Self:
+        """A family of the same kind that holds these curves."""
+        other = copy(self)
+        other._curves, other.crossed = dict(curves), crossed
+        return other

@@ -21,42 +21,40 @@ SHOWN = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 
 @dataclass(frozen=True)
 class Window:
-    """The rows whose modifier is near the `centre`."""
+    """The histogram of the doses, and their gaps, among the rows whose modifier is near the `centre`."""
 
     centre: float
     binned: Array  # as in `DoseProfile`
     at_points: Array
     gaps: tuple[Gap, ...]
 
-    def profile(self, overall: DoseProfile) -> DoseProfile:
-        return replace(overall, binned=self.binned, at_points=self.at_points)
-
 
 class Windows:
-    """Each is worked out when first asked for."""
+    """The `Window` around each of 21 quantiles of the modifier, computed on first use."""
 
     def __init__(self, fit: Fit, profile: DoseProfile, dose_range: tuple[float, float]) -> None:
         rows = fit.weighting.rows
         assert isinstance(rows, MemoryRows) and rows.whole.modifier is not None and fit.analysis.modifier
         self._study, self._whole, self._name = fit.study, rows.whole, fit.analysis.modifier.name
         self._profile, self._range, self._values = profile, dose_range, rows.whole.modifier
-        counted = self._values[rows.whole.sample_weights > 0]
-        self.centres, first = np.unique(quantiles(counted, CENTRES), return_index=True)
-        last = np.r_[
-            first[1:] - 1, len(CENTRES) - 1
-        ]  # a value that many rows share is the centre of them all
+        modifiers = self._values[rows.whole.sample_weights > 0]
+        self.centres, first = np.unique(quantiles(modifiers, CENTRES), return_index=True)
+        # A value that many rows share stands at the middle of its quantiles.
+        last = np.r_[first[1:] - 1, len(CENTRES) - 1]
         middle = (CENTRES[first] + CENTRES[last]) / 2
-        self._ends = np.array([quantiles(counted, np.clip(middle + side, 0, 1)) for side in (-REACH, REACH)])
+        self._ends = np.array(
+            [quantiles(modifiers, np.clip(middle + side, 0, 1)) for side in (-REACH, REACH)]
+        )
         self._doses = rows.whole.dose[rows.whole.sample_weights > 0]
-        self._found: dict[int, Window] = {}
+        self._computed: dict[int, Window] = {}
 
     def __getitem__(self, place: int) -> Window:
-        if place not in self._found:
-            self._found[place] = self._window(float(self.centres[place]), *self._ends[:, place].tolist())
-        return self._found[place]
+        if place not in self._computed:
+            self._computed[place] = self._window(float(self.centres[place]), *self._ends[:, place].tolist())
+        return self._computed[place]
 
     def factors(self, place: int) -> Callable[[Block], Array]:
-        """On the rows' weights, of mean one, for an average over a window."""
+        """The factors on the rows' weights, of mean one, that restrict an average to a window."""
         low, high = self._ends[:, place]
 
         def inside(block: Block) -> Array:
@@ -68,23 +66,21 @@ class Windows:
     def _window(self, centre: float, low: float, high: float) -> Window:
         self._study.require_unchanged()
         block = self._whole.take(np.flatnonzero((low <= self._values) & (self._values <= high)))
-        tallies, slots = (
-            tallied(block, self._profile.edges, self._profile.points),
-            len(self._profile.edges) + 1,
-        )
+        tallies = tallied(block, self._profile.edges, self._profile.points)
+        binned, at_points = np.hsplit(tallies, [len(self._profile.edges) + 1])
         kind = f"{self._name} {' to '.join(dict.fromkeys(map(number, (low, high))))}"
-        own = gaps_within(
-            block.dose[block.sample_weights > 0], self._doses, kind, self._range, len(self.centres)
-        )
-        others = [
+        doses = block.dose[block.sample_weights > 0]
+        marginal = gaps_within(doses, self._doses, kind, self._range, len(self.centres))
+        conditional = [
             replace(gap, kind=f"{gap.kind} and {kind}")
-            for gap in Overlap.of(_part(self._study, block), self._range).kinds
+            for gap in Overlap.of(_subset(self._study, block), self._range).members
             if gap.kind != EVERY_KIND
         ]
-        return Window(centre, tallies[:, :slots], tallies[:, slots:], (*own, *others))
+        return Window(centre, binned, at_points, (*marginal, *conditional))
 
 
-def _part(study: Study, block: Block) -> Study:
+def _subset(study: Study, block: Block) -> Study:
+    """The study of these rows alone."""
     weights = block.survey_weights
     block = replace(block, survey_weights=None if weights is None else weights / weights.mean())
     return replace(study, rows=MemoryRows(block), matrix=None)

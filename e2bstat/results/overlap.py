@@ -1,4 +1,4 @@
-"""A study's gaps with the rows that have them, which decide whether a shift has data to rest on."""
+"""Violations of positivity with the rows that they affect, which decide whether a shift is identified."""
 
 from dataclasses import dataclass
 
@@ -18,9 +18,11 @@ MOST_MOVED = 0.05  # of the population, into gaps
 
 @dataclass(frozen=True, eq=False)
 class Overlap:
-    doses: Array  # of a sample
+    """A sample of the rows, and the gaps in the doses of each kind of row."""
+
+    doses: Array
     weights: Array
-    kinds: dict[Gap, Array]  # which of its rows are of each gap's kind
+    members: dict[Gap, Array]  # which rows are of each gap's kind
     dose_range: tuple[float, float]
 
     @classmethod
@@ -34,16 +36,16 @@ class Overlap:
             moved = np.clip(RULES[rule](self.doses, value), *self.dose_range)
         slack = 1e-9 * np.ptp(self.dose_range)  # a dose that lands on a gap's end may pass it by rounding
         moves = np.abs(moved - self.doses) > slack
-        stranded = {
+        in_gap = {
             gap: moves
             & members
             & ((gap.side == "below") | (moved > gap.low + slack))
             & ((gap.side == "above") | (moved < gap.high - slack))
-            for gap, members in self.kinds.items()
+            for gap, members in self.members.items()
         }
-        share = np.average(np.any(list(stranded.values()), axis=0), weights=self.weights) if stranded else 0
+        share = np.average(np.any(list(in_gap.values()), axis=0), weights=self.weights) if in_gap else 0
         if share > MOST_MOVED:
-            worst = max(stranded, key=lambda gap: self.weights @ stranded[gap])
+            worst = max(in_gap, key=lambda gap: self.weights @ in_gap[gap])
             raise ValueError(
                 f"The shift {rule} = {value:g} would move {share:.1%} of the rows to doses that their "
                 f"kind never gets: {gap_clause(worst, dose)}. Ask for a smaller move, or pass "

@@ -1,6 +1,6 @@
 """Estimates at chosen doses, with their intervals."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -45,33 +45,34 @@ class Prediction:
     _loadings: Array  # (n, k): the errors on the working scale are _loadings @ N(0, I)
     _scale: str
     _compares: bool = True  # whether zero on the working scale means no effect
-    _may_vanish: bool = False  # for a flexible curve's mean, whose limits can reach the range's ends
+    _may_vanish: bool = False  # whether the limits may reach the ends of the range, for a flexible curve
     _horizon: float | None = None  # for a mean time, which lies between zero and this
-    # For a ratio of two risks on a flexible curve: their log odds, (2, n), and those's loadings, (2, n, k).
+    # For a ratio of two risks on a flexible curve: their log odds, (2, n), and the loadings, (2, n, k).
     _risks: tuple[Array, Array] | None = None
 
     @property
     def predicted_mean(self) -> Array:
+        """The estimates, of shape (n,)."""
         with np.errstate(over="ignore"):
             return np.array(SCALES[self._scale].mean(self._values))
 
     @property
     def se_mean(self) -> Array:
+        """Their standard errors by the delta method, of shape (n,)."""
         with np.errstate(over="ignore"):
             return SCALES[self._scale].slope(self._values) * np.linalg.norm(self._loadings, axis=1)
 
     @property
     def pvalues(self) -> Array:
-        """Two-sided, against no effect, of shape (n,). Below alpha just where `conf_int` leaves that out."""
+        """Two-sided p-values against no effect, of shape (n,), which agree with `conf_int`."""
         if not self._compares:
             raise ValueError("A mean has no p-value. Take pvalues from a contrast with a reference dose.")
-        both = (
-            (self._values, self._loadings) if self._risks is None else (np.subtract(*x) for x in self._risks)
-        )
-        values, loadings = both
+        values, loadings = self._values, self._loadings
+        if self._risks is not None:
+            values, loadings = (np.subtract(*pair) for pair in self._risks)
         with np.errstate(divide="ignore", invalid="ignore"):
-            sizes = np.abs(values) / np.linalg.norm(loadings, axis=1)
-        return np.where(self._values == 0, 1.0, 2 * stdtr(self.df, -sizes))
+            statistics = np.abs(values) / np.linalg.norm(loadings, axis=1)
+        return np.where(self._values == 0, 1.0, 2 * stdtr(self.df, -statistics))
 
     def conf_int(self, alpha: float = 0.05, simultaneous: bool = False) -> Array:
         """The lower and upper limits.
@@ -156,14 +157,20 @@ class SubgroupPrediction:
         DataFrame
             Indexed by subgroup and dose, with the columns of `Prediction.summary_frame`.
         """
-        frames = {label: each.summary_frame(alpha, simultaneous) for label, each in self.predictions.items()}
+        frames = {label: part.summary_frame(alpha, simultaneous) for label, part in self.predictions.items()}
         return stacked(frames, self.by)
 
     @property
     def pvalues(self) -> pd.Series:
         """Each subgroup's `pvalues`, indexed by subgroup and dose."""
-        each = {label: pd.Series(found.pvalues, found.doses) for label, found in self.predictions.items()}
-        return stacked(each, self.by)
+        return self._stacked("pvalues")
+
+    def _stacked(self, name: str) -> pd.Series:
+        """An attribute of every prediction, indexed by subgroup and dose."""
+        parts = {
+            label: pd.Series(getattr(part, name), part.doses) for label, part in self.predictions.items()
+        }
+        return stacked(parts, self.by)
 
     def __repr__(self) -> str:
         return repr(self.summary_frame())
@@ -175,15 +182,29 @@ def check_alpha(alpha: float) -> None:
         raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}. Use 0.05 for 95% intervals.")
 
 
-def named_columns(doses: Any) -> list[str]:
-    """Those of a frame of any library, or of a dict."""
-    labels = doses if isinstance(doses, Mapping) else getattr(doses, "columns", ())
-    return [label for label in getattr(doses, "column_names", labels) if isinstance(label, str)]
+def shared_range(ranges: Iterable[tuple[float, ...]]) -> tuple[float, float]:
+    """The intersection of some intervals. If it is empty, its ends are in the wrong order."""
+    lows, highs = zip(*ranges, strict=True)
+    return max(lows), min(highs)
+
+
+def read_pair(dose: Any, reference: Any, quartiles: Array, name: str, subject: str) -> tuple[float, float]:
+    """The two doses of one contrast: by default, the upper quartile and the lower.
+
+    `subject` opens the error message. Whether they are in range is left to the contrast to check.
+    """
+    pair = quartiles[1] if dose is None else dose, quartiles[0] if reference is None else reference
+    first, second = (read_doses(value, name, (-np.inf, np.inf), True) for value in pair)
+    if len(first) != 1 or len(second) != 1:
+        raise ValueError(f"{subject} one contrast: pass a single dose and a single reference.")
+    return first.item(), second.item()
 
 
 def read_doses(doses: Any, name: str, ends: tuple[float, float], extrapolate: bool) -> Array:
-    """A scalar, a sequence or a frame of doses as a checked vector."""
-    if name in (columns := named_columns(doses)):
+    """A number, a sequence, a dict or any library's frame of doses, as a checked vector."""
+    labels = doses if isinstance(doses, Mapping) else getattr(doses, "columns", ())
+    columns = [label for label in getattr(doses, "column_names", labels) if isinstance(label, str)]
+    if name in columns:
         doses = doses[name]
     elif columns:
         raise ValueError(

@@ -1,6 +1,4 @@
-"""The figures that describe fewer than ten people, which a file without rows and a report leave out.
-
-The correlation of a one-person level with the dose is that person's dose, on another scale.
+"""Disclosure control: the figures that describe fewer than ten people, which files and reports leave out.
 
 A level's correlation with the dose gives its mean dose. So a file without rows and the report leave out the
 balance figures and multipliers of any level with under ten rows, and the refit without a confounder that sets
@@ -27,9 +25,11 @@ _RELAXED = f"Relaxed the balance of some terms, among them a level with under {L
 
 @dataclass(frozen=True)
 class RareLevels:
+    """What must be withheld. `features` are the rare columns, and products of columns."""
+
     features: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()  # that say where their doses lie
-    confounders: tuple[str, ...] = ()  # that hold nothing else, so that a refit without one shows its rows
+    notes: tuple[str, ...] = ()  # the notes that say where their doses lie
+    confounders: tuple[str, ...] = ()  # those with only rare columns, whose refits would reveal their rows
     siblings: tuple[str, ...] = ()  # the other levels of a factor whose rare ones cover too few rows
 
     def among(self, names: Iterable[str]) -> Array:
@@ -37,16 +37,17 @@ class RareLevels:
         return _made_of(names, self.features)
 
     def withheld(self, table: BalanceTable) -> BalanceTable:
+        """The table with NaN for each correlation that would reveal a rare level."""
         rare = self.among(table.terms)
         # What a constraint leaves is known, so the siblings' imbalance would give away the rare level's.
-        held = np.array(table.kinds)[rare & np.array(table.constrained, bool)]
-        offsets = (
-            _made_of(table.terms, self.siblings) & np.isin(table.kinds, held) & (np.abs(table.after) > 1e-6)
-        )
+        kinds = np.array(table.kinds)[rare & np.array(table.constrained, bool)]
+        siblings = _made_of(table.terms, self.siblings)
+        offsets = siblings & np.isin(table.kinds, kinds) & (np.abs(table.after) > 1e-6)
         before, after = np.where([rare, rare | offsets], np.nan, [table.before, table.after])
         return replace(table, before=before, after=after)
 
     def redacted(self, notes: Iterable[str]) -> tuple[str, ...]:
+        """The notes, with a general one in place of those that name a rare level."""
         return tuple(dict.fromkeys(_RELAXED if note in self.notes else note for note in notes))
 
 
@@ -73,24 +74,24 @@ def find_rare_levels(study: Study, relaxations: Iterable[str], *, interactions: 
         rare += rarest
         siblings += list(counts) if any(counts[name] >= LEAST_ROWS for name in rarest) else []
     for first, second in zip(*np.triu_indices(len(both), 1), strict=True):
-        shared, own = both[first, second], unusual[[first, second]]
+        shared, margins = both[first, second], unusual[[first, second]]
         # Of two levels, any of the four cells can be worked out from the product and the margins.
-        cells = np.r_[shared, own - shared, rows - own.sum() + shared]
-        if ((cells > 0) & (cells < LEAST_ROWS))[: 4 if 2 * own.max() < 1.5 * rows else 1].any():
+        cells = np.r_[shared, margins - shared, rows - margins.sum() + shared]
+        if ((cells > 0) & (cells < LEAST_ROWS))[: 4 if 2 * margins.max() < 1.5 * rows else 1].any():
             rare.append(f"{names[first]}:{names[second]}")
-    told = [note for note in relaxations if any(_names(note, name) for name in rare)]
+    notes = [note for note in relaxations if any(_mentions(note, name) for name in rare)]
     alone = [term.name for term in study.labels.terms if 0 < unusual[list(term.columns)].sum() < LEAST_ROWS]
-    return RareLevels(tuple(dict.fromkeys(rare)), tuple(told), tuple(alone), tuple(siblings))
+    return RareLevels(tuple(dict.fromkeys(rare)), tuple(notes), tuple(alone), tuple(siblings))
 
 
 def _rarest(counts: dict[str, int]) -> list[str]:
-    """A factor's figures add up, so the sum of those left out is known, and must cover enough rows too."""
+    """A factor's rare levels, and the next smallest if they have too few rows in all: their sum is known."""
     levels = sorted((name for name in counts if counts[name]), key=counts.__getitem__)
     rare = sum(counts[name] < LEAST_ROWS for name in levels)
     return levels[: rare + (0 < sum(counts[name] for name in levels[:rare]) < LEAST_ROWS)]
 
 
-def _names(note: str, feature: str) -> bool:
+def _mentions(note: str, feature: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(feature)}(?!\w)", note))
 
 

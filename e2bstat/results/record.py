@@ -7,10 +7,18 @@ from typing import Any
 from e2bstat.results import balance as balance_results
 from e2bstat.results.horizons import HorizonResults
 from e2bstat.results.modifier import ModifierResults
-from e2bstat.results.pooling import PooledResults
-from e2bstat.results.single import DoseResponseResults
+from e2bstat.results.pooled import read_curve
 from e2bstat.results.storage import archive
 from e2bstat.results.subgroups import SubgroupResults
+
+_READERS: dict[str, Any] = {
+    "balance": balance_results.from_record,
+    "dose_response": read_curve,
+    "pooled": read_curve,
+    "subgroups": SubgroupResults.from_record,
+    "horizons": HorizonResults.from_record,
+    "modifier": ModifierResults.from_record,
+}
 
 
 def from_record(record: Mapping[str, Any]) -> Any:
@@ -23,18 +31,10 @@ def from_record(record: Mapping[str, Any]) -> Any:
 
     Returns
     -------
-    BalanceResults, DoseResponseResults, PooledResults or SubgroupResults
+    BalanceResults, DoseResponseResults, PooledResults, or a family of curves
     """
-    readers: dict[str, Any] = {
-        "balance": balance_results.from_record,
-        "dose_response": DoseResponseResults.from_record,
-        "pooled": PooledResults.from_record,
-        "subgroups": lambda record: SubgroupResults.from_record(record, from_record),
-        "horizons": lambda record: HorizonResults.from_record(record, from_record),
-        "modifier": lambda record: ModifierResults.from_record(record, PooledResults),
-    }
     try:
-        return readers[record["kind"]](record)
+        return _READERS[record["kind"]](record)
     except archive.DAMAGE as error:
         raise ValueError(
             f"This is no record of an e2bstat result, or a damaged one ({error!r:.200}). Save it again."
@@ -50,7 +50,7 @@ def load(path: str | PathLike[str]) -> Any:
 
     Returns
     -------
-    BalanceResults, DoseResponseResults, PooledResults or SubgroupResults
+    BalanceResults, DoseResponseResults, PooledResults, or a family of curves
 
     Raises
     ------

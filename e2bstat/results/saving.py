@@ -21,8 +21,10 @@ def lacks_rows(name: str) -> ValueError:
 
 
 class Saveable(ABC):
+    """A result that can be written as a record, and so as a file."""
+
     _rows_by_default = False
-    _file: Path | None = None  # that it was loaded from
+    _file: Path | None = None  # where it was loaded from
 
     @property
     @abstractmethod
@@ -31,7 +33,7 @@ class Saveable(ABC):
 
     @abstractmethod
     def _record(self, rows: bool) -> dict[str, Any]:
-        """With `rows`, whatever arrays by row there are."""
+        """The result as plain values. With `rows`, it includes any arrays that have a value for each row."""
 
     def to_record(self, *, rows: bool | None = None) -> dict[str, Any]:
         """The result as nested dicts and lists of text, numbers and arrays.

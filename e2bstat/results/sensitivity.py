@@ -1,6 +1,6 @@
-"""How much a curve owes to each measured confounder, and how much an unmeasured one would take."""
+"""How the curve moves when each measured confounder is left out, beside the E-value."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Refit:
+    """A curve fitted without one confounder."""
+
     basis: Basis
     params: Array
     link: str
@@ -40,7 +42,8 @@ class LeftOut:
     refits: dict[str, tuple[Refit, ...]]
     failures: dict[str, str]
 
-    def withholding(self, terms: Collection[str]) -> "LeftOut":
+    def without(self, terms: Collection[str]) -> "LeftOut":
+        """With the refits for these terms withheld, for the rows' privacy."""
         kept = {term: refits for term, refits in self.refits.items() if term not in terms}
         reasons = {term: "it would describe a few rows alone." for term in self.refits if term in terms}
         return LeftOut(kept, self.failures | reasons)
@@ -145,18 +148,18 @@ class Sensitivity(Summarised):
         return draw_sensitivity(trace, lines, points, ax)
 
 
-def leave_each_out(fit: Fit) -> LeftOut:
-    """Refit without each confounder in turn."""
-    fit.study.require_unchanged()
-    terms = [term.name for term in fit.study.labels.terms]
-    return LeftOut(*refit_without(terms, fit.study, lambda study: (Refit(*fit.refit(study)),)))
+def leave_each_out(fit: Fit, refit: Callable[[Study], Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """By confounder, the `refit` of the study without it; and for those that fail, the reason.
 
-
-def refit_without(
-    terms: Sequence[str], study: Study, refit: Callable[[Study], Any]
-) -> tuple[dict[str, Any], dict[str, str]]:
-    """By term, the `refit` of the study without it; and for the other terms, why there is none."""
+    A modifier is always adjusted for, so it is never left out.
+    """
     from tqdm import tqdm
+
+    study, modifier = fit.study, fit.analysis.modifier and fit.analysis.modifier.name
+    if not fit.analysis.adjusts:
+        return {}, {}
+    study.require_unchanged()  # here, or its error would be taken for the failure of each refit
+    terms = [term.name for term in study.labels.terms if modifier not in (term.name, *term.uses)]
 
     def without(term: str) -> Any:
         try:
@@ -165,7 +168,7 @@ def refit_without(
             return str(error)
 
     # A small fit is mostly the interpreter's work, which threads cannot share.
-    each = map_in_threads(without, terms, 1) if len(study.rows) > BLOCK_ROWS else map(without, terms)
-    found = dict(zip(terms, tqdm(each, "Leaving out confounders", len(terms), False, delay=3), strict=True))
-    failures = {term: reason for term, reason in found.items() if isinstance(reason, str)}
-    return {term: result for term, result in found.items() if term not in failures}, failures
+    runs = map_in_threads(without, terms, 1) if len(study.rows) > BLOCK_ROWS else map(without, terms)
+    results = dict(zip(terms, tqdm(runs, "Leaving out confounders", len(terms), False, delay=3), strict=True))
+    failures = {term: reason for term, reason in results.items() if isinstance(reason, str)}
+    return {term: result for term, result in results.items() if term not in failures}, failures

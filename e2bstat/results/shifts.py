@@ -1,6 +1,5 @@
-"""What moving each row's own dose would do. Unlike what is read off the curve, this needs the rows."""
+"""Modified treatment policies, which move each row's own dose. Unlike the curve, they need the rows."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,11 +17,10 @@ from e2bstat.estimands.targets import Target
 from e2bstat.inference.links import LINKS, widest_link
 from e2bstat.inference.rubin import pool_errors
 from e2bstat.inputs.checks import flag, one_of, refuse_unknown
-from e2bstat.records.analysis import Analysis
 from e2bstat.records.fit import Fit
+from e2bstat.results.estimates import CurveEstimates
 from e2bstat.results.prediction import Prediction, SubgroupPrediction
 from e2bstat.rows.blocks import Array
-from e2bstat.summaries.subgroups import stacked
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,17 +42,11 @@ class SubgroupShift(SubgroupPrediction):
     @property
     def clipped(self) -> pd.Series:
         """Each subgroup's `clipped`, indexed by subgroup and value."""
-        found: Any = self.predictions
-        return stacked({label: pd.Series(each.clipped, each.doses) for label, each in found.items()}, self.by)
+        return self._stacked("clipped")
 
 
-class MovedDoses(ABC):
-    analysis: Analysis
-
-    @property
-    @abstractmethod
-    def parts(self) -> tuple[Any, ...]:
-        """The fits behind the curve: one, or one for each imputed data set."""
+class ShiftEffects(CurveEstimates):
+    """Each effect is estimated in every imputed data set, and then pooled by Rubin's rules."""
 
     def shift(
         self,
@@ -98,24 +90,24 @@ class MovedDoses(ABC):
         >>> fit.shift(by=0).predicted_mean
         array([0.])
         """
-        refuse_unknown(unknown, MovedDoses.shift)
+        refuse_unknown(unknown, ShiftEffects.shift)
         one_of("scale", scale, targets.COMPARISONS)
         flag("extrapolate", extrapolate)
         rule, values = read_rule({"by": by, "times": times, "at_most": at_most, "at_least": at_least})
-        found, links = [], []
+        changes, links = [], []
         for part in self.parts:
-            fit = part._modelled("shift")
+            fit = part._default_fit("shift")
             if rule == "times":
                 require_plain_dose(fit.study.labels, values[0])
             for value in () if extrapolate else values.tolist():
-                part._overlap.require_support(rule, value, fit.study.labels.dose)
+                part._evidence.overlap.require_support(rule, value, fit.study.labels.dose)
             moves = [Shift(rule, value, part.dose_range) for value in values]
-            found.append(_changes(fit, moves))
+            changes.append(_changes(fit, moves))
             links.append(_link(fit))
         index = pd.Index(values, name=rule)
-        compared = [_compared(each, index, scale, widest_link(links)) for each in found]
-        clipped = np.mean([each.clipped for each in found], axis=0)
-        return ShiftPrediction(index, *_pooled(compared, found), clipped=clipped)
+        effects = [_against_observed(change, index, scale, widest_link(links)) for change in changes]
+        clipped = np.mean([change.clipped for change in changes], axis=0)
+        return ShiftPrediction(index, *_rubins_rules(effects, changes), clipped=clipped)
 
     def average_slope(self) -> Prediction:
         """The mean over the rows of each row's slope at its own dose, on the outcome's scale.
@@ -127,12 +119,13 @@ class MovedDoses(ABC):
         Prediction
             With one line.
         """
-        found = [_changes(part._modelled("average_slope"), [Slope()]) for part in self.parts]
-        slopes = [Target(each.values, each.loadings, "identity") for each in found]
-        return Prediction(pd.Index([self.analysis.dose], name="term"), *_pooled(slopes, found))
+        changes = [_changes(part._default_fit("average_slope"), [Slope()]) for part in self.parts]
+        slopes = [Target(change.values, change.loadings, "identity") for change in changes]
+        return Prediction(pd.Index([self.analysis.dose], name="term"), *_rubins_rules(slopes, changes))
 
 
 def _changes(fit: Fit, moves: Sequence[Move]) -> Changes:
+    """The change in the mean outcome under each move, with its error."""
     rows, adjustment = fit.weighting.rows, fit.weighting.adjustment
     if adjustment is None or fit.weighting.absorbed is not None:
         return changes_on_link(fit, moves)
@@ -147,25 +140,25 @@ def _link(fit: Fit) -> str:
     return adjustment.posterior.model.family.link_name
 
 
-def _compared(changes: Changes, index: pd.Index, scale: str, link: str) -> Target:
-    """The means after the moves against the mean as it is. Gradients are in independent standard normals."""
-    now = Target(np.array([changes.mean]), changes.mean_loadings[None], "identity")
-    after = Target(now.values + changes.values, now.gradient + changes.loadings, "identity")
+def _against_observed(changes: Changes, index: pd.Index, scale: str, link: str) -> Target:
+    """The means after the moves against the observed mean. Gradients are in independent standard normals."""
+    observed = Target(np.array([changes.mean]), changes.mean_loadings[None], "identity")
+    after = Target(observed.values + changes.values, observed.gradient + changes.loadings, "identity")
     if scale == "odds_ratio" and link != "logit":
         raise ValueError('scale="odds_ratio" compares risks, so it needs a 0/1 outcome. Use scale="ratio".')
-    bounds, means = LINKS[targets.COMPARISONS[scale]], np.r_[now.values, after.values]
+    bounds, means = LINKS[targets.COMPARISONS[scale]], np.r_[observed.values, after.values]
     for place in np.flatnonzero((means <= bounds.lower) | (means >= bounds.upper))[:1]:
         which = f"mean outcome with {index.name} = {index[place - 1]:g}" if place else "observed mean outcome"
         raise ValueError(
             f'scale="{scale}" needs means between {bounds.lower:g} and {bounds.upper:g}, but the '
             f'{which} is {means[place]:.4g}. Use scale="difference".'
         )
-    return targets.compare(after, now, scale, link)
+    return targets.compare(after, observed, scale, link)
 
 
-def _pooled(each: Sequence[Target], found: Sequence[Changes]) -> tuple[Array, Array, Array, str]:
-    """The degrees of freedom, values, loadings and scale of a `Prediction`, by Rubin's rules."""
-    values = [target.values for target in each]
-    complete = np.min([changes.df for changes in found], axis=0)
-    loadings, df = pool_errors(values, [target.gradient for target in each], complete)
-    return df, np.mean(values, axis=0), loadings, each[0].scale
+def _rubins_rules(effects: Sequence[Target], changes: Sequence[Changes]) -> tuple[Array, Array, Array, str]:
+    """The pooled degrees of freedom, values, loadings and scale, as `Prediction` takes them."""
+    values = [effect.values for effect in effects]
+    complete_df = np.min([change.df for change in changes], axis=0)
+    loadings, df = pool_errors(values, [effect.gradient for effect in effects], complete_df)
+    return df, np.mean(values, axis=0), loadings, effects[0].scale

@@ -1,10 +1,7 @@
 """The result of a dose-response fit."""
 
-import math
-import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -18,108 +15,19 @@ from e2bstat.inputs.study import Study
 from e2bstat.records.analysis import Analysis
 from e2bstat.records.fit import Fit
 from e2bstat.results import balance as balance_results
-from e2bstat.results.checks import Checks, not_kept, take_routes
+from e2bstat.results.comparison import estimate_routes
 from e2bstat.results.curve import CurveResults
-from e2bstat.results.overlap import Overlap
+from e2bstat.results.diagnostics import Checks, FitDiagnostics, SavedDiagnostics
 from e2bstat.results.rare_levels import RareLevels
 from e2bstat.results.saving import lacks_rows
-from e2bstat.results.sensitivity import LeftOut, leave_each_out
-from e2bstat.results.steps import by_interval
+from e2bstat.results.sensitivity import LeftOut, Refit, leave_each_out
 from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain, to_plain
 from e2bstat.rows.intercepts import Columns, everyone
-from e2bstat.rows.profile import DoseProfile, describe_doses, dose_range
-from e2bstat.weights.interface import Trained
+from e2bstat.rows.profile import DoseProfile
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-class _Fitted:
-    """What a result knows from the rows. Each part is worked out when first asked for."""
-
-    def __init__(self, fit: Fit, left_out: LeftOut | None = None, checks: Checks | None = None) -> None:
-        self.fit = fit
-        self.checks = checks or Checks()
-        self._by_route: dict[str, Fit] = {}
-        self.trained = fit.weighting.trained
-        self.left_out = left_out
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A fit may hold the user's lambdas and local classes, which plain pickle refuses.
-        import cloudpickle
-
-        return _unpickle_fitted, (cloudpickle.dumps(self.fit), self.left_out, self.checks)
-
-    @cached_property
-    def dose_range(self) -> tuple[float, float]:
-        return dose_range(self.fit.study.rows)
-
-    @cached_property
-    def profile(self) -> DoseProfile:
-        curve, rows = self.fit.curve, self.fit.weighting.rows
-        profile = describe_doses(rows, self.dose_range, curve.basis.point_mass, curve.support)
-        return by_interval(profile, curve.basis, rows) if self.fit.analysis.intervals else profile
-
-    @cached_property
-    def overlap(self) -> Overlap:
-        self.fit.study.require_unchanged()
-        return Overlap.of(self.fit.study, self.dose_range)
-
-    @property
-    def gaps(self) -> tuple[Gap, ...]:
-        return tuple(self.overlap.kinds)
-
-    @cached_property
-    def balance(self) -> Any:
-        return balance_results.describe_weights(self.fit.study, self.fit.weighting)
-
-    @cached_property
-    def default(self) -> Fit:
-        return self.fit.as_default(self.fit.study) if self.fit.as_default else self.fit
-
-    def by_route(self, route: str) -> Fit:
-        if route not in self._by_route:
-            assert self.fit.by_route is not None
-            self._by_route[route] = self.fit.by_route(route)
-        return self._by_route[route]
-
-    def routes(self, dose: float, reference: float, scale: str) -> Routes:
-        def results_by(route: str) -> DoseResponseResults:
-            return DoseResponseResults.from_fit(self.by_route(route))
-
-        return take_routes(self.fit, results_by, everyone, dose, reference, scale)
-
-    def bias_scale(self, dose: float, reference: float, among: Columns = everyone) -> BiasScale:
-        fit, about = self.fit, self.fit.analysis
-        fit.study.require_unchanged()
-        if not (about.confounders and (about.adjusts or about.weighting.supplied)):
-            return bias_scale(fit, None, dose, reference, among)
-        modelled = fit if fit.weighting.adjustment else self.by_route("outcome model")
-        return bias_scale(fit, modelled, dose, reference, among)
-
-
-def _unpickle_fitted(fit: bytes, left_out: LeftOut | None, checks: Checks) -> _Fitted:
-    return _Fitted(pickle.loads(fit), left_out, checks)
-
-
-@dataclass
-class _Loaded:
-    """The same parts, from a record."""
-
-    dose_range: tuple[float, float]
-    profile: DoseProfile
-    gaps: tuple[Gap, ...]
-    balance: Any
-    trained: Trained | None
-    left_out: LeftOut | None
-    checks: Checks
-
-    def routes(self, dose: float, reference: float, scale: str) -> Routes:
-        raise not_kept("compare")
-
-    def bias_scale(self, dose: float, reference: float) -> BiasScale:
-        raise not_kept("robustness")
 
 
 class DoseResponseResults(CurveResults):
@@ -147,41 +55,29 @@ class DoseResponseResults(CurveResults):
     True
     """
 
-    def __init__(self, curve: CurveEstimate, analysis: Analysis, evidence: _Fitted | _Loaded) -> None:
-        self.curve = curve
-        self.analysis = analysis
-        self._evidence = evidence
+    def __init__(
+        self, curve: CurveEstimate, analysis: Analysis, evidence: FitDiagnostics | SavedDiagnostics
+    ) -> None:
+        self.curve, self.analysis, self._evidence = curve, analysis, evidence
 
     @classmethod
     def from_fit(cls, fit: Fit) -> "DoseResponseResults":
         """Wrap a finished fit, without a pass over its rows."""
-        return cls(fit.curve, fit.analysis, _Fitted(fit))
+        return cls(fit.curve, fit.analysis, FitDiagnostics(fit))
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "DoseResponseResults":
         """The inverse of `to_record`."""
-        loaded = _Loaded(
-            from_plain(tuple[float, ...], record["dose_range"]),
-            from_plain(DoseProfile, record["profile"]),
-            from_plain(tuple[Gap, ...], record.get("gaps", ())),
-            balance_results.from_record(record["balance"]),
-            from_plain(Trained | None, record["trained"]),
-            from_plain(LeftOut | None, record["left_out"]),
-            from_plain(Checks, record.get("checks", {})),
+        parts = {part.name: record[part.name] for part in fields(SavedDiagnostics) if part.name in record}
+        saved = from_plain(
+            SavedDiagnostics, parts | {"balance": balance_results.from_record(record["balance"])}
         )
-        loaded.checks.require_sound()
         curve, analysis = from_plain(CurveEstimate, record["curve"]), from_plain(Analysis, record["analysis"])
-        soundness.check_curve(curve, analysis, loaded.profile, loaded.dose_range)
-        soundness.require(all(-math.inf < gap.low <= gap.high < math.inf for gap in loaded.gaps), "gaps")
-        for refits in loaded.left_out.refits.values() if loaded.left_out else ():
-            soundness.require(len(refits) == 1, "refits")
-            soundness.check_function(refits[0].basis, refits[0].params, refits[0].link)
-        return cls(curve, analysis, loaded)
+        soundness.check_curve(curve, analysis, saved.profile, saved.dose_range)
+        return cls(curve, analysis, saved)
 
     def _record(self, rows: bool) -> dict[str, Any]:
-        trained = self._evidence.trained if rows else None
-        rare = RareLevels() if rows and self.holds_rows else self.balance._evidence.rare
-        left_out = self._evidence.left_out
+        trained, refits, rare = self._evidence.trained if rows else None, self._refits, self._withheld(rows)
         parts = {
             "kind": "dose_response",
             "analysis": replace(self.analysis, notes=rare.redacted(self.analysis.notes)),
@@ -190,20 +86,25 @@ class DoseResponseResults(CurveResults):
             "profile": self.profile,
             "gaps": self.gaps,
             "trained": trained and replace(trained, network=None),
-            "left_out": left_out and left_out.withholding(rare.confounders),
-            "checks": self._checks.withholding(rare),
+            "left_out": refits and refits.without(rare.confounders),
+            "checks": self._checks.without(rare),
         }
         return {**to_plain(parts), "balance": self.balance._record(rows)}
 
+    def _withheld(self, rows: bool) -> RareLevels:
+        """The rare levels whose figures a record leaves out: none, if it holds the rows."""
+        return RareLevels() if rows and self.holds_rows else self.balance._evidence.rare
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Rows on Dask belong to a cluster, so such a result travels as its record.
-        if isinstance(self._evidence, _Fitted) and not self._evidence.fit.study.in_memory:
+        if self._study is not None and not self._study.in_memory:
             return type(self).from_record, (self._record(rows=True),)
         return type(self), (self.curve, self.analysis, self._evidence)
 
     @property
     def _study(self) -> Study | None:
-        return self._evidence.fit.study if isinstance(self._evidence, _Fitted) else None
+        """The data; None once loaded."""
+        return self._evidence.fit.study if isinstance(self._evidence, FitDiagnostics) else None
 
     @property
     def dose_range(self) -> tuple[float, float]:
@@ -218,10 +119,6 @@ class DoseResponseResults(CurveResults):
         return self._evidence.gaps
 
     @property
-    def parts(self) -> tuple["DoseResponseResults", ...]:
-        return (self,)
-
-    @property
     def balance(self) -> Any:
         """The weights' diagnostics, as a `BalanceResults`."""
         return self._evidence.balance
@@ -230,10 +127,6 @@ class DoseResponseResults(CurveResults):
     def weights(self) -> Any:
         """The final weights, of mean one, aligned with the input's rows."""
         return self.balance.weights
-
-    @property
-    def holds_rows(self) -> bool:
-        return self.balance.holds_rows
 
     @property
     def ess(self) -> float:
@@ -245,11 +138,6 @@ class DoseResponseResults(CurveResults):
         """The torch module that gives the log base weights; None under other methods, and once loaded."""
         return self._evidence.trained and self._evidence.trained.network
 
-    @property
-    def can_leave_out(self) -> bool:
-        """Whether `sensitivity` has its refits, or the data to make them."""
-        return isinstance(self._evidence, _Fitted) or self._evidence.left_out is not None
-
     def balance_table(self) -> pd.DataFrame:
         """Each term's correlation with the dose, before and after weighting.
 
@@ -259,62 +147,6 @@ class DoseResponseResults(CurveResults):
             A row for each term, with the columns of `BalanceResults.table`.
         """
         return self.balance.table()
-
-    def _modelled(self, call: str) -> Fit:
-        """The default spline on these rows, for the method `call`."""
-        if not isinstance(self._evidence, _Fitted):
-            raise ValueError(
-                f"{call}() needs the rows' outcomes and confounders, which a result that was saved or "
-                "converted does not hold. Fit the model again, and call it on that fit."
-            )
-        study = self._evidence.fit.study
-        study.require_unchanged()
-        if self.analysis.weighting.supplied and not study.labels.terms:
-            raise ValueError(
-                f"{call}() cannot use weights given as method. Name the confounders behind them."
-            )
-        try:
-            return self._evidence.default
-        except ValueError as error:
-            first = f'{call}() is read off the spline of method="e2b", which cannot be fitted as it stands.'
-            error.args = (f"{first} Fit that yourself, heeding its error: {error.args[0]}", *error.args[1:])
-            raise
-
-    @property
-    def _overlap(self) -> Overlap:
-        assert isinstance(self._evidence, _Fitted)
-        return self._evidence.overlap
-
-    def left_out(self) -> LeftOut:
-        evidence = self._evidence
-        if isinstance(evidence, _Fitted) and evidence.left_out is None:
-            evidence.left_out = leave_each_out(evidence.fit) if self.analysis.adjusts else LeftOut({}, {})
-        if evidence.left_out is None:
-            raise ValueError(
-                "sensitivity() refits the model, and a loaded result holds no data. Call sensitivity() "
-                f"before {spelt('save()', r='saving or converting')}, which then keeps the refits. "
-                "e_value() works without them."
-            )
-        return evidence.left_out
-
-    @property
-    def _checks(self) -> Checks:
-        return self._evidence.checks
-
-    def _routes(self, dose: float, reference: float, scale: str) -> Routes:
-        evidence, asked = self._evidence, (dose, reference, scale)
-        known = {(each.dose, each.reference, each.scale): each for each in evidence.checks.routes}
-        if asked not in known:
-            known[asked] = evidence.routes(*asked)
-            evidence.checks = replace(evidence.checks, routes=tuple(known.values()))
-        return known[asked]
-
-    def _bias_scale(self, dose: float, reference: float) -> BiasScale:
-        evidence = self._evidence
-        known = {(each.dose, each.reference): each for each in evidence.checks.scales}
-        found = known.pop((dose, reference), None) or evidence.bias_scale(dose, reference)
-        evidence.checks = replace(evidence.checks, scales=(*known.values(), found))
-        return found
 
     def plot_base_weights(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the learned log base weights against the log density and log conditional density of the dose.
@@ -336,3 +168,88 @@ class DoseResponseResults(CurveResults):
                 f'method="{self.analysis.method}" learns no base weights. Fit with method="e2b" to plot them.'
             )
         return draw_base_weights(self._evidence.trained, self.analysis.dose, ax)
+
+    def _default_fit(self, call: str) -> Fit:
+        """The default estimator on these rows, which the method `call` needs."""
+        if not isinstance(self._evidence, FitDiagnostics):
+            raise ValueError(
+                f"{call}() needs the rows' outcomes and confounders, which a result that was saved or "
+                "converted does not hold. Fit the model again, and call it on that fit."
+            )
+        study = self._evidence.fit.study
+        study.require_unchanged()
+        if self.analysis.weighting.supplied and not study.labels.terms:
+            raise ValueError(
+                f"{call}() cannot use weights given as method. Name the confounders behind them."
+            )
+        try:
+            return self._evidence.default
+        except ValueError as error:
+            first = f'{call}() is read off the spline of method="e2b", which cannot be fitted as it stands.'
+            error.args = (f"{first} Fit that yourself, heeding its error: {error.args[0]}", *error.args[1:])
+            raise
+
+    @property
+    def _refits(self) -> LeftOut | None:
+        """Those that `sensitivity` has made so far."""
+        return self._evidence.left_out
+
+    @property
+    def _checks(self) -> Checks:
+        return self._evidence.checks
+
+    def _leave_each_out(self) -> LeftOut:
+        """The refits without each confounder, which are made once."""
+        if self._refits is None and isinstance(self._evidence, FitDiagnostics):
+            self._make_refits(self._evidence.fit)
+        if (refits := self._refits) is None:
+            raise ValueError(
+                "sensitivity() refits the model, and a loaded result holds no data. Call sensitivity() "
+                f"before {spelt('save()', r='saving or converting')}, which then keeps the refits. "
+                "e_value() works without them."
+            )
+        return refits
+
+    def _routes(self, dose: float, reference: float, scale: str) -> Routes:
+        """A contrast by the other routes of `compare`, which is computed once."""
+        for known in self._checks.routes:
+            if (known.dose, known.reference, known.scale) == (dose, reference, scale):
+                return known
+        fit = self._with_rows("compare").fit
+        routes = estimate_routes(fit, self._by_route, self._population(), dose, reference, scale)
+        self._checks.routes += (routes,)
+        return routes
+
+    def _bias_scale(self, dose: float, reference: float) -> BiasScale:
+        """How omitted-variable bias grows with a confounder's strength. It is kept as the latest check."""
+        known = {(old.dose, old.reference): old for old in self._checks.scales}
+        if (scale := known.pop((dose, reference), None)) is None:
+            evidence, about, modelled = self._with_rows("robustness"), self.analysis, None
+            fit = evidence.fit
+            fit.study.require_unchanged()
+            if about.confounders and (about.adjusts or about.weighting.supplied):
+                modelled = fit if fit.weighting.adjustment else evidence.by_route("outcome model")
+            scale = bias_scale(fit, modelled, dose, reference, self._population())
+        self._checks.scales = (*known.values(), scale)
+        return scale
+
+    def _with_rows(self, call: str) -> FitDiagnostics:
+        """The diagnostics that have the rows, which the method `call` needs."""
+        if not isinstance(self._evidence, FitDiagnostics):
+            raise ValueError(
+                f"{call}() needs the rows, and a loaded result holds none. Call it for this contrast before "
+                f"{spelt('save()', r='saving or converting')}, which then keeps the answer."
+            )
+        return self._evidence
+
+    # The curve at one value of a modifier overrides these three.
+
+    def _make_refits(self, fit: Fit) -> None:
+        self._evidence.left_out = LeftOut(*leave_each_out(fit, lambda study: (Refit(*fit.refit(study)),)))
+
+    def _by_route(self, route: str) -> "DoseResponseResults":
+        return DoseResponseResults.from_fit(self._with_rows("compare").by_route(route))
+
+    def _population(self) -> Columns:
+        """The factors on the rows' weights that give the population which the curve is for."""
+        return everyone

@@ -1,6 +1,6 @@
 """The results of `by=`: a curve for each subgroup, built and saved together."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,6 @@ import pandas as pd
 from e2bstat.inference import joint, two_way
 from e2bstat.inputs.messages import spelt
 from e2bstat.records.fit import Fit
-from e2bstat.results.curve import CurveResults
 from e2bstat.results.curve_family import CurveFamily, read_members
 from e2bstat.results.single import DoseResponseResults
 from e2bstat.results.storage import soundness
@@ -49,48 +48,37 @@ class SubgroupResults(CurveFamily):
     """
 
     _noun, _where, _shared = "subgroup", "In the subgroup", "clusters"
-
-    def __init__(
-        self,
-        results: Mapping[Any, CurveResults],
-        by: str,
-        shared_clusters: bool,
-        order: Array | None = None,
-        crossed: joint.Crossed = (),
-    ) -> None:
-        super().__init__(results, by, shared_clusters, crossed)
-        self._order = order  # puts the subgroups' rows, end to end, back in the input's order
+    _order: Array | None = None  # puts the subgroups' rows, end to end, back in the input's order
 
     @classmethod
     def from_fits(
         cls, fits: Mapping[Any, Fit], *, by: str = "subgroup", shared_clusters: bool = True
     ) -> "SubgroupResults":
         """Wrap finished fits. `shared_clusters` says whether two subgroups may be dependent."""
-        results = {label: DoseResponseResults.from_fit(fit) for label, fit in fits.items()}
-        clustered = any(np.isfinite(fit.study.design.df) for fit in fits.values())
-        positions = [fit.study.positions for fit in fits.values() if fit.study.positions is not None]
-        order = np.argsort(np.concatenate(positions), kind="stable") if positions else None
-        totals = [_totals(fit) for fit in fits.values() if fit.totals and shared_clusters and clustered]
-        if len(totals) < len(fits):
-            return cls(results, by, shared_clusters and clustered, order)
-        crossed = joint.crossed(totals)
-        return cls(results, by, crossed is not None, order, () if crossed is None else (crossed,))
+        dependent = shared_clusters and any(np.isfinite(fit.study.design.df) for fit in fits.values())
+        crossed: joint.Crossed = ()
+        if dependent and all(fit.totals for fit in fits.values()):
+            covariance = joint.crossed([_totals(fit) for fit in fits.values()])
+            dependent, crossed = (False, ()) if covariance is None else (True, (covariance,))
+        family = cls(
+            {label: DoseResponseResults.from_fit(fit) for label, fit in fits.items()}, by, dependent, crossed
+        )
+        if positions := [fit.study.positions for fit in fits.values() if fit.study.positions is not None]:
+            family._order = np.argsort(np.concatenate(positions), kind="stable")
+        return family
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any], read: Callable[[Any], CurveResults]) -> "SubgroupResults":
-        """The inverse of `to_record`, given the reader of one subgroup's record."""
-        members, crossed = read_members(record, "subgroups", read)
-        results = dict(zip(index_from_plain(record["labels"]), members, strict=True))
-        soundness.require(len(members) == len(results), "subgroups")
-        order = from_plain(Array | None, record["order"])
-        soundness.check_order(order, sum(member.nobs for member in members))
-        return cls(
-            results,
-            str(record["by"]),
-            bool(record["shared_clusters"]),
-            order if order is None else order.astype(int),
-            crossed,
-        )
+    def from_record(cls, record: Mapping[str, Any]) -> "SubgroupResults":
+        """The inverse of `to_record`."""
+        members, crossed = read_members(record, "subgroups")
+        curves = dict(zip(index_from_plain(record["labels"]), members, strict=True))
+        soundness.require(len(members) == len(curves), "subgroups")
+        family = cls(curves, str(record["by"]), bool(record["shared_clusters"]), crossed)
+        if (order := from_plain(Array | None, record["order"])) is not None:
+            soundness.require(order.shape == (family.nobs,), "order of rows")
+            soundness.require((np.sort(order) == np.arange(family.nobs)).all(), "order of rows")
+            family._order = order.astype(int)
+        return family
 
     def _record(self, rows: bool) -> dict[str, Any]:
         return {
@@ -116,7 +104,7 @@ class SubgroupResults(CurveFamily):
     @property
     def weights(self) -> Any:
         """The weights in the order of the input's rows. Their mean is one within each subgroup."""
-        parts = [each.weights for each in self.values() if isinstance(each, DoseResponseResults)]
+        parts = [fit.weights for fit in self.values() if isinstance(fit, DoseResponseResults)]
         if self._order is None:
             raise ValueError(
                 "These subgroups have no one column of weights. Take each one's from "
@@ -130,11 +118,11 @@ class SubgroupResults(CurveFamily):
 
 
 def _totals(fit: Fit) -> Totals:
-    """Each subgroup numbers its own clusters, so their labels become the keys."""
+    """The terms of a fit's covariance, keyed by cluster label since each subgroup numbers its own."""
     assert fit.totals is not None
     totals, study = fit.totals(), fit.study
     if study.design.two_way:
         return two_way.labelled(totals, study)
-    return (
-        totals if study.design.survey else replace(totals, keys=np.asarray(study.roles["groups"][0].levels))
-    )
+    if study.design.survey:
+        return totals
+    return replace(totals, keys=np.asarray(study.roles["groups"][0].levels))

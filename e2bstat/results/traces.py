@@ -15,7 +15,6 @@ from e2bstat.summaries.summary import dose_name
 
 def trace_of(
     results: CurveEstimates,
-    *,
     reference: float | None = None,
     scale: str = "difference",
     slope: bool = False,
@@ -23,23 +22,23 @@ def trace_of(
     alpha: float = 0.05,
     simultaneous: bool = False,
 ) -> Trace:
-    """The arguments are those of `plot`."""
+    """The line, band and axes that `plot` draws under these arguments."""
     about, curve = results.analysis, results.curve
-    _check(results, reference, scale, slope)
+    _check_options(results, reference, scale, slope)
     grid, points = _doses_to_draw(results, limits)
     if slope:
-        found = results.derivative(grid)
+        estimates = results.derivative(grid)
         axis = Axis(f"Slope of {about.quantity.replace('mean of', 'mean', 1)} in {about.dose}", null=0.0)
     elif reference is None:
-        found = results.get_prediction(np.r_[grid, points])
+        estimates = results.get_prediction(np.r_[grid, points])
         axis = Axis(about.quantity_label, curve.scale.lower, curve.scale.upper)
     else:
         (reference,) = read_doses(reference, about.dose, results.dose_range, False).tolist()
         if len(grid) and grid[0] <= reference <= grid[-1]:
             grid = np.union1d(grid, reference)  # where the band closes
-        found = results.contrast(np.r_[grid, points], reference, scale)
+        estimates = results.contrast(np.r_[grid, points], reference, scale)
         axis = comparison_axis(scale, about, f"{about.among} against {about.dose} = {dose_name(reference)}")
-    trace = _traced(results, found, len(grid), axis, alpha, simultaneous)
+    trace = _traced(results, estimates, len(grid), axis, alpha, simultaneous)
     outlying = float(results.profile.binned[0, [0, -1]].sum()) if limits is None else 0.0
     return replace(trace, reference=reference, outlying=outlying, gaps=results.gaps)
 
@@ -56,7 +55,7 @@ def trace_between(
     simultaneous: bool = False,
 ) -> Trace:
     """The `estimate` of a comparison of two curves, where both would be drawn."""
-    drawn = [_doses_to_draw(each, limits) for each in (first, second)]
+    drawn = [_doses_to_draw(curve, limits) for curve in (first, second)]
     line, points = (np.union1d(*kind) for kind in zip(*drawn, strict=True))
     for grid, alone in drawn:
         low, high = grid.min(initial=np.inf), grid.max(initial=-np.inf)
@@ -65,13 +64,14 @@ def trace_between(
     line = np.setdiff1d(line, points)
     if not len(line) + len(points):
         raise ValueError("The two curves share no doses to draw. Pass limits that both cover.")
-    found = estimate(np.r_[line, points])
+    estimates = estimate(np.r_[line, points])
     axis = comparison_axis(scale, first.analysis, against)
-    return replace(_traced(first, found, len(line), axis, alpha, simultaneous), gaps=first.gaps + second.gaps)
+    trace = _traced(first, estimates, len(line), axis, alpha, simultaneous)
+    return replace(trace, gaps=first.gaps + second.gaps)
 
 
 def _doses_to_draw(results: CurveEstimates, limits: tuple[float, float] | None) -> tuple[Array, Array]:
-    """The doses of the line, and those that stand alone."""
+    """The doses along the line, and those drawn as points: a point mass, or the values of a discrete dose."""
     grids.check_limits(limits)
     if limits is not None:
         return grids.between(results.curve, *limits)
@@ -80,13 +80,13 @@ def _doses_to_draw(results: CurveEstimates, limits: tuple[float, float] | None) 
 
 
 def _traced(
-    results: CurveEstimates, found: Prediction, joined: int, axis: Axis, alpha: float, simultaneous: bool
+    results: CurveEstimates, estimates: Prediction, on_line: int, axis: Axis, alpha: float, simultaneous: bool
 ) -> Trace:
-    """The first `joined` of the estimates make the line."""
-    table = found.summary_frame(alpha, simultaneous)
+    """A figure in which the first `on_line` estimates make the line, and the rest are points."""
+    table = estimates.summary_frame(alpha, simultaneous)
     return Trace(
-        line=table.iloc[:joined],
-        points=table.iloc[joined:],
+        line=table.iloc[:on_line],
+        points=table.iloc[on_line:],
         dose=results.analysis.dose,
         axis=axis,
         band=band_name(alpha, simultaneous),
@@ -97,7 +97,7 @@ def _traced(
     )
 
 
-def _check(results: CurveEstimates, reference: float | None, scale: str, slope: bool) -> None:
+def _check_options(results: CurveEstimates, reference: float | None, scale: str, slope: bool) -> None:
     if reference is None and scale != "difference":
         raise ValueError(f"scale={scale!r} is that of a contrast. Pass a reference dose too.")
     if reference is not None and np.size(reference) != 1:

@@ -29,11 +29,12 @@ def save(record: Mapping[str, Any], path: str | PathLike[str]) -> None:
     """Write a result's record. The file at `path` is replaced whole or not at all."""
     arrays: list[Array] = []
 
-    def set_aside(value: Any) -> Any:
+    def encoded(value: Any) -> Any:
+        """The value as JSON, with a number in place of each array, which is added to `arrays`."""
         if isinstance(value, Mapping):
-            return {name: set_aside(item) for name, item in value.items()}
+            return {name: encoded(item) for name, item in value.items()}
         if isinstance(value, list | tuple):
-            return [set_aside(item) for item in value]
+            return [encoded(item) for item in value]
         if isinstance(value, float) and not math.isfinite(value):
             return {_NUMBER: str(value)}
         if not isinstance(value, np.ndarray):
@@ -41,7 +42,7 @@ def save(record: Mapping[str, Any], path: str | PathLike[str]) -> None:
         arrays.append(value)
         return {_ARRAY: len(arrays) - 1}
 
-    manifest = json.dumps({"format": FORMAT, "record": set_aside(record)}, allow_nan=False)
+    manifest = json.dumps({"format": FORMAT, "record": encoded(record)}, allow_nan=False)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), manifest)
         for place, array in enumerate(arrays):
@@ -71,6 +72,7 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
 
 
 def located(path: str | PathLike[str]) -> Path:
+    """The absolute path, with ~ and links resolved."""
     return Path(path).expanduser().resolve()
 
 
@@ -81,7 +83,7 @@ def replacing(path: str | PathLike[str]) -> Iterator[IO[bytes]]:
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
     if target.exists():
-        # Renaming asks leave of the folder alone, and would replace a read-only file or a device.
+        # Renaming needs only the folder's permission, so it would replace a read-only file or a device.
         if not (target.is_file() or target.is_dir()):
             raise OSError(f"Cannot write {path}: it is no ordinary file.")
         target.open("ab").close()
@@ -120,6 +122,7 @@ DAMAGE = (
 
 
 def _record(archive: zipfile.ZipFile) -> dict[str, Any]:
+    """The record in an open archive, in today's format."""
     manifest = _member(archive, MANIFEST)
     version = json.loads(manifest)["format"]
     if version > FORMAT:

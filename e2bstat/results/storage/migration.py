@@ -11,7 +11,7 @@ _LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}
 
 
 def from_format_1(record: dict[str, Any]) -> dict[str, Any]:
-    """Nothing is lost: the rows' weights stay, and so does what the summary said of the intervals."""
+    """The record in today's format. It keeps the rows' weights, and the summary's words on the intervals."""
     match record["kind"]:
         case "balance":
             return _balance(record)
@@ -53,6 +53,7 @@ def _curve(curve: dict[str, Any], link: str) -> dict[str, Any]:
 
 
 def _wording(analysis: dict[str, Any]) -> str:
+    """How format 1's summary described the covariance."""
     method, cov_type, smoothed = analysis["method"], analysis["cov_type"], analysis["smoothed"]
     modelled = method == "e2b" or analysis["doubly_robust"]
     if cov_type == "bootstrap":

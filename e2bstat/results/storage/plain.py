@@ -11,7 +11,7 @@ from e2bstat.rows.blocks import Array
 
 
 def to_plain(value: Any) -> Any:
-    """Take a record apart."""
+    """A frozen record as nested dicts and lists."""
     if is_dataclass(value):
         return {field.name: to_plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Mapping):

@@ -19,17 +19,19 @@ HIGHEST_DEGREE = 30
 
 
 def require(holds: object, part: str) -> None:
+    """Refuse a record unless a condition on this part of it holds."""
     if not holds:
         raise ValueError(f"its {part} cannot be right")
 
 
 def check_function(basis: Basis, params: Array, link: str) -> None:
+    """Check that a basis, its parameters and a link make a function of the dose."""
     knots, degree = basis.knots, basis.degree
     require(0 <= degree <= HIGHEST_DEGREE and 2 * degree + 2 <= len(knots) <= MOST_KNOTS, "degree")
-    require(_is(knots, len(knots)) and (np.diff(knots) >= 0).all(), "knots")
+    require(_finite(knots, len(knots)) and (np.diff(knots) >= 0).all(), "knots")
     require(knots[degree] < knots[-degree - 1], "knots")
-    require(_is(basis.transform, len(knots) - degree - 1, basis.transform.shape[-1]), "basis")
-    require(_is(params, basis.size) and link in LINKS, "curve")
+    require(_finite(basis.transform, len(knots) - degree - 1, basis.transform.shape[-1]), "basis")
+    require(_finite(params, basis.size) and link in LINKS, "curve")
 
 
 def check_curve(curve: CurveEstimate, about: Analysis, profile: DoseProfile, ends: tuple[float, ...]) -> None:
@@ -37,13 +39,14 @@ def check_curve(curve: CurveEstimate, about: Analysis, profile: DoseProfile, end
     size = curve.basis.size
     require(curve.parts and all(part.covariance.shape == (size, size) for part in curve.parts), "covariance")
     shares = curve.parts[0].shares
-    require(curve.df > 0 and (shares is None or _is(shares, len(shares), size, size)), "degrees of freedom")
+    require(
+        curve.df > 0 and (shares is None or _finite(shares, len(shares), size, size)), "degrees of freedom"
+    )
     for contrasts in (curve.flat, curve.linear):
-        require(
-            contrasts.values.ndim == 1 and contrasts.covariance.shape == contrasts.values.shape * 2, "tests"
-        )
-    require(curve.support is None or _is(curve.support, len(curve.support)), "doses")
-    require(_is(np.array(ends), 2) and ends[0] <= ends[1], "range of doses")
+        shape = contrasts.values.shape
+        require(len(shape) == 1 and contrasts.covariance.shape == shape * 2, "tests")
+    require(curve.support is None or _finite(curve.support, len(curve.support)), "doses")
+    require(_finite(np.array(ends), 2) and ends[0] <= ends[1], "range of doses")
     require(about.method in METHODS and about.family in FAMILIES, "method or family")
     require(len(about.param_names) == size and about.rows > 0, "description")
     require(len(about.intervals) == (0 if curve.basis.degree else len(curve.basis.knots) - 1), "degree")
@@ -52,9 +55,9 @@ def check_curve(curve: CurveEstimate, about: Analysis, profile: DoseProfile, end
 
 def check_surface(surface: Surface) -> None:
     basis = surface.basis
-    for each in (basis.dose, basis.modifier):
-        check_function(each, np.zeros(each.size), surface.link)
-    require(_is(surface.coefficients, basis.size), "surface")
+    for margin in (basis.dose, basis.modifier):
+        check_function(margin, np.zeros(margin.size), surface.link)
+    require(_finite(surface.coefficients, basis.size), "surface")
     check_function(surface.shown, surface.params(basis.modifier.knots[0]), surface.link)
 
 
@@ -69,24 +72,22 @@ def check_balance(stored: Stored, index: pd.Index | None) -> None:
         require(stored.covariance is not None and stored.covariance.shape == shape * 2, "multipliers")
     for column in (stored.weights, stored.weights_se, index):
         require(column is None or column.shape == (rows,), "weights")
-    require(stored.middle_weights is None or _is(stored.middle_weights, 3), "weights")
+    require(stored.middle_weights is None or _finite(stored.middle_weights, 3), "weights")
     _check_profile(stored.profile)
-
-
-def check_order(order: Array | None, rows: int) -> None:
-    if order is not None:
-        require(order.shape == (rows,) and (np.sort(order) == np.arange(rows)).all(), "order of rows")
 
 
 def _check_profile(profile: DoseProfile) -> None:
     edges, points = len(profile.edges), len(profile.points)
-    require(edges > 1 and _is(profile.edges, edges) and _is(profile.binned, 3, edges + 1), "histogram")
-    require(_is(profile.points, points) and _is(profile.at_points, 3, points), "histogram")
-    require(_is(profile.landmarks, max(len(profile.landmarks), 1)) and _is(profile.typical, 2), "doses")
+    require(
+        edges > 1 and _finite(profile.edges, edges) and _finite(profile.binned, 3, edges + 1), "histogram"
+    )
+    require(_finite(profile.points, points) and _finite(profile.at_points, 3, points), "histogram")
+    landmarks = profile.landmarks
+    require(_finite(landmarks, max(len(landmarks), 1)) and _finite(profile.typical, 2), "doses")
     require(np.isfinite([profile.middle, profile.bend]).all(), "doses")
-    require(_is(profile.weight_counts, len(WEIGHT_EDGES) - 1) and profile.weight_counts.any(), "weights")
+    require(_finite(profile.weight_counts, len(WEIGHT_EDGES) - 1) and profile.weight_counts.any(), "weights")
 
 
-def _is(array: Array, *shape: int) -> bool:
+def _finite(array: Array, *shape: int) -> bool:
     """Whether it is finite and of that shape."""
     return array.shape == shape and bool(np.isfinite(array).all())
