@@ -124,7 +124,7 @@ def test_a_near_copy_of_the_dose_is_refused_even_where_some_weights_would_balanc
 
 def test_a_wide_problem_with_a_one_sided_level_is_refused_without_a_solve(sample, monkeypatch):
     monkeypatch.setattr("e2bstat.balance.problem.WIDE", 0)
-    monkeypatch.setattr("e2bstat.balance.problem.solve", None)
+    monkeypatch.setattr("e2bstat.balance.problem.solve_dual", None)
     assert refusal(Balance.from_formula(FORMULA, with_level(sample, 3))).terms == ("region[isle]",)
 
 

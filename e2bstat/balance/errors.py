@@ -6,6 +6,13 @@ from collections.abc import Sequence
 class BalanceError(ValueError):
     """No weights meet the balance constraints.
 
+    Parameters
+    ----------
+    message : str
+        The cause and the remedy.
+    terms, tolerance : optional
+        The attributes below.
+
     Attributes
     ----------
     terms : tuple of str

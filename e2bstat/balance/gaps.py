@@ -1,15 +1,15 @@
-"""The doses that some kind of row never gets, although many other rows do.
+"""Violations of positivity: ranges of doses that some kind of row never gets, although many other rows do.
 
-A kind is a level of a factor or two-valued column, or the third of the rows at either end of the dose that a
-linear regression expects. It needs m ≥ 10 rows. A stretch of doses with none of them and a share q of all the
-rows is a gap when:
+A kind is a level of a factor or two-valued column, or the lowest or highest third of the rows by the dose
+that a linear regression expects. It needs m ≥ 10 rows. An interval of doses with none of them and a share q
+of all the rows is a gap when:
 
 - had the dose been randomised, the chance of any such gap would be under 1%;
 - q is at least √(3/m), which passes over tails that ordinary confounding only thins; and
 - q is at least 1% at an end of the doses, or 10% between them.
 
 A hole in all the doses is a gap too, whose kind is "any confounders". It must span a tenth of the range
-between the 1% and 99% quantiles, and be wider than the spacing of the doses beside it explains. The stretch
+between the 1% and 99% quantiles, and be wider than the spacing of the doses beside it explains. The interval
 beside a point mass is not counted.
 """
 
@@ -20,9 +20,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from e2bstat.balance.histograms import DoseBins
-from e2bstat.balance.levels import Level, all_factors, find_levels, two_valued
-from e2bstat.balance.moments import MomentFunctions
-from e2bstat.balance.step import lifted, solve_positive
+from e2bstat.balance.levels import all_factors, find_levels
+from e2bstat.balance.moments import MomentFunctions, two_valued
+from e2bstat.balance.step import solve_positive, with_ridge
 from e2bstat.inputs.messages import listing
 from e2bstat.inputs.study import Study
 from e2bstat.rows.blocks import Array, Block
@@ -30,14 +30,16 @@ from e2bstat.rows.holes import FALSE_ALARMS, find_holes
 
 SAMPLE_ROWS = 20_000  # that the expected dose is fitted to, which bounds the time
 LEAST_ROWS = 10  # of a kind, so that the ends of its doses describe a group and not a person
-LEAST_SHARE = 0.01  # of all the rows, in a gap at one end of the doses
-LEAST_INNER_SHARE = 0.1  # in one between them: a curve bridges a narrow gap
+MIN_SHARE = 0.01  # of all the rows, in a gap at one end of the doses
+MIN_INNER_SHARE = 0.1  # in one between them: a curve bridges a narrow gap
 # A kind of m rows must miss a share of the doses over √(this / m). Any confounding thins a kind's tail out,
 # and this passes over tails that are only thin.
-LEAST_DISTANCE = 3.0
-END_SHARE = 1 / 3  # of the rows, at each end of the expected dose
-MOST_OVERFIT = 0.2  # of the variance that the confounders explain, for the expected dose to be believed
+MIN_DISTANCE = 3.0
+TAIL_SHARE = 1 / 3  # of the rows, in each tail of the expected dose
+MAX_OVERFIT = 0.2  # the share of the explained sum of squares that chance may account for, at most
 EVERY_KIND = "any confounders"  # the kind of a hole in all the doses
+
+Interval = tuple[float, float, slice]  # its ends, and the slice of all the sorted doses that lie in it
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Gap:
     share: float | None = None  # of the population that is of this kind; None in older files
 
     def holds(self, dose: float) -> bool:
+        """Whether the dose lies in the gap."""
         return (self.side == "below" or self.low < dose) and (self.side == "above" or dose < self.high)
 
 
@@ -65,45 +68,45 @@ def find_gaps(study: Study, sample: Block, dose_range: tuple[float, float]) -> d
     if not study.labels.columns or len(sample) < LEAST_ROWS or np.ptp(sample.dose) == 0:
         return gaps
     factors, columns = all_factors(study, sample), study.labels.columns
-    references = MomentFunctions(references=tuple(term.columns for term in factors))
-    names = [*columns, *(str(term.reference) for term in factors)]
-    places = two_valued(references.features(sample))
-    ends, end_names = _ends_of_expected_dose(study, sample)
+    functions = MomentFunctions(factors=factors)
+    names, binary = functions.names(study.labels), np.flatnonzero(two_valued(functions.features(sample))[2])
+    tails, tail_names = _expected_dose_tails(study, sample)
 
     def kinds(block: Block) -> Array:
-        return np.column_stack([references.features(block)[:, places], ends(block)])
+        return np.column_stack([functions.features(block)[:, binary], tails(block)])
 
     bins, features = DoseBins(float(sample.dose.mean()), scale), kinds(sample)
     levels = find_levels(study.rows, kinds, features.mean(axis=0), bins, sample)
-    # All the rows outside one level of a factor are no kind of their own.
+    # Both values of a lone binary column are kinds, but the rows outside one level of a factor are not.
     in_factor = {column for term in factors for column in term.columns}
-    flags = {index for index, place in enumerate(places) if place < len(columns) and place not in in_factor}
-    levels = [each for each in levels if (each.upper or each.feature in flags) and each.rows >= LEAST_ROWS]
-    labels, doses = [*(names[place] for place in places), *end_names], np.sort(sample.dose)
-    found: list[tuple[float, str, Gap, Array]] = []
+    lone = {index for index, j in enumerate(binary) if j < len(columns) and j not in in_factor}
+    levels = [level for level in levels if level.upper or level.feature in lone]
+    levels = [level for level in levels if level.rows >= LEAST_ROWS]
+    labels, doses = [*(names[j] for j in binary), *tail_names], np.sort(sample.dose)
+    ranked: list[tuple[float, str, Gap, Array]] = []
     of_levels: list[tuple[Array, slice]] = []
     for level in sorted(levels, key=lambda level: level.feature):
-        name = labels[level.feature] + (f" = {level.value:g}" if level.feature in flags else "")
-        members = features[:, level.feature] == level.value
-        for low, high, inside in _stretches(level, doses, len(levels)):
-            if level.feature < len(places):
+        name = labels[level.feature] + (f" = {level.value:g}" if level.feature in lone else "")
+        members, runs = features[:, level.feature] == level.value, level.doses[level.doses.rows > 0]
+        for low, high, inside in _empty_ranges(runs.min_dose, runs.max_dose, level.rows, doses, len(levels)):
+            if level.feature < len(binary):
                 of_levels.append((members, inside))
             elif _mostly_covered(sample.sample_weights * members, inside, of_levels):
-                continue
+                continue  # the levels' gaps already explain this one in a tail of the expected dose
             gap = _rounded(name, level.share, low, high, dose_range, scale)
-            found.append((-level.share * (inside.stop - inside.start), name, gap, members))
-    return gaps | {gap: members for *_, gap, members in sorted(found, key=lambda each: each[:2])}
+            ranked.append((-level.share * (inside.stop - inside.start), name, gap, members))
+    return gaps | {gap: members for *_, gap, members in sorted(ranked, key=lambda entry: entry[:2])}
 
 
 def gaps_within(
     members: Array, everyone: Array, kind: str, dose_range: tuple[float, float], kinds: int
 ) -> list[Gap]:
-    """Those of one of several kinds of row, as its own population, from its doses and those of all."""
+    """The gaps of one of several subgroups, as its own population, from its doses and everyone's."""
     if len(members) < LEAST_ROWS:
         return []
-    seen, scale = np.unique(members), float(everyone.std())
-    found = _between(seen, seen, len(members), np.sort(everyone), kinds)
-    return [_rounded(kind, 1.0, low, high, dose_range, scale) for low, high, _ in found]
+    distinct, scale = np.unique(members), float(everyone.std())
+    intervals = _empty_ranges(distinct, distinct, len(members), np.sort(everyone), kinds)
+    return [_rounded(kind, 1.0, low, high, dose_range, scale) for low, high, _ in intervals]
 
 
 def shared_gaps(studies: Sequence[Sequence[Gap]]) -> tuple[Gap, ...]:
@@ -120,23 +123,18 @@ def shared_gaps(studies: Sequence[Sequence[Gap]]) -> tuple[Gap, ...]:
     return tuple(shared)
 
 
-def _stretches(level: Level, doses: Array, kinds: int) -> list[tuple[float, float, slice]]:
-    """The ends of each gap that chance does not explain, and the sorted `doses` in it."""
-    filled = level.doses.rows > 0
-    return _between(level.doses.lowest[filled], level.doses.highest[filled], level.rows, doses, kinds)
+def _empty_ranges(lowest: Array, highest: Array, rows: int, doses: Array, kinds: int) -> list[Interval]:
+    """The intervals that chance does not explain, between runs of a kind's doses from `lowest` to `highest`.
 
-
-def _between(
-    lowest: Array, highest: Array, rows: int, doses: Array, kinds: int
-) -> list[tuple[float, float, slice]]:
-    """As `_stretches`, from the ends of each run of the kind's doses."""
+    `doses` are everyone's, sorted. The test has a Bonferroni correction for the number of `kinds`.
+    """
     lows, highs = np.append(-np.inf, highest), np.append(lowest, np.inf)
     starts, stops = doses.searchsorted(lows, "right"), doses.searchsorted(highs)
     shares = (stops - starts) / len(doses)
     inner = np.isfinite(highs - lows)
     # An inner gap could have come after any of the rows, and an outer one at either end.
     unlikely = kinds * np.where(inner, rows, 2) * (1 - shares) ** rows <= FALSE_ALARMS
-    wide = shares >= np.where(inner, LEAST_INNER_SHARE, LEAST_SHARE).clip(math.sqrt(LEAST_DISTANCE / rows))
+    wide = shares >= np.where(inner, MIN_INNER_SHARE, MIN_SHARE).clip(math.sqrt(MIN_DISTANCE / rows))
     return [(lows[i], highs[i], slice(starts[i], stops[i])) for i in np.flatnonzero(unlikely & wide)]
 
 
@@ -144,15 +142,15 @@ def _mostly_covered(weights: Array, inside: slice, others: Sequence[tuple[Array,
     """Whether `others`, each a level's rows and doses, hold half of this gap's rows times its doses."""
     covered = np.zeros(len(weights))
     for members, doses in others:
-        shared = min(inside.stop, doses.stop) - max(inside.start, doses.start)
-        covered = np.maximum(covered, members * shared / (inside.stop - inside.start))
+        overlap = min(inside.stop, doses.stop) - max(inside.start, doses.start)
+        covered = np.maximum(covered, members * overlap / (inside.stop - inside.start))
     return bool(weights @ covered >= weights.sum() / 2)
 
 
 def _rounded(
     kind: str, share: float, low: float, high: float, ends: tuple[float, float], scale: float
 ) -> Gap:
-    """A gap's own ends are two rows' doses, so they keep only the digits that a reader needs."""
+    """The gap with its ends rounded inwards, since unrounded they would disclose two rows' doses."""
     width = min(high, ends[1]) - max(low, ends[0])
     decimals = -math.floor(math.log10(min(scale / 50, width / 10)))
     unit = 10.0**-decimals
@@ -162,26 +160,27 @@ def _rounded(
     return Gap(kind, side, float(low), float(high), round(share, 4))
 
 
-def _ends_of_expected_dose(study: Study, sample: Block) -> tuple[Callable[[Block], Array], list[str]]:
+def _expected_dose_tails(study: Study, sample: Block) -> tuple[Callable[[Block], Array], list[str]]:
     """Which rows a linear regression gives the lowest and the highest doses, (n, 2), and their names."""
     center, scale = sample.confounders.mean(axis=0), sample.confounders.std(axis=0)
     scale = np.where(np.ptp(sample.confounders, axis=0) > 0, scale, np.inf)
     standard, dose = (sample.confounders - center) / scale, sample.dose - sample.dose.mean()
-    slopes = solve_positive(lifted(standard.T @ standard), dose @ standard)
+    slopes = solve_positive(with_ridge(standard.T @ standard), dose @ standard)
     expected = standard @ slopes
     explained = expected @ expected
     overfit = len(slopes) * (dose @ dose - explained) / max(len(sample) - len(slopes) - 1, 1)
-    if overfit >= MOST_OVERFIT * explained:
+    if overfit >= MAX_OVERFIT * explained:
         return lambda block: np.empty((len(block), 0)), []
     # Rows that tie at a cut stay out together, however their sums were rounded.
-    low, high = np.quantile(expected, [END_SHARE, 1 - END_SHARE]) + 1e-9 * expected.std() * np.array([-1, 1])
+    margin = 1e-9 * expected.std()
+    low, high = np.quantile(expected, [TAIL_SHARE, 1 - TAIL_SHARE]) + [-margin, margin]
 
-    def ends(block: Block) -> Array:
+    def tails(block: Block) -> Array:
         values = (block.confounders - center) @ (slopes / scale)
         return np.column_stack([values < low, values > high]).astype(float)
 
     terms = study.labels.terms
-    pull = np.array([np.std(standard[:, list(term.columns)] @ slopes[list(term.columns)]) for term in terms])
-    strongest = [terms[i].name for i in np.argsort(-pull, kind="stable")[:3] if pull[i] >= pull.max() / 2]
-    given = listing(strongest)
-    return ends, [f"the {end} expected dose (mostly by {given})" for end in ("lowest", "highest")]
+    sd = np.array([np.std(standard[:, list(term.columns)] @ slopes[list(term.columns)]) for term in terms])
+    strongest = [terms[i].name for i in np.argsort(-sd, kind="stable")[:3] if sd[i] >= sd.max() / 2]
+    causes = listing(strongest)
+    return tails, [f"the {end} expected dose (mostly by {causes})" for end in ("lowest", "highest")]

@@ -1,4 +1,4 @@
-"""Say why a study cannot be balanced, and what would work."""
+"""Say why a study's balance constraints are infeasible, and what would work."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,142 +8,107 @@ import numpy as np
 from e2bstat.balance.collinearity import Collinearity
 from e2bstat.balance.errors import BalanceError
 from e2bstat.balance.feasibility import Threshold, smallest_tolerance
-from e2bstat.balance.levels import Level
-from e2bstat.balance.overlap import apart, dose_is_fixed, too_few_rows
-from e2bstat.balance.problem import Problem, set_up
+from e2bstat.balance.positivity import lacks_overlap, one_sided, separated, too_few_rows
+from e2bstat.balance.problem import Problem, build_problem
 from e2bstat.inputs.messages import listing
 from e2bstat.inputs.sentences import as_fixed_effects
-from e2bstat.inputs.study import Term
 from e2bstat.rows.blocks import Array, Block
 
-BLAME_SHARE = 0.1  # of the largest multiplier
+NAMED_SHARE = 0.1  # a term is named if its multiplier is over this share of the largest
 PANEL_LEVELS = 6  # a factor with this many may be a panel's units
-FAR_SHARE = 0.5  # of the dose's variance, on one row
-FAR_ROWS = 20  # among fewer, one row can hold that much by chance
+OUTLIER_SHARE = 0.5  # of the dose's variance, on one row
+OUTLIER_ROWS = 20  # among fewer, one row can hold that much by chance
 
 
-def refuse_cluster_dose(problem: Problem, factors: tuple[Term, ...]) -> None:
-    """A dose that is constant within each level of a factor cannot be told apart from that factor."""
-    dose, place = problem.study.labels.dose, problem.candidates.width
-    if place in problem.constraints.chosen:
-        return
-    for term in factors:
-        if problem.implied(np.array([place]), np.array(term.columns)).any():
-            raise BalanceError(
-                f"Cannot balance {term.name}: the dose {dose} is constant within each of its "
-                f"{len(term.columns) + 1} levels, as when a dose is set per cluster. Remove {term.name} from "
-                "the confounders and use it as the clusters of the standard errors.",
-                [term.name],
-            )
-
-
-def explain(problem: Problem, factors: tuple[Term, ...], levels: list[Level]) -> BalanceError:
-    """The error for a problem that has failed."""
-    problem = problem.with_references(factors)
-    loose = set_up(
-        problem.study, replace(problem.options, tolerance=1.0), problem.candidates.functions.point_mass
-    )
-    collinearity = loose.collinearity
+def infeasibility_error(problem: Problem) -> BalanceError:
+    """The error for an infeasible problem: the terms at fault, the cause, and the smallest tolerance."""
+    levels, problem = problem.levels, problem.with_references(problem.factors)
+    unit = build_problem(problem.study, replace(problem.options, tolerance=1.0), problem.functions.point_mass)
+    collinearity = unit.collinearity
     least = 0.0 if collinearity is None else collinearity.least_tolerance
-    threshold = smallest_tolerance(problem.study.rows, loose.constraints, loose.gram, least)
-    stuck = one_sided(problem, apart(problem, levels) or levels)
-    terms = [problem.names[level.feature] for level in stuck]
-    if collinearity is not None and len(problem.study.rows) > 2 * len(problem.constraints.slack):
-        terms = [loose.names[feature] for feature in collinearity.features[_strongest(collinearity.slopes)]]
-        cause, stuck = f"{listing(terms)}: {_describe_collinearity(problem, collinearity)}.", []
-    elif stuck:
+    threshold = smallest_tolerance(problem.study.rows, unit.constraints, unit.gram, least)
+    rows, constraints = len(problem.study.rows), len(problem.constraints.slack)
+    remedy = "Use fewer terms or a narrower range of doses"
+    if collinearity is not None and rows > 2 * constraints:
+        terms = [unit.names[feature] for feature in collinearity.features[_largest(collinearity.slopes)]]
+        cause = f"{listing(terms)}: {_describe_collinearity(problem, collinearity)}."
+    elif at_fault := one_sided(problem, separated(problem, levels) or levels):
+        terms, remedy = [problem.names[level.feature] for level in at_fault], "Merge or remove the level"
         others = f" The same kind of fault is in {listing(terms[1:])}." if len(terms) > 1 else ""
-        cause = f"{stuck[0].name(problem.names)}: {stuck[0].describe_side()}.{others}"
+        cause = f"{at_fault[0].name(problem.names)}: {at_fault[0].describe_side()}.{others}"
     else:
-        terms = _blamed(loose, threshold.blame) if threshold.blame is not None else []
+        terms = _terms_at_fault(unit, threshold.certificate) if threshold.certificate is not None else []
         if not terms and not problem.wide:
-            terms = _blamed(problem, problem.solve().point.multipliers)
-        cause = f"{listing(terms) or 'the confounders'}: {_general_cause(problem, len(terms))}."
-    remedy = "Merge or remove the level" if stuck else "Use fewer terms or a narrower range of doses"
-    if not dose_is_fixed(problem, levels) and not too_few_rows(problem):
+            terms = _terms_at_fault(problem, problem.solve().point.multipliers)
+        whose = "its correlation" if len(terms) == 1 else "their correlations"
+        reason = f"no weights on these {rows:,} rows can remove {whose} with {problem.study.labels.dose}"
+        if rows <= 2 * constraints:
+            reason = f"{rows:,} rows are too few for {constraints:,} constraints"
+        cause = f"{listing(terms) or 'the confounders'}: {reason}."
+    if not lacks_overlap(problem, levels) and not too_few_rows(problem):
         remedy += ", or use the default DoseResponse, whose outcome model adjusts for what is left"
     panel = fixed_effects_advice(problem, [j for j, name in enumerate(problem.names) if name in terms])
-    message = f"Cannot balance {cause}{far_dose(problem)}{panel} {remedy}. {_tolerance_advice(threshold)}"
-    return BalanceError(message, terms, threshold.tolerance)
+    message = f"Cannot balance {cause}{outlier_advice(problem)}{panel} {remedy}."
+    return BalanceError(f"{message} {_tolerance_advice(threshold)}", terms, threshold.tolerance)
 
 
 def fixed_effects_advice(problem: Problem, features: Sequence[int]) -> str:
-    """A sentence, if any of these features is a level of a factor that has many."""
-    at_fault = [term for term in problem.factors if not set(term.columns).isdisjoint(features)]
+    """A sentence that suggests fixed effects, if any of these features is a level of a factor with many."""
+    at_fault = [term for term in problem.functions.factors if not set(term.columns).isdisjoint(features)]
     widest = max(at_fault, key=lambda term: len(term.columns), default=None)
     if widest is None or len(widest.columns) + 1 < PANEL_LEVELS:
         return ""
     return f" {as_fixed_effects(widest.name)}"
 
 
-def one_sided(problem: Problem, levels: list[Level]) -> list[Level]:
-    """The smallest such level of each feature that must be balanced exactly; the largest of those first."""
-    found = [level for level in levels if level.side and problem.is_exact(level.feature)]
-    smallest = {level.feature: level for level in sorted(found, key=lambda level: -level.rows)}
-    return sorted(smallest.values(), key=lambda level: (-level.rows, level.value != 1))
-
-
-def _tolerance_advice(threshold: Threshold) -> str:
-    if threshold.tolerance is None:
-        return "No tolerance helps: check for rows whose base weight is zero."
-    rank = (
-        "is the smallest that weights can meet"
-        if threshold.smallest
-        else "can be met (there are too many terms to find the smallest)"
-    )
-    return (
-        f"The option tolerance={threshold.tolerance:g} {rank}, but it leaves correlations of that size with "
-        "the dose: their confounding stays in any estimate that no outcome model adjusts."
-    )
-
-
-def _blamed(problem: Problem, direction: Array) -> list[str]:
-    crossed = problem.constraints.crossed
-    _, features = problem.candidates.factors(problem.constraints.chosen[crossed])
-    return list(dict.fromkeys(problem.names[feature] for feature in features[_strongest(direction[crossed])]))
-
-
-def _strongest(values: Array) -> Array:
-    """The places of the values that are large in size, the largest first."""
-    pull = np.abs(values)
-    return np.argsort(-pull, kind="stable")[: np.count_nonzero(pull > BLAME_SHARE * pull.max(initial=0.0))]
-
-
-def _describe_collinearity(problem: Problem, collinearity: Collinearity) -> str:
-    dose = problem.study.labels.dose
-    if problem.candidates.width not in problem.constraints.chosen:
-        return f"the dose {dose} is an exact linear function of the confounders"
-    return (
-        f"the confounders explain {min(collinearity.explained, 0.9999):.2%} of the variance of {dose}, so "
-        "balance would keep only rows of nearly one dose"
-    )
-
-
-def far_dose(problem: Problem) -> str:
-    """A slip or a code such as 999 drags the mean past whole levels, which are then not to blame."""
-    rows, standard, place = problem.study.rows, problem.candidates.standard, problem.candidates.width
-    center, scale = standard.center[place], standard.scale[place]
+def outlier_advice(problem: Problem) -> str:
+    """A sentence on any outlying dose. A typo or a code such as 999 drags the mean past whole levels."""
+    rows, standard, index = problem.study.rows, problem.candidates.standard, problem.candidates.n_features
+    center, scale = standard.center[index], standard.scale[index]
 
     def farthest(block: Block) -> tuple[float, float]:
         shares = block.sample_weights * ((block.dose - center) / scale) ** 2 / len(rows)
         return shares.max(), block.dose[shares.argmax()]
 
     share, dose = max(rows.map(farthest))
-    if share < FAR_SHARE or len(rows) < FAR_ROWS:
+    if share < OUTLIER_SHARE or len(rows) < OUTLIER_ROWS:
         return ""
+    name = problem.study.labels.dose
+    return f" One row, with {name} = {dose:.6g}, holds {share:.0%} of the dose's variance: check it first."
+
+
+def _tolerance_advice(threshold: Threshold) -> str:
+    """A sentence on the tolerance that would work."""
+    if threshold.tolerance is None:
+        return "No tolerance helps: check for rows whose base weight is zero."
+    claim = "is the smallest that weights can meet"
+    if not threshold.is_smallest:
+        claim = "can be met (there are too many terms to find the smallest)"
     return (
-        f" One row, with {problem.study.labels.dose} = {dose:.6g}, holds {share:.0%} of the dose's variance: "
-        "check it first."
+        f"The option tolerance={threshold.tolerance:g} {claim}, but it leaves correlations of that size with "
+        "the dose: their confounding stays in any estimate that no outcome model adjusts."
     )
 
 
-def _general_cause(problem: Problem, terms: int) -> str:
-    rows, constraints, dose = (
-        len(problem.study.rows),
-        len(problem.constraints.slack),
-        problem.study.labels.dose,
+def _terms_at_fault(problem: Problem, certificate: Array) -> list[str]:
+    """The features whose crossed constraints have the largest multipliers in the certificate."""
+    crossed = problem.constraints.is_crossed
+    _, features = problem.candidates.parents(problem.constraints.chosen[crossed])
+    return list(dict.fromkeys(problem.names[feature] for feature in features[_largest(certificate[crossed])]))
+
+
+def _largest(values: Array) -> Array:
+    """The indices of the values that are large in size, the largest first."""
+    sizes = np.abs(values)
+    return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > NAMED_SHARE * sizes.max(initial=0.0))]
+
+
+def _describe_collinearity(problem: Problem, collinearity: Collinearity) -> str:
+    """The cause, as a clause of the error."""
+    dose = problem.study.labels.dose
+    if problem.candidates.n_features not in problem.constraints.chosen:
+        return f"the dose {dose} is an exact linear function of the confounders"
+    return (
+        f"the confounders explain {min(collinearity.r_squared, 0.9999):.2%} of the variance of {dose}, so "
+        "balance would keep only rows of nearly one dose"
     )
-    if rows <= 2 * constraints:
-        return f"{rows:,} rows are too few for {constraints:,} constraints"
-    whose = "its correlation" if terms == 1 else "their correlations"
-    return f"no weights on these {rows:,} rows can remove {whose} with {dose}"

@@ -1,7 +1,7 @@
 """Compiled loops over one block of columns, each in a form for row-major and for column-major data.
 
 They centre as they read, so a column far from zero keeps its digits and is never copied. Those that run in
-every pass take four rows or columns at a time, which saves most of the loads and stores of their totals.
+every pass are unrolled four rows or columns at a time, which saves most loads and stores of their totals.
 The four rows lie a quarter of the block apart, since memory serves four streams faster than one.
 """
 
@@ -10,26 +10,27 @@ from typing import Any
 import numpy as np
 
 from e2bstat.rows.blocks import Array
-from e2bstat.rows.compiling import compiled
+from e2bstat.rows.compiling import compiled, matrix_type
 
 
-def add_scores(x: Array, center: Array, plain: Array, crossed: Array, dose: Array, out: Array) -> None:
+def add_predictor(x: Array, center: Array, plain: Array, crossed: Array, dose: Array, out: Array) -> None:
     """Add (x − center) @ plain + dose * ((x − center) @ crossed) to `out`."""
-    kernel = _form(x, _scores_by_row, _scores_by_column, "vector vector vector vector out_vector")
+    kernel = _kernel(x, _linear_by_row, _linear_by_column, "vector vector vector vector out_vector")
     kernel(x, center, plain, crossed, dose, out)
 
 
 def weighted_sums(x: Array, center: Array, weights: Array, dose: Array) -> Array:
     """(2, p): the sums of x − center under `weights`, and under `weights * dose`."""
     out = np.zeros((2, x.shape[1]))
-    _form(x, _sums_by_row, _sums_by_column, "vector vector vector out_matrix")(x, center, weights, dose, out)
+    kernel = _kernel(x, _sums_by_row, _sums_by_column, "vector vector vector out_matrix")
+    kernel(x, center, weights, dose, out)
     return out
 
 
 def power_sums(x: Array, center: Array, weights: Array) -> Array:
     """(2, p): the weighted sums of x − center and of its square."""
     out = np.zeros((2, x.shape[1]))
-    _form(x, _powers_by_row, _powers_by_column, "vector vector out_matrix")(x, center, weights, out)
+    _kernel(x, _powers_by_row, _powers_by_column, "vector vector out_matrix")(x, center, weights, out)
     return out
 
 
@@ -40,30 +41,28 @@ def empty_like(x: Array, width: int, dtype: Any) -> Array:
 
 def fill(x: Array, center: Array, factor: Array, row_factor: Array, out: Array, start: int) -> None:
     """Write (x − center) * factor * row_factor[:, None] to the columns of `out` from `start` on."""
-    rest = (
-        "vector vector vector out_matrix int" if out.itemsize == 8 else "vector vector vector out_single int"
-    )
-    _form(x, _fill_by_row, _fill_by_column, rest)(
-        x, center, factor, row_factor, out if _by_row(x) else out.T, start
-    )
+    kernel = _kernel(x, _fill_by_row, _fill_by_column, f"vector vector vector out_{matrix_type(out)} int")
+    kernel(x, center, factor, row_factor, out if _by_row(x) else out.T, start)
 
 
 def independent(gram: Array, threshold: float) -> Array:
-    """Which columns keep more than `threshold` of their square after projection on the earlier ones."""
+    """Which columns keep over `threshold` of their sum of squares after regression on the earlier ones."""
     factor = gram.copy()
-    compiled(_cholesky_skipping, "out_matrix float")(factor, threshold)
+    compiled(_semidefinite_cholesky, "out_matrix float")(factor, threshold)
     return factor.diagonal() > 0
 
 
 def _by_row(x: Array) -> bool:
+    """Whether `x` is row-major."""
     return x.flags.c_contiguous and x.shape[1] > 1
 
 
-def _form(x: Array, by_row: Any, by_column: Any, rest: str) -> Any:
+def _kernel(x: Array, by_row: Any, by_column: Any, rest: str) -> Any:
+    """The compiled loop for the layout of `x`. `rest` has the types of its other arguments."""
     return compiled(by_row, "matrix " + rest) if _by_row(x) else compiled(by_column, "strided " + rest)
 
 
-def _scores_by_row(x: Array, center: Array, plain: Array, crossed: Array, dose: Array, out: Array) -> None:
+def _linear_by_row(x: Array, center: Array, plain: Array, crossed: Array, dose: Array, out: Array) -> None:
     quarter = len(x) // 4
     for i0 in range(quarter):
         i1, i2, i3 = i0 + quarter, i0 + 2 * quarter, i0 + 3 * quarter
@@ -81,22 +80,19 @@ def _scores_by_row(x: Array, center: Array, plain: Array, crossed: Array, dose: 
         out[i] += total
 
 
-def _scores_by_column(x: Array, center: Array, plain: Array, crossed: Array, dose: Array, out: Array) -> None:
+def _linear_by_column(x: Array, center: Array, plain: Array, crossed: Array, dose: Array, out: Array) -> None:
     whole = x.shape[1] - x.shape[1] % 4
     for j in range(0, whole, 4):
-        # No copies: they tell the compiler the stride.
+        # These make no copy, but tell the compiler the stride.
         x0, x1 = np.ascontiguousarray(x[:, j]), np.ascontiguousarray(x[:, j + 1])
         x2, x3 = np.ascontiguousarray(x[:, j + 2]), np.ascontiguousarray(x[:, j + 3])
-        (c0, c1, c2, c3), (p0, p1, p2, p3), (q0, q1, q2, q3) = (
-            center[j : j + 4],
-            plain[j : j + 4],
-            crossed[j : j + 4],
-        )
+        c0, c1, c2, c3 = center[j : j + 4]
+        p0, p1, p2, p3 = plain[j : j + 4]
+        q0, q1, q2, q3 = crossed[j : j + 4]
         for i in range(len(x0)):
             v0, v1, v2, v3 = x0[i] - c0, x1[i] - c1, x2[i] - c2, x3[i] - c3
-            out[i] += (
-                v0 * p0 + v1 * p1 + v2 * p2 + v3 * p3 + dose[i] * (v0 * q0 + v1 * q1 + v2 * q2 + v3 * q3)
-            )
+            slopes = v0 * q0 + v1 * q1 + v2 * q2 + v3 * q3
+            out[i] += v0 * p0 + v1 * p1 + v2 * p2 + v3 * p3 + dose[i] * slopes
     for j in range(whole, x.shape[1]):
         column, middle, intercept, slope = np.ascontiguousarray(x[:, j]), center[j], plain[j], crossed[j]
         for i in range(len(column)):
@@ -130,14 +126,8 @@ def _sums_by_column(x: Array, center: Array, weights: Array, dose: Array, out: A
         c0, c1, c2, c3 = center[j0], center[j1], center[j2], center[j3]
         p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = 0.0
         for i in range(len(x0)):
-            v0, v1, v2, v3, w, d = (
-                x0[i] - c0,
-                x1[i] - c1,
-                x2[i] - c2,
-                x3[i] - c3,
-                weights[i],
-                weights[i] * dose[i],
-            )
+            v0, v1, v2, v3 = x0[i] - c0, x1[i] - c1, x2[i] - c2, x3[i] - c3
+            w, d = weights[i], weights[i] * dose[i]
             p0, p1, p2, p3 = p0 + w * v0, p1 + w * v1, p2 + w * v2, p3 + w * v3
             q0, q1, q2, q3 = q0 + d * v0, q1 + d * v1, q2 + d * v2, q3 + d * v3
         out[0, j0], out[0, j1], out[0, j2], out[0, j3] = p0, p1, p2, p3
@@ -190,13 +180,14 @@ def _fill_by_column(
             target[i] = (column[i] - middle) * scale * row_factor[i]
 
 
-def _cholesky_skipping(matrix: Array, threshold: float) -> None:
+def _semidefinite_cholesky(matrix: Array, threshold: float) -> None:
+    """Cholesky's factor in the lower triangle, with a zero pivot for each linearly dependent column."""
     for i in range(len(matrix)):
         for j in range(i + 1):
-            left = matrix[i, j]
+            residual = matrix[i, j]
             for k in range(j):
-                left -= matrix[i, k] * matrix[j, k]
+                residual -= matrix[i, k] * matrix[j, k]
             if j < i:
-                matrix[i, j] = left / matrix[j, j] if matrix[j, j] > 0 else 0.0
+                matrix[i, j] = residual / matrix[j, j] if matrix[j, j] > 0 else 0.0
             else:
-                matrix[i, i] = np.sqrt(left) if left > threshold * matrix[i, i] else 0.0
+                matrix[i, i] = np.sqrt(residual) if residual > threshold * matrix[i, i] else 0.0

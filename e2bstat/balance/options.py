@@ -1,4 +1,4 @@
-"""Which constraints to hold, and how many are too many."""
+"""The options that choose the balance constraints, and the limit on their number."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -15,6 +15,8 @@ MAX_CONSTRAINTS = 4000
 
 @dataclass(frozen=True)
 class BalanceOptions:
+    """The validated options of `Balance` that say which moments to balance, and how closely."""
+
     moments: int = 1
     marginal_moments: int = 1
     interactions: bool = False
@@ -23,11 +25,7 @@ class BalanceOptions:
     def __post_init__(self) -> None:
         for name in ("moments", "marginal_moments"):
             value = getattr(self, name)
-            if (
-                isinstance(value, bool)
-                or not isinstance(value, Real)
-                or value not in range(1, MAX_MOMENTS + 1)
-            ):
+            if not _is_number(value) or value not in range(1, MAX_MOMENTS + 1):
                 raise ValueError(f"{name} must be a whole number from 1 to {MAX_MOMENTS}, not {value!r}.")
             object.__setattr__(self, name, int(float(value)))
         object.__setattr__(self, "interactions", flag("interactions", self.interactions))
@@ -40,16 +38,22 @@ class BalanceOptions:
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> "BalanceOptions":
-        """From keywords that may hold other options too."""
-        return cls(**{each.name: options[each.name] for each in fields(cls) if each.name in options})
+        """Pick these options out of keywords that may hold others too."""
+        return cls(**{field.name: options[field.name] for field in fields(cls) if field.name in options})
+
+
+def _is_number(value: Any) -> bool:
+    """Whether it is a real number, and not True or False."""
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def _tolerance(value: Any, name: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        each = spelt('dict by term such as {"age": 0.05}', r="named vector such as c(age = 0.05)")
+    """The tolerance as a float, which must be a correlation."""
+    if not _is_number(value) or not 0 <= float(value) <= 1:
+        by_term = spelt('dict by term such as {"age": 0.05}', r="named vector such as c(age = 0.05)")
         raise ValueError(
             f"{name} must be a correlation from 0 to 1, not {value!r}. "
-            f"Pass one number such as 0.05, or a {each}."
+            f"Pass one number such as 0.05, or a {by_term}."
         )
     return float(value)
 

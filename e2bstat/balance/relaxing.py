@@ -1,18 +1,18 @@
-"""Loosen the constraints that cannot be had, and say which they were."""
+"""Widen the tolerances in the three steps of docs/solver.md, and write the notes that say which were."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from e2bstat.balance import kernels
-from e2bstat.balance.constraints import REDUNDANT, Constraints, units
-from e2bstat.balance.elastic import shortfalls
-from e2bstat.balance.infeasible import far_dose, fixed_effects_advice
+from e2bstat.balance.constraints import RANK_TOLERANCE, choose_constraints
+from e2bstat.balance.elastic import elastic_violations
+from e2bstat.balance.infeasible import fixed_effects_advice, outlier_advice
 from e2bstat.balance.level_slack import level_slack
 from e2bstat.balance.levels import Level
 from e2bstat.balance.problem import Problem
 from e2bstat.balance.settings import SETTINGS
-from e2bstat.balance.worth import idle_imbalances
+from e2bstat.balance.tradeoff import optimal_imbalances
 from e2bstat.inputs.messages import counted, listing, setting
 from e2bstat.inputs.study import Term
 from e2bstat.rows.blocks import Array, Block, Rows
@@ -20,107 +20,103 @@ from e2bstat.rows.blocks import Array, Block, Rows
 
 @dataclass(frozen=True)
 class Relaxation:
-    """A problem, with its tolerances as far as they have been widened."""
+    """A problem with its tolerances as widened so far, and the features that each step widened them for."""
 
     problem: Problem
-    factors: tuple[Term, ...]  # named or not
-    levels: list[Level]  # their features count every reference level, whether or not the problem does
-    distant: tuple[int, ...] = ()  # the features relaxed for their own level's doses
-    offsetting: tuple[int, ...] = ()  # those relaxed to offset them
-    joint: tuple[int, ...] = ()  # those that could not be balanced along with the rest
-    idle: tuple[int, ...] = ()  # those whose balance would cost more than it removes
-    cost: float = 1.0  # of exact balance, as a factor of the standard error
+    factors: tuple[Term, ...]  # these two are the original problem's, which saves a pass
+    levels: list[Level]
+    distant: tuple[int, ...] = ()  # step 1: levels whose doses lie far from the mean
+    offsetting: tuple[int, ...] = ()  # step 1: the levels that offset them
+    traded: tuple[int, ...] = ()  # step 2: balance would add more variance than it removes squared bias
+    joint: tuple[int, ...] = ()  # step 3: they could not be balanced along with the rest
+    inflation: float = 1.0  # of the slope's standard error, by exact balance
 
     def by_level(self) -> "Relaxation":
-        """Give room to the levels that cannot reach the mean dose, or their share of a point mass."""
-        own, offsets = level_slack(self.levels, self._members(), self.problem.candidates.crossings)
-        if not own.any():
+        """Give slack to the levels that cannot reach the mean dose, or their share of a point mass."""
+        direct, offsets = level_slack(self.levels, self._factor_features(), self.problem.candidates.n_crossed)
+        if not direct.any():
             return self
-        problem = self._symmetric()
-        wanted = np.zeros_like(problem.tolerances)
-        wanted[:, : own.shape[1]] = own + offsets
-        wanted /= units(problem.candidates)[:, None]
-        if (wanted <= problem.tolerances).all():
+        problem = self._with_all_levels()
+        needed = np.zeros_like(problem.tolerances)
+        needed[:, : direct.shape[1]] = (direct + offsets) / problem.candidates.tolerance_unit
+        if (needed <= problem.tolerances).all():
             return self
-        widened, is_own = wanted[0] > problem.tolerances[0], np.flatnonzero(own[0])
-        return replace(
-            self,
-            problem=replace(problem, tolerances=np.maximum(problem.tolerances, wanted)),
-            distant=tuple(np.intersect1d(widened.nonzero()[0], is_own).tolist()),
-            offsetting=tuple(np.setdiff1d(widened.nonzero()[0], is_own).tolist()),
-        )
+        widened = np.flatnonzero(needed[0] > problem.tolerances[0]).tolist()
+        distant = tuple(feature for feature in widened if direct[0, feature])
+        offsetting = tuple(feature for feature in widened if not direct[0, feature])
+        problem = replace(problem, tolerances=np.maximum(problem.tolerances, needed))
+        return replace(self, problem=problem, distant=distant, offsetting=offsetting)
 
-    def as_it_pays(self, cost: float, sample: Block, residuals: Array) -> "Relaxation":
+    def by_tradeoff(self, inflation: float, sample: Block, residuals: Array) -> "Relaxation":
         """Leave to an outcome model the imbalance for which its `residuals` show no bias."""
-        problem = self._symmetric()
-        ramp = np.interp(cost, [SETTINGS.cheap, SETTINGS.dear], [0.0, 1.0])  # so that no answer jumps
-        wanted = ramp * idle_imbalances(sample, residuals, problem.candidates)
-        wanted /= units(problem.candidates)[:, None]
-        widened = np.flatnonzero(wanted[0] > problem.tolerances[0])
-        idle = tuple(widened[np.argsort(-wanted[0, widened], kind="stable")].tolist())
-        problem = replace(problem, tolerances=np.maximum(problem.tolerances, wanted))
-        return replace(self, problem=problem, idle=idle, cost=cost)
+        problem = self._with_all_levels()
+        # A ramp and not a threshold, so that the estimate is continuous in the data.
+        ramp = np.interp(inflation, [SETTINGS.inflation_start, SETTINGS.inflation_full], [0.0, 1.0])
+        needed = ramp * optimal_imbalances(sample, residuals, problem.candidates)
+        needed /= problem.candidates.tolerance_unit
+        widened = np.flatnonzero(needed[0] > problem.tolerances[0])
+        traded = tuple(widened[np.argsort(-needed[0, widened], kind="stable")].tolist())
+        problem = replace(problem, tolerances=np.maximum(problem.tolerances, needed))
+        return replace(self, problem=problem, traded=traded, inflation=inflation)
 
     def jointly(self, rows: Rows) -> "Relaxation":
-        """Give room to the constraints that cost most, until weights on these rows keep enough of them."""
-        problem = self._symmetric()
+        """Give slack to the constraints with the largest multipliers, until weights keep enough of `rows`."""
+        problem = self._with_all_levels()
         trial = replace(self, problem=problem).on(rows)
-        candidates, chosen = trial.candidates, trial.constraints.chosen
-        # Every level stands on its own, though the others imply it, so that none is special.
-        held = (trial.tolerances < np.inf) & (candidates.standard.scale[: candidates.width] > 0)
-        slack = (trial.tolerances * units(candidates)[:, None])[held]
-        means = chosen[chosen < candidates.marginals]
-        places = np.r_[means, candidates.marginals + np.flatnonzero(held)]
-        constraints = Constraints(candidates, places, np.r_[np.zeros(len(means)), slack])
-        missed = constraints.spread(shortfalls(rows, constraints, trial.gram))[candidates.marginals :]
-        allowed = SETTINGS.generosity * missed.reshape(held.shape)
-        extra = allowed / np.maximum(units(candidates), 1e-300)[:, None]
-        joint = np.setdiff1d(np.union1d(self.joint, np.flatnonzero(extra[0])), self.distant).astype(int)
+        candidates = trial.candidates
+        # Every level keeps its constraint, though the others imply it, so that the reference is not special.
+        constraints = choose_constraints(candidates, trial.gram, trial.tolerances, keep_implied=True)
+        violations = constraints.scatter(elastic_violations(rows, constraints, trial.gram))
+        slack = SETTINGS.slack_factor * violations[candidates.n_marginal :].reshape(trial.tolerances.shape)
+        extra = slack / np.maximum(candidates.tolerance_unit, 1e-300)
+        joint = {*self.joint, *np.flatnonzero(extra[0]).tolist()} - {*self.distant}
         problem = replace(problem, tolerances=problem.tolerances + extra)
-        return replace(self, problem=problem, joint=tuple(joint.tolist()))
+        return replace(self, problem=problem, joint=tuple(sorted(joint)))
 
     def on(self, rows: Rows) -> Problem:
-        """The problem on some of its rows, without the constraints on levels that they hold few of."""
+        """The problem on a sample of its rows, without the constraints on levels that are rare there."""
         problem = self.problem
-        # A sample is drawn from the rows that have weight, and a feature's two levels hold them all.
-        weighted = sum(level.rows for level in self.levels if level.feature == self.levels[0].feature)
-        if len(rows) >= weighted:
+        # A sample is drawn from the rows that have weight, and any feature's two levels hold them all.
+        total = sum(level.rows for level in self.levels if level.feature == self.levels[0].feature)
+        if len(rows) >= total:
             return problem if rows is problem.study.rows else problem.on(rows)
-        least = SETTINGS.level_count * weighted
-        unseen = {level.feature for level in self.levels if level.rows * len(rows) < least}
-        sizes = {level.feature: level.share for level in self.levels if level.upper}
-        # The other levels of a factor would imply the constraint, unless one more is free.
-        unseen |= {
-            max(each, key=lambda j: sizes.get(j, 0.0)) for each in self._members() if unseen & set(each)
+        free = {
+            level.feature for level in self.levels if level.rows * len(rows) < SETTINGS.level_count * total
         }
+        # The other levels of a factor would imply the constraint, so its largest is freed too.
+        shares = {level.feature: level.share for level in self.levels if level.upper}
+        affected = [features for features in self._factor_features() if free.intersection(features)]
+        free |= {max(features, key=lambda j: shares.get(j, 0.0)) for features in affected}
         tolerances = problem.tolerances.copy()
-        tolerances[:, [feature for feature in unseen if feature < problem.candidates.width]] = np.inf
+        tolerances[:, [feature for feature in free if feature < problem.candidates.n_features]] = np.inf
         return replace(problem, tolerances=tolerances).on(rows)
 
     def notes(self, augmented: bool) -> tuple[str, ...]:
+        """One note for each step that acted, and a last on what that means for the estimate."""
         problem, notes = self.problem, []
         dose, names = problem.study.labels.dose, problem.names
         if self.distant:
-            notes.append(self._distant_note() + far_dose(problem))
-        if self.idle:
-            price = f"make the slope's standard error {self.cost:.2g} times as large"
+            notes.append(self._distant_note() + outlier_advice(problem))
+        if self.traded:
+            effect = f"make the slope's standard error {self.inflation:.2g} times as large"
             notes.append(
-                f"Relaxed the balance of {listing([names[feature] for feature in self.idle])}, as far as it "
-                f"would remove no bias. Exact balance would {price if self.cost < np.inf else 'fail'}."
+                f"Relaxed the balance of {listing([names[j] for j in self.traded])}, as far as it would "
+                f"remove no bias. Exact balance would {effect if self.inflation < np.inf else 'fail'}."
             )
         if self.joint:
             notes.append(
-                f"Relaxed the balance of {listing([names[feature] for feature in self.joint])}, whose "
+                f"Relaxed the balance of {listing([names[j] for j in self.joint])}, whose "
                 f"correlation with {dose} could not be removed, or only by keeping few rows or doses."
             )
-        if gaps := [names[j] for j in np.flatnonzero(problem.relaxed[1:].any(axis=0)) if j not in self.idle]:
+        at_point_mass = np.flatnonzero(problem.relaxed[1:].any(axis=0))
+        if terms := [names[j] for j in at_point_mass if j not in self.traded]:
             notes.append(
-                f"Relaxed the balance of {listing(gaps)} between the rows at {dose} = "
-                f"{problem.candidates.functions.point_mass:g} and the rest, which too few rows could reach."
+                f"Relaxed the balance of {listing(terms)} between the rows at {dose} = "
+                f"{problem.functions.point_mass:g} and the rest, which too few rows could reach."
             )
         if not notes:
             return ()
-        rest = (
+        meaning = (
             "The outcome model adjusts for it, so the curve leans on that model, and the intervals allow "
             "for its uncertainty."
             if augmented
@@ -128,9 +124,10 @@ class Relaxation:
             "intervals are widened by the outcome model's estimate of that bias."
         )
         advice = fixed_effects_advice(problem, self.distant) if len(self.distant) > 2 else ""
-        return (*notes, f"The balance table shows the imbalance that is left. {rest}{advice}")
+        return (*notes, f"The balance table shows the imbalance that is left. {meaning}{advice}")
 
     def _distant_note(self) -> str:
+        """The note of step 1, which names the smaller level of each feature."""
         dose, names = self.problem.study.labels.dose, self.problem.names
         by_size = sorted(self.levels, key=lambda level: -level.rows)
         smaller = {level.feature: level for level in by_size if level.feature in self.distant}
@@ -150,20 +147,20 @@ class Relaxation:
         offsetting = listing([names[feature] for feature in self.offsetting], 3)
         return note + (f" That is offset in {offsetting}." if offsetting else "")
 
-    def _members(self) -> list[tuple[int, ...]]:
-        """The features of each factor."""
-        first = len(self.problem.study.labels.columns) + len(self.problem.candidates.functions.products)
-        return [(*term.columns, first + index) for index, term in enumerate(self.factors)]
+    def _factor_features(self) -> list[tuple[int, ...]]:
+        """The features of each factor: its dummies and its reference level."""
+        references = enumerate(self.factors, self.problem.candidates.first_reference)
+        return [(*term.columns, reference) for reference, term in references]
 
-    def _symmetric(self) -> Problem:
-        """With every level as a feature, and no other that the rest imply, which would undo their slack."""
-        if self.problem.relaxed.any():
+    def _with_all_levels(self) -> Problem:
+        """The problem with every level as a feature. Other redundant ones would undo slack, so are freed."""
+        if self.problem.relaxed.any():  # an earlier step has done this
             return self.problem
         problem = self.problem.with_references(self.factors)
         features = np.flatnonzero(problem.tolerances[0] < np.inf)
-        in_factor = np.isin(features, [feature for each in self._members() for feature in each])
+        in_factor = np.isin(features, [feature for factor in self._factor_features() for feature in factor])
         order = features[np.argsort(~in_factor, kind="stable")]
-        implied = order[~kernels.independent(problem.gram[np.ix_(order, order)], REDUNDANT)]
+        implied = order[~kernels.independent(problem.gram[np.ix_(order, order)], RANK_TOLERANCE)]
         tolerances = problem.tolerances.copy()
         tolerances[:, np.setdiff1d(implied, features[in_factor])] = np.inf
-        return replace(problem, tolerances=tolerances, asked=tolerances)
+        return replace(problem, tolerances=tolerances, requested=tolerances)

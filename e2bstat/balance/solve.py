@@ -8,9 +8,10 @@ import numpy as np
 
 from e2bstat.balance.constraints import Constraints
 from e2bstat.balance.dual import with_weights
-from e2bstat.balance.infeasible import explain, one_sided, refuse_cluster_dose
+from e2bstat.balance.infeasible import infeasibility_error
 from e2bstat.balance.options import BalanceOptions
-from e2bstat.balance.problem import Problem, set_up
+from e2bstat.balance.positivity import one_sided, refuse_cluster_dose
+from e2bstat.balance.problem import Problem, build_problem
 from e2bstat.balance.theorem2 import BalanceEquations
 from e2bstat.inputs.study import Study
 from e2bstat.rows.blocks import THREADED_ROWS, Array, Rows
@@ -19,16 +20,16 @@ from e2bstat.rows.threads import threads_for_passes
 
 @dataclass(frozen=True)
 class Balanced:
-    """Weights that meet the constraints: those of `rows`, proportional to exp(ℓ − gλ)."""
+    """A solved problem. The weights of `rows` meet its constraints, and are proportional to exp(ℓ − gλ)."""
 
     rows: Rows
     multipliers: Array
     problem: Problem
-    relaxations: tuple[str, ...] = ()
+    relaxations: tuple[str, ...] = ()  # the notes on any that were relaxed
 
     @property
     def constraints(self) -> Constraints:
-        """Holds no rows, so it is the part to use inside a function of blocks."""
+        """The constraints. They hold no rows, so a function of blocks may capture them."""
         return self.problem.constraints
 
     @property
@@ -38,25 +39,24 @@ class Balanced:
     @property
     def point_mass(self) -> float | None:
         """The dose whose rows were balanced against the rest, if any."""
-        return self.constraints.candidates.functions.point_mass
+        return self.problem.functions.point_mass
 
     @cached_property
     def equations(self) -> BalanceEquations:
+        """The weights' estimating equations."""
         return BalanceEquations.at(self.rows, self.constraints, self.multipliers)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What was dropped or relaxed."""
+        """The notes on features that were dropped, and on constraints that were relaxed."""
         candidates, names = self.problem.candidates, self.problem.names
-        dropped = np.setdiff1d(
-            np.arange(candidates.width - len(self.problem.factors)), self.constraints.chosen
-        )
+        dropped = np.setdiff1d(np.arange(candidates.first_reference), self.constraints.chosen)
         constant = candidates.standard.scale[dropped] == 0
         reasons = {"constant": dropped[constant], "redundant, given earlier terms": dropped[~constant]}
         notes = [
-            f"Dropped as {reason}: {', '.join(names[place] for place in places)}."
-            for reason, places in reasons.items()
-            if len(places)
+            f"Dropped as {reason}: {', '.join(names[j] for j in features)}."
+            for reason, features in reasons.items()
+            if len(features)
         ]
         return (*notes, *self.relaxations)
 
@@ -70,13 +70,12 @@ def solve_balance(
     weights that are stored let later passes notice data that have changed since.
     """
     with threads_for_passes() if len(study.rows) >= THREADED_ROWS else nullcontext():
-        problem = set_up(study, options, point_mass)
+        problem = build_problem(study, options, point_mass)
         refuse_cluster_dose(problem, study.labels.factors)
-        found = problem.levels() if problem.wide else None
-        solution = None if found and one_sided(problem, found[1]) else problem.solve()
+        # Where a solve is slow, first look for a level that makes it certain to fail.
+        solution = None if problem.wide and one_sided(problem, problem.levels) else problem.solve()
         if solution is None or not solution.converged:
-            factors, levels = found or problem.levels()
-            refuse_cluster_dose(problem, factors)
-            raise explain(problem, factors, levels)
+            refuse_cluster_dose(problem, problem.factors)
+            raise infeasibility_error(problem)
         rows = with_weights(study.rows, problem.constraints, solution.point, store=store)
     return Balanced(rows, solution.point.multipliers, problem)

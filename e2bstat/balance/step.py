@@ -5,73 +5,72 @@ from scipy.linalg.lapack import dposv
 
 from e2bstat.rows.blocks import Array
 
-RIDGES = (1e-12, 1e-9, 1e-6, 1e-3, 1.0)  # shares of the diagonal, tried in turn until Cholesky succeeds
-STEADYING = 1e-6  # far below any variance that counts, and far above rounding
-MAX_EXCHANGES = 50  # each one descends, and the next Newton step goes on from the last
+RIDGES = (0.0, 1e-12, 1e-9, 1e-6, 1e-3, 1.0)  # shares of the diagonal, tried in turn until Cholesky succeeds
+CORRELATION_RIDGE = 1e-6  # far below any variance that matters, and far above rounding error
+MAX_ACTIVE_SET_STEPS = 50  # each one descends, so stopping early still gives a descent direction
 
 
 def solve_positive(matrix: Array, right: Array) -> Array:
     """Solve a symmetric system that is positive definite but for rounding, with a ridge if need be."""
     if not len(right):
         return right
-    _, solution, failed = dposv(matrix.T, right, True)
     for ridge in RIDGES:
+        ridged = matrix + np.diag(ridge * np.abs(matrix.diagonal()) + 1e-30) if ridge else matrix
+        _, solution, failed = dposv(ridged.T, right, True)
         if not failed:
             return solution
-        _, solution, failed = dposv(
-            (matrix + np.diag(ridge * np.abs(matrix.diagonal()) + 1e-30)).T, right, True
-        )
-    return np.zeros_like(right) if failed else solution
+    return np.zeros_like(right)
 
 
-def lifted(correlations: Array) -> Array:
-    """Of standardised columns, made positive definite even if some are redundant."""
-    return correlations + STEADYING * np.eye(len(correlations))
+def with_ridge(gram: Array) -> Array:
+    """The Gram matrix of standardised columns, made positive definite even if some are redundant."""
+    return gram + CORRELATION_RIDGE * np.eye(len(gram))
 
 
 def lasso_step(hessian: Array, gradient: Array, multipliers: Array, slack: Array) -> Array:
-    """The d that minimises gradient·d + d·hessian·d / 2 + slack·|multipliers + d|."""
+    """The proximal Newton step: the d minimising gradient·d + d·hessian·d / 2 + slack·|multipliers + d|."""
     exact, loose = np.flatnonzero(slack == 0), np.flatnonzero(slack)
-    # The exact constraints' step is linear in the others', so one solve takes them out of the search.
-    shared, own = hessian.take(exact, 0).take(loose, 1), hessian.take(loose, 0).take(loose, 1)
-    follow = solve_positive(hessian.take(exact, 0).take(exact, 1), np.column_stack([gradient[exact], shared]))
-    reduced = own - shared.T @ follow[:, 1:]
-    reduced.ravel()[:: len(loose) + 1] += 1e-13 * own.diagonal()
+    # The equality constraints are unpenalised, so a Schur complement eliminates them.
+    cross, inner = hessian.take(exact, 0).take(loose, 1), hessian.take(loose, 0).take(loose, 1)
+    solved = solve_positive(hessian.take(exact, 0).take(exact, 1), np.column_stack([gradient[exact], cross]))
+    schur = inner - cross.T @ solved[:, 1:]
+    schur.ravel()[:: len(loose) + 1] += 1e-13 * inner.diagonal()
     step = np.empty_like(gradient)
-    step[loose] = _lasso(reduced, gradient[loose] - follow[:, 0] @ shared, multipliers[loose], slack[loose])
-    step[exact] = -follow[:, 0] - follow[:, 1:] @ step[loose]
+    step[loose] = _lasso(schur, gradient[loose] - solved[:, 0] @ cross, multipliers[loose], slack[loose])
+    step[exact] = -solved[:, 0] - solved[:, 1:] @ step[loose]
     return step
 
 
 def _lasso(hessian: Array, gradient: Array, multipliers: Array, slack: Array) -> Array:
-    """The same where all have slack, by exchanges in the set of non-zero multipliers."""
+    """`lasso_step` when every constraint has slack, by an active-set method on the multipliers' signs."""
     point, signs = multipliers.copy(), np.sign(multipliers)
-    slope, settled = gradient, False
+    slope, stationary = gradient, False
 
-    def model(candidate: Array) -> float:
+    def objective(candidate: Array) -> float:
         step = candidate - multipliers
         return step @ (gradient + hessian @ step / 2) + slack @ np.abs(candidate)
 
-    for _ in range(MAX_EXCHANGES):
-        if settled:
+    for _ in range(MAX_ACTIVE_SET_STEPS):
+        if stationary:  # on the active set, so add the constraints that violate the KKT conditions
             entering = (signs == 0) & (np.abs(slope) > slack * (1 + 1e-9) + 1e-13)
             if not entering.any():
                 break
             signs[entering] = -np.sign(slope[entering])
-        free = np.flatnonzero(signs)
-        move = np.zeros_like(point)
-        move[free] = -solve_positive(hessian.take(free, 0).take(free, 1), (slope + slack * signs)[free])
-        crossing = (point + move) * signs < 0
-        settled = not crossing.any()
-        if settled:
+        active = np.flatnonzero(signs)
+        reduced, move = hessian.take(active, 0).take(active, 1), np.zeros_like(point)
+        move[active] = -solve_positive(reduced, (slope + slack * signs)[active])
+        flips = (point + move) * signs < 0
+        stationary = not flips.any()
+        if stationary:
             point = point + move
         else:
             # Stopping at the first change of sign always descends; zeroing them all often descends further.
-            reach = np.where(crossing, -point / np.where(crossing, move, 1.0), np.inf)
-            first = reach == reach.min()
-            cautious = np.where(first, 0.0, point + reach.min() * move)
-            bold = np.where(crossing, 0.0, point + move)
-            point, leaving = (bold, crossing) if model(bold) < model(cautious) else (cautious, first)
+            lengths = np.where(flips, -point / np.where(flips, move, 1.0), np.inf)
+            first = lengths == lengths.min()
+            truncated = np.where(first, 0.0, point + lengths.min() * move)
+            projected = np.where(flips, 0.0, point + move)
+            project = objective(projected) < objective(truncated)
+            point, leaving = (projected, flips) if project else (truncated, first)
             signs[leaving] = 0
         slope = gradient + hessian @ (point - multipliers)
     return point - multipliers

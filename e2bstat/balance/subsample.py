@@ -1,4 +1,4 @@
-"""Subsamples: by position where they only start a solve, and by value where they can move an answer."""
+"""Subsamples: systematic ones, which only warm-start a solve, and order-invariant ones for estimates."""
 
 import math
 from dataclasses import replace
@@ -9,11 +9,11 @@ import numpy as np
 from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows, concatenate
 from e2bstat.rows.keys import draw
 
-_GOLDEN = (math.sqrt(5) - 1) / 2
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 def at_most(rows: Rows, size: int) -> Block:
-    """All the rows, or a draw that their order does not change. Its sampling weights have mean one."""
+    """All the rows, or a draw that does not depend on their order. Its sampling weights have mean one."""
     if len(rows) <= size:
         return rows.sample(size)
     sample = draw(rows, size)
@@ -21,8 +21,8 @@ def at_most(rows: Rows, size: int) -> Block:
     return sample if weights is None else replace(sample, survey_weights=weights / weights.mean())
 
 
-def subsample_share(rows: Rows, constraints: int) -> float:
-    """Zero when the rows are too few to repay it. Rows that are dear to read get a large subsample."""
+def sampling_fraction(rows: Rows, constraints: int) -> float:
+    """The warm start's share of the rows: zero if it would save no time, and large if reads are slow."""
     most = max(65536, 2**23 // max(constraints, 1))
     if not isinstance(rows, MemoryRows):
         return min(min(most, 2**18) / len(rows), 1.0)
@@ -30,31 +30,29 @@ def subsample_share(rows: Rows, constraints: int) -> float:
     return size / len(rows) if len(rows) >= 5 * size else 0.0
 
 
-def thin(block: Block, share: float) -> Block:
-    """That share of the block's rows, with the columns that balancing reads."""
-    needed = Block(
-        block.dose,
-        block.confounders,
-        survey_weights=block.survey_weights,
-        log_base_weights=block.log_base_weights,
-    )
-    return needed.take(_positions(len(block), share))
-
-
-def for_light_passes(rows: Rows) -> Rows:
-    return replace(rows, light=True) if isinstance(rows, MemoryRows) else rows
+def thin(block: Block, fraction: float) -> Block:
+    """A systematic sample of the block's rows, with only the columns that balancing reads."""
+    survey, log_base = block.survey_weights, block.log_base_weights
+    needed = Block(block.dose, block.confounders, survey_weights=survey, log_base_weights=log_base)
+    return needed.take(_positions(len(block), fraction))
 
 
 def draw_subsample(rows: Rows, constraints: int) -> Block | None:
+    """The rows whose solution warm-starts that of all, or None if that would save no time."""
     if not isinstance(rows, MemoryRows) and (held := rows.drawn(len(rows))) is not None:
         return held
-    share = subsample_share(rows, constraints)
-    return concatenate(rows.map(lambda block: thin(block, share))) if share else None
+    fraction = sampling_fraction(rows, constraints)
+    return concatenate(rows.map(lambda block: thin(block, fraction))) if fraction else None
+
+
+def with_long_blocks(rows: Rows) -> Rows:
+    """The rows, for a pass that does so little with each that short blocks would slow it."""
+    return replace(rows, light=True) if isinstance(rows, MemoryRows) else rows
 
 
 @lru_cache(maxsize=4)
-def _positions(rows: int, share: float) -> Array:
-    """One from each of some equal stretches, at a place that no period of the data can fall in step with."""
-    count = math.ceil(rows * share)
+def _positions(rows: int, fraction: float) -> Array:
+    """One row from each of some equal strata. Golden-ratio offsets avoid aliasing with periodic data."""
+    count = math.ceil(rows * fraction)
     starts = np.arange(count + 1) * rows // count
-    return starts[:-1] + (np.arange(count) * _GOLDEN % 1 * np.diff(starts)).astype(int)
+    return starts[:-1] + (np.arange(count) * _GOLDEN_RATIO % 1 * np.diff(starts)).astype(int)

@@ -1,4 +1,8 @@
-"""The estimating equations of balancing, and the sampling error of the multipliers and the weights."""
+"""The estimating equations of balancing, and the sandwich covariance of the multipliers and the weights.
+
+This is Theorem 2 of Bahadori, Tchetgen Tchetgen and Heckerman (2022), extended to estimated centring and
+scaling. docs/solver.md has the scores.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,35 +17,36 @@ from e2bstat.rows.design import SamplingDesign
 
 @dataclass(frozen=True)
 class BalanceEquations:
-    """For log w = ℓ − ν − gλ, with g fixed at the sample's centring; the parameters are ν and then λ.
+    """The `WeightEquations` of log w = ℓ − ν − gλ, whose parameters are the normaliser ν and then λ.
 
-    Centring moves the constraints' targets and not their span, so it enters through the scores alone.
+    g is fixed at the sample's centring, which moves the constraints' targets and not their span, and so
+    enters through the scores alone.
     """
 
-    constraints: Constraints  # those that bind and are independent
-    active: Array  # their places among the constraints in force
-    bounds: Array  # the weighted mean that each is held at
+    constraints: Constraints  # the active set, less any that are linearly dependent
+    active: Array  # their indices among all the constraints
+    bounds: Array  # the weighted mean that each is held at: zero, or plus or minus its slack
     jacobian: Array
 
     @classmethod
     def at(cls, rows: Rows, constraints: Constraints, multipliers: Array) -> "BalanceEquations":
-        """From rows that carry the solution's "weights"."""
+        """The equations at a solution, from rows that carry its weights."""
         candidates = constraints.candidates
 
         def products(block: Block) -> tuple[Array, Array]:
             roots = np.sqrt(block.weights)
-            tile = candidates.tile(*candidates.read(block), roots, float)
-            return tile.T @ tile, roots @ tile
+            scaled = candidates.matrix(*candidates.read(block), roots)
+            return scaled.T @ scaled, roots @ scaled
 
         second, first = rows.sum(products)
         moments = np.block([[np.array([[len(rows)]]), first[None]], [first[:, None], second]])
         active = np.flatnonzero((constraints.slack == 0) | (multipliers != 0))
-        places = np.r_[0, 1 + constraints.chosen[active]]
-        keep = kernels.independent(moments[np.ix_(places, places)], 1e-13)
-        active, places = active[keep[1:]], places[keep]
+        columns = np.r_[0, 1 + constraints.chosen[active]]
+        keep = kernels.independent(moments[np.ix_(columns, columns)], 1e-13)
+        active, columns = active[keep[1:]], columns[keep]
         binding = Constraints(candidates, constraints.chosen[active], constraints.slack[active])
         bounds = binding.slack * np.sign(multipliers[active])
-        return cls(binding, active, bounds, -moments[np.ix_(places, places)])
+        return cls(binding, active, bounds, -moments[np.ix_(columns, columns)])
 
     def log_weight_gradient(self, block: Block) -> Array:
         matrix = self.constraints.matrix(block)
@@ -54,30 +59,24 @@ class BalanceEquations:
         candidates, chosen = self.constraints.candidates, self.constraints.chosen
         weights, sampling = block.weights[:, None], block.sample_weights[:, None]
         scores = self.log_weight_gradient(block)
-        means = 1 + np.count_nonzero(chosen < candidates.marginals)  # held at their sampling-weighted values
-        scores[:, :means] *= sampling - weights
-        scores[:, means:] *= -weights
-        if (bound := np.flatnonzero(self.bounds)).size:
+        # The normaliser and the marginal means are held at their sampling-weighted values.
+        marginal = 1 + np.count_nonzero(chosen < candidates.n_marginal)
+        scores[:, :marginal] *= sampling - weights
+        scores[:, marginal:] *= -weights
+        if (at_bound := np.flatnonzero(self.bounds)).size:
             # A correlation at its bound also moves with the two standard deviations that scale it.
-            squares = _standardised(self.constraints, block) ** 2
-            dose, feature = candidates.factors(chosen[bound])
-            spread = (
-                np.where(dose == candidates.width, squares[:, dose], 2 * squares[:, dose] - 1)
-                + squares[:, feature]
-            )
-            scores[:, 1 + bound] -= self.bounds[bound] * sampling * spread / 2
+            squares = candidates.marginal_matrix(block) ** 2
+            dose, feature = candidates.parents(chosen[at_bound])
+            # For a point mass, the bound itself is in proportion to the indicator's standard deviation.
+            of_dose = np.where(dose == candidates.n_features, squares[:, dose], 2 * squares[:, dose] - 1)
+            scores[:, 1 + at_bound] -= self.bounds[at_bound] * sampling * (of_dose + squares[:, feature]) / 2
         return scores
 
 
-def parameter_covariance(rows: Rows, equations: BalanceEquations, design: SamplingDesign) -> Array:
-    """Of ν and λ at fixed centring."""
-    inverse = np.linalg.inv(equations.jacobian)
-    return inverse @ design.covariance(rows, equations.scores) @ inverse
-
-
 def weight_errors(rows: Rows, equations: BalanceEquations, design: SamplingDesign) -> Any:
-    """The standard error of each row's weight."""
-    covariance = parameter_covariance(rows, equations, design)
+    """The standard error of each row's weight, by the delta method from the sandwich for ν and λ."""
+    bread = np.linalg.inv(equations.jacobian)
+    covariance = bread @ design.covariance(rows, equations.scores) @ bread
 
     def errors(block: Block) -> Array:
         gradient = equations.log_weight_gradient(block)
@@ -90,46 +89,34 @@ def weight_errors(rows: Rows, equations: BalanceEquations, design: SamplingDesig
 def multiplier_covariance(
     rows: Rows, equations: BalanceEquations, multipliers: Array, design: SamplingDesign
 ) -> Array:
-    """(m, m): of λ as reported, which is relative to each sample's own means and standard deviations."""
-    through_solve = -np.linalg.inv(equations.jacobian)[:, 1:]
-    through_means, through_scales = _restandardising(
-        rows, equations.constraints, multipliers[equations.active]
-    )
-    count = len(rows)
+    """(m, m): the covariance of λ as reported, which is on each sample's own standardised scale."""
+    by_score, count = -np.linalg.inv(equations.jacobian)[:, 1:], len(rows)
+    by_mean, by_scale = _scaling_jacobians(rows, equations.constraints, multipliers[equations.active])
 
     def influence(block: Block) -> Array:
-        values = _standardised(equations.constraints, block)
-        moved = values @ through_means + (values * values - 1) @ (through_scales / 2)
-        return equations.scores(block) @ through_solve + moved * (block.sample_weights / count)[:, None]
+        values = equations.constraints.candidates.marginal_matrix(block)
+        standardising = values @ by_mean + (values * values - 1) @ (by_scale / 2)
+        return equations.scores(block) @ by_score + standardising * (block.sample_weights / count)[:, None]
 
     covariance = np.zeros((len(multipliers), len(multipliers)))
     covariance[np.ix_(equations.active, equations.active)] = design.covariance(rows, influence)
     return covariance
 
 
-def _standardised(constraints: Constraints, block: Block) -> Array:
-    return constraints.candidates.tile(
-        *constraints.candidates.read(block), np.ones(len(block)), float, crossed=False
-    )
-
-
-def _restandardising(rows: Rows, constraints: Constraints, multipliers: Array) -> tuple[Array, Array]:
-    """How λ moves, for the same weights, with each standardised mean and log scale: (P + K, m) each."""
-    candidates, values = constraints.candidates, constraints.spread(multipliers)
-    means, scales = np.zeros((2, candidates.marginals, candidates.size))
-    marginal, crossed = np.arange(candidates.marginals), np.arange(candidates.marginals, candidates.size)
-    dose, feature = candidates.factors(crossed)
+def _scaling_jacobians(rows: Rows, constraints: Constraints, multipliers: Array) -> tuple[Array, Array]:
+    """(P + K, m) each: the derivatives of λ, at fixed weights, in each standardised mean and log scale."""
+    candidates, values = constraints.candidates, constraints.scatter(multipliers)
+    means, scales = np.zeros((2, candidates.n_marginal, candidates.size))
+    marginal, crossed = np.split(np.arange(candidates.size), [candidates.n_marginal])
+    dose, feature = candidates.parents(crossed)
     scales[marginal, marginal] = values[marginal]
     scales[dose, crossed] = scales[feature, crossed] = values[crossed]
     means[dose, feature] = means[feature, dose] = values[crossed]
-    shifts = list(candidates.functions.shifts(candidates.standard))
-    gram = candidates.gram(rows) if shifts else np.empty((0, 0))
-    for column, upper, lower, rate in shifts:
-        means[column] -= rate * gram[upper, lower] * scales[upper]
-        for start in (
-            [0, *range(candidates.marginals, candidates.size, candidates.width)]
-            if upper < candidates.width
-            else [0]
-        ):
-            means[column, start + lower] += rate * values[start + upper]
+    # A power or product is made from centred columns, so it moves with their means too.
+    derivatives = list(candidates.functions.centring_derivatives(candidates.standard))
+    gram = candidates.gram(rows) if derivatives else np.empty((0, 0))
+    for column, product, lower, rate in derivatives:
+        means[column] -= rate * gram[product, lower] * scales[product]
+        means[column, lower] += rate * values[product]
+        means[column, crossed[feature == lower]] += rate * values[crossed[feature == product]]
     return means[:, constraints.chosen], scales[:, constraints.chosen]

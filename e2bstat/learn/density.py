@@ -46,14 +46,14 @@ class DoseDensity:
         return cls(centre, scale, grid, np.log(density + floor))
 
     def log_density(self, doses: Array) -> Array:
-        """(n,): finite at any finite dose."""
+        """(n,): the log density on the dose's own scale, which is finite at any finite dose."""
         standard = (doses - self.centre) / self.scale
         on_axis = interpolate(np.arcsinh(standard), self.grid, self.log_values)
         return on_axis - np.log(self.scale * np.hypot(1.0, standard))
 
 
 def _centre_and_scale(doses: Array, weights: Array | None) -> tuple[float, float]:
-    """The median, and the distance from it at which the tails start."""
+    """The median, and the multiple of the median absolute deviation at which the tails start."""
     centre = _median(doses, weights)
     away = doses != centre  # A point mass at the median would otherwise make the scale zero.
     deviation = _median(np.abs(doses[away] - centre), None if weights is None else weights[away])
@@ -61,6 +61,7 @@ def _centre_and_scale(doses: Array, weights: Array | None) -> tuple[float, float
 
 
 def _median(values: Array, weights: Array | None) -> float:
+    """The weighted median."""
     if weights is None:
         return float(np.median(values))
     # Averaging the two sides of an exact half keeps rounding in the weights from choosing between them.
@@ -69,9 +70,8 @@ def _median(values: Array, weights: Array | None) -> float:
 
 
 def _linear_bins(positions: Array, weights: Array) -> Array:
-    """Share each weight between the two grid points around it."""
+    """Linear binning: share each weight between the two grid points around it."""
     left = np.minimum(positions.astype(np.intp), GRID_POINTS - 2)
     right_share = weights * (positions - left)
-    return np.bincount(left, weights - right_share, GRID_POINTS) + np.bincount(
-        left + 1, right_share, GRID_POINTS
-    )
+    to_left = np.bincount(left, weights - right_share, GRID_POINTS)
+    return to_left + np.bincount(left + 1, right_share, GRID_POINTS)

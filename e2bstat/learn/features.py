@@ -1,4 +1,4 @@
-"""What the network sees of each row."""
+"""The network's input ψ(a, x)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,38 +9,34 @@ import torch
 
 from e2bstat.learn.density import DoseDensity
 from e2bstat.learn.options import Training
+from e2bstat.learn.responses import TrainingSample
 from e2bstat.learn.settings import SETTINGS
-from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.ranks import waves
 
+RowFunctions = Callable[[Block], Array]  # (k, n)
+
 
 @dataclass(frozen=True)
 class Features:
-    """The network's input, standardised as it was on the training rows."""
+    """The network's input, standardised as it was on the training rows, and clipped."""
 
-    raw: Callable[[Block], Array]  # (k, n)
+    raw: RowFunctions
     centres: Array
-    scales: Array
+    scales: Array  # infinite for a constant
 
     @classmethod
-    def fit(
-        cls, training: Training, sample: Block, dose: Dose, adjustment: Adjustment, density: DoseDensity
-    ) -> "Features":
+    def fit(cls, training: Training, training_sample: TrainingSample, density: DoseDensity) -> "Features":
+        """The features that `training` asks for."""
         if callable(training.features):
-            raw = partial(_users, training.features)
+            raw = partial(_from_user, training.features)
         elif training.features == "log-density":
             raw = partial(_log_density, density)
         else:
-            raw = partial(
-                _full,
-                dose,
-                adjustment.posterior.residual_and_log_ratio,
-                density,
-                training.responses == "pilot",
-            )
-        values = raw(sample)
+            conditional = training_sample.adjustment.posterior.residual_and_log_ratio
+            raw = partial(_full, training_sample.dose, conditional, density, training.responses == "pilot")
+        values = raw(training_sample.sample)
         scales = values.std(axis=1, keepdims=True)
         varies = scales > 1e-12 * np.abs(values).max(axis=1, keepdims=True)
         return cls(raw, values.mean(axis=1, keepdims=True), np.where(varies, scales, np.inf))
@@ -51,28 +47,28 @@ class Features:
 
 
 def _log_density(density: DoseDensity, block: Block) -> Array:
+    """(1, n): the dose's marginal log density, which is the published algorithm's one feature."""
     return density.log_density(block.dose)[None]
 
 
-def _full(
-    dose: Dose,
-    residual_and_log_ratio: Callable[[Block], Array],
-    density: DoseDensity,
-    with_outcome: bool,
-    block: Block,
-) -> Array:
-    """Summaries of the confounders, alone and times functions of the dose."""
-    along = waves(dose.rank(block.dose), 4)
+def _full(dose: Dose, conditional: RowFunctions, density: DoseDensity, outcome: bool, block: Block) -> Array:
+    """The dose's densities, cosines of its rank, summaries of the confounders, and the last two's products.
+
+    `conditional` gives the dose's residual and its log ratio of conditional to marginal density. If the
+    `outcome` may be used, the summaries include the confounding that is left to remove.
+    """
+    of_dose = waves(dose.rank(block.dose), 4)
     if dose.point_mass is not None:
-        along = np.vstack([along, block.dose == dose.point_mass])
-    scores = [block.expected_dose, block.expected_dose**2 - 1]
-    if with_outcome:
-        scores.append(block.confounding - block.subtracted)
-    crossed = (along[:, None] * np.array(scores)).reshape(-1, len(block))
-    return np.vstack([_log_density(density, block), residual_and_log_ratio(block), along, scores, crossed])
+        of_dose = np.vstack([of_dose, block.dose == dose.point_mass])
+    summaries = [block.expected_dose, block.expected_dose**2 - 1]
+    if outcome:
+        summaries.append(block.confounding - block.subtracted)
+    products = (of_dose[:, None] * np.array(summaries)).reshape(-1, len(block))
+    return np.vstack([_log_density(density, block), conditional(block), of_dose, summaries, products])
 
 
-def _users(function: Callable[[Array, Array], Array], block: Block) -> Array:
+def _from_user(function: Callable[[Array, Array], Array], block: Block) -> Array:
+    """(k, n): the user's features, checked."""
     values = np.asarray(function(block.dose.copy(), block.confounders.copy()), dtype=float)
     if values.ndim not in (1, 2) or len(values) != len(block) or not np.isfinite(values).all():
         raise ValueError(

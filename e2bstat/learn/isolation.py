@@ -1,4 +1,4 @@
-"""Keeping training and its caller out of each other's torch settings, in every thread."""
+"""Isolate training from the caller's torch settings and random state, and those from training."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -18,7 +18,7 @@ _FILLS: dict[str, Any] = {
 
 
 @contextmanager
-def own_settings() -> Iterator[None]:
+def isolated_settings() -> Iterator[None]:
     """Gradients on, full precision, the CPU and one core: for this thread alone, whatever the caller has set.
 
     The matrices are too small to gain from more cores.
@@ -38,8 +38,8 @@ def own_settings() -> Iterator[None]:
         yield
 
 
-class DrawsFrom(TorchDispatchMode):
-    """Within it, this thread's dropout and other random operations use `generator`, and not torch's own."""
+class UsingGenerator(TorchDispatchMode):
+    """Within it, this thread's dropout and other random operations use `generator`, not the global one."""
 
     def __init__(self, generator: torch.Generator) -> None:
         super().__init__()
@@ -47,20 +47,22 @@ class DrawsFrom(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        has_one = any(isinstance(value, torch.Generator) for value in (*args, *kwargs.values()))
-        if not has_one and _takes_generator(func.overloadpacket):
+        has_generator = any(isinstance(value, torch.Generator) for value in (*args, *kwargs.values()))
+        if not has_generator and _takes_generator(func.overloadpacket):
             return func.overloadpacket(*args, **{**kwargs, "generator": self._generator})
-        if not has_one and (fill := _FILLS.get(func.overloadpacket.__name__)):
+        if not has_generator and (fill := _FILLS.get(func.overloadpacket.__name__)):
             return fill(torch.empty_like(args[0], **kwargs), *args[1:], generator=self._generator)
         return func(*args, **kwargs)
 
 
 @cache
 def _takes_generator(operation: Any) -> bool:
+    """Whether any overload of this torch operation has a `generator` argument."""
     schemas = [getattr(operation, overload)._schema for overload in operation.overloads()]
     return any(argument.name == "generator" for schema in schemas for argument in schema.arguments)
 
 
 @cache
 def _openmp() -> Any:
+    """The controller of the OpenMP thread pools, which is slow to build."""
     return ThreadpoolController().select(user_api="openmp")

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from e2bstat.balance.dense import DenseDual
+from e2bstat.balance.dense import DenseDual, finite_minimum
 from e2bstat.balance.errors import BalanceError
 from e2bstat.balance.kernels import independent
-from e2bstat.balance.newton import LIFT, Point, minimise
+from e2bstat.balance.newton import JITTER, Point, minimise
 from e2bstat.rows.blocks import Array
 
-EXACT = 1e-11  # tight enough for finite differences of the output
+ACCURACY = 1e-11  # tight enough for finite differences of the output
 
 
 def balancing_weights(
@@ -58,7 +58,7 @@ def balancing_weights(
 def balancing_multipliers(
     log_base_weights: torch.Tensor, moments: torch.Tensor, *, tolerance: ArrayLike | None = None
 ) -> torch.Tensor:
-    """The λ for which `balancing_weights` is proportional to exp(ℓ − moments @ λ).
+    """The Lagrange multipliers λ for which `balancing_weights` is proportional to exp(ℓ − moments @ λ).
 
     Parameters
     ----------
@@ -68,6 +68,18 @@ def balancing_multipliers(
     Returns
     -------
     Tensor, shape (m,)
+        Differentiable as the weights are. Zero for a constraint that is strictly within its tolerance.
+
+    Raises
+    ------
+    BalanceError
+        If no weights meet the constraints.
+
+    Examples
+    --------
+    >>> import torch, e2bstat
+    >>> e2bstat.learn.balancing_multipliers(torch.zeros(3), torch.tensor([[-1.0], [1.0], [1.0]]))
+    tensor([0.3466])
     """
     return _solve_once(log_base_weights, moments, tolerance)[1]
 
@@ -100,24 +112,22 @@ class BalancingLayer:
         return self._start / self._scale
 
     def __call__(self, log_base_weights: torch.Tensor) -> torch.Tensor:
-        return _Warm.apply(log_base_weights, self)
+        return _WarmStarted.apply(log_base_weights, self)
 
     def _solve(self, log_base_weights: Array) -> tuple[DenseDual, Point]:
+        """The dual and its minimum, from the last solution or, if that fails, from zero."""
         if not np.isfinite(log_base_weights.max()):
             raise ValueError("log_base_weights must have no NaN or +inf, and at least one finite value.")
-        floor = log_base_weights.min(where=log_base_weights > -np.inf, initial=np.inf)
-        dual = DenseDual(self._columns, log_base_weights, floor)
-        solution = minimise(
-            dual, dual.evaluate(self._start), self._slack, hessian=self._hessian, accuracy=self._accuracy
-        )
+        dual = DenseDual(self._columns, log_base_weights, finite_minimum(log_base_weights))
+        descend = partial(minimise, dual, slack=self._slack, accuracy=self._accuracy)
+        solution = descend(dual.evaluate(self._start), hessian=self._hessian)
         if not solution.converged and self._start.any():
-            cold = dual.evaluate(np.zeros_like(self._start))
-            solution = minimise(dual, cold, self._slack, accuracy=self._accuracy)
+            solution = descend(dual.evaluate(np.zeros_like(self._start)))
         if not solution.converged:
-            pull = np.abs(solution.point.multipliers)
-            columns = [str(column) for column in np.flatnonzero(pull >= pull.max() / 2)]
+            sizes = np.abs(solution.point.multipliers)
+            columns = [str(column) for column in np.flatnonzero(sizes >= sizes.max() / 2)]
             raise BalanceError(
-                f"No weights give all {len(pull)} columns of moments a mean of zero; most at fault: "
+                f"No weights give all {len(sizes)} columns of moments a mean of zero; most at fault: "
                 f"{', '.join(columns[:10])}. Centre the columns, remove some, or pass a tolerance, "
                 "which leaves that much imbalance and its confounding.",
                 columns,
@@ -125,47 +135,47 @@ class BalancingLayer:
         self._start, self._hessian = solution.point.multipliers, solution.hessian
         return dual, solution.point
 
-    def _pull_back(self, dual: DenseDual, point: Point, on_weights: Array) -> Array:
+    def _backward(self, dual: DenseDual, point: Point, on_weights: Array) -> Array:
+        """The gradient in the log base weights, from that in the weights of mean one."""
         self._hessian = dual.hessian(point, precise=self._accuracy < 1e-6)
-        on_shares = on_weights * len(on_weights)
-        return dual.pull_back(point, self._hessian, self._slack, on_shares, np.zeros_like(self._slack))[0]
+        return dual.backward(point, self._hessian, self._slack, on_weights * len(on_weights))
 
 
-class _Warm(torch.autograd.Function):
+class _WarmStarted(torch.autograd.Function):
     """A `BalancingLayer`'s call. The derivative is taken in NumPy, and its Hessian starts the next solve."""
 
     @staticmethod
     def forward(ctx: Any, log_base_weights: torch.Tensor, layer: BalancingLayer) -> torch.Tensor:
         dual, point = layer._solve(_to_numpy(log_base_weights))
-        ctx.pull_back = partial(layer._pull_back, dual, point)
+        ctx.to_log_base = partial(layer._backward, dual, point)
         return _weights(point).to(log_base_weights)
 
     @staticmethod
     def backward(ctx: Any, on_weights: torch.Tensor) -> tuple[torch.Tensor, None]:
         if torch.is_grad_enabled():
             raise NotImplementedError("BalancingLayer has a first derivative only. Use balancing_weights.")
-        return torch.from_numpy(ctx.pull_back(_to_numpy(on_weights))).to(on_weights), None
+        return torch.from_numpy(ctx.to_log_base(_to_numpy(on_weights))).to(on_weights), None
 
 
 class _Implicit(torch.autograd.Function):
-    """Weights, multipliers and which constraints bind, from float64 tensors on the CPU.
+    """Weights, multipliers and the active set, from float64 tensors on the CPU.
 
-    The derivative is one linear solve in the optimality condition. It is written in torch, from the inputs
-    and the outputs alone, so that it can be differentiated in turn.
+    By the implicit function theorem, the derivative is one linear solve in the optimality condition. It is
+    written in torch, from the inputs and the outputs alone, so that it can be differentiated in turn.
     """
 
     @staticmethod
     def forward(
         log_base_weights: torch.Tensor, moments: torch.Tensor, slack: torch.Tensor, rounding: float
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        matrix, allowed = _to_numpy(moments), _to_numpy(slack)
-        if not (np.isfinite(allowed) & (allowed >= 0)).all():
-            raise ValueError(f"tolerance must be finite and at least zero, not {allowed}.")
-        kept = _beyond_rounding(matrix, allowed, rounding)
-        layer = BalancingLayer(matrix if kept.all() else matrix * kept, allowed, None, EXACT)
+        matrix, bounds = _to_numpy(moments), _to_numpy(slack)
+        if not (np.isfinite(bounds) & (bounds >= 0)).all():
+            raise ValueError(f"tolerance must be finite and at least zero, not {bounds}.")
+        kept = _independent_columns(matrix, bounds, rounding)
+        layer = BalancingLayer(matrix if kept.all() else matrix * kept, bounds, None, ACCURACY)
         _, point = layer._solve(_to_numpy(log_base_weights))
-        binding = kept & ((allowed == 0) | (point.multipliers != 0))
-        return _weights(point), torch.from_numpy(layer.multipliers), torch.from_numpy(binding)
+        active = kept & ((bounds == 0) | (point.multipliers != 0))
+        return _weights(point), torch.from_numpy(layer.multipliers), torch.from_numpy(active)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[torch.Tensor, ...]) -> None:
@@ -173,19 +183,19 @@ class _Implicit(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, on_weights: torch.Tensor, on_multipliers: torch.Tensor, _: Any) -> tuple[Any, ...]:
-        moments, weights, multipliers, binding = ctx.saved_tensors
+        moments, weights, multipliers, active = ctx.saved_tensors
         shares = weights / len(weights)
-        centred = (moments - shares @ moments) * binding
-        # The lift lets redundant columns through, and a column that does not bind gets an adjoint of zero.
-        squares = shares @ moments.square() * binding
-        lift = torch.where(squares > 0, LIFT[True] * squares, 1.0)
-        hessian = (centred.T * shares) @ centred + torch.diag(lift)
-        on_scores = weights * (on_weights - shares @ on_weights)
-        adjoint = torch.linalg.solve(hessian, on_multipliers * binding - on_scores @ centred)
-        on_log = on_scores + shares * (centred @ adjoint)
+        centred = (moments - shares @ moments) * active
+        # The jitter allows redundant columns, and an inactive one gets an adjoint of zero.
+        squares = shares @ moments.square() * active
+        jitter = torch.where(squares > 0, JITTER[True] * squares, 1.0)
+        hessian = (centred.T * shares) @ centred + torch.diag(jitter)
+        on_logs = weights * (on_weights - shares @ on_weights)
+        adjoint = torch.linalg.solve(hessian, on_multipliers * active - on_logs @ centred)
+        on_base = on_logs + shares * (centred @ adjoint)
         if not ctx.needs_input_grad[1]:
-            return on_log, None, None, None
-        return on_log, torch.outer(shares, adjoint) - torch.outer(on_log, multipliers), None, None
+            return on_base, None, None, None
+        return on_base, torch.outer(shares, adjoint) - torch.outer(on_base, multipliers), None, None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> NoReturn:
@@ -208,6 +218,7 @@ class _Implicit(torch.autograd.Function):
 def _solve_once(
     log_base_weights: torch.Tensor, moments: torch.Tensor, tolerance: ArrayLike | None
 ) -> tuple[torch.Tensor, torch.Tensor]:
+    """Check the arguments, solve on the CPU in float64, and convert to the caller's type and device."""
     log_base_weights, moments = (
         value if torch.is_tensor(value) else torch.as_tensor(value, device="cpu")
         for value in (log_base_weights, moments)
@@ -230,14 +241,13 @@ def _solve_once(
         torch.finfo(moments.dtype).eps if is_rounded else 0.0,
     )
     dtype = torch.promote_types(log_base_weights.dtype, moments.dtype)
-    weights = weights.to(
-        log_base_weights.device, dtype if dtype.is_floating_point else torch.get_default_dtype()
-    )
+    dtype = dtype if dtype.is_floating_point else torch.get_default_dtype()
+    weights = weights.to(log_base_weights.device, dtype)
     return weights, multipliers.to(weights)
 
 
-def _beyond_rounding(matrix: Array, slack: Array, rounding: float) -> Array:
-    """False for a column that earlier exact ones imply but for rounding, which is not to be balanced."""
+def _independent_columns(matrix: Array, slack: Array, rounding: float) -> Array:
+    """False for an equality constraint that earlier ones imply, up to a relative `rounding` error."""
     keep = np.ones(len(slack), bool)
     if rounding:
         exact = matrix[:, slack == 0]
@@ -247,6 +257,7 @@ def _beyond_rounding(matrix: Array, slack: Array, rounding: float) -> Array:
 
 
 def _weights(point: Point) -> torch.Tensor:
+    """The point's weights, scaled to mean one."""
     assert point.weights is not None
     return torch.from_numpy(point.weights * len(point.weights))
 

@@ -1,4 +1,4 @@
-"""B'W times many responses or times B, which is most of a training step, from the B-splines' few nonzeros."""
+"""B'WF and B'WB as differentiable functions of the weights, using that B is banded. They dominate a step."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from e2bstat.rows.compiling import compiled, matrix_type
 
 
 class Moments(torch.autograd.Function):
-    """(k, r), from the weights, the rows' basis and contiguous responses, (n, r), in their precision."""
+    """B'WF, (k, r), from the weights, the basis B and contiguous responses F, (n, r), in F's precision."""
 
     @staticmethod
     def forward(context: Any, weights: torch.Tensor, design: Banded, responses: Array) -> torch.Tensor:
@@ -23,9 +23,9 @@ class Moments(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None, None]:
         design, responses = context.rows
-        pull, out = np.ascontiguousarray(gradients[0].numpy(), responses.dtype), np.zeros(len(responses))
-        kernel = compiled(_backward, "places matrix {0} {0} out_vector".format(matrix_type(pull)))
-        kernel(design.first, design.values, responses, pull, out)
+        upstream, out = np.ascontiguousarray(gradients[0].numpy(), responses.dtype), np.zeros(len(responses))
+        kernel = compiled(_backward, "places matrix {0} {0} out_vector".format(matrix_type(upstream)))
+        kernel(design.first, design.values, responses, upstream, out)
         return torch.from_numpy(out), None, None
 
 
@@ -43,17 +43,20 @@ class Gram(torch.autograd.Function):
 
 
 def _forward(first: Array, values: Array, responses: Array, out: Array) -> None:
+    """Add B'WF to `out`. A row's nonzeros of WB are its `values`, from column `first` on."""
     for row in range(len(first)):
         for term in range(len(values)):
-            value, totals, own = values[term, row], out[first[row] + np.uint64(term)], responses[row]
-            for column in range(len(own)):
-                totals[column] += value * own[column]
+            value, totals, response = values[term, row], out[first[row] + np.uint64(term)], responses[row]
+            for column in range(len(response)):
+                totals[column] += value * response[column]
 
 
-def _backward(first: Array, values: Array, responses: Array, pull: Array, out: Array) -> None:
+def _backward(first: Array, values: Array, responses: Array, upstream: Array, out: Array) -> None:
+    """Add each row's bᵢ′ U fᵢ to `out`, for the `upstream` gradient U in B'WF."""
     for row in range(len(first)):
         for term in range(len(values)):
-            total, pulls, own = pull.dtype.type(0), pull[first[row] + np.uint64(term)], responses[row]
-            for column in range(len(own)):
-                total += pulls[column] * own[column]
+            slopes, response = upstream[first[row] + np.uint64(term)], responses[row]
+            total = upstream.dtype.type(0)
+            for column in range(len(response)):
+                total += slopes[column] * response[column]
             out[row] += values[term, row] * total

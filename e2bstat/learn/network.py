@@ -14,10 +14,10 @@ class _Linear(torch.nn.Linear):
             torch.nn.init.uniform_(parameter, -(inputs**-0.5), inputs**-0.5, generator)
 
     def reset_parameters(self) -> None:
-        """torch's constructor would draw here."""
+        """Do nothing, since torch's constructor calls this to draw from the global generator."""
 
     def by_column(self, inputs: torch.Tensor) -> torch.Tensor:
-        """From (inputs, n) to (outputs, n), in which layout so narrow a product is several times as quick."""
+        """Map (inputs, n) to (outputs, n). For so narrow a layer, this layout is several times faster."""
         return torch.addmm(self.bias[:, None], self.weight, inputs)
 
 
@@ -26,9 +26,9 @@ class Network(torch.nn.Module):
 
     def __init__(self, features: int, generator: torch.Generator) -> None:
         super().__init__()
-        self.first = _Linear(features, SETTINGS.width, generator)
-        self.second = _Linear(SETTINGS.width, SETTINGS.width, generator)
-        self.last = torch.nn.Parameter(torch.zeros(SETTINGS.width, dtype=torch.float64))
+        self.first = _Linear(features, SETTINGS.hidden_units, generator)
+        self.second = _Linear(SETTINGS.hidden_units, SETTINGS.hidden_units, generator)
+        self.last = torch.nn.Parameter(torch.zeros(SETTINGS.hidden_units, dtype=torch.float64))
         self.direct = torch.nn.Parameter(torch.zeros(features, dtype=torch.float64))
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
@@ -38,5 +38,5 @@ class Network(torch.nn.Module):
 
 
 def _tanh(values: torch.Tensor) -> torch.Tensor:
-    """It overwrites `values`. torch's own takes several times as long."""
+    """tanh as 2 sigmoid(2x) − 1, which is several times faster than torch's. It overwrites `values`."""
     return (2 * values.mul_(2).sigmoid_()).sub_(1)

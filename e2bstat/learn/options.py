@@ -11,6 +11,15 @@ from e2bstat.learn.settings import SETTINGS
 from e2bstat.rows.blocks import Array
 
 Response = Callable[[Array, Array], Array]
+# The named choices, with their words for a methods section.
+_FEATURES = {
+    "full": "the dose and summaries of the confounders",
+    "log-density": "the log-density of the dose",
+}
+_RESPONSES = {
+    "pilot": "the posterior of a Bayesian model of the outcome",
+    "blind": "a prior that used the outcome only for its variance and noise level",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,11 +42,11 @@ class Training:
         expectation.
     split : float, optional
         The share of the rows on which λ is solved; the error is measured on the rest. By default all rows
-        serve both ends. The step that is kept is always the best for the weights on all the rows.
+        serve for both. The step that is kept is always the best for the weights on all the rows.
     network : torch.nn.Module, optional
         Maps standardised features (n, k) to (n,) or (n, 1). A copy is trained.
     steps : int, optional
-        By default 5 when the built-in outcome model takes off the confounding, and otherwise 60.
+        By default 5 when the built-in outcome model removes the confounding, and otherwise 60.
     learning_rate : float
         Adam's at the first step. It falls towards zero by the last.
 
@@ -67,12 +76,10 @@ class Training:
     learning_rate: float = SETTINGS.learning_rate
 
     def __post_init__(self) -> None:
-        for name, choices in (("features", ("full", "log-density")), ("responses", ("pilot", "blind"))):
+        for name, (first, second) in (("features", _FEATURES), ("responses", _RESPONSES)):
             value = getattr(self, name)
-            if not (callable(value) or (isinstance(value, str) and value in choices)):
-                raise ValueError(
-                    f"{name} must be {choices[0]!r}, {choices[1]!r} or a function, not {value!r}."
-                )
+            if not (callable(value) or (isinstance(value, str) and value in (first, second))):
+                raise ValueError(f"{name} must be {first!r}, {second!r} or a function, not {value!r}.")
         if self.steps is not None and (not isinstance(self.steps, Integral) or self.steps < 0):
             raise ValueError(f"steps must be a whole number of at least 0, not {self.steps!r}.")
         if self.batch is not None and (not isinstance(self.batch, Integral) or self.batch < 1):
@@ -101,13 +108,29 @@ class Training:
         Bahadori, M. T., Tchetgen Tchetgen, E. J. and Heckerman, D. E. (2022). End-to-end balancing for
         causal continuous treatment-effect estimation. International Conference on Machine Learning, PMLR
         162.
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> e2bstat.Training.as_published().split
+        0.5
         """
         return cls(
             features="log-density", responses="blind", batch=100, split=0.5, steps=100, learning_rate=0.015
         )
 
     def settled(self, *, refining: bool) -> "Training":
-        """With the default steps filled in. `refining` if the built-in model takes off the confounding."""
+        """These options with the default number of `steps` filled in.
+
+        Parameters
+        ----------
+        refining : bool
+            Whether the built-in outcome model removes the confounding, so that few steps are needed.
+
+        Returns
+        -------
+        Training
+        """
         if self.steps is not None:
             return self
         return replace(self, steps=SETTINGS.refining_steps if refining else SETTINGS.removing_steps)
@@ -119,27 +142,16 @@ class Training:
         -------
         str
         """
-        sources = {
-            "pilot": "the posterior of a Bayesian model of the outcome",
-            "blind": "a prior that used the outcome only for its variance and noise level",
-        }
-        inputs = {
-            "full": "the dose and summaries of the confounders",
-            "log-density": "the log-density of the dose",
-        }
+        inputs = "features supplied by the analyst" if callable(self.features) else _FEATURES[self.features]
         source = (
-            "a generator supplied by the analyst" if callable(self.responses) else sources[self.responses]
+            "a generator supplied by the analyst" if callable(self.responses) else _RESPONSES[self.responses]
         )
-        seen = "features supplied by the analyst" if callable(self.features) else inputs[self.features]
-        loss = (
-            "the curve's expected squared error over"
-            if self.batch is None
-            else f"the curve's squared error on {self.batch} draws of"
-        )
-        part = (
-            "" if self.split is None else f", solving on {self.split:.0%} of the data and scoring on the rest"
-        )
+        loss, split = "expected squared error over", ""
+        if self.batch is not None:
+            loss = f"squared error on {self.batch} draws of"
+        if self.split is not None:
+            split = f", solving on {self.split:.0%} of the data and scoring on the rest"
         return (
-            f"The network took as input {seen}, and was trained for {self.steps} steps to minimise {loss} "
-            f"response functions from {source}{part}."
+            f"The network took as input {inputs}, and was trained for {self.steps} steps to minimise the "
+            f"curve's {loss} response functions from {source}{split}."
         )

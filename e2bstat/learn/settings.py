@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TrainingSettings:
-    width: int = 16  # of the network's hidden layers
-    bound: float = 5.0  # on a log base weight and on a standardised feature, so that no row is lost
+    hidden_units: int = 16  # in each of the network's two hidden layers
+    bound: float = 5.0  # on a log base weight and on a standardised feature, so that no weight vanishes
     learning_rate: float = 0.06  # at the first step
-    damping: float = 0.003  # Adam's epsilon: a gradient far below it is noise, and must not be followed
-    # When the built-in outcome model takes off the confounding, little is left to learn.
+    adam_epsilon: float = 0.003  # a gradient far below it is noise, and must not be followed
+    # When the built-in outcome model removes the confounding, little is left to learn.
     refining_steps: int = 5
     refining_rows: int = 1_000
-    # When nothing does, or the user's own model, the weights may have most of the work.
+    # Without it, or with the user's own model, the weights may have to remove most of the confounding.
     removing_steps: int = 60
     removing_rows: int = 20_000
     rows_per_constraint: int = 20  # at the least
-    bends: float = 8.0  # in the random curves, in multiples of the variance that the rows resolve
-    # The power of the weights' design effect in the loss. The responses leave out some of what real outcomes
-    # do, and uneven weights would magnify that.
+    bends: float = 8.0  # the variance of the random curves' first cosine coefficient, in units of σ² / n
+    # The power of the weights' design effect in the loss. The random responses are misspecified, and
+    # variable weights would magnify that error.
     evenness: float = 0.5
 
 
@@ -30,17 +30,17 @@ class PriorSettings:
     """Responses that do not come from the outcome model. The default uses none of these."""
 
     # The blind prior's shares of the outcome's variance less its noise.
-    slopes: float = 0.45  # straight effects are the commonest
-    bends: float = 0.15  # for squares, and as much again for waves across several confounders
+    slopes: float = 0.45  # linear effects are the commonest
+    bends: float = 0.15  # for squares, and as much again for the ridge functions
     expected_dose: float = 0.04  # little, since all of it confounds
     curve: float = 0.25
-    modified: float = 0.4  # the straight effects' change along the dose, as a share of their own
-    smoothness: float = 2.5  # the power at which the curve's cosines shrink: mostly a slope and a bend
-    least_signal: float = 0.2  # over the noise, so that an outcome that looks like noise is still balanced
-    emphasis: float = 2.0  # on the curve's own shape, so that thinning out doses does not pass for a gain
+    modified: float = 0.4  # the linear effects' interactions with the dose, as a share of their own
+    smoothness: float = 2.5  # the power of the frequency by which the curve's cosines shrink
+    least_signal: float = 0.2  # a floor on the signal-to-noise ratio, so that any outcome is balanced
+    emphasis: float = 2.0  # on the curve's own shape, so that down-weighting some doses is penalised
     # The effort.
-    ridges: int = 48  # waves across several confounders
-    most: int = 256  # responses; more are mixed down to this many
+    ridges: int = 48  # cosines of random linear combinations of the confounders
+    most: int = 256  # responses; more are reduced to this many by a random projection
     draws: int = 128  # from a user's generator
 
 

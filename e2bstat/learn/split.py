@@ -14,20 +14,21 @@ _ACCURACY = 1e-7
 
 
 def on_all_rows(sample: Block, matrix: Array, slack: Array, multipliers: Array) -> Weigher:
-    return BalancingLayer(_attainable(matrix, slack, sample.weights), slack, multipliers, _ACCURACY)
+    """Balance all the training rows, warm-started from `multipliers`."""
+    return BalancingLayer(_feasible(matrix, slack, sample.weights), slack, multipliers, _ACCURACY)
 
 
 def across_split(
     sample: Block, matrix: Array, slack: Array, share: float, rng: np.random.Generator
 ) -> Weigher:
-    """λ comes from a share of the rows and weighs the rest. The first part gets weights of zero."""
+    """Sample splitting: solve for λ on a `share` of the rows, which get no weight, and weigh the rest."""
     first = _stratified(sample, share, rng)
     solved, scored = torch.from_numpy(np.flatnonzero(first)), torch.from_numpy(np.flatnonzero(~first))
     moments, others = torch.from_numpy(matrix[first]), torch.from_numpy(matrix[~first])
     try:
         balancing_multipliers(moments.new_zeros(len(moments)), moments, tolerance=slack)
     except BalanceError:
-        moments = torch.from_numpy(_attainable(matrix[first], slack, sample.weights[first]))
+        moments = torch.from_numpy(_feasible(matrix[first], slack, sample.weights[first]))
 
     def weigh(log_base_weights: torch.Tensor) -> torch.Tensor:
         multipliers = balancing_multipliers(log_base_weights[solved], moments, tolerance=slack)
@@ -37,8 +38,8 @@ def across_split(
     return weigh
 
 
-def _attainable(matrix: Array, slack: Array, weights: Array) -> Array:
-    """Part of the rows may be unable to balance. They can always match what the full solution gives them."""
+def _feasible(matrix: Array, slack: Array, weights: Array) -> Array:
+    """The constraints, shifted so that `weights` meet them. On a subsample they may be infeasible."""
     means = np.average(matrix, axis=0, weights=weights)
     # Of a level that these rows lack, only rounding error would be left, which no weights can balance.
     varies = np.ptp(matrix, axis=0) > _ACCURACY
@@ -46,12 +47,10 @@ def _attainable(matrix: Array, slack: Array, weights: Array) -> Array:
 
 
 def _stratified(sample: Block, share: float, rng: np.random.Generator) -> Array:
-    """A random part that takes its share of each rare level, on each side of the mean dose."""
-    odd = sample.confounders != np.median(sample.confounders, axis=0)
-    counts = odd.sum(axis=0)
-    rarest = np.where(odd, counts * odd.shape[1] + np.arange(odd.shape[1]), np.inf).min(
-        axis=1, initial=np.inf
-    )
+    """Flag a systematic sample, stratified by each row's rarest level and its side of the mean dose."""
+    unusual = sample.confounders != np.median(sample.confounders, axis=0)
+    rarity = unusual.sum(axis=0) * unusual.shape[1] + np.arange(unusual.shape[1])  # ties broken by column
+    rarest = np.where(unusual, rarity, np.inf).min(axis=1, initial=np.inf)
     order = np.lexsort((rng.random(len(sample)), sample.dose > sample.dose.mean(), rarest))
     first = np.empty(len(sample), bool)
     first[order] = np.diff(np.floor(rng.random() + share * np.arange(len(sample) + 1))) > 0
