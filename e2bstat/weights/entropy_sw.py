@@ -11,6 +11,7 @@ from e2bstat.weights.ipw import fit_dose_model
 
 
 def weigh(task: Task) -> Weighting:
+    """The weights, with the dose model's estimating equations stacked on those of balancing."""
     model = fit_dose_model(task.study, "entropy-sw")
 
     def start(block: Block) -> Block:

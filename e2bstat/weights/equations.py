@@ -18,7 +18,7 @@ class WeightEquations(Protocol):
         """(q, q): the derivative of the summed scores with respect to the method's parameters."""
 
     def scores(self, block: Block) -> Array:
-        """(n, q): each row's part of the equations. They sum to zero over all rows."""
+        """(n, q): each row's estimating functions. They sum to zero over all rows."""
 
     def log_weight_gradient(self, block: Block) -> Array:
         """(n, q): the derivative of each row's log weight with respect to the method's parameters."""
@@ -36,10 +36,10 @@ def tilt(rows: Rows, log_ratios: Callable[[Block], Array]) -> Rows:
 
 
 @dataclass(frozen=True)
-class MeanOne:
-    """The equation of `tilt`: its one parameter is subtracted from each log weight."""
+class Normalisation:
+    """The estimating equation of `tilt`'s normalising constant, which is subtracted from each log weight."""
 
-    total: int
+    total: int  # the sum of the weights
 
     @property
     def jacobian(self) -> Array:
@@ -54,7 +54,7 @@ class MeanOne:
 
 @dataclass(frozen=True)
 class Stacked:
-    """A model of the log weights, and then a second step that adjusts the weights."""
+    """Stacked estimating equations for two steps: a model of the log weights, and then their adjustment."""
 
     first: WeightEquations
     second: WeightEquations
@@ -62,16 +62,15 @@ class Stacked:
 
     @classmethod
     def at(cls, rows: Rows, first: WeightEquations, second: WeightEquations) -> "Stacked":
-        """From rows with the final "weights", in which the scores of `second` must be linear."""
+        """Stack them at the final weights of `rows`, in which the scores of `second` must be affine."""
 
-        def coupling(block: Block) -> tuple[Array]:
+        def cross_derivative(block: Block) -> tuple[Array]:
             weightless = replace(block, weights=np.zeros(len(block)))
             return ((second.scores(block) - second.scores(weightless)).T @ first.log_weight_gradient(block),)
 
-        (lower,) = rows.sum(coupling)
-        return cls(
-            first, second, np.block([[first.jacobian, np.zeros(lower.T.shape)], [lower, second.jacobian]])
-        )
+        (lower,) = rows.sum(cross_derivative)
+        jacobian = np.block([[first.jacobian, np.zeros(lower.T.shape)], [lower, second.jacobian]])
+        return cls(first, second, jacobian)
 
     def scores(self, block: Block) -> Array:
         return np.hstack([self.first.scores(block), self.second.scores(block)])

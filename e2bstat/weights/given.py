@@ -11,11 +11,12 @@ from e2bstat.weights.interface import Method, Task, Weighting
 
 
 def weigh(task: Task) -> Weighting:
+    """The rows already carry the weights."""
     return Weighting(task.study.rows)
 
 
 def times_sample_weights(study: Study) -> Study:
-    """The study with the user's array of weights made final."""
+    """The study with the user's weights multiplied by its sampling weights, and scaled to mean one."""
     (total,) = study.rows.sum(lambda block: (block.weights @ block.sample_weights,))
     mean = total / len(study.rows)
     if not mean > 0:
@@ -33,11 +34,13 @@ def is_entropy_balance(study: Study, balanced: Balanced) -> bool:
     ours, theirs = (rows.sample(len(rows)) for rows in (study.rows, balanced.rows))
     require_same_dose(study.labels.dose, ours.dose, theirs.dose)
     _require_same_order(_columns(study, ours), _columns(balanced.problem.study, theirs))
-    return _same(ours, theirs)
+    pairs = (ours.dose, theirs.dose), (ours.confounders, theirs.confounders)
+    same_design = np.allclose(ours.sample_weights, theirs.sample_weights, 1e-12, 0)
+    return same_design and theirs.log_base_weights is None and all(np.array_equal(*pair) for pair in pairs)
 
 
 def require_same_dose(name: str, ours: Array, theirs: Array) -> None:
-    """Weights for any monotone function of the dose will do."""
+    """Raise unless the dose that was balanced, `theirs`, is a monotone function of `ours`."""
     if len(ours) == len(theirs) and not np.isnan(theirs).any():
         steps = np.diff(theirs[np.argsort(ours)])
         if np.all(steps >= 0) or np.all(steps <= 0):
@@ -49,23 +52,18 @@ def require_same_dose(name: str, ours: Array, theirs: Array) -> None:
 
 
 def _columns(study: Study, block: Block) -> dict[str, Array]:
+    """The confounders by name."""
     return dict(zip(study.labels.columns, block.confounders.T, strict=True))
 
 
 def _require_same_order(ours: dict[str, Array], theirs: dict[str, Array]) -> None:
-    """Tied doses hide a new order, but a confounder with the same values in other rows shows it."""
+    """Raise if a confounder's values have been permuted, which tied doses would not reveal."""
     for name in sorted(ours.keys() & theirs.keys()):
         mine, other = ours[name], theirs[name]
         if not np.array_equal(mine, other) and np.array_equal(np.sort(mine), np.sort(other)):
             raise ValueError(
                 f"method is a balance for rows in another order, as {name} shows. Fit it on the same data."
             )
-
-
-def _same(ours: Block, theirs: Block) -> bool:
-    pairs = ((ours.dose, theirs.dose), (ours.confounders, theirs.confounders))
-    alike = np.allclose(ours.sample_weights, theirs.sample_weights, 1e-12, 0)
-    return alike and theirs.log_base_weights is None and all(np.array_equal(*pair) for pair in pairs)
 
 
 METHOD = Method(

@@ -19,20 +19,19 @@ class NormalDose:
     dose_scale: float
     whitening: Array  # (confounders, rank): makes them uncorrelated, with variance one
     coefficients: Array  # of the whitened confounders; the intercept is zero
-    unexplained: float  # the share of the dose's variance
+    unexplained: float  # 1 − R²
     total: int  # the rows, and so the sum of the sample weights
-    count: int  # the rows of positive weight
+    nobs: int  # the rows of positive weight
 
     @classmethod
     def fit(cls, rows: Rows) -> "NormalDose":
         """Weighted least squares, in two passes. Constant and redundant columns are ignored."""
         origin = _stacked(rows.sample(1))[0]  # Sums about a row are exactly zero for a constant column.
-        shift, count = rows.sum(
-            lambda block: (
-                block.sample_weights @ (_stacked(block) - origin),
-                np.sum(block.sample_weights > 0),
-            )
-        )
+
+        def sums(block: Block) -> tuple[Array, np.integer]:
+            return block.sample_weights @ (_stacked(block) - origin), np.count_nonzero(block.sample_weights)
+
+        shift, nobs = rows.sum(sums)
         centre = origin + shift / len(rows)
 
         def products(block: Block) -> tuple[Array]:
@@ -47,19 +46,19 @@ class NormalDose:
         whitening = inverse[:, None] * vectors[:, kept] / np.sqrt(values[kept])
         coefficients = covariance[0, 1:] @ whitening / scales[0]
         unexplained = float(1 - coefficients @ coefficients)
-        return cls(centre, scales[0], whitening, coefficients, unexplained, len(rows), int(count))
+        return cls(centre, scales[0], whitening, coefficients, unexplained, len(rows), int(nobs))
 
     @property
     def residual_df(self) -> int:
-        return self.count - len(self.coefficients) - 1
+        return self.nobs - len(self.coefficients) - 1
 
     @property
     def residual_variance(self) -> float:
-        return self.unexplained * self.count / self.residual_df
+        return self.unexplained * self.nobs / self.residual_df
 
     @property
     def marginal_variance(self) -> float:
-        return self.count / (self.count - 1)
+        return self.nobs / (self.nobs - 1)
 
     def standardise(self, block: Block) -> tuple[Array, Array]:
         """The dose, (n,), and the whitened confounders, (n, rank)."""
@@ -74,28 +73,27 @@ class NormalDose:
 
     @property
     def jacobian(self) -> Array:
-        # With a whitened design and centred residuals, the equations do not interact.
+        # With a whitened design and centred residuals, the Jacobian is diagonal.
         return -self.total * np.eye(len(self.coefficients) + 4)
 
     def scores(self, block: Block) -> Array:
-        dose, design, residual = self._parts(block)
-        spread = residual**2 * self.count / self.residual_df - self.residual_variance
-        parts = [design * residual[:, None], spread, dose, (dose**2 - 1) * self.marginal_variance]
+        dose, design, residual = self._regression(block)
+        variance = residual**2 * self.nobs / self.residual_df - self.residual_variance
+        parts = [design * residual[:, None], variance, dose, (dose**2 - 1) * self.marginal_variance]
         return np.column_stack(parts) * block.sample_weights[:, None]
 
     def log_weight_gradient(self, block: Block) -> Array:
-        dose, design, residual = self._parts(block)
-        given, alone = residual / self.residual_variance, dose / self.marginal_variance
-        return np.column_stack([-design * given[:, None], -(given**2) / 2, alone, alone**2 / 2])
+        dose, design, residual = self._regression(block)
+        given_x, marginal = residual / self.residual_variance, dose / self.marginal_variance
+        return np.column_stack([-design * given_x[:, None], -(given_x**2) / 2, marginal, marginal**2 / 2])
 
-    def _parts(self, block: Block) -> tuple[Array, Array, Array]:
+    def _regression(self, block: Block) -> tuple[Array, Array, Array]:
+        """The standardised dose, the design matrix with its intercept, and the residual."""
         dose, confounders = self.standardise(block)
-        return (
-            dose,
-            np.column_stack([np.ones(len(block)), confounders]),
-            dose - confounders @ self.coefficients,
-        )
+        design = np.column_stack([np.ones(len(block)), confounders])
+        return dose, design, dose - confounders @ self.coefficients
 
 
 def _stacked(block: Block) -> Array:
+    """(n, 1 + p): the dose and then the confounders."""
     return np.column_stack([block.dose, block.confounders])

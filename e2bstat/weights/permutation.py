@@ -1,7 +1,7 @@
-"""Permutation weighting: a classifier tells observed rows from rows whose doses were shuffled.
+"""Permutation weighting (Arbour et al. 2021): a classifier tells observed rows from ones of shuffled dose.
 
 Its odds of "shuffled" estimate f(a) f(x) / f(a, x), the stabilised weight. The classifier is a ridge
-logistic regression whose penalty is chosen on held-out rows.
+logistic regression whose penalty is chosen by cross-validation.
 """
 
 from collections.abc import Sequence
@@ -18,31 +18,28 @@ from e2bstat.weights.normal_dose import NormalDose
 
 _SHUFFLES = 4
 _FOLDS = 3
-_MOST_ROWS = 20_000
-_MOST_CELLS = 1_000_000  # training rows times confounders
+_MAX_ROWS = 20_000
+_MAX_CELLS = 1_000_000  # training rows times confounders
 _INVERSE_PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 _BOUND = 4.0  # Inputs level off this many standard deviations out, so that the odds cannot explode.
 
+Examples = tuple[Array, Array, Array]  # features, labels (1 if shuffled and −1 if observed), and weights
+
 
 def weigh(task: Task) -> Weighting:
+    """The classifier's odds. It is fitted on a bounded sample."""
     refuse_base_weights(task.study, "permutation")
     model = fit_dose_model(task.study, "permutation")
-    sample = draw(task.study.rows, min(_MOST_ROWS, _MOST_CELLS // (len(model.coefficients) + 1)))
+    sample = draw(task.study.rows, min(_MAX_ROWS, _MAX_CELLS // (len(model.coefficients) + 1)))
     if len(sample) < 2 * _FOLDS:
         raise ValueError(f"method='permutation' needs {2 * _FOLDS} rows, and has {len(sample)}. Use 'ipw'.")
     rng = np.random.default_rng(task.seed)
-    folds = [
-        _examples(model, sample.take(rows), rng)
-        for rows in np.array_split(rng.permutation(len(sample)), _FOLDS)
-    ]
+    parts = np.array_split(rng.permutation(len(sample)), _FOLDS)
+    folds = [_examples(model, sample.take(part), rng) for part in parts]
     losses = sum(_held_out_losses(folds, held) for held in range(_FOLDS))
     (slopes,) = _classifiers(folds, [_INVERSE_PENALTIES[np.argmin(losses)]])
-    return Weighting(
-        tilt(task.study.rows, lambda block: _features(model, *model.standardise(block)) @ slopes)
-    )
-
-
-Examples = tuple[Array, Array, Array]  # features, whether shuffled, and weight
+    rows = tilt(task.study.rows, lambda block: _features(model, *model.standardise(block)) @ slopes)
+    return Weighting(rows)
 
 
 def _features(model: NormalDose, dose: Array, confounders: Array) -> Array:
@@ -55,29 +52,28 @@ def _features(model: NormalDose, dose: Array, confounders: Array) -> Array:
 
 
 def _examples(model: NormalDose, block: Block, rng: np.random.Generator) -> Examples:
-    """Doses are shuffled within the block, so that no row takes part in two folds."""
+    """One fold's observed and shuffled rows. Doses are shuffled within it, so that folds stay disjoint."""
     dose, confounders = model.standardise(block)
     weights = block.sample_weights
     orders = [rng.permutation(len(block)) for _ in range(_SHUFFLES)]
     paired = np.concatenate([weights * weights[order] for order in orders])
-    features = np.vstack(
-        [_features(model, dose[order], confounders) for order in [np.arange(len(block)), *orders]]
-    )
-    shuffled = np.arange(len(features)) >= len(block)
-    return features, shuffled, np.concatenate([weights, paired * weights.sum() / paired.sum()])
+    doses = [dose, *(dose[order] for order in orders)]
+    features = np.vstack([_features(model, values, confounders) for values in doses])
+    labels = np.where(np.arange(len(features)) < len(block), -1, 1)
+    return features, labels, np.concatenate([weights, paired * weights.sum() / paired.sum()])
 
 
 def _classifiers(folds: list[Examples], inverse_penalties: Sequence[float]) -> list[Array]:
     """The slopes of the log odds under each penalty. Stopping early is only more shrinkage."""
     from scipy.optimize import minimize
 
-    features, shuffled, weights = (np.concatenate(parts) for parts in zip(*folds, strict=True))
-    signs, total = np.where(shuffled, 1, -1), weights.sum()
+    features, labels, weights = (np.concatenate(parts) for parts in zip(*folds, strict=True))
+    total = weights.sum()
 
     def loss(slopes: Array, inverse_penalty: float) -> tuple[float, Array]:
-        margins, pull = signs * (features @ slopes), slopes / inverse_penalty
-        value = slopes @ pull / 2 - weights @ log_expit(margins)
-        return value / total, (pull - (weights * signs * expit(-margins)) @ features) / total
+        margins, ridge = labels * (features @ slopes), slopes / inverse_penalty
+        value = slopes @ ridge / 2 - weights @ log_expit(margins)
+        return value / total, (ridge - (weights * labels * expit(-margins)) @ features) / total
 
     path, options = [np.zeros(features.shape[1])], {"maxiter": 200, "gtol": 1e-4, "ftol": 0}
     for inverse in inverse_penalties:
@@ -86,9 +82,10 @@ def _classifiers(folds: list[Examples], inverse_penalties: Sequence[float]) -> l
 
 
 def _held_out_losses(folds: list[Examples], held: int) -> Array:
-    features, shuffled, weights = folds[held]
+    """The logistic loss on fold `held` under each penalty, when the other folds are fitted."""
+    features, labels, weights = folds[held]
     slopes = np.column_stack(_classifiers(folds[:held] + folds[held + 1 :], _INVERSE_PENALTIES))
-    return -weights @ log_expit(np.where(shuffled, 1, -1)[:, None] * (features @ slopes))
+    return -weights @ log_expit(labels[:, None] * (features @ slopes))
 
 
 METHOD = Method(
