@@ -75,8 +75,9 @@ def _associations(rows: Rows, candidates: Candidates) -> Array:
     """
 
     def sums(block: Block) -> tuple[Array]:
-        columns = candidates.marginal_matrix(block)
-        doses = np.vstack([np.ones(len(block)), columns[:, candidates.n_features :].T])
+        features, doses = candidates.read(block)
+        columns = candidates.matrix(features, doses, np.ones(len(block)), crossed=False)
+        doses = np.vstack([np.ones(len(block)), doses])
         return (np.vstack([doses * block.sample_weights, doses * block.weights]) @ columns,)
 
     moments, dose = rows.sum(sums)[0].reshape(2, -1, candidates.n_marginal) / len(rows), candidates.n_features
