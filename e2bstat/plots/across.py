@@ -1,4 +1,4 @@
-"""Figures whose horizontal axis runs across a family: its subgroups, its horizons or its modifier."""
+"""Figures whose x axis runs over a family of curves: its subgroups, its horizons or its modifier."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,74 +8,64 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from e2bstat.plots.canvas import (
-    COLOURS,
-    DASHES,
-    LITERAL,
-    add_footnote,
-    add_legend,
-    label_axes,
-    prepare,
-    shorten,
-)
-from e2bstat.plots.curves import mark_heights
-from e2bstat.plots.gaps import SHADE, opacity
-from e2bstat.plots.trace import Axis, heights_of
+from e2bstat.plots import canvas
+from e2bstat.plots.curves import draw_band, draw_points, set_y_scale
+from e2bstat.plots.gaps import opacity, shade
+from e2bstat.plots.trace import Axis, y_extent
 from e2bstat.rows.blocks import Array
 
-UNSEEN = "Shaded: rows there never get one of the two doses"
+GAP_NOTE = "Shaded: rows there never get one of the two doses"
 
 
 @dataclass(frozen=True)
 class Across:
-    """R draws the same."""
+    """The numbers and labels of such a figure, which matplotlib and ggplot2 both draw."""
 
     lines: Mapping[str, pd.DataFrame]  # by name, with the columns of `summary_frame`
     label: str  # of the horizontal axis
     axis: Axis
     band: str
-    style: str  # "subgroups" stand apart, "horizons" are marked and joined, and a "modifier" is smooth
+    style: str  # "subgroups" (points), "horizons" (a line with markers) or "modifier" (a line)
     legend: str = ""  # the title over the names, if they are shown
-    unseen: tuple[tuple[float, float], ...] = ()  # stretches of a modifier where the estimate is extrapolated
+    unseen: tuple[tuple[float, float], ...] = ()  # intervals of a modifier where the estimate is extrapolated
 
     @property
-    def heights(self) -> Array:
+    def y_extent(self) -> Array:
         table = pd.concat(self.lines.values())
-        return heights_of(
-            self.axis, *((table, table[:0]) if self.style == "modifier" else (table[:0], table))
-        )
+        line, points = (table, table[:0]) if self.style == "modifier" else (table[:0], table)
+        return y_extent(self.axis, line, points)
+
+    @property
+    def gaps(self) -> pd.DataFrame:
+        """The intervals to `shade`."""
+        return pd.DataFrame(self.unseen, columns=["left", "right"]).assign(opacity=opacity(0.5))
 
 
 def draw_across(figure: Across, ax: Axes | None) -> Axes:
-    ax, handles = prepare(ax), []
-    for place, table in enumerate(figure.lines.values()):
-        colour, (mean, _, lower, upper) = COLOURS[place % len(COLOURS)], table.to_numpy().T
+    """Draw estimates and their intervals against the subgroup, the horizon or the modifier."""
+    ax, handles = canvas.prepare(ax), []
+    for index, table in enumerate(figure.lines.values()):
+        style = canvas.line_style(index)
         if figure.style == "subgroups":
-            ax.vlines(range(len(table)), lower, upper, color=colour, linewidth=1.3)
-            ax.plot(mean, "o", color=colour, markersize=5)
-            names = [shorten(str(label), 24) for label in table.index]
-            slant: dict[str, Any] = (
-                {"rotation": 40, "ha": "right"} if len(names) * max(map(len, names)) > 60 else {}
-            )
-            ax.set_xticks(range(len(table)), names, **slant | LITERAL)
-            ax.set_xlim(-0.5, len(table) - 0.5)
-            continue
-        at, marker = table.index.to_numpy(float), "o" if figure.style == "horizons" else ""
-        ax.fill_between(at, lower, upper, color=colour, alpha=min(0.2, 0.5 / len(figure.lines)), linewidth=0)
-        dashes = DASHES[place % len(DASHES)]
-        handles += ax.plot(
-            at, mean, color=colour, linestyle=dashes, linewidth=1.8, marker=marker, markersize=3.5
-        )
-        ax.margins(x=0.025)
-    for left, right in figure.unseen:
-        ax.axvspan(left, right, color=SHADE, alpha=opacity(0.5), linewidth=0, zorder=0, gid="gap")
-    ends = figure.axis.to_even(figure.heights)
-    margin = 0.05 * np.ptp(ends[np.isfinite(ends)]) or 1.0
-    low, high = figure.axis.from_even(np.array([np.nanmin(ends) - margin, np.nanmax(ends) + margin]))
-    mark_heights(ax, figure.axis, low, high)
+            draw_points(ax, range(len(table)), table, style["color"])
+            _label_subgroups(ax, [canvas.shorten(str(label), 24) for label in table.index])
+        else:
+            style |= {"marker": "o" if figure.style == "horizons" else "", "markersize": 3.5}
+            handles.append(draw_band(ax, table, style, min(0.2, 0.5 / len(figure.lines)), floor=-np.inf))
+            ax.margins(x=0.025)
+    shade(ax, figure.gaps)
+    low, high = figure.axis.inverse(np.array(canvas.padded(figure.axis.transform(figure.y_extent))))
+    set_y_scale(ax, figure.axis, low, high)
     ax.set_ylim(low, high)
-    label_axes(ax, figure.label, f"{figure.axis.label}, with {figure.band}")
-    add_footnote(ax, UNSEEN * bool(figure.unseen))
+    canvas.label_axes(ax, figure.label, f"{figure.axis.label}, with {figure.band}")
+    canvas.add_footnote(ax, GAP_NOTE if figure.unseen else "")
     if figure.legend:
-        add_legend(ax, handles, list(figure.lines), figure.legend, loc="upper left")
+        canvas.add_legend(ax, handles, list(figure.lines), canvas.shorten(figure.legend), loc="upper left")
     return ax
+
+
+def _label_subgroups(ax: Axes, names: list[str]) -> None:
+    """Name the subgroups along the x axis, at a slant if the names would collide."""
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if len(names) * max(map(len, names)) > 60 else {}
+    ax.set_xticks(range(len(names)), names, **slant | canvas.LITERAL)
+    ax.set_xlim(-0.5, len(names) - 0.5)

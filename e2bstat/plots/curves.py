@@ -1,4 +1,4 @@
-"""Figures of curves: one, one for each subgroup, and one for each confounder left out."""
+"""Figures of dose-response curves: one fit, subgroups, their difference, and leave-one-out refits."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,166 +7,149 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from e2bstat.inputs.messages import number
-from e2bstat.plots.canvas import COLOURS, DASHES, add_footnote, add_legend, label_axes, prepare
-from e2bstat.plots.gaps import shade_gaps
-from e2bstat.plots.strip import (
-    STRIP,
-    add_strip,
-    add_strip_legend,
-    draw_effective_rows,
-    draw_rows,
-    finish_strip,
-)
+from e2bstat.plots import canvas
+from e2bstat.plots.canvas import COLOURS, DASHES, line_style
+from e2bstat.plots.gaps import shade, shading
+from e2bstat.plots.strip import STRIP, add_strip_legend, dodge, draw_histogram, draw_local_ess
 from e2bstat.plots.trace import Axis, Trace
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.profile import DoseProfile
 from e2bstat.summaries.summary import dose_names
 
-NAMED_CURVES = 5
+NAMED_CURVES = 5  # refits with a colour and a legend entry of their own
+_BLACK = {"color": "black", "linestyle": "-"}
 
 
 def draw_curve(trace: Trace, ax: Axes | None) -> Axes:
-    """One curve over its rows and effective rows."""
-    ax = prepare(ax)
+    """Draw one curve over a histogram of the dose. A further curve on the same axes takes the next style."""
+    ax = canvas.prepare(ax)
     earlier = sum(line.get_gid() == "curve" for line in ax.lines)
-    floor = _frame(ax, [trace])
-    handle = _draw(trace, ax, COLOURS[earlier % len(COLOURS)], DASHES[earlier % len(DASHES)], floor=floor)
-    handle.set(gid="curve", label=trace.name)
+    floor = _set_up_axes(ax, [trace])
+    _draw_trace(ax, trace, line_style(earlier), floor=floor).set(gid="curve", label=trace.name)
     if not earlier:
         _annotate(ax, [trace])
-        draw_rows(add_strip(ax), trace)
+        draw_histogram(ax, trace)
     return ax
 
 
 def draw_subgroups(traces: Sequence[Trace], by: str, ax: Axes | None) -> Axes:
-    """Each subgroup's curve, over its effective rows."""
-    ax = prepare(ax)
-    floor, strip = _frame(ax, traces), add_strip(ax)
+    """Draw each subgroup's curve over its local effective sample size."""
+    ax = canvas.prepare(ax)
+    floor = _set_up_axes(ax, traces)
+    draw_local_ess(ax, traces)
     _annotate(ax, traces)
-    step = 0.06 * np.ptp(ax.get_xlim()) / max(len(traces), 4)
-    handles, tallest = [], 1.0
-    for place, trace in enumerate(traces):
-        colour, dashes = COLOURS[place % len(COLOURS)], DASHES[place % len(DASHES)]
-        nudge = step * (place - (len(traces) - 1) / 2)
-        opacity = min(0.18, 0.5 / len(traces))
-        handles.append(_draw(trace, ax, colour, dashes, floor=floor, nudge=nudge, opacity=opacity))
-        tallest = max(tallest, draw_effective_rows(strip, trace, colour, dashes, nudge, step))
-    finish_strip(strip, tallest, "ESS nearby")
-    add_legend(ax, handles, [trace.name for trace in traces], by, **_beside(len(traces)))
+    opacity = min(0.18, 0.5 / len(traces))
+    handles = [
+        _draw_trace(ax, traces[index], line_style(index), opacity, floor, offset)
+        for index, offset in enumerate(dodge(ax, len(traces))[0])
+    ]
+    _add_legend_beside(ax, handles, [trace.name for trace in traces], canvas.shorten(by))
     return ax
 
 
 def draw_difference(trace: Trace, subgroups: Sequence[tuple[str, DoseProfile]], ax: Axes | None) -> Axes:
-    """One subgroup's curve against another's, over the effective rows of each."""
-    ax = prepare(ax)
-    floor, strip = _frame(ax, [trace]), add_strip(ax)
-    _draw(trace, ax, "black", floor=floor, opacity=0.15)
+    """Draw the contrast of two subgroups' curves, over the local effective sample size of each."""
+    ax = canvas.prepare(ax)
+    _draw_trace(ax, trace, _BLACK, 0.15, floor=_set_up_axes(ax, [trace]))
     _annotate(ax, [trace])
-    step = 0.015 * np.ptp(ax.get_xlim())
-    tallest = max(
-        draw_effective_rows(strip, replace(trace, profile=profile), colour, dashes, side * step, step)
-        for (_, profile), colour, dashes, side in zip(subgroups, COLOURS, DASHES, (-0.5, 0.5), strict=False)
-    )
-    finish_strip(strip, max(tallest, 1.0), "ESS nearby")
+    strip = draw_local_ess(ax, [replace(trace, profile=profile) for _, profile in subgroups])
     add_strip_legend(strip, list(strip.lines), [name for name, _ in subgroups])
     return ax
 
 
 def draw_sensitivity(trace: Trace, lines: pd.DataFrame, points: pd.DataFrame, ax: Axes | None) -> Axes:
-    """The full curve, and a column of `lines` and `points` for each confounder. The first few are named."""
-    ax, terms = prepare(ax), lines.columns
-    named = NAMED_CURVES + (len(terms) == NAMED_CURVES + 1)
-    legend = [(_draw(trace, ax, "black", opacity=0.12), "none (95% band)")]
-    for place, term in enumerate(terms):
+    """Draw the curve and its refits. `lines` and `points` have a column for each confounder left out."""
+    ax, terms = canvas.prepare(ax), lines.columns
+    named = NAMED_CURVES + (len(terms) == NAMED_CURVES + 1)  # "1 more" would save no room
+    handles, labels = [_draw_trace(ax, trace, _BLACK, 0.12)], ["none (95% band)"]
+    for index, term in enumerate(terms):
         style: dict[str, Any] = {"color": "0.6", "linewidth": 0.6, "zorder": 1.5}
-        if place < named:
-            style = {"color": COLOURS[place], "linewidth": 1.2, "linestyle": DASHES[1 + place % 3]}
+        if index < named:
+            style = {"color": COLOURS[index], "linewidth": 1.2, "linestyle": DASHES[1 + index % 3]}
         (line,) = ax.plot(lines.index, lines[term], **style)
         (dots,) = ax.plot(points.index, points[term], "_", color=style["color"], markersize=12)
-        if place <= named:
-            legend.append(
-                (line if len(lines) else dots, term if place < named else f"{len(terms) - place} more")
-            )
-    moved = np.r_[lines.to_numpy().ravel(), points.to_numpy().ravel()]
-    ax.set_ylim(*_padded(np.r_[trace.heights, moved]))
-    label_axes(ax, trace.dose, trace.axis.label)
+        if index <= named:
+            handles.append(line if len(lines) else dots)
+            labels.append(term if index < named else f"{len(terms) - index} more")
+    ax.set_ylim(*canvas.padded(np.r_[trace.y_extent, lines.to_numpy().ravel(), points.to_numpy().ravel()]))
+    canvas.label_axes(ax, trace.dose, trace.axis.label)
     _annotate(ax, [trace])
-    handles, labels = zip(*legend, strict=True)
-    add_legend(ax, handles, labels, "Left out", **_beside(len(legend)))
+    _add_legend_beside(ax, handles, labels, "Left out")
     return ax
 
 
-def _draw(
-    trace: Trace,
+def _draw_trace(
     ax: Axes,
-    colour: str,
-    dashes: Any = "-",
-    *,
-    floor: float = -np.inf,
-    nudge: float = 0.0,
+    trace: Trace,
+    style: dict[str, Any],
     opacity: float = 0.2,
-) -> Any:
-    """Draw the band, down to `floor`, and the points. Return the artist for a legend."""
-    handle: Any = None
+    floor: float = -np.inf,
+    offset: float = 0,
+) -> Line2D:
+    """Draw the points, moved by `offset`, and the line with its band. Return the legend's handle."""
     if len(trace.points):
-        mean, _, lower, upper = trace.points.to_numpy().T
-        doses = trace.points.index + nudge
-        ax.vlines(doses, lower, upper, color=colour, linewidth=1.3)
-        (handle,) = ax.plot(doses, mean, "o", color=colour, markersize=5)
+        handle = draw_points(ax, trace.points.index + offset, trace.points, style["color"])
     if len(trace.line):
-        mean, _, lower, upper = trace.line.to_numpy().T
-        ax.fill_between(
-            trace.line.index, np.maximum(lower, floor), upper, color=colour, alpha=opacity, linewidth=0
-        )
-        (handle,) = ax.plot(trace.line.index, mean, color=colour, linestyle=dashes, linewidth=1.8)
+        handle = draw_band(ax, trace.line, style, opacity, floor)
     return handle
 
 
-def _frame(ax: Axes, traces: Sequence[Trace]) -> float:
-    """Set limits that keep what the axes already show, and labels. Return where the strip's room ends."""
-    first, ends = traces[0], np.array([trace.limits for trace in traces])
-    axis = first.axis
-    shown = ax.dataLim.intervaly[np.isfinite(ax.dataLim.intervaly)]
-    low, high = _padded(axis.to_even(np.hstack([shown, *(trace.heights for trace in traces)])))
-    floor = low - (high - low) * (STRIP + 0.05) / (0.95 - STRIP)
-    floor, low, high = axis.from_even(np.array([floor, low, high]))
-    least, most = min(trace.axis.lower for trace in traces), max(trace.axis.upper for trace in traces)
-    mark_heights(ax, replace(axis, lower=least, upper=most), low, high)
+def draw_points(ax: Axes, x: Any, table: pd.DataFrame, colour: str) -> Line2D:
+    """Draw the estimates of a `summary_frame` at `x`, with error bars."""
+    mean, _, lower, upper = table.to_numpy().T
+    ax.vlines(x, lower, upper, color=colour, linewidth=1.3)
+    return ax.plot(x, mean, "o", color=colour, markersize=5)[0]
+
+
+def draw_band(ax: Axes, table: pd.DataFrame, style: dict[str, Any], opacity: float, floor: float) -> Line2D:
+    """Draw a `summary_frame` as a line in a confidence band, which is cut off below `floor`."""
+    x, (mean, _, lower, upper) = table.index.to_numpy(float), table.to_numpy().T
+    ax.fill_between(x, np.maximum(lower, floor), upper, color=style["color"], alpha=opacity, linewidth=0)
+    return ax.plot(x, mean, linewidth=1.8, **style)[0]
+
+
+def _set_up_axes(ax: Axes, traces: Sequence[Trace]) -> float:
+    """Set the labels, and limits that cover any earlier curves too. Return the top of the strip's room."""
+    first, axis = traces[0], traces[0].axis
+    earlier = ax.dataLim.intervaly[np.isfinite(ax.dataLim.intervaly)]
+    low, high = canvas.padded(axis.transform(np.hstack([earlier, *(trace.y_extent for trace in traces)])))
+    bottom = low - (high - low) * (STRIP + 0.05) / (0.95 - STRIP)
+    bottom, low, high = axis.inverse(np.array([bottom, low, high]))
+    lower, upper = min(trace.axis.lower for trace in traces), max(trace.axis.upper for trace in traces)
+    set_y_scale(ax, replace(axis, lower=lower, upper=upper), low, high)
     if axis.null is not None and first.reference is not None:
         ax.plot(first.reference, axis.null, "o", color="0.2", markerfacecolor="white", markersize=5, zorder=3)
     discrete = first.line.empty
-    ax.set(
-        xlim=_padded(np.append(ends, ax.dataLim.intervalx), 0.12 if discrete else 0.025), ylim=(floor, high)
-    )
+    ends = np.append([trace.limits for trace in traces], ax.dataLim.intervalx)
+    ax.set(xlim=canvas.padded(ends, 0.12 if discrete else 0.025), ylim=(bottom, high))
     if discrete:
         doses = np.unique(np.hstack([trace.points.index for trace in traces]))
         if np.diff(doses).min(initial=np.inf) > 0.06 * np.ptp(doses):
             ax.set_xticks(doses, dose_names(*doses))
-    label_axes(ax, first.dose, f"{first.axis.label}, with {first.band}")
+    canvas.label_axes(ax, first.dose, f"{axis.label}, with {first.band}")
     return low
 
 
-def mark_heights(ax: Axes, axis: Axis, low: float, high: float) -> None:
-    """The vertical scale, its ticks from `low` to `high`, and the line of no effect."""
+def set_y_scale(ax: Axes, axis: Axis, low: float, high: float) -> None:
+    """Set the y scale and its ticks from `low` to `high`, and draw a line at the null value."""
     if axis.log:
         ax.set_yscale("log")
         ax.yaxis.set_minor_locator(NullLocator())
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.6g}"))
-    ticks = _ratio_ticks(low, high) if axis.log and high > 5 * low else _even_ticks(low, high)
+    ticks = np.asarray(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
+    if axis.log and high > 5 * low:
+        ticks = _ratio_ticks(low, high)
     ax.set_yticks(ticks[(max(low, axis.lower) <= ticks) & (ticks <= min(high, axis.upper))])
     if axis.null is not None:
         ax.axhline(axis.null, color="0.4", linewidth=0.8, linestyle=":", zorder=1)
 
 
-def _even_ticks(low: float, high: float) -> Array:
-    return np.asarray(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
-
-
 def _ratio_ticks(low: float, high: float) -> Array:
-    """Round ratios, with one among them."""
+    """Round ticks for a logarithmic axis, which include 1."""
     first, last = int(np.floor(np.log10(low))), int(np.ceil(np.log10(high)))
     step = (last - first) // 8 + 1
     decades = 10.0 ** np.arange(first - first % step, last + 1, step)
@@ -174,29 +157,25 @@ def _ratio_ticks(low: float, high: float) -> Array:
 
 
 def _annotate(ax: Axes, traces: Sequence[Trace]) -> None:
-    add_footnote(ax, "\n".join(filter(None, [shade_gaps(ax, traces), _tails(traces)])))
+    """Shade the gaps in overlap, and add a footnote on them and on any outlying doses."""
+    gaps, gap_note = shading(traces)
+    shade(ax, gaps)
+    canvas.add_footnote(ax, "\n".join(filter(None, [gap_note, _outlier_note(traces)])))
 
 
-def _tails(traces: Sequence[Trace]) -> str:
-    """Say how many rows lie beyond the drawn curves, and how far they reach."""
+def _outlier_note(traces: Sequence[Trace]) -> str:
+    """How many rows have doses beyond the drawn curves, and how far out they lie."""
     rows = sum(trace.outlying for trace in traces)
     if not rows:
         return ""
-    ends, drawn = (
-        np.array([trace.dose_range for trace in traces]),
-        np.array([trace.limits for trace in traces]),
-    )
-    far = [number(end) for end in (ends.min(), ends.max()) if not drawn.min() <= end <= drawn.max()]
-    reach = f", out to {' and '.join(far)}," if far else ""
-    return f"{rows:,.0f} outlying {'row' if rows == 1 else 'rows'}{reach} not drawn"
+    observed = np.array([trace.dose_range for trace in traces])
+    drawn = np.array([trace.limits for trace in traces])
+    far = [number(end) for end in (observed.min(), observed.max()) if not drawn.min() <= end <= drawn.max()]
+    extent = f", out to {' and '.join(far)}," if far else ""
+    return f"{rows:,.0f} outlying {'row' if rows == 1 else 'rows'}{extent} not drawn"
 
 
-def _padded(values: Array, share: float = 0.05) -> tuple[float, float]:
-    finite = values[np.isfinite(values)]
-    margin = max(share * np.ptp(finite), 1e-9 * np.abs(finite).max()) or 1.0
-    return finite.min() - margin, finite.max() + margin
-
-
-def _beside(entries: int) -> dict[str, Any]:
-    """A legend outside the axes never hides a curve."""
-    return {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0, "ncols": 1 + entries // 16}
+def _add_legend_beside(ax: Axes, handles: Sequence[Line2D], labels: Sequence[str], title: str) -> None:
+    """Add a legend outside the axes, where it hides no curve."""
+    outside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+    canvas.add_legend(ax, handles, labels, title, ncols=1 + len(labels) // 16, **outside)

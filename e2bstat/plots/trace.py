@@ -1,4 +1,4 @@
-"""What a figure of a curve shows, as numbers. R draws the same."""
+"""The numbers and labels in a figure of a curve, which matplotlib and ggplot2 both draw."""
 
 from dataclasses import dataclass
 
@@ -13,26 +13,29 @@ from e2bstat.rows.profile import DoseProfile
 
 @dataclass(frozen=True)
 class Axis:
-    """What the height of a figure measures."""
+    """The vertical axis: its label, the range of possible values, and its scale."""
 
     label: str
     lower: float = -np.inf
     upper: float = np.inf
-    null: float | None = None  # the height of no effect
+    null: float | None = None  # the null value: 0 for a difference, 1 for a ratio
     log: bool = False
 
-    def to_even(self, values: Array) -> Array:
-        """Values on the scale on which the axis is evenly spaced."""
+    def transform(self, values: Array) -> Array:
+        """Values in the coordinates of the drawn axis: their logarithms, if it is logarithmic."""
         return np.log(np.clip(values, 1e-100, 1e100)) if self.log else values
 
-    def from_even(self, values: Array) -> Array:
+    def inverse(self, values: Array) -> Array:
+        """The inverse of `transform`."""
         return np.exp(values) if self.log else values
 
 
 @dataclass(frozen=True)
 class Trace:
+    """One curve to draw: estimates and confidence limits along the dose, and the dose's distribution."""
+
     line: pd.DataFrame  # from `summary_frame`; empty for a discrete dose
-    points: pd.DataFrame  # the same, for the doses that stand alone
+    points: pd.DataFrame  # the same, for a point mass or the values of a discrete dose
     dose: str
     axis: Axis
     band: str  # "95% interval"
@@ -45,35 +48,37 @@ class Trace:
 
     @property
     def limits(self) -> tuple[float, float]:
+        """The lowest and the highest dose drawn."""
         doses = np.r_[self.line.index, self.points.index]
         return doses.min(), doses.max()
 
     @property
-    def heights(self) -> Array:
-        return heights_of(self.axis, self.line, self.points)
+    def y_extent(self) -> Array:
+        return y_extent(self.axis, self.line, self.points)
 
 
-def heights_of(axis: Axis, line: pd.DataFrame, points: pd.DataFrame) -> Array:
-    """What the axis must span. A band that flares where rows are few may run off it."""
-    mean, _, lower, upper = axis.to_even(pd.concat([line, points]).to_numpy().T)
-    reach = 1.5 * np.median(upper - lower) + 0.25 * np.ptp(mean)
-    band = np.clip(np.r_[lower, upper], mean.min() - reach, mean.max() + reach)
+def y_extent(axis: Axis, line: pd.DataFrame, points: pd.DataFrame) -> Array:
+    """The values that the y axis must cover. Where the data are sparse, a very wide band may run off it."""
+    mean, _, lower, upper = axis.transform(pd.concat([line, points]).to_numpy().T)
+    margin = 1.5 * np.median(upper - lower) + 0.25 * np.ptp(mean)
+    band = np.clip(np.r_[lower, upper], mean.min() - margin, mean.max() + margin)
     null = [] if axis.null is None else [axis.null]
-    return np.r_[axis.from_even(np.r_[mean, band]), points.to_numpy()[:, 2:].ravel(), null]
+    return np.r_[axis.inverse(np.r_[mean, band]), points.to_numpy()[:, 2:].ravel(), null]
 
 
 def band_name(alpha: float, simultaneous: bool) -> str:
+    """Such as "95% interval"."""
     return f"{100 * (1 - alpha):g}% {'simultaneous band' if simultaneous else 'interval'}"
 
 
 def comparison_axis(scale: str, about: Analysis, against: str) -> Axis:
-    """For a contrast on this scale, `against` a dose or a subgroup."""
+    """The axis of a contrast on this scale. `against` ends the label, and names the reference."""
     ratios = {"binomial": "Risk ratio of", "poisson": "Rate ratio of"}
     name = {
         "difference": "Risk difference of" if about.values_family == "binomial" else "Difference in mean",
         "ratio": ratios.get(about.values_family, "Ratio of mean"),
         "odds_ratio": "Odds ratio of",
     }[scale]
-    timed = about.ceiling is not None
-    label = f"{name} {'time free of ' * timed}{about.outcome}{against}"
+    outcome = about.outcome if about.ceiling is None else f"time free of {about.outcome}"
+    label = f"{name} {outcome}{against}"
     return Axis(label, null=0.0) if scale == "difference" else Axis(label, 0.0, null=1.0, log=True)

@@ -86,7 +86,7 @@ def to_r(results: Any) -> Any:
 
 
 def _r() -> Any:
-    """rpy2's low level, where no converter that the user has switched on applies."""
+    """rpy2's low-level interface, which ignores any converter that the user has switched on."""
     if threading.current_thread() is not threading.main_thread():
         raise RuntimeError("R can be called from the main thread only. Convert there, and pass the result.")
     try:
@@ -110,7 +110,7 @@ def _prevent_hang_at_exit() -> None:
 
 
 def _column(name: str, values: Any) -> Any:
-    """A vector, or a matrix's columns end to end."""
+    """An R vector as a NumPy or pandas array. A matrix's columns come end to end."""
     r = _r()
     classes, kind = set(values.rclass), values.typeof.name
     if "factor" in classes:
@@ -128,20 +128,16 @@ def _column(name: str, values: Any) -> Any:
         numbers[np.isnan(numbers)] = np.nan  # R's NA is a signalling NaN, which makes NumPy warn.
     elif (missing := numbers == _INTEGER_NA).any():
         numbers = pd.arrays.IntegerArray(numbers.astype(np.int64), missing)
-        return _dated(numbers.astype("boolean") if kind == "LGLSXP" else numbers, classes)
+        numbers = numbers.astype("boolean") if kind == "LGLSXP" else numbers
     else:
         numbers = numbers.astype(bool if kind == "LGLSXP" else np.int64)
-    return _dated(numbers, classes)
-
-
-def _dated(numbers: Any, classes: set[str]) -> Any:
     if "POSIXct" in classes:
         return pd.to_datetime(numbers, unit="s", utc=True)
     return pd.to_datetime(numbers, unit="D") if "Date" in classes else numbers
 
 
 def _to_r(value: Any) -> Any:
-    """A part of a description, as reticulate would convert it."""
+    """A part of a description as an R object, converted as reticulate would convert it."""
     r = _r()
     if value is None:
         return r.NULL

@@ -1,12 +1,11 @@
-"""`compare` and `robustness` for the R package, which holds the latter as text and so can save it."""
+"""`compare` and `robustness` for the R package. R holds the latter as JSON, so that it can be saved."""
 
 import json
 from typing import Any
 
 import numpy as np
 
-from e2bstat.r.answers import summary_of
-from e2bstat.r.tables import columns
+from e2bstat.r.tables import columns, summary_of
 from e2bstat.results.robustness import Robustness
 from e2bstat.results.storage.plain import from_plain, to_plain
 
@@ -14,22 +13,23 @@ from e2bstat.results.storage.plain import from_plain, to_plain
 def compare(results: Any, dose: Any, reference: Any, scale: str) -> dict[str, Any]:
     from e2bstat.plots.checks import in_lines
 
-    found = results.compare(dose, reference, scale)
+    comparison = results.compare(dose, reference, scale)
+    label = in_lines(comparison._label)
     return {
-        "summary": summary_of(found.summary()),
-        "table": columns(found.table()),
-        "failures": found.failures,
-        "figure": {"xlab": in_lines(found._label), "ylab": None, "note": "", "log": scale != "difference"},
+        "summary": summary_of(comparison.summary()),
+        "table": columns(comparison.table()),
+        "failures": comparison.failures,
+        "figure": {"xlab": label, "ylab": None, "note": "", "log": scale != "difference"},
     }
 
 
 def robustness(results: Any, dose: Any, reference: Any, alpha: float) -> dict[str, Any]:
-    found = results.robustness(dose, reference, alpha)
+    analysis = results.robustness(dose, reference, alpha)
     return {
-        "estimate": found.estimate,
-        "limit": found.limit,
-        "summary": summary_of(found.summary()),
-        "record": json.dumps(to_plain(found), default=np.ndarray.tolist),
+        "estimate": analysis.estimate,
+        "limit": analysis.limit,
+        "summary": summary_of(analysis.summary()),
+        "record": json.dumps(to_plain(analysis), default=np.ndarray.tolist),
     }
 
 
@@ -42,17 +42,18 @@ def benchmark(record: str, name: Any, times: Any) -> dict[str, Any]:
 
 
 def contours(record: str, benchmark: Any, times: Any) -> dict[str, Any]:
+    """The numbers and labels of the contour plot, with the grid in long format."""
     from e2bstat.plots.checks import in_lines
 
-    found = _restored(record)._contours(benchmark, times)
-    across, up = np.meshgrid(found.r2_dose, found.r2_outcome)
-    grid = {"r2_dose": across, "r2_outcome": up, "bound": found.bound, "limit": found.limit}
-    xlab, ylab, title = (in_lines((label,)) for label in found.labels[:3])
+    figure = _restored(record)._contours(benchmark, times)
+    x, y = np.meshgrid(figure.r2_dose, figure.r2_outcome)
+    grid = {"r2_dose": x, "r2_outcome": y, "bound": figure.bound, "limit": figure.limit}
+    xlab, ylab, title = (in_lines((label,)) for label in figure.labels[:3])
     return {
         "grid": {name: values.flatten() for name, values in grid.items()},
-        "levels": columns(found.levels, index=False),
-        "marks": columns(found.marks, index=False),
-        "legend": found.legend,
+        "levels": columns(figure.levels, index=False),
+        "marks": columns(figure.marks, index=False),
+        "legend": figure.legend,
     } | {"xlab": xlab, "ylab": ylab, "title": title, "note": ""}
 
 

@@ -27,10 +27,10 @@ class Handle:
 
 
 def describe(results: Any, *, standalone: bool = False) -> dict[str, Any]:
-    """Text, numbers, vectors, and the result's saved file as "record".
+    """A result as text, numbers and vectors, with the bytes of its saved file as "record".
 
-    A `standalone` description brings the doses and confounders. Otherwise R has them already and gets a
-    handle, and the record of weights alone is left out, since it takes longer than their fit.
+    A `standalone` description includes the doses and confounders. Otherwise R has them already and gets a
+    handle, and a `BalanceResults` has no record, since saving one takes longer than fitting it again.
     """
     if isinstance(results, BalanceResults):
         description = _balance(results)
@@ -44,8 +44,8 @@ def describe(results: Any, *, standalone: bool = False) -> dict[str, Any]:
         description["record"] = record_of(results)
     if not standalone:
         return description | {"handle": Handle(results)}
-    if (found := _data(results)) is not None:
-        rows, confounders = found
+    if (data := _data(results)) is not None:
+        rows, confounders = data
         description |= {name: _variable(values) for name, values in rows.drop(columns="outcome").items()}
         description["covs"] = {name: _variable(values) for name, values in confounders.items()}
     return description
@@ -57,10 +57,10 @@ def curves_of(results: Any) -> list[Any]:
 
 
 def labels_of(results: Any, places: list[Any]) -> list[Any]:
-    """R names a family's curves by position, or those of a modifier by value."""
+    """The labels of the curves that R names: by position, or for a modifier by value."""
     if isinstance(results, ModifierResults):
-        for value in (value for value in places if value not in results):
-            raise ValueError(results._no_label(value))
+        if unknown := [value for value in places if value not in results]:
+            raise ValueError(results._no_label(unknown[0]))
         return [number_label(value) for value in places]
     return [list(results)[place] for place in places]
 
@@ -78,13 +78,13 @@ def balance_table_of(results: Any) -> pd.DataFrame:
 
 def rows_of(results: Any) -> pd.DataFrame:
     """Each row's outcome, and what R calls `treat`, `sample_weights` and `membership`."""
-    if (found := _data(results)) is None:
+    if (data := _data(results)) is None:
         raise ValueError("This needs the rows of the data, which the result does not hold. Fit it again.")
-    return found[0]
+    return data[0]
 
 
 def record_of(results: Any) -> bytearray:
-    """The bytes that `save` writes. R's lists would blur the types in a record; its raw vectors do not."""
+    """The bytes that `save` writes. As a raw vector they keep their types, which an R list would not."""
     with TemporaryDirectory() as folder:
         results.save(path := Path(folder, "record"), rows=results.holds_rows)
         return bytearray(path.read_bytes())
@@ -109,22 +109,23 @@ def _balance(results: BalanceResults) -> dict[str, Any]:
 
 
 def _curve(results: CurveResults, standalone: bool) -> dict[str, Any]:
-    about = results.analysis
+    """The description of one fit, or of fits pooled over imputations."""
+    analysis = results.analysis
     description = {
         "kind": "pooled",
-        "outcome_name": about.outcome,
-        "dose_name": about.dose,
-        "nobs": int(about.rows),
-        "method": about.method,
-        "method_name": about.method_name,
-        "curve": about.curve,
-        "curve_name": about.curve_name,
-        "family_name": about.family,
-        "cov_type": about.cov_type,
-        "seed": float(about.seed),
+        "outcome_name": analysis.outcome,
+        "dose_name": analysis.dose,
+        "nobs": int(analysis.rows),
+        "method": analysis.method,
+        "method_name": analysis.method_name,
+        "curve": analysis.curve,
+        "curve_name": analysis.curve_name,
+        "family_name": analysis.family,
+        "cov_type": analysis.cov_type,
+        "seed": float(analysis.seed),
         "imputations": len(results.parts),
-        "weighted": bool(about.sample_weights),
-        "parameters": list(about.param_names),
+        "weighted": bool(analysis.sample_weights),
+        "parameters": list(analysis.param_names),
         "coefficients": results.params.to_numpy(copy=True),
         "covariance": results.cov_params().to_numpy().flatten(),
         "df.residual": float(results.df_resid),
@@ -145,6 +146,7 @@ def _curve(results: CurveResults, standalone: bool) -> dict[str, Any]:
 
 
 def _subgroups(results: CurveFamily, standalone: bool) -> dict[str, Any]:
+    """The description of a family of curves, which R calls subgroups whatever its kind."""
     members = [describe(member, standalone=standalone) for member in results.values()]
     return {
         "kind": "subgroups",
@@ -164,7 +166,7 @@ def _subgroups(results: CurveFamily, standalone: bool) -> dict[str, Any]:
 
 
 def _weights(results: Any) -> Any:
-    """None where there is no one column in memory: on Dask, and for pooled subgroups."""
+    """The weights, or None if they are not one column in memory: on Dask, and for pooled subgroups."""
     try:
         weights = results.weights
     except ValueError:
@@ -173,14 +175,14 @@ def _weights(results: Any) -> Any:
 
 
 def _evidence(results: Any) -> Computed | None:
-    """What holds the rows of one set of weights, if they are in memory."""
+    """The record that holds the rows behind a set of weights, if they are in memory."""
     balance = results.balance if isinstance(results, DoseResponseResults) else results
     evidence = getattr(balance, "_evidence", None)
     return evidence if isinstance(evidence, Computed) and evidence.study.in_memory else None
 
 
 def _data(results: Any) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-    """The frame of `rows_of`, and the confounders, with each factor put together again from its columns."""
+    """The frame of `rows_of`, and the confounders with each factor rebuilt from its dummies."""
     if isinstance(results, SubgroupResults):
         parts = [
             (part[0].assign(membership=str(label)), part[1])
@@ -203,11 +205,10 @@ def _data(results: Any) -> tuple[pd.DataFrame, pd.DataFrame] | None:
         if term.reference is None:
             columns |= {names[place]: block.confounders[:, place] for place in term.columns}
         else:
-            levels = [term.reference, *(names[place] for place in term.columns)]
+            dummies = [term.reference, *(names[place] for place in term.columns)]  # such as "region[west]"
+            levels = np.array([name[len(term.name) + 1 : -1] for name in dummies])
             codes = block.confounders[:, term.columns] @ np.arange(1, len(levels))
-            columns[term.name] = np.array([level[len(term.name) + 1 : -1] for level in levels])[
-                codes.astype(int)
-            ]
+            columns[term.name] = levels[codes.astype(int)]
     rows = {"treat": block.dose, "outcome": block.outcome if len(block.outcome) else np.nan}
     if block.observed is not None:
         rows["outcome"] = np.where(block.observed, block.recorded, np.nan)
@@ -219,4 +220,5 @@ def _data(results: Any) -> tuple[pd.DataFrame, pd.DataFrame] | None:
 
 
 def _variable(values: pd.Series) -> Any:
+    """A column as doubles or as a list of text."""
     return values.to_numpy(float) if values.dtype.kind in "fiub" else values.tolist()

@@ -3,7 +3,10 @@
 import io
 import warnings
 from contextlib import nullcontext, redirect_stderr
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from e2bstat.balance.errors import BalanceError
 from e2bstat.inputs import sentences
@@ -14,17 +17,22 @@ from e2bstat.weights.given import require_same_dose
 
 
 def call(name: str, arguments: dict[str, Any], progress: bool = True) -> dict[str, Any]:
-    """Run the function `name` of this folder. A handle among the arguments stands for its result."""
-    function = _function(name)
+    """Run the function `name` of this folder, or else that method of `results`, which R holds by a handle.
+
+    The reply has the "value" or an "error", and the "warnings".
+    """
+    function, arguments = _function(name), dict(arguments)  # with no arguments, R sends an empty list
     if "results" in arguments:
-        arguments = arguments | {"results": arguments["results"].results}
+        arguments["results"] = arguments["results"].results
+    if isinstance(limits := arguments.get("limits"), np.ndarray):
+        arguments["limits"] = tuple(limits.tolist())
     reply: dict[str, Any] = {}
     bars = nullcontext() if progress else redirect_stderr(io.StringIO())
     language = FROM_R.set(True)
     with bars, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            reply["value"] = function(**dict(arguments))  # with none, R sends an empty list
+            reply["value"] = function(**arguments)
         except BalanceError as error:
             reply |= {"error": str(error), "terms": list(error.terms), "tolerance": error.tolerance}
         except (AttributeError, OSError, ValueError) as error:
@@ -37,6 +45,7 @@ def call(name: str, arguments: dict[str, Any], progress: bool = True) -> dict[st
 
 
 def _function(name: str) -> Any:
+    """The function that R calls `name`. Only those for figures import matplotlib."""
     if name.endswith("_figure"):
         from e2bstat.r import figures
 
@@ -44,6 +53,5 @@ def _function(name: str) -> Any:
     if name.startswith("sentence:"):
         return lambda parts: getattr(sentences, name.removeprefix("sentence:"))(*parts)
     others = {"fit": models.fit, "restore": description.restore, "require_same_dose": require_same_dose}
-    return (vars(curves) | vars(checks) | vars(answers) | others | {"special_term": foreign.special_term})[
-        name
-    ]
+    functions = vars(curves) | vars(checks) | vars(answers) | others | {"special_term": foreign.special_term}
+    return functions.get(name, partial(answers.call_method, name))

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from e2bstat.plots.across import UNSEEN, Across
+from e2bstat.plots.across import GAP_NOTE, Across
 from e2bstat.plots.curves import NAMED_CURVES
-from e2bstat.plots.gaps import opacity, shaded
-from e2bstat.plots.strip import bars
+from e2bstat.plots.gaps import shading
+from e2bstat.plots.strip import HEADROOM, histogram
 from e2bstat.plots.trace import Trace
-from e2bstat.plots.weights import MOST_DOTS, _terms_to_draw
+from e2bstat.plots.weights import base_weight_points, terms_to_draw
 from e2bstat.r.description import balance_table_of, balances_of, curves_of, labels_of
 from e2bstat.r.tables import columns
 from e2bstat.results.curve_family import CurveFamily
@@ -21,10 +21,12 @@ MOST_TERMS = 40
 LABEL_WIDTH = 42  # characters: ggplot2 cuts off a longer line in a small figure
 
 
-def curve_figure(results: Any, limits: Any, **options: Any) -> dict[str, Any]:
-    options["limits"] = _ends(limits)
-    traces = results._traces(**options) if isinstance(results, CurveFamily) else [results.trace(**options)]
-    return _figure(results, traces)
+def curve_figure(results: Any, **options: Any) -> dict[str, Any]:
+    """One curve over a histogram of the dose, or the curves of a family."""
+    if isinstance(results, CurveFamily):
+        return _curves_figure(results, results._traces(**options))
+    trace = results.trace(**options)
+    return _curves_figure(results, [trace], _dose_histogram(trace))
 
 
 def contrast_figure(results: Any, **options: Any) -> dict[str, Any]:
@@ -37,146 +39,133 @@ def over_time_figure(results: Any, **options: Any) -> dict[str, Any]:
 
 def _across_figure(figure: Across) -> dict[str, Any]:
     table = pd.concat(figure.lines, names=[figure.legend, figure.label])
-    gaps = pd.DataFrame(figure.unseen, columns=["left", "right"]).assign(opacity=opacity(0.5))
-    return {
+    return _y_axis_and_gaps(figure, figure.gaps) | {
         "table": columns(table if figure.legend else table.droplevel(0)),
         "style": figure.style,
-        "heights": figure.heights,
-        "gaps": columns(gaps, index=False) if len(gaps) else None,
-        "null": figure.axis.null,
-        "log": figure.axis.log,
+        "heights": figure.y_extent,
         "xlab": figure.label,
-        "ylab": fill(f"{figure.axis.label}, with {figure.band}", LABEL_WIDTH),
-        "note": f"{UNSEEN}." * bool(len(gaps)),
+        "note": f"{GAP_NOTE}." if figure.unseen else "",
     }
 
 
-def difference_figure(results: Any, pair: list[int], limits: Any, **options: Any) -> dict[str, Any]:
-    trace = results.trace_difference(*labels_of(results, pair), limits=_ends(limits), **options)
-    return _figure(None, [trace], rows=False)
+def difference_figure(results: Any, pair: list[int], **options: Any) -> dict[str, Any]:
+    return _curves_figure(None, [results.trace_difference(*labels_of(results, pair), **options)])
 
 
-def _ends(limits: Any) -> tuple[float, ...] | None:
-    return None if limits is None else tuple(limits.tolist())
-
-
-def _figure(results: Any, traces: list[Trace], rows: bool = True) -> dict[str, Any]:
-    first, outlying = traces[0], sum(trace.outlying for trace in traces)
-    rows = rows and not isinstance(results, CurveFamily)
-    gaps, gap_caption = shaded(traces)
+def _y_axis_and_gaps(figure: Trace | Across, gaps: pd.DataFrame) -> dict[str, Any]:
     return {
+        "null": figure.axis.null,
+        "log": figure.axis.log,
+        "ylab": fill(" ".join(f"{figure.axis.label}, with {figure.band}".split()), LABEL_WIDTH),
+        "gaps": columns(gaps, index=False) if len(gaps) else None,
+    }
+
+
+def _curves_figure(results: Any, traces: list[Trace], bars: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The traces in one table, in which "alone" marks the rows to draw as points."""
+    first, outlying = traces[0], sum(trace.outlying for trace in traces)
+    gaps, gap_note = shading(traces)
+    notes = ["Bars: rows (light) and effective rows (dark)."] if bars else []
+    notes += [f"Outlying rows not drawn: {outlying:,.0f}."] if outlying else []
+    alone = [np.repeat([False, True], [len(trace.line), len(trace.points)]) for trace in traces]
+    return _y_axis_and_gaps(first, gaps) | {
         "table": columns(_stacked(results, [pd.concat([trace.line, trace.points]) for trace in traces])),
-        "alone": np.hstack(
-            [np.repeat([False, True], [len(trace.line), len(trace.points)]) for trace in traces]
-        ),
-        "heights": np.hstack([trace.heights for trace in traces]),
-        "bars": _row_bars(first) if rows else None,
-        "gaps": columns(gaps.assign(opacity=gaps["share"].map(opacity)), index=False) if len(gaps) else None,
-        "null": first.axis.null,
+        "alone": np.hstack(alone),
+        "heights": np.hstack([trace.y_extent for trace in traces]),
+        "bars": bars,
         "reference": first.reference,
-        "log": first.axis.log,
         "xlab": first.dose,
-        "ylab": fill(" ".join(f"{first.axis.label}, with {first.band}".split()), LABEL_WIDTH),
-        "note": " ".join(
-            ["Bars: rows (light) and effective rows (dark)."] * rows
-            + [f"Outlying rows not drawn: {outlying:,.0f}."] * bool(outlying)
-        )
-        + f"\n{gap_caption}." * bool(gap_caption),
+        "note": " ".join(notes) + (f"\n{gap_note}." if gap_note else ""),
     }
 
 
 def sensitivity_figure(sensitivity: Any) -> dict[str, Any]:
-    figure = curve_figure(sensitivity.results, None)
+    """The curve's figure, with the leave-one-confounder-out refits in long format as "moved"."""
+    figure = curve_figure(sensitivity.results)
     doses, terms = figure["table"]["values"][0], sensitivity.table().index
-    heights = sensitivity.curves(doses)[terms].to_numpy().T.ravel()
+    estimates = sensitivity.curves(doses)[terms].to_numpy().T.ravel()
     labels = [*terms[:NAMED_CURVES], *[f"{len(terms) - NAMED_CURVES} more"] * (len(terms) - NAMED_CURVES)]
-    moved = {
+    refits = {
         "term": np.repeat(terms, len(doses)),
         "left_out": np.repeat(labels, len(doses)),
         "dose": np.tile(doses, len(terms)),
         "alone": np.tile(figure["alone"], len(terms)),
-        "estimate": heights,
+        "estimate": estimates,
     }
     return figure | {
-        "moved": columns(pd.DataFrame(moved), index=False),
+        "moved": columns(pd.DataFrame(refits), index=False),
         "named": NAMED_CURVES,
-        "heights": np.r_[figure["heights"], heights],
+        "heights": np.r_[figure["heights"], estimates],
     }
 
 
 def balance_figure(results: Any) -> dict[str, Any]:
-    whole = [balance_table_of(part) for part in curves_of(results)]
-    shown = [_terms_to_draw(table, MOST_TERMS) for table in whole]
-    cut = len(shown[0]) < len(whole[0])
+    """The Love plot of each subgroup."""
+    tables = [balance_table_of(part) for part in curves_of(results)]
+    drawn = [terms_to_draw(table, MOST_TERMS) for table in tables]
+    note = f"{len(drawn[0])} of {len(tables[0]):,} terms; the rest are in balance_table()."
     return {
-        "table": columns(_stacked(results, shown, "subgroup")),
-        "xlab": f"Absolute correlation with {_dose(results)}",
+        "table": columns(_stacked(results, drawn, "subgroup")),
+        "xlab": f"Absolute correlation with {_dose_name(results)}",
         "ylab": None,
-        "note": f"{len(shown[0])} of {len(whole[0]):,} terms; the rest are in balance_table()." * cut,
+        "note": note if len(drawn[0]) < len(tables[0]) else "",
     }
 
 
 def weights_figure(results: Any) -> dict[str, Any]:
+    """The histogram of each subgroup's weights, averaged over any imputations."""
     tables = []
     for members in balances_of(results):
         rows = np.mean([balance._evidence.profile.weight_counts for balance in members], axis=0)
         bins = {"right": WEIGHT_EDGES[1:], "rows": rows}
         tables.append(pd.DataFrame(bins, pd.Index(WEIGHT_EDGES[:-1], name="left"))[rows > 0])
-    gathered = any(table.index[0] == WEIGHT_EDGES[0] for table in tables)
+    has_lowest_bin = any(table.index[0] == WEIGHT_EDGES[0] for table in tables)
     return {
         "table": columns(_stacked(results, tables, "subgroup")),
         "xlab": "Weight (the mean is 1)",
         "ylab": "Rows",
-        "note": "The first bar includes all smaller weights." * gathered,
+        "note": "The first bar includes all smaller weights." if has_lowest_bin else "",
     }
 
 
 def base_weights_figure(results: Any) -> dict[str, Any]:
+    """The learned log base weights against the log densities of the dose."""
     if isinstance(results, CurveFamily) or len(results.parts) > 1:
         raise ValueError("Each fit learns its own base weights. Plot one of fit$subgroups or fit$parts.")
     trained = results._evidence.trained
     if trained is None:
         raise ValueError('This fit learned no base weights. Fit with method="e2b" to plot them.')
-    some = slice(None, None, len(trained.log_base_weights) // MOST_DOTS + 1)
-    densities = {"Marginal": trained.log_density, "Given the confounders": trained.log_conditional_density}
     tables = [
-        pd.DataFrame({"density": name, "log_density": values, "log_base_weight": trained.log_base_weights})[
-            some
-        ]
-        for name, values in densities.items()
+        pd.DataFrame({"density": name, "log_density": x, "log_base_weight": y})
+        for name, (x, y) in base_weight_points(trained).items()
     ]
     return {
         "table": columns(pd.concat(tables), index=False),
-        "xlab": f"Log density of {_dose(results)}",
+        "xlab": f"Log density of {_dose_name(results)}",
         "ylab": "Learned log base weight",
         "note": "",
     }
 
 
-def _row_bars(trace: Trace) -> dict[str, Any]:
-    """Heights are shares of the tallest bin's. A much-shared dose would dwarf that, so it is cut short."""
-    profile = trace.profile
-    edges, binned = bars(profile)
-    tallies, half = np.hstack([binned, profile.at_points]), np.ptp(trace.limits) / 100
+def _dose_histogram(trace: Trace) -> dict[str, Any]:
+    """Bars of the rows and the effective sample size, relative to the tallest bin and at most HEADROOM."""
+    profile, (low, high) = trace.profile, trace.limits
+    edges, binned = histogram(profile)
+    tallies, half_width = np.hstack([binned, profile.at_points]), (high - low) / 100
     tallest = binned[0].max() or tallies[0].max()
-    table = pd.DataFrame(
-        {
-            "left": np.r_[np.clip(edges[:-1], *trace.limits), profile.points - half],
-            "right": np.r_[np.clip(edges[1:], *trace.limits), profile.points + half],
-            "rows": np.minimum(tallies[0] / tallest, 1.15),
-            "effective": np.minimum(effective_size(tallies) / tallest, 1.15),
-        }
-    )
-    low, high = trace.limits
-    drawn = (table["left"] < table["right"]) & (table["right"] > low) & (table["left"] < high)
-    return columns(table[drawn], index=False)
+    left = np.r_[np.clip(edges[:-1], low, high), profile.points - half_width]
+    right = np.r_[np.clip(edges[1:], low, high), profile.points + half_width]
+    rows, effective = np.minimum(np.array([tallies[0], effective_size(tallies)]) / tallest, HEADROOM)
+    table = pd.DataFrame({"left": left, "right": right, "rows": rows, "effective": effective})
+    return columns(table[(left < right) & (right > low) & (left < high)], index=False)
 
 
 def _stacked(results: Any, tables: list[pd.DataFrame], name: str | None = None) -> pd.DataFrame:
+    """The tables of a family as one, indexed first by each curve's label."""
     if not isinstance(results, CurveFamily):
         return tables[0]
     return pd.concat(tables, keys=[str(label) for label in results], names=[name or results.by])
 
 
-def _dose(results: Any) -> str:
+def _dose_name(results: Any) -> str:
     return str(balances_of(results)[0][0]._evidence.about.dose)

@@ -26,19 +26,18 @@ from e2bstat.specification import Specification
 
 def roles() -> dict[str, dict[str, Any]]:
     """What R needs to know to evaluate the options that hold a value for each row."""
-    wanted = ("labels", "drops", "needs_outcome", "several", "cov_key")
-    return {name: {each: getattr(role, each) for each in wanted} for name, role in ROLES.items()}
+    fields = ("labels", "drops", "needs_outcome", "several", "cov_key")
+    return {name: {key: getattr(role, key) for key in fields} for name, role in ROLES.items()}
 
 
 def fit(design: Mapping[str, Any], options: dict[str, Any], fit_options: dict[str, Any]) -> dict[str, Any]:
     """Fit what the R package's `read_model` made, and describe the result."""
     data = pd.DataFrame(_columns(design["columns"]), copy=False)
-    arguments, cov_kwds = _arguments(options), _whole(fit_options.get("cov_kwds", {}))
+    arguments, cov_kwds = _arguments(options), _with_ints(fit_options.get("cov_kwds", {}))
     for name, columns in dict(design["roles"]).items():
-        key = ROLES[name].cov_key
-        (arguments if key is None else cov_kwds)[key or name] = (
-            columns if ROLES[name].several or len(columns) > 1 else columns[0]
-        )
+        role = ROLES[name]
+        target = arguments if role.cov_key is None else cov_kwds
+        target[role.cov_key or name] = columns if role.several or len(columns) > 1 else columns[0]
     if "weights" in arguments and arguments["method"] is None:
         arguments["method"] = data[arguments["weights"]]
     read = partial(Source.from_evaluated, _recipe(design), data, dict(design["missing"]), design["dropped"])
@@ -47,22 +46,22 @@ def fit(design: Mapping[str, Any], options: dict[str, Any], fit_options: dict[st
     if "stages" in fit_options:
         fit_options["stages"] = tuple(map(_columns, fit_options["stages"]))
     try:
-        return describe(solve(specification, **_whole(fit_options) | {"cov_kwds": _columns(cov_kwds)}))
+        return describe(solve(specification, **_with_ints(fit_options) | {"cov_kwds": _columns(cov_kwds)}))
     finally:
         if cov_kwds.get("n_jobs", 1) != 1:
             _stop_workers()
 
 
 def _arguments(options: Mapping[str, Any]) -> dict[str, Any]:
-    """R's options as Python's."""
-    arguments = _whole(options)
+    """The model's arguments, with R's families, training options and fitted weights as Python's objects."""
+    arguments = _with_ints(options)
     if isinstance(method := arguments.get("method"), Handle):
         arguments["method"] = method.results
     if isinstance(family := arguments.get("family"), dict):
         arguments["family"] = checked_family(**family)
     if isinstance(changes := arguments.get("training"), dict):
         start = Training.as_published() if changes.pop("published") else Training()
-        arguments["training"] = replace(start, **_whole(changes))
+        arguments["training"] = replace(start, **_with_ints(changes))
     return arguments
 
 
@@ -76,38 +75,34 @@ def _stop_workers() -> None:
 
 
 def _recipe(design: Mapping[str, Any]) -> Recipe:
-    variables = {
-        name: Node(
-            "evaluated", Evaluated(tuple(each["columns"]), tuple(each["uses"]), each["declared"]), text=name
-        )
-        for name, each in design["variables"].items()
-    }
-    degree = whole("The degree of poly()", _whole(design)["degree"], 1, MAX_DEGREE)
-    return Recipe(
-        variables.get(design["outcome"]),
-        variables[design["dose"]],
-        tuple(tuple(variables[name] for name in term) for term in design["terms"]),
-        _chosen(design["curve"], **design["chosen"])
-        if design["chosen"]
-        else CurveOptions(design["curve"], degree),
-    )
+    """The parsed formula that Python would have made, over the variables that R has evaluated."""
+    variables = {}
+    for name, variable in design["variables"].items():
+        evaluated = Evaluated(tuple(variable["columns"]), tuple(variable["uses"]), variable["declared"])
+        variables[name] = Node("evaluated", evaluated, text=name)
+    terms = tuple(tuple(variables[name] for name in term) for term in design["terms"])
+    return Recipe(variables.get(design["outcome"]), variables[design["dose"]], terms, _curve_options(design))
 
 
-def _chosen(kind: str, text: str, arguments: Mapping[str, Any]) -> CurveOptions:
-    """From the R package's `chosen_arguments`."""
-    given = _whole(arguments)
+def _curve_options(design: Mapping[str, Any]) -> CurveOptions:
+    """The formula's curve. "chosen" is a call of s(k=), ns(), bs() or cut(), from R's `chosen_arguments`."""
+    kind, degree = design["curve"], whole("The degree of poly()", _with_ints(design)["degree"], 1, MAX_DEGREE)
+    if not design["chosen"]:
+        return CurveOptions(kind, degree)
+    text, arguments = design["chosen"]["text"], _with_ints(design["chosen"]["arguments"])
     if kind == "spline":
-        return CurveOptions(k=checked_k(given.get("k")))
+        return CurveOptions(k=checked_k(arguments.get("k")))
     if kind == "cut":
-        return placed(kind, text, given | {"labels": texts(given["labels"])})
-    return placed(kind, text, given | {"knots": np.array(given["knots"], float)})
+        return placed(kind, text, arguments | {"labels": texts(arguments["labels"])})
+    return placed(kind, text, arguments | {"knots": np.array(arguments["knots"], float)})
 
 
-def _columns(sent: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _values(values) for name, values in sent.items()}
+def _columns(columns: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _values(values) for name, values in columns.items()}
 
 
 def _values(values: Any) -> Any:
+    """A column from R's `for_python`, which sends factors as codes and 64-bit integers as digits."""
     if not isinstance(values, Mapping):
         return values
     if "digits" in values:
@@ -116,8 +111,8 @@ def _values(values: Any) -> Any:
     return np.asarray(categories, dtype=object) if values["text"] else categories
 
 
-def _whole(options: Any) -> dict[str, Any]:
-    """R's 200 arrives as 200.0."""
+def _with_ints(options: Any) -> dict[str, Any]:
+    """The options with whole numbers as ints, since R's 200 arrives as 200.0."""
     return {
         name: int(value) if isinstance(value, float) and value.is_integer() else value
         for name, value in dict(options).items()

@@ -44,7 +44,7 @@ test_parallel <- function(fit, scale = NULL) {
 }
 
 wald_test <- function(fit, name, hypothesis, ...) {
-  test <- ask(fit, "test", name = name, ...)
+  test <- ask(fit, name, ...)
   uses_f <- is.finite(test$df_denom)
   structure(class = "htest", list(
     statistic = stats::setNames(test$statistic, if (uses_f) "F" else "X-squared"),
