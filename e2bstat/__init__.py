@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 __all__ = ["Balance", "BalanceError", "DoseResponse", "Training", "datasets", "learn", "load", "pool"]
 
 # These load on first use, as in SciPy, since they bring Numba and much of SciPy with them.
-_HOMES = {
+_LAZY_MODULES = {
     "Balance": "balance_model",
     "DoseResponse": "dose_response",
     "load": "results.record",
@@ -29,11 +29,11 @@ def __dir__() -> list[str]:
     return __all__
 
 
-if not TYPE_CHECKING:  # a type checker would take any name for one of these
+if not TYPE_CHECKING:  # or a type checker would accept any attribute of the package
 
     def __getattr__(name: str) -> object:
-        if name in _HOMES:
-            return getattr(import_module(f"e2bstat.{_HOMES[name]}"), name)
+        if name in _LAZY_MODULES:
+            return getattr(import_module(f"e2bstat.{_LAZY_MODULES[name]}"), name)
         if name == "results":  # for `results.record.from_record`
             import_module("e2bstat.results.record")
         if name in ("datasets", "results"):

@@ -30,9 +30,9 @@ class Balance:
     tolerance : float or dict of str to float
         The largest correlation with the dose to allow, for all terms or by term. Terms not named get zero.
     sample_weights : array_like of shape (n,), optional
-        Survey or frequency weights. They set the means to keep, and the final weights include them.
+        Survey or frequency weights. They set the target means, and the final weights include them.
     base_weights : array_like of shape (n,), optional
-        The weights to stay near, in place of equal ones.
+        The weights from which the Kullback-Leibler divergence is minimised, in place of equal ones.
     subset : array_like of bool, shape (n,), optional
         The rows to analyse. The others still count in a survey's design.
     missing : {"raise", "drop", "keep"}
@@ -121,7 +121,7 @@ class Balance:
         Parameters
         ----------
         cov_type : {"default", "cluster", "survey", "replicate"}
-            For the standard errors of the multipliers and the weights.
+            For the standard errors of the Lagrange multipliers and the weights.
         cov_kwds : dict, optional
             "groups" under "cluster", and any of "strata", "groups" and "fpc" under "survey": each an array of
             shape (n,), or with a formula, a column name. "lonely" says what to do with a stratum of one unit.
@@ -136,13 +136,21 @@ class Balance:
         ------
         BalanceError
             If no weights meet the constraints.
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> model = e2bstat.Balance.from_formula("dose ~ age + income", e2bstat.datasets.simulate(500))
+        >>> fit = model.fit(cov_type="cluster", cov_kwds={"groups": "clinic"})
+        >>> bool(abs(fit.table().loc["age", "after"]) < 1e-6)
+        True
         """
         refuse_unknown(unknown, Balance.fit)
         return fit_balance(self._specification, cov_type=cov_type, cov_kwds=cov_kwds)
 
 
 def fit_balance(specification: Specification, **arguments: Any) -> BalanceResults:
-    """`arguments` are those of `Balance.fit`."""
+    """Solve for the weights, from Python or from R. `arguments` are those of `Balance.fit`."""
     options, roles = specification.for_fit(**arguments)
     study = crossing({None: specification.source.study(**roles)})[None]
     balanced = solve_balance(study, options.balance, store=False)

@@ -46,13 +46,13 @@ def simulate(rows: int = 1000, seed: int = 0) -> pd.DataFrame:
     log_income = rng.standard_normal(rows)
     female = rng.integers(2, size=rows)
     region = rng.choice(len(_REGIONS), rows, p=_REGION_SHARES)
-    # Each part has mean zero in the population, so the mean outcome at a dose is the true curve.
-    bend = age**2 - 1
-    drive = 0.4 * age + 0.25 * bend + 0.35 * log_income - 0.4 * (female - 0.5) + _REGION_ON_DOSE[region]
-    dose = 5 + drive + 1.3 * rng.standard_normal(rows)
+    # The confounding has mean zero in the population, so the mean outcome at a dose is the true curve.
+    age_squared = age**2 - 1
+    shift = 0.4 * age + 0.25 * age_squared + 0.35 * log_income - 0.4 * (female - 0.5)
+    dose = 5 + (shift + _REGION_ON_DOSE[region]) + 1.3 * rng.standard_normal(rows)
     confounding = (
         1.5 * age
-        + 1.2 * bend
+        + 1.2 * age_squared
         + 2 * np.tanh(log_income)
         - (female - 0.5)
         + _REGION_ON_OUTCOME[region]

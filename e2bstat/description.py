@@ -1,4 +1,4 @@
-"""What a fit did to which data, as the record that summaries and saved files hold."""
+"""The `Analysis` record of a fit: its data and options, as summaries and saved files hold them."""
 
 from functools import cache
 from importlib.metadata import version
@@ -19,6 +19,7 @@ def describe(
     names: tuple[str, ...],
     bootstrap: Bootstrap | None,
 ) -> Analysis:
+    """Describe a fit in plain Python values. `names` are those of the curve's parameters."""
     balanced = weighting.balanced
     tolerance = options.balance.tolerance or 0.0
     tolerances = [tolerance] if isinstance(tolerance, int | float) else tolerance.values()
@@ -64,4 +65,5 @@ def describe(
 
 @cache
 def _version() -> str:
+    """The installed version, cached since looking it up reads the disk."""
     return version("e2bstat")

@@ -69,7 +69,8 @@ class DoseResponse:
     modifier : array_like of shape (n,), or the name of a confounder, optional
         A number, such as age, with which the curve may change smoothly. It is always adjusted for.
     tolerance : float or dict of str to float, optional
-        As for `Balance`, and obeyed. Without one, the default gives up balance that does not pay.
+        As for `Balance`, and obeyed. Without one, "e2b" relaxes the constraints whose cost in variance
+        exceeds the bias that they remove.
     missing : {"raise", "drop", "keep"}
         As for `Balance`. "keep" also keeps the rows that lack the outcome, which must be missing at random
         given the dose and the confounders. With `event` or `absorb`, those are still dropped.
@@ -200,15 +201,23 @@ class DoseResponse:
         Raises
         ------
         BalanceError
-            If no weights meet the constraints. The default relaxes them instead, unless the confounders all
-            but fix the dose.
+            If no weights meet the constraints. The default relaxes them instead, unless the confounders
+            almost determine the dose.
+
+        Examples
+        --------
+        >>> import e2bstat
+        >>> data = e2bstat.datasets.simulate(500)
+        >>> model = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method="entropy")
+        >>> model.fit(cov_type="cluster", cov_kwds={"groups": "clinic"}).bse.shape
+        (2,)
         """
         refuse_unknown(unknown, DoseResponse.fit)
         return fit_curve(self._specification, seed=seed, cov_type=cov_type, cov_kwds=cov_kwds)
 
 
 def fit_curve(specification: Specification, **arguments: Any) -> Fitted:
-    """`arguments` are those of `DoseResponse.fit`."""
+    """Estimate the curve or curves, from Python or from R. `arguments` are those of `DoseResponse.fit`."""
     source, supplied = specification.source, specification.supplied
     options, roles = specification.for_fit(**arguments)
     if source.has_subgroups:
@@ -220,21 +229,24 @@ def fit_curve(specification: Specification, **arguments: Any) -> Fitted:
         sample = sample.map(given.times_sample_weights)
     if isinstance(options.horizon, tuple):
         study = sample.studies[None]
-        return HorizonResults.from_fits(*estimate_horizons(study, _with_given(study, options, supplied)))
+        return HorizonResults.from_fits(*estimate_horizons(study, _for_supplied(study, options, supplied)))
     sample, options = kind_of(source.given).prepare(sample, options)
     if "modifier" in source.given:
         study = sample.studies[None]
-        return ModifierResults.from_fit(estimate_surface(study, _with_given(study, options, supplied)))
-    fits = sample.each(lambda study: estimate(study, _with_given(study, options, supplied)))
+        return ModifierResults.from_fit(estimate_surface(study, _for_supplied(study, options, supplied)))
+    fits = sample.each(lambda study: estimate(study, _for_supplied(study, options, supplied)))
     if sample.by is None:
         return DoseResponseResults.from_fit(fits[None])
     shared = sample.shared_clusters or "survey" in roles or source.subgroups_share_clusters(**roles)
     return SubgroupResults.from_fits(fits, by=sample.by, shared_clusters=shared)
 
 
-def _with_given(study: Study, options: FitOptions, method: Any) -> FitOptions:
-    """Entropy weights for these very rows count as estimated. Any others are held fixed."""
-    balanced = method.balanced if isinstance(method, BalanceResults) else None
+def _for_supplied(study: Study, options: FitOptions, supplied: Any) -> FitOptions:
+    """The options for supplied weights, which are held fixed unless they are these rows' entropy weights.
+
+    Those are refitted under "entropy", so that the sandwich includes their estimating equations.
+    """
+    balanced = supplied.balanced if isinstance(supplied, BalanceResults) else None
     if balanced is not None and given.is_entropy_balance(study, balanced):
         return replace(options, method="entropy", balance=balanced.options)
     return options

@@ -7,16 +7,18 @@ import pandas as pd
 
 from e2bstat.inputs.messages import number, spelt
 from e2bstat.rows.blocks import Array
-from e2bstat.summaries.facts import LEFT_CORRELATION, clusters_counted, dropped, weight_facts
+from e2bstat.summaries.facts import NOTABLE_CORRELATION, clusters_counted, dropped, weight_facts
 from e2bstat.summaries.summary import Summary
 
-MOST_LINES = 20
-FEW_ROWS = 30
-MIDDLE = (0.05, 0.5, 0.95)
+MOST_LINES = 20  # of a table
+FEW_ROWS = 30  # an effective sample size that draws a caution
+MIDDLE = (0.05, 0.5, 0.95)  # the quantiles of the weights that are reported
 
 
 @dataclass(frozen=True)
 class About:
+    """The data and the sampling design behind a set of weights."""
+
     dose: str
     rows: int
     rows_dropped: int
@@ -24,12 +26,14 @@ class About:
     clusters: int | None
     notes: tuple[str, ...]
     survey: str | None = None  # what a complex survey's variance was taken over
-    df: float | None = None  # that survey's
+    df: float | None = None  # the survey's degrees of freedom
     two_way: tuple[int, ...] = ()  # as in `Analysis`
 
 
 @dataclass(frozen=True)
 class WeightSpread:
+    """The distribution of weights of mean one."""
+
     ess: float
     largest: float
     middle: Array | None  # the quantiles at MIDDLE
@@ -47,48 +51,42 @@ def summarise(
         low, middle, high = (number(value, 3) for value in spread.middle)
         facts["Middle 90% of weights"] = f"{low} to {high}, with median {middle}"
     tables: dict[str, pd.DataFrame] = {}
-    shown = table[table["constrained"] | (table["kind"] == "confounder")]
-    if len(shown):
-        before, after = shown["before"].abs(), shown["after"].abs()
+    table_call = spelt("table()", r="balance_table()")
+    balance = table[table["constrained"] | (table["kind"] == "confounder")]
+    if len(balance):
         caption = f"Correlation with {about.dose}"
-        caption += "; gaps are in standard deviations" if (shown["kind"] == "spike gap").any() else ""
-        tables |= _shortened(
-            caption, shown.drop(columns="kind").round(4), np.maximum(before, after), _whole_table()
-        )
+        if (balance["kind"] == "spike gap").any():
+            caption += "; gaps are in standard deviations"
+        size = np.maximum(balance["before"].abs(), balance["after"].abs())
+        tables |= _shortened(caption, balance.drop(columns="kind").round(4), size, table_call)
     if multipliers is not None:
         facts["Constraints"] = f"{len(multipliers):,}"
         caption = f"Multipliers, with {100 * (1 - alpha):g}% intervals"
-        caption += (
-            ""
-            if about.clusters is None or about.survey
-            else f" from {clusters_counted(about.clusters, about.two_way)}"
-        )
+        if about.clusters is not None and not about.survey:
+            caption += f" from {clusters_counted(about.clusters, about.two_way)}"
         tables |= _shortened(caption, multipliers, multipliers["coef"].abs(), spelt("params", r="coef()"))
-    return Summary(
-        f"Balance of {about.dose}", facts, tables, [*_cautions(about.rows, spread.ess, table), *about.notes]
-    )
+    cautions = _cautions(about.rows, spread.ess, table, table_call)
+    return Summary(f"Balance of {about.dose}", facts, tables, [*cautions, *about.notes])
 
 
-def _whole_table() -> str:
-    return spelt("table()", r="balance_table()")
-
-
-def _shortened(caption: str, table: pd.DataFrame, size: pd.Series, whole: str) -> dict[str, pd.DataFrame]:
+def _shortened(caption: str, table: pd.DataFrame, size: pd.Series, call: str) -> dict[str, pd.DataFrame]:
+    """The table by its caption, cut to the MOST_LINES rows of largest `size`. `call` gives all of it."""
     if len(table) <= MOST_LINES:
         return {caption: table}
     largest = np.sort(np.argsort(-size.to_numpy())[:MOST_LINES])
-    return {f"{caption} (the largest {MOST_LINES} of {len(table):,}; see {whole})": table.iloc[largest]}
+    return {f"{caption} (the largest {MOST_LINES} of {len(table):,}; see {call})": table.iloc[largest]}
 
 
-def _cautions(rows: int, ess: float, table: pd.DataFrame) -> list[str]:
-    found = []
+def _cautions(rows: int, ess: float, table: pd.DataFrame, table_call: str) -> list[str]:
+    """Notes on a small effective sample size, and on imbalance in the unconstrained terms."""
+    cautions = []
     if ess < min(FEW_ROWS, rows / 2):
-        found.append(f"Caution: the {rows:,} rows count as only {ess:.1f} after weighting.")
-    left = table.loc[~table["constrained"], "after"].abs()
-    # Chance alone leaves correlations of about one over the root of the effective sample size.
-    if len(left) and left.max() > max(LEFT_CORRELATION, 2 / np.sqrt(ess)):
-        found.append(
-            f"Of the terms that were not constrained, {left.idxmax()} is the least balanced, at "
-            f"{left.max():.2f}. See {_whole_table()}."
+        cautions.append(f"Caution: the {rows:,} rows have an effective sample size of only {ess:.1f}.")
+    unconstrained = table.loc[~table["constrained"], "after"].abs()
+    # A correlation's standard error is about 1 / sqrt(ess), so a smaller one may be chance.
+    if len(unconstrained) and unconstrained.max() > max(NOTABLE_CORRELATION, 2 / np.sqrt(ess)):
+        cautions.append(
+            f"Of the terms that were not constrained, {unconstrained.idxmax()} is the least balanced, at "
+            f"{unconstrained.max():.2f}. See {table_call}."
         )
-    return found
+    return cautions

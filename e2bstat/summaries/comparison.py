@@ -1,4 +1,4 @@
-"""The summary of one contrast by five routes."""
+"""The summary of `compare()`: one contrast by five estimators, which are called routes."""
 
 from itertools import pairwise
 
@@ -13,70 +13,69 @@ _SCALES = {"difference": "Difference in", "ratio": "Ratio of", "odds_ratio": "Od
 
 
 def axis_label(about: Analysis, routes: Routes) -> tuple[str, str]:
+    """The contrast's name in two phrases: what is compared, and at which doses."""
     doses = contrast_name(about.dose, routes.dose, routes.reference)
     return f"{_SCALES[routes.scale]} {about.quantity},", doses
 
 
 def summarise(about: Analysis, routes: Routes) -> Summary:
-    """A line for each route, so that one without an estimate can say why."""
+    """A line for each route, with its estimate or the reason that it has none."""
     lines = {"Contrast": " ".join(axis_label(about, routes))}
     for route in ROUTES:
-        found = routes.estimates.get(route)
-        lines[route] = f"No estimate. {routes.failures[route]}" if found is None else _with_interval(found)
-    notes = [
-        *_largest_moves(about, routes),
-        "The regression has a straight dose and the confounders as they were written, and is averaged over "
-        "the rows. The other routes have this fit's kind of curve."
-        + " The regression has no interaction with the modifier, and is averaged over the rows nearest in it."
-        * bool(about.modifier)
-        + " All have its fixed effects." * bool(about.fixed_effects),
-        *["Only this fit was bootstrapped. The others' errors are sandwiches."]
-        * (about.cov_type == "bootstrap"),
-    ]
-    return Summary(
-        f"The effect of {about.dose} on {about.outcome}{about.among}, by five routes", lines, {}, notes
+        estimate = routes.estimates.get(route)
+        lines[route] = _with_interval(estimate) if estimate else f"No estimate. {routes.failures[route]}"
+    models = (
+        "The regression is linear in the dose and in the confounders as they were written, and is averaged "
+        "over the rows. The other routes have this fit's kind of curve."
     )
+    if about.modifier:
+        models += " The regression has no interaction with the modifier, and averages over the nearest rows."
+    if about.fixed_effects:
+        models += " All have its fixed effects."
+    notes = [*_largest_changes(about, routes), models]
+    if about.cov_type == "bootstrap":
+        notes.append("Only this fit was bootstrapped. The others have sandwich standard errors.")
+    title = f"The effect of {about.dose} on {about.outcome}{about.among}, by five routes"
+    return Summary(title, lines, {}, notes)
 
 
-def _with_interval(found: RouteEstimate) -> str:
-    limits = f"{number(found.lower)} to {number(found.upper)}"
-    return f"{number(found.estimate)} (std err {number(found.se, 3)}, 95% interval {limits})"
+def _with_interval(route: RouteEstimate) -> str:
+    limits = f"{number(route.lower)} to {number(route.upper)}"
+    return f"{number(route.estimate)} (std err {number(route.se, 3)}, 95% interval {limits})"
 
 
-def _largest_moves(about: Analysis, routes: Routes) -> list[str]:
-    """Between neighbouring rows. Adjusting at all is often the largest, so the next is given too."""
+def _largest_changes(about: Analysis, routes: Routes) -> list[str]:
+    """A note on the largest change between consecutive routes, and the largest among the adjusted ones."""
     values = {route: routes.estimates[route].estimate for route in ROUTES if route in routes.estimates}
-    heights = {
-        route: value if routes.scale == "difference" else np.log(value) for route, value in values.items()
-    }
-    sizes = {step: abs(heights[step[1]] - heights[step[0]]) for step in pairwise(values)}
-    noticed = (step for step in sizes if sizes[step] > 1e-6 * routes.estimates[ROUTES[-1]].se)
-    steps = sorted(noticed, key=sizes.__getitem__, reverse=True)
+    additive = list(values.values()) if routes.scale == "difference" else np.log(list(values.values()))
+    changes = dict(zip(pairwise(values), np.abs(np.diff(additive)), strict=True))
+    steps = [step for step, change in changes.items() if change > 1e-6 * routes.estimates[ROUTES[-1]].se]
+    steps.sort(key=changes.__getitem__, reverse=True)
     if not steps:
-        return ["The routes give the same answer."] if sizes else []
+        return ["The routes give the same answer."] if changes else []
 
-    def told(first: str, second: str) -> str:
+    def describe(first: str, second: str) -> str:
         return (
             f"from {first} ({number(values[first], 3)}) to {second} ({number(values[second], 3)}), "
             f"{_what_changes(about, first, second)}."
         )
 
-    found = [f"The answer moved most {told(*steps[0])}"]
+    note = f"The answer moved most {describe(*steps[0])}"
     if steps[0][0] == ROUTES[0] and len(steps) > 1:
-        found.append(f"Among the adjusted routes, it moved most {told(*steps[1])}")
-    return [" ".join(found)]
+        note += f" Among the adjusted routes, it moved most {describe(*steps[1])}"
+    return [note]
 
 
 def _what_changes(about: Analysis, first: str, second: str) -> str:
-    bends = about.curve != "linear"
+    """A relative clause on how the `second` route differs from the `first`."""
+    nonlinear = about.curve != "linear"
     if not about.confounders:
         return "which differ in the shape of the curve"
     if first == "unadjusted":
-        return "which adjusts for the confounders" + " and takes the dose as straight" * (
-            bends and second == "regression"
-        )
+        linear = " and is linear in the dose" if nonlinear and second == "regression" else ""
+        return f"which adjusts for the confounders{linear}"
     if (first, second) == ("regression", "outcome model"):
-        return f"which lets the effects of {'the dose and ' * bends}the confounders bend and interact"
+        return f"which lets the effects of {'the dose and ' * nonlinear}the confounders bend and interact"
     if second == "entropy weights":
         return "which balances the confounders in place of modelling the outcome"
     adjusting = about.weighting.adjusts or about.weighting.supplied

@@ -1,14 +1,15 @@
-"""Words for the doses that some kind of row never gets."""
+"""Notes on positivity violations: the doses that some group of rows never receives."""
 
 from collections.abc import Sequence
 
 from e2bstat.balance.gaps import EVERY_KIND, Gap
 from e2bstat.inputs.messages import counted, number
 
-NAMED_GAPS = 4
+NAMED_GAPS = 4  # the rest are only counted
 
 
 def gap_notes(gaps: Sequence[Gap], dose: str) -> list[str]:
+    """One note on all the gaps, in a list that is empty if there are none."""
     if not gaps:
         return []
     named = "; ".join(gap_clause(gap, dose) for gap in gaps[:NAMED_GAPS])
@@ -18,10 +19,8 @@ def gap_notes(gaps: Sequence[Gap], dose: str) -> list[str]:
 
 
 def gap_clause(gap: Gap, dose: str) -> str:
+    """Such as "rows with region[west] never have dose above 7"."""
     rows = "no rows" if gap.kind == EVERY_KIND else f"rows with {gap.kind} never"
-    return f"{rows} have {dose} {_span(gap)}"
-
-
-def _span(gap: Gap) -> str:
     low, high = number(gap.low, 12), number(gap.high, 12)
-    return {"below": f"below {high}", "above": f"above {low}"}.get(gap.side, f"between {low} and {high}")
+    doses = {"below": f"below {high}", "above": f"above {low}"}.get(gap.side, f"between {low} and {high}")
+    return f"{rows} have {dose} {doses}"

@@ -1,22 +1,24 @@
-"""A fit's notes, which advise its user, as sentences that tell a paper's reader what was done.
+"""A fit's notes, which advise its user, rewritten as sentences of a methods paragraph.
 
-Saved files hold the notes as text, so each is known by its words. Any other passes as it is.
+Saved files hold the notes as plain text, so each is recognised by a pattern. Any other is left as it is.
 """
 
 import re
 from collections.abc import Iterable
 
-_REWRITES = {
+_ON_DATA = {
     r"^Dropped as constant: (.*)\.$": r"We omitted \1, which did not vary.",
     r"^Dropped as redundant, given earlier terms: (.*)\.$": r"We omitted \1, which other terms determined.",
     r"^Dropped (.*), which no row has\.$": r"We omitted \1, which did not occur in the data.",
     r"^The event is (.*), coded 1; .* is coded 0\.$": r"The event was defined as \1.",
     r"^The subset left out": "Restricting the analysis to a subset excluded",
     r"^The fixed effects account for (.*) in full\.$": r"The fixed effects fully accounted for \1.",
-    r"^The intervals are clustered by (.*), the first fixed effect.*": r"Errors were clustered by \1.",
+    r"^The intervals are clustered by (.*), the first fixed.*": r"Standard errors were clustered by \1.",
     r"^(.*) numbers the clusters, and was adjusted for as a quantity.*": (
         r"The variable \1 numbers the clusters, and was adjusted for as a continuous covariate."
     ),
+}
+_ON_RELAXED_BALANCE = {
     r"^Relaxed the balance of (.*), as far as it would remove no bias\..*": (
         r"We relaxed the balance constraints on \1 where exact balance would have added variance without "
         "removing bias."
@@ -43,17 +45,25 @@ _REWRITES = {
         "The remaining imbalance was not adjusted for, and the intervals were widened by an estimate of the "
         "bias that it caused."
     ),
-    r"(?<=\d )row(?=s?\b)": "observation",
 }
 
 
-def for_paper(notes: Iterable[str], *, of_balance: bool) -> list[str]:
-    """Those on constraints that were relaxed, or else the others."""
-    chosen = (note for note in notes if note.startswith(("Relaxed", "The balance table")) == of_balance)
-    return list(dict.fromkeys(map(_rewritten, chosen)))
+def on_data(notes: Iterable[str]) -> list[str]:
+    """The notes on which rows, terms and clusters were used, for a paper."""
+    return _rewritten((note for note in notes if not _is_on_balance(note)), _ON_DATA)
 
 
-def _rewritten(note: str) -> str:
-    for pattern, sentence in _REWRITES.items():
-        note = re.sub(pattern, sentence, note, flags=re.DOTALL)
-    return note
+def on_relaxed_balance(notes: Iterable[str]) -> list[str]:
+    """The notes on balance constraints that were relaxed, for a paper. There are none if none was."""
+    return _rewritten(filter(_is_on_balance, notes), _ON_RELAXED_BALANCE)
+
+
+def _is_on_balance(note: str) -> bool:
+    return note.startswith(("Relaxed", "The balance table"))
+
+
+def _rewritten(notes: Iterable[str], rewrites: dict[str, str]) -> list[str]:
+    """The distinct notes, after each rewrite in turn, and with "5 rows" as "5 observations"."""
+    for pattern, sentence in (rewrites | {r"(?<=\d )row(?=s?\b)": "observation"}).items():
+        notes = [re.sub(pattern, sentence, note, flags=re.DOTALL) for note in notes]
+    return list(dict.fromkeys(notes))

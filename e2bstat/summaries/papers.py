@@ -55,8 +55,8 @@ REFERENCES = {
         "Rubin, D. and van der Laan, M. J. (2007). A doubly robust censoring unbiased transformation. The "
         "International Journal of Biostatistics, 3(1), Article 4."
     ),
-    "Rubin, 1981": ("Rubin, D. B. (1981). The Bayesian bootstrap. The Annals of Statistics, 9(1), 130-134."),
-    "Rubin, 1987": ("Rubin, D. B. (1987). Multiple Imputation for Nonresponse in Surveys. New York: Wiley."),
+    "Rubin, 1981": "Rubin, D. B. (1981). The Bayesian bootstrap. The Annals of Statistics, 9(1), 130-134.",
+    "Rubin, 1987": "Rubin, D. B. (1987). Multiple Imputation for Nonresponse in Surveys. New York: Wiley.",
     "Stefanski and Boos, 2002": (
         "Stefanski, L. A. and Boos, D. D. (2002). The calculus of M-estimation. The American Statistician, "
         "56(1), 29-38."
@@ -79,4 +79,5 @@ REFERENCES = {
 
 
 def cite(*citations: str) -> str:
+    """Keys of REFERENCES as one citation in brackets."""
     return f"({'; '.join(citations)})"

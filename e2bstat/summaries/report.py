@@ -1,4 +1,4 @@
-"""The report: one HTML page that needs nothing outside itself."""
+"""The report: one self-contained HTML page."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from e2bstat.summaries.summary import Summary, html_table
 
 @dataclass(frozen=True)
 class Section:
-    """All that the page shows of one curve. A figure is the address of its image."""
+    """All that the page shows of one curve. Each figure is a data URI."""
 
     facts: CurveFacts
     summary: Summary
@@ -20,8 +20,8 @@ class Section:
     curve: str
     love: str
     weights: str
-    left_out: str | None
-    withheld: str  # a note on the figures of rare levels, if there are any
+    left_out: str | None  # the figure of the leave-one-confounder-out refits
+    withheld: str  # a note that the balance of rare levels is suppressed, if it is
     comparison: tuple[Summary, str] | None  # each with its figure
     robustness: tuple[Summary, str] | None
 
@@ -31,7 +31,10 @@ class Section:
 
 
 def page(summary: Summary, sections: Sequence[tuple[str, Section]], comparison: str | None = None) -> bytes:
-    """Each section has a heading. With the `comparison` of subgroups, `summary` opens the page."""
+    """The page in UTF-8, from (heading, section) pairs.
+
+    For a family of curves, `comparison` is their joint figure, and `summary` follows it at the top.
+    """
     import jinja2
 
     pages = jinja2.Environment(

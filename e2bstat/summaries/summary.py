@@ -36,6 +36,7 @@ class Summary:
     ----------
     title : str
     facts : dict of str to str
+        The labelled lines under the title.
     tables : dict of str to DataFrame
         By caption. The numbers are unrounded; only their rendering is rounded.
     notes : list of str
@@ -60,8 +61,7 @@ class Summary:
         """
         lines = [self.title, "=" * WIDTH]
         indent = max(map(len, self.facts), default=0) + 2
-        for name, value in self.facts.items():
-            lines.append(_wrap(value, name.ljust(indent)))
+        lines += [_wrap(value, name.ljust(indent)) for name, value in self.facts.items()]
         for caption, table in self.tables.items():
             lines += ["-" * WIDTH, caption, *_aligned(_cells(table))]
         lines.append("=" * WIDTH)
@@ -126,21 +126,23 @@ class Summarised(ABC):
 
 
 def contrast_name(name: str, dose: float, reference: float) -> str:
+    """Such as "dose = 6 against 4"."""
     return f"{name} = {' against '.join(dose_names(dose, reference))}"
 
 
 def dose_names(*doses: float) -> list[str]:
-    """Doses as text: to four digits, or as many as keep them well apart. A short one keeps all its own."""
+    """Doses as text, to four significant digits or as many as tell them apart. Short ones are exact."""
     step = np.diff(np.unique(doses)).min(initial=math.inf)
     names = []
     for dose in doses:
         digits = min(max(4, 2 + math.ceil(math.log10(max(abs(dose) / step, 1)))), 17)
-        typed = float(f"{dose:.{digits + 2}g}") == dose or round(dose, 2) == dose
-        names.append(number(dose, 15 if typed else digits))
+        is_short = float(f"{dose:.{digits + 2}g}") == dose or round(dose, 2) == dose
+        names.append(number(dose, 15 if is_short else digits))
     return names
 
 
 def dose_name(dose: float) -> str:
+    """One dose as text."""
     return dose_names(dose)[0]
 
 
@@ -164,31 +166,32 @@ def _cells(table: pd.DataFrame) -> list[list[str]]:
     labels = [header, *zip(*levels, strict=True)]
     widths = [max(map(len, level)) for level in zip(*labels, strict=True)]
     columns = [["  ".join(map(str.ljust, label, widths)).rstrip() for label in labels]]
-    error = table["std err"].median() if "std err" in table else np.nan
-    columns += [[str(name), *_column(values, error)] for name, values in table.items()]
+    typical_se = table["std err"].median() if "std err" in table else np.nan
+    columns += [[str(name), *_column(values, typical_se)] for name, values in table.items()]
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def _column(values: pd.Series, error: float) -> list[str]:
-    """One column as text. Numbers of like size share their decimals, enough to show a typical `error`."""
+def _column(values: pd.Series, typical_se: float) -> list[str]:
+    """One column as text. Numbers of like size share decimals, enough for two digits of `typical_se`."""
     if values.dtype.kind != "f":
         return [_text(value) for value in values]
     sizes = np.abs(values.to_numpy(float))
     sizes = sizes[np.isfinite(sizes)]
     largest = sizes.max(initial=0.0)
-    # What is left of an exact zero after rounding error must not force scientific notation.
+    # Ignore values that are zero but for rounding error, or they would force scientific notation.
     smallest = sizes[sizes > 1e-7 * largest].min(initial=np.inf)
     if not 1e-3 <= largest < 1e12 or (largest > 1 and largest > 1e3 * smallest):
         return [_text(value) for value in values]
     decimals = max(3 - math.floor(math.log10(largest)), 0)
     if largest > 1:
         decimals = max(decimals, 1 - math.floor(math.log10(smallest)))
-    if error > 1e-10 * largest:
-        decimals = max(decimals, 1 - math.floor(math.log10(error)))
+    if typical_se > 1e-10 * largest:
+        decimals = max(decimals, 1 - math.floor(math.log10(typical_se)))
     return ["" if math.isnan(value) else f"{value:z.{decimals}f}" for value in values]
 
 
 def _labels(index: pd.Index) -> list[str]:
+    """One level of an index as text. Finite floats are taken to be doses."""
     is_dose = index.dtype.kind == "f" and np.isfinite(index).all()
     return dose_names(*index.tolist()) if is_dose else [_text(value, 7) for value in index]
 
@@ -202,6 +205,7 @@ def _text(value: Any, digits: int = 4) -> str:
 
 
 def _aligned(cells: list[list[str]]) -> list[str]:
+    """The lines of a text table, with the first column aligned left and the others right."""
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return [
         row[0].ljust(first)
@@ -211,6 +215,7 @@ def _aligned(cells: list[list[str]]) -> list[str]:
 
 
 def _wrap(text: str, lead: str) -> str:
+    """The text after `lead`, wrapped with a hanging indent."""
     return textwrap.fill(
         text or "-", WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
     )
@@ -221,10 +226,6 @@ def _latex_row(cells: list[str]) -> str:
 
 
 def _tabular(columns: str, rows: list[str]) -> list[str]:
-    return [
-        rf"\begin{{tabular}}{{{columns}}}",
-        r"\toprule",
-        *rows,
-        r"\bottomrule",
-        r"\end{tabular}\par\medskip",
-    ]
+    """The lines of a booktabs table."""
+    begin, end = rf"\begin{{tabular}}{{{columns}}}", r"\end{tabular}\par\medskip"
+    return [begin, r"\toprule", *rows, r"\bottomrule", end]
