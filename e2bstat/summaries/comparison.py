@@ -29,7 +29,8 @@ def summarise(about: Analysis, routes: Routes) -> Summary:
         "over the rows. The other routes have this fit's kind of curve."
     )
     if about.modifier:
-        models += " The regression has no interaction with the modifier, and averages over the nearest rows."
+        models += " The regression has no interaction with the modifier,"
+        models += " and is averaged over the rows nearest in it."
     if about.fixed_effects:
         models += " All have its fixed effects."
     notes = [*_largest_changes(about, routes), models]

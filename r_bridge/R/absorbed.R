@@ -25,7 +25,7 @@ factors_in <- function(term) {
 }
 
 one_factor <- function(term) {
-  parts <- operands(term, joining)
+  parts <- operands(term, label_operators)
   for (part in parts) {
     if (!length(setdiff(all.vars(part), ".")) || is_call(part, c(term_operators, "|", "||", "[", "offset"))) {
       refuse(says("not_a_fixed_effect", deparse1(part)))

@@ -26,9 +26,9 @@ read_request <- function(frame, env, has_outcome, more_roles = NULL) {
   own <- c("formula", "data", "design", "...", "subset", "na.action", "missing", "cluster", "cov_type", "cov_kwds", "seed")
   options <- lapply(mget(setdiff(arguments, c(own, names(declared_roles()))), frame), without_na)
   if (!is.null(names(options$tolerance))) options$tolerance <- as.list(options$tolerance)
-  gaps <- one_of(frame$missing, c("drop", "raise", "keep"), "missing")
-  na.action <- if (gaps == "raise") stats::na.fail else frame$na.action
-  model <- read_model(as_formula(frame$formula, env), data, roles, within_design(read("subset"), survey$inside), na.action, has_outcome, survey$columns, gaps == "keep")
+  on_missing <- one_of(frame$missing, c("drop", "raise", "keep"), "missing")
+  na.action <- if (on_missing == "raise") stats::na.fail else frame$na.action
+  model <- read_model(as_formula(frame$formula, env), data, roles, within_design(read("subset"), survey$inside), na.action, has_outcome, survey$columns, on_missing == "keep")
   if (!is.null(survey)) covariance$options[c("size", "rows")] <- list(model$size, array(model$frame[["(row)"]] - 1L))
   list(options = options, fit_options = covariance$options, model = model)
 }

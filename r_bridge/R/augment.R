@@ -30,8 +30,8 @@ augment.e2b <- function(x, data = NULL, newdata = NULL, ..., se_fit = FALSE, int
   one_of(type.predict, c("response", "link"))
   flag(se_fit)
   curve <- function(doses, subgroups, extrapolate) {
-    found <- predict_rows(x, doses, subgroups, type.predict, se_fit, interval, conf.level, FALSE, extrapolate)
-    columns <- if (se_fit) cbind(found$fit, found$se.fit) else cbind(found)
+    prediction <- predict_rows(x, doses, subgroups, type.predict, se_fit, interval, conf.level, FALSE, extrapolate)
+    columns <- if (se_fit) cbind(prediction$fit, prediction$se.fit) else cbind(prediction)
     stats::setNames(as.data.frame(columns), c(".fitted", if (interval != "none") c(".lower", ".upper"), if (se_fit) ".se.fit"))
   }
   if (!is.null(newdata)) {

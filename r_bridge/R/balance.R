@@ -49,7 +49,7 @@ balance <- function(formula, data = NULL, ..., subset = NULL, na.action = NULL, 
                     cluster = NULL, cov_type = NULL, cov_kwds = NULL, design = NULL) {
   refuse_dots(...)
   call <- design_as_data(match.call())
-  data <- design_variables(unless_kept_apart(data_or_design(data, design), call))
+  data <- design_variables(mark_unpooled(data_or_design(data, design), call))
   request <- read_request(environment(), parent.frame(), has_outcome = FALSE)
   fit_request(request, call)
 }

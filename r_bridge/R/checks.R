@@ -28,12 +28,12 @@ compare <- function(fit, ...) {
 compare.e2b <- function(fit, dose = NULL, reference = NULL, scale = "difference", ...) {
   refuse_dots(...)
   each_curve(fit, function(curve) {
-    found <- ask(curve, "compare", dose = as_doses(dose), reference = as_doses(reference), scale = scale, .with_rows = TRUE)
-    table <- as_frame(found$table)
+    reply <- ask(curve, "compare", dose = as_doses(dose), reference = as_doses(reference), scale = scale, .with_rows = TRUE)
+    table <- as_frame(reply$table)
     table[is.na(table)] <- NA
     structure(class = "e2b_comparison", list(
-      table = data.frame(table[-1], row.names = table$route), failures = vapply(found$failures, identity, ""),
-      summary = new_summary(found$summary), figure = found$figure
+      table = data.frame(table[-1], row.names = table$route), failures = vapply(reply$failures, identity, ""),
+      summary = new_summary(reply$summary), figure = reply$figure
     ))
   })
 }
@@ -100,9 +100,9 @@ plot.e2b_comparison <- function(x, ...) {
 #' @export
 robustness <- function(fit, dose = NULL, reference = NULL, alpha = 0.05) {
   each_curve(fit, function(curve) {
-    found <- ask(curve, "robustness", dose = as_doses(dose), reference = as_doses(reference), alpha = alpha, .with_rows = TRUE)
-    found$summary <- new_summary(found$summary)
-    structure(found, class = "e2b_robustness")
+    reply <- ask(curve, "robustness", dose = as_doses(dose), reference = as_doses(reference), alpha = alpha, .with_rows = TRUE)
+    reply$summary <- new_summary(reply$summary)
+    structure(reply, class = "e2b_robustness")
   })
 }
 

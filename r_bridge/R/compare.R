@@ -45,7 +45,7 @@ difference.e2b <- function(fit, doses, first, second, scale = "difference", leve
   refuse_dots(...)
   table <- as_estimates(ask(
     fit, "difference",
-    pair = places_of(fit, first, second), doses = as_doses(doses), scale = scale, alpha = alpha_of(level),
+    pair = positions_of(fit, first, second), doses = as_doses(doses), scale = scale, alpha = alpha_of(level),
     simultaneous = flag(simultaneous), extrapolate = flag(extrapolate)
   ))
   with_raw_dose(table, fit)
@@ -57,12 +57,12 @@ plot_difference <- function(fit, first, second, scale = "difference", limits = N
                             simultaneous = FALSE, ...) {
   finish(draw_curves(ask(
     fit, "difference_figure",
-    pair = places_of(fit, first, second), scale = scale, limits = as_doses(limits), alpha = alpha_of(level),
+    pair = positions_of(fit, first, second), scale = scale, limits = as_doses(limits), alpha = alpha_of(level),
     simultaneous = flag(simultaneous)
   )), ...)
 }
 
-places_of <- function(fit, first, second) {
+positions_of <- function(fit, first, second) {
   require_family(fit)
-  c(place_of(fit, first, "first"), place_of(fit, second, "second"))
+  c(position_of(fit, first, "first"), position_of(fit, second, "second"))
 }

@@ -35,13 +35,13 @@ evaluated_arguments <- function(parts, data, env) {
   dose <- read_variable(parts$dose, data, env)
   if (any(is.infinite(dose))) refuse(says("undefined", label_of(parts$dose), sum(is.infinite(dose))))
   value <- read_variable(term, data, env)
-  found <- list(x = array(as.double(range(dose, na.rm = TRUE))))
+  arguments <- list(x = array(as.double(range(dose, na.rm = TRUE))))
   if (parts$curve == "cut") {
-    return(c(found, list(
+    return(c(arguments, list(
       breaks = array(as.double(argument("breaks"))), labels = as.list(enc2utf8(levels(value))),
       include_lowest = isTRUE(argument("include.lowest", FALSE)), right = isTRUE(argument("right", TRUE))
     )))
   }
   ends <- as.double(attr(value, "Boundary.knots"))
-  c(found, list(knots = as.list(as.double(attr(value, "knots"))), degree = as.double(attr(value, "degree")), boundary_knots = array(ends)))
+  c(arguments, list(knots = as.list(as.double(attr(value, "knots"))), degree = as.double(attr(value, "degree")), boundary_knots = array(ends)))
 }

@@ -64,7 +64,7 @@ dose_response <- function(formula, data = NULL, ..., subset = NULL, na.action = 
   refuse_dots(...)
   data <- data_or_design(data, design)
   call <- written_call(design_as_data(match.call()), data, environment())
-  data <- unless_kept_apart(data, call)
+  data <- mark_unpooled(data, call)
   if (is_imputed(data)) {
     return(fit_imputed(call, data, parent.frame()))
   }

@@ -26,7 +26,7 @@
 #' @export
 curve_at <- function(fit, label) {
   require_family(fit)
-  place <- place_of(fit, label, "label")
+  place <- position_of(fit, label, "label")
   if (!inherits(fit, "e2b_modifier")) {
     return(fit$subgroups[[place + 1]])
   }
@@ -42,7 +42,7 @@ curve_at <- function(fit, label) {
 #' @export
 plot_contrast <- function(fit, dose = NULL, reference = NULL, scale = "difference", level = 0.95, ...) {
   require_family(fit)
-  finish(draw_across(ask(
+  finish(draw_curves(ask(
     fit, "contrast_figure",
     dose = as_doses(dose), reference = as_doses(reference), scale = scale, alpha = alpha_of(level)
   )), ...)
@@ -52,7 +52,7 @@ plot_contrast <- function(fit, dose = NULL, reference = NULL, scale = "differenc
 #' @export
 plot_over_time <- function(fit, doses = NULL, level = 0.95, ...) {
   require_class(fit, "e2b_horizons", "a fit with several horizons")
-  finish(draw_across(ask(fit, "over_time_figure", doses = as_doses(doses), alpha = alpha_of(level))), ...)
+  finish(draw_curves(ask(fit, "over_time_figure", doses = as_doses(doses), alpha = alpha_of(level))), ...)
 }
 
 require_family <- function(fit) {
@@ -63,15 +63,15 @@ shares_rows <- function(fit) {
   inherits(fit, c("e2b_modifier", "e2b_horizons"))
 }
 
-# For what puts each row on its own subgroup's curve.
+# For the methods that evaluate each row on its own subgroup's curve.
 refuse_shared_rows <- function(fit) {
   if (shares_rows(fit)) {
     refuse("This needs one curve for each row, but the fit has one for each ", trimws(fit$by), ". Take one with curve_at().")
   }
 }
 
-# Curves go by position, since R knows their labels as text and Python may not. A modifier's go by value.
-place_of <- function(fit, label, argument) {
+# A curve's zero-based position, since R knows its label as text and Python may not. For a modifier, its value.
+position_of <- function(fit, label, argument) {
   known <- names(fit$subgroups)
   if (shares_rows(fit)) {
     value <- if (is.numeric(label) || is.character(label)) suppressWarnings(as.double(label))
@@ -96,9 +96,9 @@ predict.e2b_modifier <- function(object, newdata = NULL, ...) {
   distinct <- unique(values[!is.na(values)])
   labels <- as.character(match(values, distinct))
   object$subgroups <- stats::setNames(lapply(distinct, function(value) {
-    found <- ask(object, "bare_curve_at", value = value)
-    state <- list2env(list(handle = found$handle, has_rows = TRUE))
-    structure(list(state = state, coefficients = found$coefficients), class = c("e2b_curve", "e2b"))
+    curve <- ask(object, "bare_curve_at", value = value)
+    state <- list2env(list(handle = curve$handle, has_rows = TRUE))
+    structure(list(state = state, coefficients = curve$coefficients), class = c("e2b_curve", "e2b"))
   }), seq_along(distinct))
   class(object) <- c("e2b_subgroups", "e2b")
   newdata[[trimws(object$by)]] <- labels
@@ -109,30 +109,9 @@ predict.e2b_modifier <- function(object, newdata = NULL, ...) {
 #' @export
 predict.e2b_horizons <- function(object, newdata = NULL, ...) {
   if (is.list(newdata) && !is.null(horizons <- newdata[["horizon"]])) {
-    places <- vapply(horizons, function(each) if (is.na(each)) NA_integer_ else place_of(object, each, "horizon"), 0L)
+    places <- vapply(horizons, function(each) if (is.na(each)) NA_integer_ else position_of(object, each, "horizon"), 0L)
     newdata$horizon <- names(object$subgroups)[places + 1]
   }
   class(object) <- c("e2b_subgroups", "e2b")
   predict.e2b_curve(object, newdata, ...)
-}
-
-draw_across <- function(figure) {
-  table <- as_estimates(figure$table)
-  across <- names(table)[ncol(table) - 4]
-  by <- if (ncol(table) > 5) names(table)[1]
-  apart <- figure$style == "subgroups"
-  if (apart || !is.null(by)) table[[1]] <- in_order(table[[1]])
-  layer <- function(geom, paint, ...) do.call(geom, c(list(...), if (is.null(by)) stats::setNames(list(colours[1]), paint)))
-  ggplot2::ggplot(table, aes(.data[[across]], .data$estimate, ymin = .data$conf.low, ymax = .data$conf.high)) +
-    list(
-      if (!is.null(figure$gaps)) draw_gaps(as_frame(figure$gaps)),
-      if (!is.null(figure$null)) ggplot2::geom_hline(yintercept = figure$null, colour = "grey50", linetype = "dotted"),
-      if (apart) layer(ggplot2::geom_pointrange, "colour"),
-      if (!apart) layer(ggplot2::geom_ribbon, "fill", alpha = 0.2, colour = NA),
-      if (!apart) layer(ggplot2::geom_line, "colour", linewidth = 0.8),
-      if (figure$style == "horizons") layer(ggplot2::geom_point, "colour"),
-      if (!is.null(by)) tell_apart(by, nlevels(table[[1]])),
-      height_scale(figure$log, 0),
-      ggplot2::coord_cartesian(ylim = range(figure$heights), default = TRUE)
-    ) + labels_of(figure)
 }

@@ -46,9 +46,9 @@ read_surv <- function(outcome, data, env) {
   codes <- if (is.numeric(status)) unique(status[!is.na(status)])
   if (given$type == "mstate" || is.factor(status)) {
     status <- as.factor(status)
-    status <- decoded(as.integer(status) - 1, levels(status)[-1], given$event)
+    status <- event_factor(as.integer(status) - 1, levels(status)[-1], given$event)
   } else if (is.numeric(status) && 2 %in% codes && all(codes %in% 1:2)) {
-    status <- decoded(status - 1, "2", given$event)
+    status <- event_factor(status - 1, "2", given$event)
   }
   # Other codes go as they are. Of 0, 1 and 2, Surv() would make the first missing and the second censored.
   late <- if (!is.null(given$start)) read_variable(given$start, data, env) != 0
@@ -82,12 +82,12 @@ stored_surv <- function(outcome, surv) {
   if (!type %in% c("right", "mright", "counting", "mcounting")) refuse(says("not_right_censored", label_of(outcome), type))
   columns <- unclass(surv)
   late <- if (ncol(columns) == 3) columns[, "start"] != 0
-  status <- decoded(replace(columns[, "status"], which(is.na(late)), NA), attr(surv, "states") %||% "1", outcome)
+  status <- event_factor(replace(columns[, "status"], which(is.na(late)), NA), attr(surv, "states") %||% "1", outcome)
   list(time = bquote(.(outcome)[, .(time_column(surv))]), event = list(value = status, label = "event"), late = late)
 }
 
 # Surv()'s status, in which zero is censored whatever it was called, as labels that have one reading.
-decoded <- function(status, states, written) {
+event_factor <- function(status, states, written) {
   for (state in states[tolower(states) %in% c("0", "false", "censor", "censored")]) {
     refuse(
       "Surv() takes the first level of ", quoted(label_of(written)), " for censored, and so ", quoted(state),

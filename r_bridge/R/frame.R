@@ -202,11 +202,11 @@ required_labels <- function(parts, roles) {
 }
 
 drop_incomplete <- function(frame, names, na.action, keep) {
-  gappy <- Filter(anyNA, as.list(frame)[names])
-  if (length(gappy) == 0) {
+  incomplete <- Filter(anyNA, as.list(frame)[names])
+  if (length(incomplete) == 0) {
     return(list(frame = frame, missing = list(), dropped = 0L))
   }
-  missing <- lapply(gappy, function(value) sum(!stats::complete.cases(value)))
+  missing <- lapply(incomplete, function(value) sum(!stats::complete.cases(value)))
   listed <- stats::setNames(missing, trimws(names(missing)))
   action <- match.fun(if (is.null(na.action)) getOption("na.action", "na.omit") else na.action)
   frame[["(place)"]] <- seq_len(nrow(frame))

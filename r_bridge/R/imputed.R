@@ -69,7 +69,7 @@ fit_imputed <- function(call, imputed, env) {
 }
 
 # subset = .imp == 1 and by = .imp keep the data sets apart, so the long format is then plain data.
-unless_kept_apart <- function(data, call) {
+mark_unpooled <- function(data, call) {
   apart <- is_long(data) && ".imp" %in% c(all.vars(call$subset), all.vars(call[["by"]]), if (is.character(call[["by"]])) call[["by"]])
   if (apart) structure(data, e2b_apart = TRUE) else data
 }

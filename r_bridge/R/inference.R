@@ -88,13 +88,13 @@ sensitivity <- function(fit, ...) {
 sensitivity.e2b <- function(fit, dose = NULL, reference = NULL, ...) {
   refuse_dots(...)
   each_curve(fit, function(curve) {
-    found <- python(
+    reply <- python(
       "sensitivity",
       results = handle(curve, with_rows = TRUE), dose = as_doses(dose), reference = as_doses(reference)
     )
     structure(class = "e2b_sensitivity", list(
-      table = as_frame(found$table), e_value = as.data.frame(found$e_value), curves = as_frame(found$curves),
-      summary = new_summary(found$summary), figure = found$figure
+      table = as_frame(reply$table), e_value = as.data.frame(reply$e_value), curves = as_frame(reply$curves),
+      summary = new_summary(reply$summary), figure = reply$figure
     ))
   })
 }

@@ -90,12 +90,12 @@ get_call.e2b <- function(x, ...) {
 }
 
 first_request <- function(fit) {
-  (fit[["parts"]][[1]] %||% fit)[["request"]]
+  first_imputation(fit)[["request"]]
 }
 
 # What the user wrote for a role, such as `d$male`, with a formula's tilde taken off.
 role_expression <- function(fit, role) {
-  given <- (fit[["parts"]][[1]] %||% fit)[["call"]][[role]]
+  given <- first_imputation(fit)[["call"]][[role]]
   if (is_call(given, "~")) given[[2]] else given
 }
 

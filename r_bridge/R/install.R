@@ -40,7 +40,7 @@ install_e2bstat <- function(envname = "r-e2bstat", extra_packages = character(),
     pip_options <- c("--no-index", "--find-links", normalizePath(wheels), pip_options)
   }
   target <- reticulate::virtualenv_python(envname)
-  folder <- dirname(dirname(target))
+  folder <- environment_folder(envname)
   if (identical(envname, "r-e2bstat") && is_empty_environment(folder)) unlink(folder, recursive = TRUE)
   made <- NULL
   on.exit(unlink(made, recursive = TRUE))
@@ -170,6 +170,11 @@ check_environment <- function(target, envname, python) {
   if (!is.null(python)) refuse("python has no effect, since the environment exists. ", remove)
   fault <- python_fault(target)
   if (nzchar(fault)) refuse("The environment's Python, ", target, ", ", fault, ". ", remove)
+}
+
+# The folder of a virtual environment, whether or not it exists.
+environment_folder <- function(envname) {
+  dirname(dirname(reticulate::virtualenv_python(envname)))
 }
 
 # Whether an environment has nothing but pip, as when an installation was cut off.

@@ -1,6 +1,6 @@
 # Options that take labels, such as cluster and by. Between labels, an operator is a formula's and not arithmetic.
 
-joining <- c("^", ":", "/")
+label_operators <- c("^", ":", "/")
 
 # One label for each combination of the others.
 combination <- function(parts) {
@@ -36,7 +36,7 @@ labels_in <- function(term, data, env, option) {
   if (is_call(term, "|") || !joins_columns(term, data, env)) {
     return(term)
   }
-  parts <- operands(term, joining)
+  parts <- operands(term, label_operators)
   if (any(vapply(parts, is_call, NA, c(term_operators, "|", "||")))) refuse_several(option, deparse1(term))
   combination(parts)
 }

@@ -28,9 +28,9 @@ marginaleffects_call <- function() {
   names <- c("predictions", "comparisons", "hypotheses", "plot_predictions", "plot_comparisons", "plot_slopes")
   exported <- lapply(names, getExportedValue, ns = "marginaleffects")
   for (number in rev(seq_len(sys.nframe()))) {
-    found <- vapply(exported, identical, NA, sys.function(number))
-    if (any(found)) {
-      return(list(name = names[found], frame = sys.frame(number)))
+    is_called <- vapply(exported, identical, NA, sys.function(number))
+    if (any(is_called)) {
+      return(list(name = names[is_called], frame = sys.frame(number)))
     }
   }
   refuse_version()
@@ -51,12 +51,12 @@ check_request <- function(fit, call) {
   if (identical(call$vcov, "simulation")) require_known_covariance(fit, t(rep(1, length(coef(fit)))))
   # It takes a slope by a small step in the dose, which would be zero or a whole jump. derivative() refuses that.
   is_slope <- is.character(call$comparison) && any(grepl("^(exp)?[de]y[de]x", call$comparison))
-  if (is_slope && identical((fit[["subgroups"]][[1]] %||% fit)[["curve"]], "cut")) derivative(fit)
+  if (is_slope && identical(curves_of(fit)[[1]][["curve"]], "cut")) derivative(fit)
   named <- function(given) if (is.character(given)) given else names(given)
   within <- if (inherits(call$hypothesis, "formula")) call$hypothesis[[length(call$hypothesis)]]
-  asked <- c(named(call$by), named(call$variables), if (is_call(within, "|")) all.vars(within[[3]]))
+  requested <- c(named(call$by), named(call$variables), if (is_call(within, "|")) all.vars(within[[3]]))
   known <- c(dose_columns(fit), fit$dose_name, if (inherits(fit, "e2b_subgroups")) by_column(fit))
-  others <- setdiff(grep("^contrast", asked, value = TRUE, invert = TRUE), c(known, "by", "term", "group", "rowid", "rowidcf"))
+  others <- setdiff(grep("^contrast", requested, value = TRUE, invert = TRUE), c(known, "by", "term", "group", "rowid", "rowidcf"))
   if (is.character(call$wts)) others <- c(others, intersect(call$wts, setdiff(names(adjusted_for(fit)), weights_column(fit))))
   if (length(others)) refuse_confounder(others[1])
 }

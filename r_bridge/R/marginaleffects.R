@@ -7,7 +7,7 @@ get_coef.e2b <- function(model, ...) {
 set_coef.e2b <- function(model, coefs, ...) {
   if (length(coefs) != length(coef(model))) refuse("coefs has ", length(coefs), " values, for ", length(coef(model)), " parameters.")
   if (inherits(model, "e2b_subgroups")) {
-    model$subgroups <- Map(set_coef.e2b, model$subgroups, split(coefs, parameter_owners(model)))
+    model$subgroups <- Map(set_coef.e2b, model$subgroups, split(coefs, parameter_subgroups(model)))
   } else {
     model$coefficients[] <- coefs
   }
@@ -41,15 +41,15 @@ get_predict.e2b <- function(model, newdata, type = "response", ...) {
   if (!isTRUE(model[["own_intervals"]]) || !is.null(model[["perturbed"]]) || is.null(list(...)[["mfx"]])) {
     return(table)
   }
-  found <- predict_rows(model, doses, subgroups, "response", FALSE, "confidence", list(...)$mfx@conf_level, FALSE, TRUE)
-  table[c("conf.low", "conf.high")] <- found[, c("lwr", "upr"), drop = FALSE]
+  prediction <- predict_rows(model, doses, subgroups, "response", FALSE, "confidence", list(...)$mfx@conf_level, FALSE, TRUE)
+  table[c("conf.low", "conf.high")] <- prediction[, c("lwr", "upr"), drop = FALSE]
   table
 }
 
 # marginaleffects hides errors and warnings from get_predict(), and its default comparison adds 1 to the
 # highest dose. So a dose outside the range gets a message, except for the small step of a slope.
 note_extrapolation <- function(fit, doses, subgroups) {
-  curves <- fit[["subgroups"]] %||% list(fit)
+  curves <- curves_of(fit)
   ranges <- vapply(curves, `[[`, c(0, 0), "dose_range")[, subgroups %||% 1, drop = FALSE]
   step <- diff(range(ranges)) / 1000
   outside <- sum(doses < ranges[1, ] - step | doses > ranges[2, ] + step, na.rm = TRUE)

@@ -51,14 +51,14 @@ vcov.e2b <- function(object, complete = TRUE, ...) {
     covariance[] <- ask(object, "covariance")
     return(covariance)
   }
-  owner <- parameter_owners(object)
+  owner <- parameter_subgroups(object)
   # Subgroups are independent unless they share clusters. Their covariance is then unknown for pools and bootstraps.
   if (object$shared_clusters) covariance[] <- object[["crossed"]] %||% NA
   for (place in unique(owner)) covariance[owner == place, owner == place] <- vcov(object$subgroups[[place]])
   covariance
 }
 
-parameter_owners <- function(fit) {
+parameter_subgroups <- function(fit) {
   rep(seq_along(fit$subgroups), lengths(lapply(fit$subgroups, coef)))
 }
 

@@ -3,7 +3,7 @@
 
 for_mice <- function(table, fit) {
   table$term <- names(coef(fit)) # or two subgroups' terms would be taken for one
-  links <- rep(unlist(ask(fit, "links")), lengths(lapply(fit[["subgroups"]] %||% list(fit), coef)))
+  links <- rep(unlist(ask(fit, "links")), lengths(lapply(curves_of(fit), coef)))
   table$link <- structure(links, class = c("e2b_link", "character"), fit = list2env(list(fit = fit), parent = emptyenv()))
   table
 }

@@ -17,7 +17,7 @@ model_parameters.e2b <- function(model, ci = 0.95, ci_method = NULL, bootstrap =
     exponentiate <- !inherits(model, "e2b_balance") && require_one_link(model) != "identity"
   }
   table <- tidy(model, conf.int = TRUE, conf.level = ci %||% 0.95)
-  if (is.matrix(vcov)) table <- under_covariance(table, vcov, get_df.e2b(model), ci %||% 0.95)
+  if (is.matrix(vcov)) table <- with_covariance(table, vcov, get_df.e2b(model), ci %||% 0.95)
   if (flag(exponentiate)) {
     table[c("estimate", "conf.low", "conf.high")] <- exp(table[c("estimate", "conf.low", "conf.high")])
     # Unlike broom, parameters gives the ratio's own standard error, by the delta method.
@@ -37,13 +37,13 @@ model_parameters.e2b <- function(model, ci = 0.95, ci_method = NULL, bootstrap =
   )
 }
 
-under_covariance <- function(table, vcov, df, level) {
+with_covariance <- function(table, vcov, df, level) {
   if (any(dim(vcov) != nrow(table))) refuse("vcov must have a row and a column for each of the ", nrow(table), " parameters.")
   table$std.error <- unname(sqrt(diag(vcov)))
   table$statistic <- table$estimate / table$std.error
   table$p.value <- 2 * stats::pt(-abs(table$statistic), df)
-  reach <- stats::qt((1 + level) / 2, df) * table$std.error
-  replace(table, c("conf.low", "conf.high"), list(table$estimate - reach, table$estimate + reach))
+  margin <- stats::qt((1 + level) / 2, df) * table$std.error
+  replace(table, c("conf.low", "conf.high"), list(table$estimate - margin, table$estimate + margin))
 }
 
 matches <- function(table, patterns, otherwise) {
@@ -64,7 +64,7 @@ model_performance.e2b <- function(model, metrics = "all", ...) {
 
 #' @exportS3Method modelsummary::glance_custom
 glance_custom.e2b <- function(x, ...) {
-  curves <- x[["subgroups"]] %||% list(x)
+  curves <- curves_of(x)
   sizes <- vapply(curves, function(curve) mean(ask(curve, "effective_sizes")), 0)
   list2DF(Filter(Negate(is.null), list(
     `Effective sample size` = paste(sprintf("%.0f", sizes), collapse = ", "),

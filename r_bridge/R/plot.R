@@ -73,29 +73,33 @@ in_order <- function(labels) {
   factor(labels, unique(labels))
 }
 
+# Estimates and intervals against the dose or, if the figure has a `style`, against subgroups, horizons or a modifier.
 draw_curves <- function(figure, colour = colours[1]) {
   table <- as_estimates(figure$table)
-  dose <- names(table)[ncol(table) - 4]
+  x <- names(table)[ncol(table) - 4]
   by <- if (ncol(table) > 5) names(table)[1]
-  if (!is.null(by)) table[[1]] <- in_order(table[[1]])
+  categorical <- identical(figure$style, "subgroups")
+  as_points <- figure$alone %||% categorical
+  if (categorical || !is.null(by)) table[[1]] <- in_order(table[[1]])
   # A subgroup's colour comes from the mapping, and that of a single curve is fixed.
   layer <- function(geom, rows, paint, ...) {
     if (any(rows)) do.call(geom, c(list(data = table[rows, ], ...), if (is.null(by)) stats::setNames(list(colour), paint)))
   }
-  beside <- ggplot2::position_dodge(diff(range(table[[dose]])) / 30)
-  drawn <- ggplot2::ggplot(table, aes(.data[[dose]], .data$estimate, ymin = .data$conf.low, ymax = .data$conf.high)) +
+  dodge <- if (categorical) "identity" else ggplot2::position_dodge(diff(range(table[[x]])) / 30)
+  drawn <- ggplot2::ggplot(table, aes(.data[[x]], .data$estimate, ymin = .data$conf.low, ymax = .data$conf.high)) +
     list(
       if (!is.null(figure$gaps)) draw_gaps(as_frame(figure$gaps)),
       if (!is.null(figure$null)) ggplot2::geom_hline(yintercept = figure$null, colour = "grey50", linetype = "dotted"),
-      layer(ggplot2::geom_ribbon, !figure$alone, "fill", alpha = 0.2, colour = NA),
-      layer(ggplot2::geom_line, !figure$alone, "colour", linewidth = 0.8),
-      layer(ggplot2::geom_pointrange, figure$alone, "colour", position = beside, linetype = "solid"),
-      if (!is.null(by)) tell_apart(by, nlevels(table[[1]])),
+      layer(ggplot2::geom_ribbon, !as_points, "fill", alpha = 0.2, colour = NA),
+      layer(ggplot2::geom_line, !as_points, "colour", linewidth = 0.8),
+      layer(ggplot2::geom_pointrange, as_points, "colour", position = dodge, linetype = "solid"),
+      layer(ggplot2::geom_point, identical(figure$style, "horizons"), "colour"),
+      if (!is.null(by)) subgroup_scales(by, nlevels(table[[1]])),
       if (!is.null(figure$bars)) draw_rows(as_frame(figure$bars)),
       if (!is.null(figure$reference)) {
         ggplot2::annotate("point", figure$reference, figure$null, shape = 21, fill = "white", size = 2)
       },
-      height_scale(figure$log, if (is.null(figure$bars)) 0 else strip),
+      y_scale(figure$log, if (is.null(figure$bars)) 0 else strip),
       ggplot2::coord_cartesian(ylim = range(figure$heights), default = TRUE)
     )
   drawn + labels_of(figure)
@@ -106,7 +110,7 @@ draw_gaps <- function(gaps) {
   ggplot2::geom_rect(place, gaps, fill = "#EBCB80", inherit.aes = FALSE)
 }
 
-tell_apart <- function(by, count) {
+subgroup_scales <- function(by, count) {
   list(
     aes(colour = .data[[by]], fill = .data[[by]], linetype = .data[[by]]),
     ggplot2::scale_colour_manual(values = rep_len(colours, count), aesthetics = c("colour", "fill")),
@@ -124,7 +128,7 @@ draw_rows <- function(bars) {
 }
 
 # `room` is the share of the panel to leave for the bars, which the axis's ticks stay out of.
-height_scale <- function(log, room) {
+y_scale <- function(log, room) {
   ticks <- function(limits) {
     ends <- if (log) log10(limits) else limits
     ends[1] <- ends[1] + room * diff(ends)

@@ -8,7 +8,7 @@ refuse_confounder <- function(name, ...) {
 }
 
 # The columns that the curve reads.
-own_columns <- function(fit) {
+predictor_columns <- function(fit) {
   c(dose_columns(fit), fit$dose_name, if (inherits(fit, "e2b_subgroups")) c(by_column(fit), all.vars(by_expression(fit))))
 }
 
@@ -21,7 +21,7 @@ dose_columns <- function(fit) {
 check_population <- function(fit, rows, argument, set = NULL) {
   rows <- as.data.frame(rows)
   terms <- adjusted_for(fit)
-  own <- own_columns(fit)
+  own <- predictor_columns(fit)
   columns <- lapply(terms, function(term) setdiff(intersect(all.vars(term), names(rows)), own))
   for (label in names(Filter(length, columns))) {
     values <- tryCatch(suppressWarnings(evaluate(terms[[label]], rows, environment(formula(fit)) %||% baseenv())), error = identity)
@@ -53,7 +53,7 @@ adjusted_for <- function(fit) {
 }
 
 holds_population <- function(fit, label, values, rows) {
-  curves <- fit[["subgroups"]] %||% list(fit)
+  curves <- curves_of(fit)
   members <- if (inherits(fit, "e2b_subgroups")) split(values, subgroups_in(fit, rows)) else list(values)
   if (inherits(fit, "e2b_subgroups")) curves <- curves[names(members)]
   all(mapply(function(curve, values) {

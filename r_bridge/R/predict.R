@@ -138,12 +138,12 @@ predict_rows <- function(fit, doses, subgroups, type, se.fit, interval, level, s
     return(curves_at(fit, doses, subgroups, TRUE, extrapolate))
   }
   table <- matrix(NA_real_, length(doses), 4, dimnames = list(NULL, c("fit", "se.fit", "lwr", "upr")))
-  curves <- fit[["subgroups"]] %||% list(fit)
+  curves <- curves_of(fit)
   for (place in seq_along(curves)) {
     rows <- which(!is.na(doses) & if (is.null(subgroups)) TRUE else subgroups == names(curves)[place])
     if (length(rows) == 0) next
-    found <- estimates(curves[[place]], "get_prediction", doses[rows], level, simultaneous, extrapolate)
-    table[rows, ] <- as.matrix(found[-1])
+    prediction <- estimates(curves[[place]], "get_prediction", doses[rows], level, simultaneous, extrapolate)
+    table[rows, ] <- as.matrix(prediction[-1])
   }
   values <- if (interval) table[, -2, drop = FALSE] else unname(table[, "fit"])
   if (flag(se.fit)) list(fit = values, se.fit = unname(table[, "se.fit"])) else values
@@ -201,7 +201,7 @@ doses_in <- function(fit, newdata) {
     if (length(doses) > 1) refuse("The doses differ between the imputed data sets. Pass newdata, or use fitted().")
     return(doses[[1]])
   }
-  fit <- fit[["parts"]][[1]] %||% fit
+  fit <- first_imputation(fit)
   if (!is.list(newdata)) {
     return(newdata)
   }

@@ -10,8 +10,7 @@ session <- new.env()
     return(invisible())
   }
   reticulate::py_require(python_requirements(), python_version = ">=3.11")
-  folder <- dirname(dirname(reticulate::virtualenv_python("r-e2bstat")))
-  if (reticulate::virtualenv_exists("r-e2bstat") && !is_empty_environment(folder)) {
+  if (reticulate::virtualenv_exists("r-e2bstat") && !is_empty_environment(environment_folder("r-e2bstat"))) {
     reticulate::use_virtualenv("r-e2bstat", required = FALSE)
   }
 }
@@ -61,7 +60,7 @@ start_python <- function() {
   )
 }
 
-# Call a function of the Python half. Its errors and warnings become R conditions.
+# Call a function of the Python half, or a method of `results`. Its errors and warnings become R conditions.
 python <- function(.name, ...) {
   if (is.null(session$entry)) session$entry <- start_python()
   progress <- interactive() && !isTRUE(getOption("knitr.in.progress"))

@@ -33,8 +33,8 @@ inverse_of <- function(forward, raw, doses) {
   solve <- function(dose) {
     near <- raw[findInterval(dose, doses, all.inside = TRUE) + 0:1]
     # Past the end of its domain, as for the logarithm of a negative number, the dose has overshot.
-    miss <- function(value) if (is.finite(found <- forward(value))) found - dose else sign(dose - doses[1]) * diff(doses[ends])
-    root <- tryCatch(stats::uniroot(miss, near, extendInt = "yes", tol = .Machine$double.xmin)$root, error = function(error) NA)
+    residual <- function(value) if (is.finite(image <- forward(value))) image - dose else sign(dose - doses[1]) * diff(doses[ends])
+    root <- tryCatch(stats::uniroot(residual, near, extendInt = "yes", tol = .Machine$double.xmin)$root, error = function(error) NA)
     if (isTRUE(abs(forward(root) - dose) < 1e-6 * diff(doses[ends]))) root else NA_real_
   }
   function(values) vapply(as.vector(values), solve, 0)

@@ -44,7 +44,7 @@ handle <- function(result, with_rows = FALSE) {
   refit <- !is.null(first_request(result)) && (with_rows || is.null(result$record))
   if (refit && !(alive && state$has_rows)) {
     again <- refitted(result)
-    if (!same_figures(again, result)) {
+    if (!same_estimates(again, result)) {
       differs <- "This needs the rows, and a new fit to them differs from the stored one, as it can after an upgrade."
       if (is.null(result$record)) refuse(differs, " Fit the model again.")
       caution(differs, " This answer is the new fit's, and the stored result is unchanged.")
@@ -67,11 +67,12 @@ refitted <- function(result) {
   if (is.null(result[["label"]])) again else curve_at(again, result$label)
 }
 
-same_figures <- function(first, second) {
+same_estimates <- function(first, second) {
   figures <- function(fit) c(fit[["weights"]], if (!inherits(fit, "e2b_balance")) stats::coef(fit))
   isTRUE(all.equal(figures(first), figures(second), tolerance = 1e-4))
 }
 
+# Call a Python function on a result, or one of its methods.
 ask <- function(.result, .name, ..., .with_rows = FALSE) {
   python(.name, results = handle(.result, .with_rows), ...)
 }
@@ -84,6 +85,16 @@ require_class <- function(fit, classes, what) {
 
 require_curve <- function(fit) {
   require_class(fit, c("e2b_curve", "e2b_subgroups"), "a result of dose_response() or pool()")
+}
+
+# The curves of a family, or a list of the one curve.
+curves_of <- function(fit) {
+  fit[["subgroups"]] %||% list(fit)
+}
+
+# The fit to the first imputed data set, or the fit itself if it is not pooled.
+first_imputation <- function(fit) {
+  fit[["parts"]][[1]] %||% fit
 }
 
 # The answer for one curve, or a list of them for subgroups.

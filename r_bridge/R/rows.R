@@ -62,7 +62,7 @@ parts_of <- function(fit) {
 }
 
 has_rows <- function(fit) {
-  !is.null((fit[["parts"]][[1]] %||% fit)[["treat"]])
+  !is.null(first_imputation(fit)[["treat"]])
 }
 
 has_sample_weights <- function(fit) {

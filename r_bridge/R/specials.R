@@ -1,6 +1,6 @@
 # Syntax that has a meaning of its own in survival, fixest, lme4 or mgcv, and that R would evaluate as numbers.
 
-neighbours <- c("survival", "fixest", "lme4", "mgcv")
+modelling_packages <- c("survival", "fixest", "lme4", "mgcv")
 term_operators <- c("+", "-", "*", "/", ":", "^", "%in%", "(")
 
 # Python has the list of these functions, and what to write for each.
@@ -20,17 +20,17 @@ positional <- function(call) {
 
 # Every call within an expression.
 check_specials <- function(expression, data, env) {
-  waiting <- list(expression)
-  while (length(waiting)) { # a loop, since long sums are deep
-    term <- waiting[[1]]
-    waiting <- waiting[-1]
+  queue <- list(expression)
+  while (length(queue)) { # a loop, since long sums are deep
+    term <- queue[[1]]
+    queue <- queue[-1]
     if (!is.call(term)) next
     name <- function_name(term)
     if (name %in% c(special_functions(), ".") && is_special(term, name, env)) {
       refuse_special(term, if (name == "s" && identical(term$bs, "re")) "|" else name)
     }
     if (name %in% c("[", "[[")) check_brackets(term, data, env)
-    waiting <- c(Filter(is.call, as.list(term)[-1]), waiting)
+    queue <- c(Filter(is.call, as.list(term)[-1]), queue)
   }
 }
 
@@ -46,7 +46,7 @@ is_special <- function(call, name, env) {
     return(TRUE)
   }
   # stats::lag() leaves a column as it is. The functions that are let through give the columns they stand for.
-  !is.primitive(found) && environmentName(environment(found)) %in% c(neighbours, "stats") &&
+  !is.primitive(found) && environmentName(environment(found)) %in% c(modelling_packages, "stats") &&
     !name %in% c("i", "ref", "bin", "dummy", "nsk")
 }
 
@@ -78,13 +78,13 @@ summands <- function(term) {
 # (1 | id) and (x || id) as terms, bare or within one of lme4's covariance structures. Between tests, or in I(),
 # a bar is R's "or".
 check_random_effects <- function(term) {
-  waiting <- list(term)
-  while (length(waiting)) {
-    term <- waiting[[1]]
-    waiting <- waiting[-1]
+  queue <- list(term)
+  while (length(queue)) {
+    term <- queue[[1]]
+    queue <- queue[-1]
     bar <- if (is_call(term, c("(", "us", "cs", "diag", "ar1")) && length(term) > 1) term[[2]] else if (is_call(term, "||")) term
     if (is_call(bar, c("|", "||")) && !is_test(bar[[3]])) refuse_special(term, "|", operands(bar[[3]], "/")[1])
-    if (is_call(term, c(term_operators, "|"))) waiting <- c(as.list(term)[-1], waiting)
+    if (is_call(term, c(term_operators, "|"))) queue <- c(as.list(term)[-1], queue)
   }
 }
 
