@@ -25,6 +25,8 @@ from e2bstat.weights import METHODS
 
 @dataclass(frozen=True)
 class CovType:
+    """What one value of `cov_type` accepts, and where it can be used."""
+
     takes: tuple[str, ...] = ()  # keys of cov_kwds: a role's `cov_key`, or one of COV_SETTINGS
     needs: tuple[str, ...] = ()
     for_balance: bool = True
@@ -59,7 +61,10 @@ class Specification:
 
     @classmethod
     def of(cls, read: Callable[..., Source], arguments: Mapping[str, Any]) -> "Specification":
-        """`read` is a constructor of `Source` that has its data. `arguments` are the model's, by name."""
+        """Read the data and check the options.
+
+        `read` is a constructor of `Source` that already has its data. `arguments` are the model's, by name.
+        """
         method = arguments.get("method", "e2b")
         supplied = None if isinstance(method, str | None) else method
         roles = {name: arguments[name] for name in ROLES if name in arguments}
@@ -73,7 +78,7 @@ class Specification:
             return cls(source, FitOptions("entropy", balance=balance, doubly_robust=False))
         name = one_of("method", method, _named_methods()) if supplied is None else "given"
         given = source.given | ({"fitted balance"} if isinstance(supplied, BalanceResults) else set())
-        return cls(source, checked_options(_curve_options(source, name, balance, arguments), given), supplied)
+        return cls(source, checked_options(_fit_options(source, name, balance, arguments), given), supplied)
 
     def for_fit(
         self, seed: Any = 0, cov_type: Any = "default", cov_kwds: Any = None, **whole_survey: Any
@@ -92,83 +97,76 @@ class Specification:
         return checked_options(options, self.source.given | set(roles)), roles
 
     def _checked_keys(self, cov_type: Any, cov_kwds: Any) -> dict[Any, Any]:
+        """The entries of `cov_kwds` that are not None, checked against `cov_type`."""
         has_outcome = self.source.request.outcome is not None
-        known = {name: each for name, each in COV_TYPES.items() if has_outcome or each.for_balance}
-        wanted = known[one_of("cov_type", cov_type, known)]
+        known = {name: kind for name, kind in COV_TYPES.items() if has_outcome or kind.for_balance}
+        chosen = known[one_of("cov_type", cov_type, known)]
         if not isinstance(cov_kwds, Mapping):
             raise ValueError(
                 f'cov_kwds must be a dict such as {{"groups": "clinic"}}, not {shown(cov_kwds)}.'
             )
         given = {key: value for key, value in cov_kwds.items() if value is not None}
         for key in given:
-            one_of("a key of cov_kwds", key, {name: None for each in known.values() for name in each.takes})
-            if key not in wanted.takes:
-                takers = " or ".join(repr(name) for name, each in known.items() if key in each.takes)
+            one_of("a key of cov_kwds", key, {name: None for kind in known.values() for name in kind.takes})
+            if key not in chosen.takes:
+                accepting = " or ".join(repr(name) for name, kind in known.items() if key in kind.takes)
                 raise ValueError(
-                    f"cov_kwds[{key!r}] has no effect under cov_type={cov_type!r}. It needs {takers}."
+                    f"cov_kwds[{key!r}] has no effect under cov_type={cov_type!r}. It needs {accepting}."
                 )
         if cov_type != "cluster" and len(kinds_of_cluster(given.get("groups"))) > 1:
             raise ValueError(sentences.two_way_needs_cluster(cov_type))
-        for key in wanted.needs:
+        for key in chosen.needs:
             if key not in given:
                 needed = spelt(f"cov_kwds={{{key!r}: ...}}", r=f"cov_kwds = list({key} = ...)")
                 raise ValueError(f"cov_type={cov_type!r} needs {needed}. Pass it too.")
-        if self.source.on_dask and not wanted.on_dask:
-            others = " or ".join(repr(name) for name, each in known.items() if each.on_dask)
+        if self.source.on_dask and not chosen.on_dask:
+            others = " or ".join(repr(name) for name, kind in known.items() if kind.on_dask)
             raise ValueError(f"cov_type={cov_type!r} cannot run on Dask. Use {others}.")
         return given
 
 
 def _named_methods() -> list[str]:
-    return [name for name, each in METHODS.items() if not each.supplied]
+    """The methods that can be asked for by name."""
+    return [name for name, method in METHODS.items() if not method.supplied]
 
 
-def _curve_options(
+def _fit_options(
     source: Source, method: str, balance: BalanceOptions, arguments: Mapping[str, Any]
 ) -> FitOptions:
-    """Check each option alone, and then against the others."""
-    plain = {
-        each.name: each.metadata["check"](each.name, arguments[each.name])
-        for each in fields(FitOptions)
-        if each.metadata and arguments.get(each.name, each.default) is not each.default
+    """The options of `DoseResponse`, each checked alone and then against the others."""
+    given = {
+        field.name: field.metadata["check"](field.name, arguments[field.name])
+        for field in fields(FitOptions)
+        if field.metadata and arguments.get(field.name, field.default) is not field.default
     }
     properties, robust = METHODS[method], arguments.get("doubly_robust")
-    robust = (
-        properties.trains or "outcome_model" in plain if robust is None else flag("doubly_robust", robust)
-    )
-    if "outcome_model" in plain and not robust:
+    default = properties.trains or "outcome_model" in given
+    robust = default if robust is None else flag("doubly_robust", robust)
+    if "outcome_model" in given and not robust:
         raise ValueError("outcome_model has no effect with doubly_robust=False. Remove one of them.")
-    if "outcome_model" in plain and source.on_dask:
+    if "outcome_model" in given and source.on_dask:
         raise ValueError("outcome_model cannot run on Dask. Leave it out to use the built-in model.")
-    if "training" in plain and not properties.trains:
+    if "training" in given and not properties.trains:
         raise ValueError(f'training has no effect under method="{method}". Remove it, or use method="e2b".')
-    if source.is_trial:
-        _refuse_in_trial(source, balance, plain)
-    if not properties.balances:
-        _refuse_constraints(source, balance)
+    _refuse_unused(source, balance, given, properties.balances)
     curve = _curve(source.curve(), arguments.get("curve"))
-    return FitOptions(method=method, curve=curve, balance=balance, doubly_robust=robust, **plain)
+    return FitOptions(method=method, curve=curve, balance=balance, doubly_robust=robust, **given)
 
 
-def _balance_given(source: Source, balance: BalanceOptions) -> list[str]:
-    changed = [name for name, default in vars(BalanceOptions()).items() if getattr(balance, name) != default]
-    return changed + ["base_weights"] * ("base_weights" in source.pieces)
-
-
-def _refuse_in_trial(source: Source, balance: BalanceOptions, plain: Mapping[str, Any]) -> None:
-    for name in _balance_given(source, balance) + [
-        key for key in ("outcome_model", "training") if key in plain
-    ]:
-        raise ValueError(f"{name} has no effect without confounders. Remove it.")
-
-
-def _refuse_constraints(source: Source, balance: BalanceOptions) -> None:
-    for name in _balance_given(source, balance):
+def _refuse_unused(source: Source, balance: BalanceOptions, given: Mapping[str, Any], balances: bool) -> None:
+    """Refuse options that do nothing without confounders, or under a method that balances no moments."""
+    names = [name for name, default in vars(BalanceOptions()).items() if getattr(balance, name) != default]
+    names += ["base_weights"] * ("base_weights" in source.arguments)
+    if source.is_trial:
+        for name in names + [key for key in ("outcome_model", "training") if key in given]:
+            raise ValueError(f"{name} has no effect without confounders. Remove it.")
+    if names and not balances:
         solvers = ", ".join(name for name in _named_methods() if METHODS[name].balances)
-        raise ValueError(f"{name} has no effect under this method. It needs one of {solvers}.")
+        raise ValueError(f"{names[0]} has no effect under this method. It needs one of {solvers}.")
 
 
 def _curve(in_formula: CurveOptions | None, given: str | None) -> CurveOptions:
+    """The curve, from the formula and the option `curve`, which must not contradict each other."""
     if given is None:
         return in_formula or CurveOptions()
     one_of("curve", given, CURVES)

@@ -1,4 +1,4 @@
-"""Polars' and Arrow's columns as pandas'. Their own conversions make floats of integers with a null."""
+"""Convert polars and Arrow columns to pandas. Their own conversions turn integers with a null into floats."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ def as_pandas(values: Any) -> Any:
 
 
 def frame_as_pandas(frame: Any) -> pd.DataFrame:
-    """An Arrow table's columns stay Arrow's, so that only those in use are converted."""
+    """The frame in pandas. An Arrow table keeps its types, so that only columns in use are converted."""
     from_arrow = type(frame).__module__.startswith("pyarrow")
     return frame.to_pandas(types_mapper=pd.ArrowDtype) if from_arrow else frame.to_pandas()
 
@@ -35,20 +35,20 @@ def has_arrow(frame: pd.DataFrame) -> bool:
 
 
 def _sorted(values: pd.Categorical) -> pd.Categorical:
-    """In the order that text would have, for categories whose own order is an accident of the rows."""
+    """The categorical with its levels in alphabetical order, where theirs is an accident of the rows."""
     return values.reorder_categories(sorted(values.categories, key=alphabetical))
 
 
 def _from_polars(values: Any) -> Any:
-    """Without Arrow, which polars does not need."""
+    """A polars Series as an array that pandas reads. It avoids Arrow, which may not be installed."""
     kind = type(values.dtype).__name__
     if kind in ("Int128", "UInt128"):
         return np.array(values.to_list(), dtype=object)
     if kind == "Struct":
         return pd.Series(values.to_list()).to_numpy()
-    if kind in ("Categorical", "Enum"):
-        if kind == "Enum":
-            return pd.Categorical(values.to_numpy(), values.dtype.categories.to_list())
+    if kind == "Enum":
+        return pd.Categorical(values.to_numpy(), values.dtype.categories.to_list())
+    if kind == "Categorical":
         return _sorted(pd.Categorical(values.to_numpy()))
     if values.dtype.is_integer() and values.has_nulls():
         return pd.arrays.IntegerArray(values.fill_null(0).to_numpy(), values.is_null().to_numpy())
@@ -66,13 +66,11 @@ def _from_arrow(values: Any) -> Any:
         # A dictionary may repeat a value, or hold a null.
         codes, levels = pd.factorize(_from_arrow(whole.dictionary))
         indices = whole.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-        found = pd.Categorical.from_codes(np.append(codes, -1)[indices], levels)
-        return found if values.type.ordered else _sorted(found)
+        categorical = pd.Categorical.from_codes(np.append(codes, -1)[indices], levels)
+        return categorical if values.type.ordered else _sorted(categorical)
     if pa.types.is_integer(values.type) and values.null_count:
-        gaps = values.is_null().to_numpy(zero_copy_only=False)
-        return pd.arrays.IntegerArray(values.fill_null(0).to_numpy(), gaps)
+        missing = values.is_null().to_numpy(zero_copy_only=False)
+        return pd.arrays.IntegerArray(values.fill_null(0).to_numpy(), missing)
     if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
-        return pd.arrays.ArrowExtensionArray(
-            values
-        )  # pandas reads these as they are, and faster than objects
+        return pd.arrays.ArrowExtensionArray(values)  # which pandas reads faster than objects
     return values.to_numpy(zero_copy_only=False)

@@ -18,9 +18,10 @@ _TEMPORAL = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time
 
 @dataclass(frozen=True)
 class Factor:
-    """`origin` says how sure it is that these are categories: "text", "categorical" or "formula".
+    """A categorical variable. Its `origin` decides how strictly it is checked for misread text.
 
-    "integers" are numbers, held this way because floats would merge them if they turn out to be labels.
+    The origins are "text", "categorical" (declared so in the data) and "formula" (made by `factor()`).
+    "integers" are numbers too long for floats, held this way in case the formula makes them labels.
     """
 
     codes: Array  # positions in `levels`; -1 where missing
@@ -39,29 +40,31 @@ class Factor:
         return Counter(dict(zip(self.levels[:first].tolist(), counts[:first].tolist(), strict=True)))
 
     def without_unused(self) -> "Factor":
-        return self.keep_levels(
-            np.bincount(self.codes.astype(int) + 1, minlength=len(self.levels) + 1)[1:] > 0
-        )
+        counts = np.bincount(self.codes.astype(int) + 1, minlength=len(self.levels) + 1)  # missing first
+        return self.keep_levels(counts[1:] > 0)
 
     def keep_levels(self, kept: Array) -> "Factor":
-        """Rows at the other levels become missing."""
+        """The factor with only the levels where the mask is true. Rows at the others become missing."""
         codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
         return replace(self, codes=codes[self.codes], levels=self.levels[kept])
 
     def recode(self, levels: pd.Index) -> Array:
         """Each row's position in other `levels`."""
-        return levels.get_indexer(pd.Index(self.levels, dtype=object, tupleize_cols=False))[self.codes]
+        return levels.get_indexer(as_index(self.levels))[self.codes]
 
 
 Column = Array | Factor  # Numbers are float64, with NaN where missing.
 
 
+def as_index(levels: Any) -> pd.Index:
+    """The levels as an index that keeps their types: tuples stay tuples, and integers are not rounded."""
+    return pd.Index(levels, dtype=object, tupleize_cols=False)
+
+
 def read_column(name: str, values: Array | pd.Series) -> Column:
     """Numbers if the column holds only real numbers or booleans, otherwise a factor."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
-        return np.ascontiguousarray(
-            values.to_numpy() if isinstance(values, pd.Series) else values, dtype=float
-        )
+        return _floats(values.to_numpy() if isinstance(values, pd.Series) else values)
     series = values if isinstance(values, pd.Series) else pd.Series(values, copy=False)
     if isinstance(series.dtype, pd.CategoricalDtype):
         return read_factor(name, series)
@@ -72,17 +75,13 @@ def read_column(name: str, values: Array | pd.Series) -> Column:
             "Turn them into real numbers, such as days since a start, or into categories."
         )
     if content in _REAL or series.dtype.kind in "fiub":
-        return _floats(
-            series.to_numpy(na_value=np.nan)
-            if series.dtype == object
-            else series.to_numpy(float, na_value=np.nan)
-        )
+        return _floats(series.to_numpy(None if series.dtype == object else float, na_value=np.nan))
     factor = read_factor(name, series)
     return as_numbers(name, factor) if _all_real(factor) else factor
 
 
-def read_exactly(name: str, values: Array | pd.Series) -> Column:
-    """As `read_column`, for a column that a formula may turn into a factor."""
+def read_lossless(name: str, values: Array | pd.Series) -> Column:
+    """As `read_column`, but dates and long integers stay factors, which a formula may use as labels."""
     if pd.api.types.infer_dtype(values, skipna=True) in _TEMPORAL:
         return read_factor(name, values)
     column = read_column(name, values)
@@ -91,33 +90,35 @@ def read_exactly(name: str, values: Array | pd.Series) -> Column:
     return replace(read_factor(name, values), origin="integers")
 
 
-def _first_gap(dtype: Any) -> float:
-    """From here on, floats of this type skip whole numbers."""
-    return 2.0 ** (24 if str(dtype).lower() == "float32" else 53)
-
-
 def read_factor(name: str, values: Array | pd.Series) -> Factor:
     """Any column as categories. Blank text is missing."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        codes, found, origin = pd.Categorical(values).codes, values.dtype.categories, "categorical"
+        codes, uniques, origin = pd.Categorical(values).codes, values.dtype.categories, "categorical"
     else:
         try:
-            (codes, found), origin = pd.factorize(values), "text"
+            (codes, uniques), origin = pd.factorize(values), "text"
         except (TypeError, NotImplementedError) as error:
             raise ValueError(
                 f"{shown(name)} holds lists or other containers. Give one value a row."
             ) from error
-    levels = np.asarray(found, dtype=object)
-    if found.dtype.kind in "fO":
-        _check_exact(name, levels, _first_gap(found.dtype))
+    levels = np.asarray(uniques, dtype=object)
+    if uniques.dtype.kind in "fO":
+        _check_exact(name, levels, uniques.dtype)
     blank = np.array([isinstance(level, str) and not level.strip() for level in levels], dtype=bool)
     factor = Factor(codes, levels, origin)
     return factor.keep_levels(~blank) if blank.any() else factor
 
 
-def _check_exact(name: str, levels: Array, gap: float) -> None:
+def as_factor(name: str, column: Column) -> Factor:
+    """The column as categories, if it is numbers."""
+    return column if isinstance(column, Factor) else read_factor(name, column)
+
+
+def _check_exact(name: str, levels: Array, dtype: Any) -> None:
+    """Refuse labels that are floats so large that this type skips whole numbers there."""
+    limit = 2.0 ** (24 if str(dtype).lower() == "float32" else 53)
     for level in levels:
-        if isinstance(level, float | np.floating) and gap <= abs(float(level)) < np.inf:
+        if isinstance(level, float | np.floating) and limit <= abs(float(level)) < np.inf:
             raise ValueError(
                 f"{shown(name)} holds labels as floating-point numbers, such as {level:.0f}, which is too "
                 "long to be exact: different labels may have merged. Read the column as text, with "
@@ -134,13 +135,13 @@ def as_numbers(name: str, column: Column) -> Array:
     return np.append(_floats(column.levels), np.nan)[column.codes]
 
 
-def rounded(column: Column) -> Column:
-    """What `read_exactly` gave, as `read_column` would have."""
+def integers_to_floats(column: Column) -> Column:
+    """The column as `read_column` would have given it, if `read_lossless` kept long integers exact."""
     return as_numbers("", column) if isinstance(column, Factor) and column.origin == "integers" else column
 
 
-def is_tame(values: Array) -> bool:
-    """Whether all values are surely finite and moderate, in one quick pass. False calls for a closer look."""
+def surely_finite(values: Array) -> bool:
+    """Whether all values are certainly finite and below LARGEST, in one quick pass. False proves nothing."""
     return bool(np.vdot(values, values) < LARGEST**2)
 
 
@@ -151,8 +152,8 @@ def is_missing(column: Column) -> Array:
 
 
 def missing_rows(column: Column) -> Array | None:
-    """Where values are missing, if any are."""
-    if not isinstance(column, Factor) and is_tame(column.ravel(order="K")):
+    """A mask of the rows with a missing value, or None if there are none."""
+    if not isinstance(column, Factor) and surely_finite(column.ravel(order="K")):
         return None
     missing = is_missing(column)
     return missing if missing.any() else None

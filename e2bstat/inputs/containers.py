@@ -1,4 +1,4 @@
-"""Lists, arrays, Series and frames, held in a few forms that later changes by the user cannot reach."""
+"""Lists, arrays, Series and frames, copied into a few forms that later changes by the user cannot reach."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -19,12 +19,13 @@ def is_dask(values: Any) -> bool:
 
 
 def is_frame(values: Any) -> bool:
+    """Whether the values have named columns: a frame, a dict or a structured array."""
     if isinstance(values, np.ndarray):
         return values.dtype.names is not None
     return isinstance(values, Mapping) or hasattr(type(values), "columns")
 
 
-def is_plain(dtypes: Iterable[Any]) -> bool:
+def all_numeric(dtypes: Iterable[Any]) -> bool:
     """Whether these are all NumPy's real numbers or booleans."""
     return all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
 
@@ -32,7 +33,7 @@ def is_plain(dtypes: Iterable[Any]) -> bool:
 def as_array(option: str, values: Any) -> Array:
     """An array in which a masked value is NaN. It may share memory with `values`."""
     if isinstance(values, np.ma.MaskedArray):
-        exact = is_plain([values.dtype]) and not _has_long_integers(values.compressed())
+        exact = all_numeric([values.dtype]) and not _has_long_integers(values.compressed())
         return np.asarray(np.ma.filled(values.astype(float if exact else object), np.nan))
     if hasattr(values, "toarray"):
         raise ValueError(f"{option} is a sparse matrix. Pass {option}.toarray().")
@@ -48,11 +49,12 @@ def as_array(option: str, values: Any) -> Array:
 
 
 def _has_long_integers(values: Array) -> bool:
+    """Whether any value is so large that a float cannot hold it exactly."""
     return bool((np.abs(values.astype(float, copy=False)) >= 2**53).any())
 
 
-def hold_vector(option: str, values: Any) -> Vector:
-    """A copy, with one value a row."""
+def copy_vector(option: str, values: Any) -> Vector:
+    """A copy of the values as an array or a Series, with one value a row."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if isinstance(values, pd.Index) and not isinstance(values.dtype, np.dtype):
@@ -71,8 +73,8 @@ def hold_vector(option: str, values: Any) -> Vector:
     return array.copy()
 
 
-def hold_frame(option: str, data: Any) -> Any:
-    """A pandas or polars frame that keeps today's values, without copying more than it must."""
+def copy_frame(option: str, data: Any) -> Any:
+    """A pandas or polars frame that later writes to `data` do not change. It copies only if it must."""
     if isinstance(data, pd.DataFrame):
         _check_not_shifted(data)
         # Before pandas 3, a shallow copy sees later writes.
@@ -80,11 +82,10 @@ def hold_frame(option: str, data: Any) -> Any:
     if isinstance(data, np.ndarray) and data.dtype.names is not None:
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):
-        vectors = {name: hold_vector(f"{option}[{shown(name)}]", values) for name, values in data.items()}
+        vectors = {name: copy_vector(f"{option}[{shown(name)}]", values) for name, values in data.items()}
         index = shared_index({shown(name): values for name, values in vectors.items()})
-        return pd.DataFrame(
-            {name: _unlabelled(values) for name, values in vectors.items()}, index, copy=False
-        )
+        unlabelled = {name: x.array if isinstance(x, pd.Series) else x for name, x in vectors.items()}
+        return pd.DataFrame(unlabelled, index, copy=False)
     if hasattr(data, "clone") and hasattr(data, "get_column"):
         return data.clone()
     if hasattr(data, "to_pandas"):
@@ -99,8 +100,21 @@ def column_names(frame: Any) -> list[str]:
     return [str(name) for name in frame.columns]
 
 
+def row_labels(frame: Any) -> pd.Index | range:
+    """A pandas frame's index, or the positions of the rows of a frame that has none."""
+    return frame.index if isinstance(frame, pd.DataFrame) else range(len(frame))
+
+
+def require_columns(names: Iterable[str], available: list[str], option: str, hint: str = "") -> None:
+    """Refuse the first of the names in `option` that is not a column."""
+    known = set(available)
+    for name in names:
+        if name not in known:
+            raise ValueError(sentences.no_column(name, available, option) + hint)
+
+
 def labels_of(frame: Any, names: list[str]) -> list[Any]:
-    """The frame's own labels, which need not be text, for these names."""
+    """The frame's own labels, which need not be text, for these names. Refuses a name that occurs twice."""
     available = column_names(frame)
     counts, labels = Counter(available), dict(zip(available, frame.columns, strict=True))
     for name in names:
@@ -110,15 +124,15 @@ def labels_of(frame: Any, names: list[str]) -> list[Any]:
 
 
 def columns_of(frame: Any, names: list[str]) -> dict[str, Vector]:
-    """These columns of a frame that `hold_frame` returned."""
-    found = {name: frame[label] for name, label in zip(names, labels_of(frame, names), strict=True)}
+    """These columns of a frame that `copy_frame` returned."""
+    columns = {name: frame[label] for name, label in zip(names, labels_of(frame, names), strict=True)}
     if isinstance(frame, pd.DataFrame):
-        return {name: columnar.as_pandas(values) for name, values in found.items()}
-    return {name: hold_vector(shown(name), values) for name, values in found.items()}
+        return {name: columnar.as_pandas(values) for name, values in columns.items()}
+    return {name: copy_vector(shown(name), values) for name, values in columns.items()}
 
 
 def _check_not_shifted(frame: pd.DataFrame) -> None:
-    """When the rows of a file have one field more than its header, pandas moves every column by one."""
+    """Refuse shifted columns, as pandas reads a file whose rows have one field more than its header."""
     index = frame.index
     if frame.empty or index.nlevels > 1 or index.name is not None or index.dtype.kind not in "fO":
         return
@@ -150,7 +164,3 @@ def shared_index(parts: Mapping[str, Any]) -> pd.Index | None:
                 "or pass .to_numpy() to match rows by position."
             )
     return index
-
-
-def _unlabelled(values: Any) -> Any:
-    return values.array if isinstance(values, pd.Series) else values

@@ -1,9 +1,7 @@
-"""Studies of Dask frames and arrays. Each partition is read as in-memory data is, under one coding."""
+"""Read Dask frames and arrays into a `Study`. Each partition is read as in memory, under one coding."""
 
-import functools
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import dask
@@ -14,25 +12,26 @@ import pandas as pd
 from dask.delayed import Delayed
 
 from e2bstat.inputs import containers, table
-from e2bstat.inputs.census import Census
 from e2bstat.inputs.coding import Coding
 from e2bstat.inputs.formula.expressions import needs_whole_column
 from e2bstat.inputs.formula.terms import Recipe
 from e2bstat.inputs.messages import shown
-from e2bstat.inputs.reading import Reading, read
+from e2bstat.inputs.model_frame import ModelFrame, model_frame
 from e2bstat.inputs.study import Study
-from e2bstat.rows.blocks import Array, Block, MemoryRows
+from e2bstat.inputs.validation import InputSummary
 from e2bstat.rows.dask.fingerprint import Fingerprint
-from e2bstat.rows.dask.rows import Build, DaskRows, Parcel, Reader, Step, compute, each
+from e2bstat.rows.dask.rows import BlockBuilder, BlockColumn, DaskRows, Pickled, compute, tasks
+
+_AS_THEY_ARE = {"align_dataframes": False, "enforce_metadata": False}  # options of `map_partitions`
 
 
-def check_pieces(pieces: Mapping[str, Any]) -> None:
+def check_arguments(arguments: Mapping[str, Any]) -> None:
     """Refuse arguments that cannot be read one partition at a time."""
-    if "by" in pieces:
+    if "by" in arguments:
         raise ValueError("by cannot run on Dask. Filter the data, and fit each subgroup in turn.")
-    lazy = next(option for option, value in pieces.items() if containers.is_dask(value))
-    for option, value in pieces.items():
-        if isinstance(value, str) and "data" in pieces and option != "data":
+    lazy = next(option for option, value in arguments.items() if containers.is_dask(value))
+    for option, value in arguments.items():
+        if isinstance(value, str) and "data" in arguments and option != "data":
             continue
         if not isinstance(value, dd.DataFrame if option == "data" else dd.DataFrame | dd.Series | da.Array):
             raise ValueError(
@@ -42,16 +41,16 @@ def check_pieces(pieces: Mapping[str, Any]) -> None:
 
 
 def no_columns(treatment: Any) -> Any:
-    """The confounders of a trial, in the treatment's partitions."""
+    """An empty set of confounders, as a randomised trial has, in the treatment's partitions."""
     if isinstance(treatment, da.Array):
         return treatment.reshape(-1, 1)[:, :0] if treatment.ndim != 1 else treatment[:, None][:, :0]
     return (treatment.to_frame() if isinstance(treatment, dd.Series) else treatment)[[]]
 
 
-def confounder_names(pieces: Mapping[str, Any]) -> list[str]:
+def confounder_names(arguments: Mapping[str, Any]) -> list[str]:
     """Check the arguments of the array interface, and name the confounders."""
-    check_pieces(pieces)
-    confounders = pieces["confounders"]
+    check_arguments(arguments)
+    confounders = arguments["confounders"]
     if isinstance(confounders, da.Array):
         if confounders.ndim not in (1, 2) or np.isnan(confounders.shape[1:]).any():
             raise ValueError(f"confounders must have shape (rows, columns), not {confounders.shape}.")
@@ -59,101 +58,91 @@ def confounder_names(pieces: Mapping[str, Any]) -> list[str]:
     frame = confounders.to_frame() if isinstance(confounders, dd.Series) else confounders
     names = table.confounder_names(frame.columns)
     for option in ("outcome", "treatment"):
-        if isinstance(pieces.get(option), dd.Series) and pieces[option].name in names:
-            raise ValueError(f"The {option} {shown(pieces[option].name)} is among the confounders. Drop it.")
+        if isinstance(arguments.get(option), dd.Series) and arguments[option].name in names:
+            raise ValueError(
+                f"The {option} {shown(arguments[option].name)} is among the confounders. Drop it."
+            )
     return names
 
 
-def whole_study(recipe: Recipe, pieces: Mapping[str, Any], missing: str) -> Study:
-    """All the complete rows, after one pass that counts them and finds the levels of the factors."""
-    check_pieces(pieces)
+def read_study(recipe: Recipe, arguments: Mapping[str, Any]) -> Study:
+    """The study, after one pass that validates the rows and finds the levels of the factors."""
+    check_arguments(arguments)
     _check_rowwise(recipe)
-    collections = {option: value for option, value in pieces.items() if not isinstance(value, str)}
-    if "data" in collections:
-        needed = set(containers.labels_of(pieces["data"], table.needed_columns(recipe, pieces)))
-        collections["data"] = pieces["data"][[label for label in pieces["data"].columns if label in needed]]
+    column_names = {option: value for option, value in arguments.items() if isinstance(value, str)}
+    collections = {option: value for option, value in arguments.items() if option not in column_names}
+    if (data := collections.get("data")) is not None:
+        needed = set(containers.labels_of(data, table.needed_columns(recipe, arguments)))
+        collections["data"] = data[[label for label in data.columns if label in needed]]
     collections = dict(sorted(collections.items(), key=lambda item: not isinstance(item[1], da.Array)))
-    reader = _PartitionReader(
-        recipe, tuple(collections), {k: v for k, v in pieces.items() if k not in collections}
-    )
-    partitions = _partitions(collections)
-    censuses, unique = zip(*compute(reader.census, partitions), strict=True)
-    census = Census.merge(censuses)
-    census.check(recipe, missing)
-    census.check_spread(recipe)
-    coding = Coding.plan(recipe, census)
-    lengths = tuple(part.rows for part in censuses)
-    sizes = tuple(part.rows + part.dropped + part.outside for part in censuses)
-    deliver: functools.partial[Any]
-    if any(isinstance(value, da.Array) for value in collections.values()):
-        deliver = functools.partial(_deliver_array, reader, coding, partitions, sizes)
-    else:
-        lead = collections[_leader(collections)]
-        padded = not (lead.known_divisions and all(unique))
-        deliver = functools.partial(_deliver_series, reader, coding, tuple(collections.values()), padded)
+    options, partitions = tuple(collections), _partitions(collections)
+
+    # These functions are sent to the workers, so they must not refer to the collections.
+    def read(*parts: Any) -> ModelFrame:
+        if isinstance(parts[-1], tuple):
+            parts = (*parts[:-1], *parts[-1])
+        frame = model_frame(recipe, table.snapshot(dict(zip(options, parts, strict=True)) | column_names))
+        return frame.by_variable(recipe) if recipe.missing == "keep" else frame
+
+    def summarise(*parts: Any) -> tuple[InputSummary, bool]:
+        """A partition's summary, and whether its labels tell the rows kept from those dropped."""
+        frame = read(*parts)
+        unique = frame.positions is None or frame.labels is None or frame.labels.is_unique
+        return InputSummary.of(recipe, frame), unique
+
+    summaries, unique = zip(*compute(summarise, partitions), strict=True)
+    summary = InputSummary.merge(summaries)
+    summary.check(recipe)
+    summary.check_variation(recipe)
+    coding = Coding.plan(recipe, summary)
+    as_array = any(isinstance(value, da.Array) for value in collections.values())
+    padded = as_array or not (collections[_leader(collections)].known_divisions and all(unique))
+    sizes = [part.rows + part.dropped + part.excluded for part in summaries]
+
+    def collect(column: BlockColumn, name: str) -> da.Array | dd.Series:
+        """A value for each row, lazily, in the partitions and the kind of collection of the input."""
+
+        def series(*parts: Any) -> pd.Series:
+            frame = read(*parts)
+            return _series(frame, column(coding.block(frame)) if len(frame.dose) else [], name, padded)
+
+        if as_array:
+            chunks = tasks(lambda *parts: series(*parts).to_numpy(copy=True), partitions)
+            return da.concatenate(
+                [da.from_delayed(x, (n,), float) for x, n in zip(chunks, sizes, strict=True)]
+            )
+        # Only a Series derived from the input itself is matched to it row for row by `data.assign`.
+        return dd.map_partitions(Pickled(series), *collections.values(), meta=(name, float), **_AS_THEY_ARE)
+
+    lengths = [part.rows for part in summaries]
     filled = tuple(itertools.compress(partitions, lengths))
-    rows = DaskRows(
-        filled, Build(functools.partial(reader.block, coding)), tuple(filter(None, lengths)), deliver
-    )
+    build = BlockBuilder(Pickled(lambda *parts: coding.block(read(*parts))))
     if len(filled[0]) > 1:
-        _check_in_step(rows.build, filled[0])
-    return coding.study(rows, census, in_memory=False)
+        _check_repeatable(build, filled[0])
+    rows = DaskRows(filled, build, tuple(filter(None, lengths)), Pickled(collect))
+    return coding.study(rows, summary, in_memory=False)
 
 
-def _check_in_step(build: Build, parts: tuple[Delayed, ...]) -> None:
-    """Arrays cut from one sorted or merged frame each repeat that work, and so each get another order."""
+def _series(frame: ModelFrame, values: Any, name: str, padded: bool) -> pd.Series:
+    """Values of the rows kept, with their labels. If `padded`, the other rows keep their places, as NaN."""
+    if not padded or frame.positions is None:
+        return pd.Series(np.asarray(values), frame.index, name=name)
+    whole = np.full(len(values) + frame.dropped + frame.excluded, np.nan)
+    whole[frame.positions] = values
+    return pd.Series(whole, frame.labels, name=name)
 
-    def fingerprint(*parts: Any) -> Fingerprint:
-        return Fingerprint.of(build(*parts))
 
-    (first,), (second,) = (compute(fingerprint, [parts]) for _ in range(2))
+def _check_repeatable(build: BlockBuilder, parts: tuple[Delayed, ...]) -> None:
+    """Refuse a partition whose rows differ between two reads.
+
+    Arrays cut from one sorted or merged frame each repeat that work, and so can each get another order.
+    """
+    (first,), (second,) = (compute(lambda *parts: Fingerprint.of(build(*parts)), [parts]) for _ in range(2))
     first.require_same_rows(second)
 
 
-@dataclass(frozen=True)
-class _PartitionReader:
-    """What a worker does with one partition of each argument."""
-
-    recipe: Recipe
-    options: tuple[str, ...]
-    column_names: Mapping[str, str]
-
-    def read(self, *parts: Any) -> Reading:
-        if isinstance(parts[-1], tuple):
-            parts = (*parts[:-1], *parts[-1])
-        pieces = table.hold_pieces({**dict(zip(self.options, parts, strict=True)), **self.column_names})
-        reading = read(self.recipe, table.tabulate(self.recipe, pieces))
-        return reading.by_variable(self.recipe) if self.recipe.keeps_gaps else reading
-
-    def census(self, *parts: Any) -> tuple[Census, bool]:
-        """And whether labels tell the rows that were kept from those that were not."""
-        reading = self.read(*parts)
-        unique = reading.positions is None or reading.labels is None or reading.labels.is_unique
-        return Census.of(self.recipe, reading), unique
-
-    def block(self, coding: Coding, *parts: Any) -> Block:
-        return coding.block(self.read(*parts))
-
-    def series(
-        self, coding: Coding, steps: tuple[Step, ...], column: Reader, name: str, padded: bool, *parts: Any
-    ) -> pd.Series:
-        """If `padded`, the rows that were dropped keep their places, as NaN."""
-        reading = self.read(*parts)
-        values = np.empty(0)
-        if len(reading.dose):
-            block = functools.reduce(lambda block, step: step(block), steps, coding.block(reading))
-            values = MemoryRows(block).collect(column)
-        if not padded or reading.positions is None:
-            return pd.Series(values, reading.index, name=name)
-        whole = np.full(len(values) + reading.dropped + reading.outside, np.nan)
-        whole[reading.positions] = values
-        return pd.Series(whole, reading.labels, name=name)
-
-    def array(self, coding: Coding, steps: tuple[Step, ...], column: Reader, name: str, *parts: Any) -> Array:
-        return self.series(coding, steps, column, name, True, *parts).to_numpy(copy=True)
-
-
 def _check_rowwise(recipe: Recipe) -> None:
+    """Refuse a function, such as `ns` or `scale`, whose value in a row depends on the other rows."""
     for variable in (*recipe.others, *recipe.variables):
         for node in variable.walk():
             if needs_whole_column(node):
@@ -164,6 +153,7 @@ def _check_rowwise(recipe: Recipe) -> None:
 
 
 def _leader(collections: Mapping[str, Any]) -> str:
+    """The argument whose partitions the others must match."""
     return "data" if "data" in collections else "confounders"
 
 
@@ -171,12 +161,8 @@ def _partitions(collections: Mapping[str, Any]) -> list[tuple[Delayed, ...]]:
     """For each partition of the rows: a chunk of each array, and then one tuple of the frames' parts."""
     leader = _leader(collections)
     lead = collections[leader]
-    arrays = {
-        key: _chunks(key, value, lead) for key, value in collections.items() if isinstance(value, da.Array)
-    }
-    counts = {
-        key: len(arrays[key]) if key in arrays else value.npartitions for key, value in collections.items()
-    }
+    arrays = {key: _chunks(key, x, lead) for key, x in collections.items() if isinstance(x, da.Array)}
+    counts = {key: len(arrays[key]) if key in arrays else x.npartitions for key, x in collections.items()}
     for option, count in counts.items():
         if count != counts[leader]:
             raise ValueError(
@@ -187,9 +173,7 @@ def _partitions(collections: Mapping[str, Any]) -> list[tuple[Delayed, ...]]:
     parts = list(arrays.values())
     if frames:
         # In one graph, a sort or a merge that they share runs once. Apart, each would get its own order.
-        together = dd.map_partitions(
-            _packed, *frames, meta=(None, object), align_dataframes=False, enforce_metadata=False
-        )
+        together = dd.map_partitions(_packed, *frames, meta=(None, object), **_AS_THEY_ARE)
         # Tuning would merge the files of a narrow selection, and so put the arguments out of step.
         with dask.config.set({"optimization.tune.active": False}):
             parts.append(together.to_delayed())
@@ -201,42 +185,10 @@ def _packed(*parts: Any) -> tuple[Any, ...]:
 
 
 def _chunks(option: str, array: da.Array, lead: Any) -> list[Delayed]:
+    """An array's chunks of whole rows, cut as those of the leading array `lead` are."""
     if array.ndim == 0:
         raise ValueError(f"{option} needs one value a row, but is a single number.")
     chunks: dict[int, Any] = dict.fromkeys(range(1, array.ndim), -1)
     if isinstance(lead, da.Array) and array.shape[0] == lead.shape[0]:
         chunks[0] = lead.chunks[0]
     return list(array.rechunk(chunks).to_delayed().ravel().tolist())
-
-
-def _deliver_array(
-    reader: _PartitionReader,
-    coding: Coding,
-    partitions: list[tuple[Delayed, ...]],
-    lengths: tuple[int, ...],
-    steps: tuple[Step, ...],
-    column: Reader,
-    name: str,
-) -> da.Array:
-    parts = each(functools.partial(reader.array, coding, steps, column, name), partitions)
-    chunks = [da.from_delayed(part, (length,), float) for part, length in zip(parts, lengths, strict=True)]
-    return da.concatenate(chunks)
-
-
-def _deliver_series(
-    reader: _PartitionReader,
-    coding: Coding,
-    collections: tuple[Any, ...],
-    padded: bool,
-    steps: tuple[Step, ...],
-    column: Reader,
-    name: str,
-) -> dd.Series:
-    # Only a Series derived from the input itself is matched to it row for row by `data.assign`.
-    return dd.map_partitions(
-        Parcel(functools.partial(reader.series, coding, steps, column, name, padded)),
-        *collections,
-        meta=(name, float),
-        align_dataframes=False,
-        enforce_metadata=False,
-    )

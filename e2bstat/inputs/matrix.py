@@ -1,10 +1,10 @@
-"""A matrix of confounders that needs no coding: copied if it is small, otherwise borrowed and watched."""
+"""Numeric confounders that need no coding: copied if small, and otherwise shared and checked for changes."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.inputs.columns import is_tame
+from e2bstat.inputs.columns import surely_finite
 from e2bstat.inputs.limits import LARGEST
 from e2bstat.rows.blocks import THREADED_ROWS, Array
 from e2bstat.rows.threads import map_in_threads
@@ -12,7 +12,7 @@ from e2bstat.rows.threads import map_in_threads
 COPY_BYTES = 8 * 2**20
 _CHUNK_ROWS = 4096
 _CHUNKS_PER_CALL = 16
-_RAMP = np.linspace(1.0, 2.0, _CHUNK_ROWS)
+_POSITION_WEIGHTS = np.linspace(1.0, 2.0, _CHUNK_ROWS)
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,17 @@ class Matrix:
     checksums: Array | None = None
 
     @classmethod
-    def hold(cls, values: Array, *, owned: bool = False) -> "Matrix | None":
-        """None if some value may be missing, infinite or huge. Large input is read just once."""
+    def of(cls, values: Array, *, owned: bool = False) -> "Matrix | None":
+        """The matrix, or None if a value may be missing, infinite or huge. `owned` values are not copied."""
         if owned or 8 * values.size <= COPY_BYTES or not values.flags.aligned:
             values = values.astype(np.float64, copy=not owned)
-            return cls(values) if is_tame(values.ravel(order="K")) else None
+            return cls(values) if surely_finite(values.ravel(order="K")) else None
         checksums = _checksums(values, 1)
         return cls(values, checksums) if (np.abs(checksums) < LARGEST).all() else None
+
+    def __getitem__(self, rows: Array) -> "Matrix":
+        """A copy of these rows, which the user can no longer change."""
+        return Matrix(self.values[rows])
 
     def require_unchanged(self, every: int = 1) -> None:
         """Refuse if the values were written to. Looks at one chunk of rows in `every`."""
@@ -48,16 +52,16 @@ def _checksums(values: Array, every: int) -> Array:
     """Column sums by chunk, weighted by position so that reordered rows show."""
     step = every * _CHUNK_ROWS
 
-    def stretch(first: int) -> list[Array]:
+    def sums_from(first: int) -> list[Array]:
         starts = range(first, min(first + _CHUNKS_PER_CALL * step, len(values)), step)
         chunks = (values[start : start + _CHUNK_ROWS] for start in starts)
         with np.errstate(all="ignore"):
-            return [_ramped_sum(chunk) for chunk in chunks]
+            return [_weighted_sum(chunk) for chunk in chunks]
 
-    spread = map_in_threads if len(values) >= every * THREADED_ROWS else map
-    return np.concatenate(list(spread(stretch, range(0, len(values), _CHUNKS_PER_CALL * step))))
+    mapper = map_in_threads if len(values) >= every * THREADED_ROWS else map
+    return np.concatenate(list(mapper(sums_from, range(0, len(values), _CHUNKS_PER_CALL * step))))
 
 
-def _ramped_sum(chunk: Array) -> Array:
+def _weighted_sum(chunk: Array) -> Array:
     # `dot` lets other threads run, but would copy a strided chunk.
-    return (np.dot if chunk.flags.c_contiguous else np.matmul)(_RAMP[: len(chunk)], chunk)
+    return (np.dot if chunk.flags.c_contiguous else np.matmul)(_POSITION_WEIGHTS[: len(chunk)], chunk)

@@ -21,6 +21,7 @@ def spelt(python: str, *, r: str) -> str:
 
 
 def setting(name: str, value: bool) -> str:
+    """A true or false option as code, in the language that the user writes."""
     return spelt(f"{name}={value}", r=f"{name} = {str(value).upper()}")
 
 
@@ -31,6 +32,7 @@ def shown(value: object) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 row" or "2,500 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -41,7 +43,7 @@ def listing(names: Sequence[str], most: int = 8) -> str:
 
 
 def choices(wrong: str, names: Iterable[str], most: int = 30) -> str:
-    """The nearest name, if one is near, and then the names."""
+    """A suggestion of the name closest to `wrong`, if one is close, and then the list of names."""
     names = list(names)
     folded = {name.strip().casefold(): name for name in names}
     near = difflib.get_close_matches(wrong.casefold(), folded, n=1)
@@ -49,7 +51,7 @@ def choices(wrong: str, names: Iterable[str], most: int = 30) -> str:
     return f"{guess}The choices are {listing([shown(name) for name in names], most)}."
 
 
-def listed_gaps(missing: Mapping[str, int], most: int = 10) -> str:
+def missing_counts(missing: Mapping[str, int], most: int = 10) -> str:
     """Missing values by column, the emptiest first."""
     worst = sorted(missing.items(), key=lambda item: -item[1])
     listed = ", ".join(f"{count:,} in {shown(name)}" for name, count in worst[:most])

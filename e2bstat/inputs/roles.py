@@ -1,35 +1,22 @@
 """The options that hold a value for each row. Arrays, formulas, Dask and R all read this one table."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from e2bstat.inputs import containers, sentences
-from e2bstat.inputs.limits import LARGEST, MAX_COLUMNS
-from e2bstat.rows.blocks import Array
+from e2bstat.inputs.limits import MAX_COLUMNS
 
-LOG_OF_ZERO = -1e4  # Finite, yet its exponential is exactly zero.
 SECOND_GROUPS = "groups[2]"  # the key of the second kind of two-way clusters
-_LONGEST_LIST = 5  # that is taken for columns of clusters
-
-
-@dataclass(frozen=True)
-class Rule:
-    """Which numbers a role takes, and what to say of the others. `{}` is their count."""
-
-    allows: Callable[[Array], Array]
-    complaint: str
-
-
-FINITE = Rule(lambda values: np.abs(values) < LARGEST, "is missing or infinite in {}. Mend or drop them.")
-WEIGHTS = Rule(
-    lambda values: (values >= 0) & (values < LARGEST),
-    "is negative, missing or infinite in {}. Weights must be finite and at least zero.",
-)
-TIMES = Rule(WEIGHTS.allows, "is negative or infinite in {}. A time at risk must be at least zero.")
+_LONGEST_LIST = 5  # a longer list given as `groups` is read as labels, not as columns
+# Errors for a role's invalid numbers. `{}` is the count of rows.
+_NOT_FINITE = "is missing or infinite in {}. Mend or drop them."
+_BAD_WEIGHT = "is negative, missing or infinite in {}. Weights must be finite and at least zero."
+_BAD_TIME = "is negative or infinite in {}. A time at risk must be at least zero."
 
 
 @dataclass(frozen=True)
@@ -42,24 +29,22 @@ class Role:
     needs_outcome: bool = False  # whether, with this role, a row that lacks the outcome can never be kept
     several: bool = False  # whether it takes a list of columns, which reach the block as (n, k)
     cov_key: str | None = None  # its key in cov_kwds, if it is given there and not to the model
-    rule: Rule = FINITE
-    weighs: bool = False  # scaled to a mean of one, and a row of zero does not count
-    stored: Callable[[Array], Array] | None = None  # what the block holds, if not the numbers themselves
+    least: float = -np.inf  # the smallest number that it takes
+    error: str = _NOT_FINITE
+    is_weight: bool = False  # scaled to a mean of one, and a row of zero does not count
+    logged: bool = False  # whether the block holds the logarithms
 
 
-def _logarithm(values: Array) -> Array:
-    return np.log(values, out=np.full(len(values), LOG_OF_ZERO), where=values > 0)
-
-
+_weight = partial(Role, drops=False, least=0.0, error=_BAD_WEIGHT, is_weight=True)
 ROLES: dict[str, Role] = {
-    "sample_weights": Role("survey_weights", drops=False, rule=WEIGHTS, weighs=True),
-    "base_weights": Role("log_base_weights", drops=False, rule=WEIGHTS, weighs=True, stored=_logarithm),
-    "weights": Role("weights", drops=False, rule=WEIGHTS, weighs=True),  # given as `method`
-    "exposure": Role("exposure", rule=TIMES),
+    "sample_weights": _weight("survey_weights"),
+    "base_weights": _weight("log_base_weights", logged=True),
+    "weights": _weight("weights"),  # given as `method`
+    "exposure": Role("exposure", least=0.0, error=_BAD_TIME),
     "event": Role("event", labels=True, needs_outcome=True),
     "by": Role(None, labels=True),
     "modifier": Role("modifier"),
-    "subset": Role(None),  # `read` applies it first, and hands it no further
+    "subset": Role(None),  # `model_frame` applies it, and hands it no further
     "absorb": Role("absorbed", labels=True, needs_outcome=True, several=True),
     "groups": Role("clusters", labels=True, cov_key="groups"),
 }
@@ -75,7 +60,7 @@ class RoleColumn:
 
 
 def role_name(key: str) -> str:
-    """The columns of a role that takes several have keys such as "absorb[1]"."""
+    """The role that a key belongs to. The columns of a role with several have keys such as "absorb[1]"."""
     return key.partition("[")[0]
 
 
@@ -88,21 +73,21 @@ def absorbs(keys: Iterable[str]) -> bool:
     return "absorb" in map(role_name, keys)
 
 
-def role_keys(pieces: Mapping[str, Any]) -> list[str]:
-    return [key for key in pieces if role_name(key) in ROLES]
+def role_keys(arguments: Mapping[str, Any]) -> list[str]:
+    return [key for key in arguments if role_name(key) in ROLES]
 
 
-def one_column_each(roles: Mapping[str, Any]) -> dict[str, Any]:
-    """The roles that were given, by key."""
-    pieces: dict[str, Any] = {}
+def split_roles(roles: Mapping[str, Any]) -> dict[str, Any]:
+    """The roles that were given, with a key for each column: "absorb[1]", "absorb[2]" and so on."""
+    arguments: dict[str, Any] = {}
     for name, given in roles.items():
         if given is not None and ROLES[name].several:
-            pieces |= {f"{name}[{place}]": part for place, part in enumerate(_columns(name, given), 1)}
+            arguments |= {f"{name}[{k}]": column for k, column in enumerate(_columns(name, given), 1)}
         elif name == "groups" and (ways := kinds_of_cluster(given)):
-            pieces |= dict(zip(("groups", SECOND_GROUPS), ways, strict=False))
+            arguments |= dict(zip(("groups", SECOND_GROUPS), ways, strict=False))
         elif given is not None:
-            pieces[name] = given
-    return pieces
+            arguments[name] = given
+    return arguments
 
 
 def kinds_of_cluster(given: Any) -> list[Any]:
@@ -117,7 +102,7 @@ def kinds_of_cluster(given: Any) -> list[Any]:
 
 
 def _columns(name: str, given: Any) -> list[Any]:
-    """Of a frame or a matrix, or a list of names or of vectors. Anything else is one column."""
+    """The columns of a frame, a matrix, or a list of names or vectors. Anything else is one column."""
     if isinstance(given, pd.Index):
         given = given.tolist()
     if isinstance(given, Mapping):
@@ -126,7 +111,7 @@ def _columns(name: str, given: Any) -> list[Any]:
         columns = [given[label] for label in given.columns]
     elif getattr(given, "ndim", None) == 2:
         columns = [given[:, place] for place in range(given.shape[1])]
-    elif isinstance(given, list | tuple) and all(map(_is_column, given)) and not _repeats(given):
+    elif isinstance(given, list | tuple) and _lists_columns(given):
         columns = list(given)
     else:
         columns = [given]
@@ -135,10 +120,8 @@ def _columns(name: str, given: Any) -> list[Any]:
     return columns
 
 
-def _is_column(value: Any) -> bool:
-    return hasattr(value, "__len__") or containers.is_dask(value)
-
-
-def _repeats(values: Any) -> bool:
-    """A list of text is one column's labels if it repeats itself, and otherwise the names of columns."""
-    return all(isinstance(value, str) for value in values) and len(set(values)) < len(values)
+def _lists_columns(items: Sequence[Any]) -> bool:
+    """Whether the items are vectors or columns' names. Text that repeats itself is one column's labels."""
+    if all(isinstance(item, str) for item in items):
+        return len(set(items)) == len(items)
+    return all(hasattr(item, "__len__") or containers.is_dask(item) for item in items)

@@ -1,10 +1,10 @@
-"""Messages that both packages give. R evaluates its own formulas, and asks here for the words."""
+"""Error messages and warnings that both packages give. R asks for them by name, with `says()`."""
 
 import re
 from collections.abc import Iterable, Mapping
 
 from e2bstat.inputs.limits import MAX_COLUMNS, MAX_DEGREE
-from e2bstat.inputs.messages import choices, counted, listed_gaps, shown, spelt, written
+from e2bstat.inputs.messages import choices, counted, missing_counts, shown, spelt
 
 # What other packages call sampling weights. The nearest spelling, base_weights, estimates something else.
 _SAMPLE_WEIGHTS = re.compile(r"(s|p|f|freq|var|obs|case|sample|sampling|survey)?[._]?(weights?|wts?)|w|sw")
@@ -17,6 +17,7 @@ _NEAREST_FAMILY = {
 
 
 def no_option(name: str, known: Iterable[str]) -> str:
+    """The message for an unknown keyword, with advice if it is another package's name for one of ours."""
     known, fact = list(known), f"There is no {spelt('option', r='argument')} {shown(name)}."
     if _SAMPLE_WEIGHTS.fullmatch(name) and {"sample_weights", "cov_type"} & set(known):
         own = ", and balancing weights of your own as 'method'" if "method" in known else ""
@@ -32,6 +33,7 @@ def no_option(name: str, known: Iterable[str]) -> str:
 
 
 def no_family(name: object, known: Iterable[str]) -> str:
+    """The message for an unknown family, with the one of ours that suits the same outcomes."""
     for family, others in _NEAREST_FAMILY.items():
         if others.fullmatch(str(name).casefold()):
             return (
@@ -124,14 +126,6 @@ def several_outcomes(term: str) -> str:
     )
 
 
-def sum_of_labels(option: str, *columns: str) -> str:
-    way = f"For a label to each combination, write {shown('^'.join(columns))}."
-    if option == "absorb":
-        return f"absorb is no formula. For each factor's own effects, pass {list(columns)}. {way}"
-    clustering = f" To cluster in two ways, pass {list(columns[:2])}." * (option == "groups")
-    return f"{option} takes one set of labels, not {shown(' + '.join(columns))}.{clustering} {way}"
-
-
 def too_many_ways(option: str, count: int) -> str:
     return (
         f"{option} has {count:.0f} columns, and clusters can cross in two ways at most. Of two kinds that "
@@ -141,29 +135,6 @@ def too_many_ways(option: str, count: int) -> str:
 
 def two_way_needs_cluster(cov_type: str) -> str:
     return f"Two-way clusters need cov_type='cluster'. Under {cov_type!r}, name one kind of group."
-
-
-def not_labels(option: str, text: str) -> str:
-    return (
-        f"{option} cannot be {shown(text)}. Name a column, or join columns with ^ for a label to each "
-        "combination. Compute anything else as a column of the data."
-    )
-
-
-def clusters_as_confounders(*columns: str) -> str:
-    first, every = written(columns[0]), "^".join(map(written, columns))
-    return (
-        f"The clusters, {shown(' + '.join(columns))}, are the only confounders, and their numbers would be "
-        "taken as a quantity. Unlike in fixest, confounders come after the first |. For fixed effects write "
-        f"| 1 | {every}, for a factor {spelt('C', r='factor')}({first}), and for a quantity I({first})."
-    )
-
-
-def clusters_as_quantity(column: str) -> str:
-    return (
-        f"{column} numbers the clusters, and was adjusted for as a quantity, not as fixed effects, which go "
-        "after a second | in the formula."
-    )
 
 
 def crosses_itself(term: str) -> str:
@@ -219,24 +190,24 @@ def too_many_terms(term: str) -> str:
 def values_missing(rows: int, missing: Mapping[str, int], keeps: bool = False) -> str:
     option = spelt('missing="drop"', r="na.action = na.omit")
     return (
-        f"Values are missing in {counted(rows, 'row')} ({listed_gaps(missing)}). "
-        f"Pass {option} to leave those rows out, or impute them.{_keeping(keeps)}"
+        f"Values are missing in {counted(rows, 'row')} ({missing_counts(missing)}). "
+        f"Pass {option} to leave those rows out, or impute them.{_keep_advice(keeps)}"
     )
 
 
 def no_complete_rows(rows: int, missing: Mapping[str, int]) -> str:
     return (
-        f"No rows are left: each of the {rows:,} has a missing value ({listed_gaps(missing)}). "
+        f"No rows are left: each of the {rows:,} has a missing value ({missing_counts(missing)}). "
         "Leave out the emptiest columns."
     )
 
 
 def rows_dropped(dropped: int, rows: int, missing: Mapping[str, int], keeps: bool) -> str:
-    fact = f"Dropped {dropped:,} of {rows:,} rows that have missing values ({listed_gaps(missing)})."
-    return fact + _keeping(keeps)
+    fact = f"Dropped {dropped:,} of {rows:,} rows that have missing values ({missing_counts(missing)})."
+    return fact + _keep_advice(keeps)
 
 
-def _keeping(already: bool) -> str:
+def _keep_advice(already: bool) -> str:
     option = spelt('missing="keep"', r='missing = "keep"')
     return "" if already else f" With {option}, rows that lack only the outcome or a confounder are kept."
 

@@ -25,6 +25,8 @@ class Term:
 
 @dataclass(frozen=True)
 class Labels:
+    """The names of the outcome, the dose, and the confounders' columns and terms."""
+
     outcome: str | None
     dose: str
     columns: tuple[str, ...]  # "age", "region[west]"
@@ -37,12 +39,14 @@ class Labels:
         return tuple(term for term in self.terms if term.reference is not None and term.columns)
 
     def columns_of(self, name: str) -> list[int]:
-        """Those of a term, and of the terms that are computed from it."""
+        """The positions of a term's columns, and of those of the terms that are computed from it."""
         return [column for term in self.terms if name in (term.name, *term.uses) for column in term.columns]
 
 
 @dataclass(frozen=True)
 class Study:
+    """The rows of one analysis, with their names, their sampling design and what was dropped."""
+
     rows: Rows
     labels: Labels
     index: pd.Index | None = None  # labels of the rows kept; positions, if unlabelled rows were left out
@@ -59,7 +63,7 @@ class Study:
     missing_outcomes: MissingOutcomes | None = None  # if rows that lack the outcome were kept
 
     def require_unchanged(self) -> None:
-        """Refuse to go on if the user has written to a large array that the rows borrow."""
+        """Refuse to go on if the user has written to a large array that the rows share."""
         if self.matrix is not None:
             self.matrix.require_unchanged()
 
@@ -69,14 +73,8 @@ class Study:
         names = [term.name for term in self.labels.terms]
         if term_name not in names:
             raise ValueError(f"{shown(term_name)} is not a confounder. {choices(term_name, names)}")
-        columns: list[int] = []
-        terms = []
-        for term in self.labels.terms:
-            if term_name != term.name and term_name not in term.uses:
-                terms.append(
-                    replace(term, columns=tuple(range(len(columns), len(columns) + len(term.columns))))
-                )
-                columns += term.columns
-        kept = tuple(self.labels.columns[column] for column in columns)
-        labels = replace(self.labels, columns=kept, terms=tuple(terms))
+        kept = [term for term in self.labels.terms if term_name not in (term.name, *term.uses)]
+        columns = [column for term in kept for column in term.columns]
+        terms = tuple(replace(term, columns=tuple(map(columns.index, term.columns))) for term in kept)
+        labels = replace(self.labels, columns=tuple(self.labels.columns[j] for j in columns), terms=terms)
         return replace(self, rows=self.rows.select(columns), labels=labels, matrix=None)

@@ -1,4 +1,4 @@
-"""Where a survey's design is looked up in the user's data."""
+"""Read the options of a survey design (strata, clusters, replicate weights) from the user's data."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from e2bstat.inputs import containers, sentences
+from e2bstat.inputs import containers
 from e2bstat.inputs.columns import Factor, as_numbers, read_column, read_factor
-from e2bstat.inputs.formula.labels import columns_named, combined
+from e2bstat.inputs.formula.labels import columns_named, combined_labels
 from e2bstat.inputs.study import Study
 from e2bstat.rows.blocks import Array
 
@@ -23,13 +23,15 @@ class Columns:
     rows: pd.Index | range
 
     def vector(self, option: str, given: Any) -> containers.Vector:
+        """An option's value for each row, from a column's name or from a vector of the right length."""
         if isinstance(given, str) and self.frame is not None:
-            names = columns_named(option, given, containers.column_names(self.frame))
-            self._require(option, list(names))
-            return combined(option, names, containers.columns_of(self.frame, list(names)))
+            available = containers.column_names(self.frame)
+            names = columns_named(option, given, available)
+            containers.require_columns(sorted(names), available, option)
+            return combined_labels(option, names, containers.columns_of(self.frame, list(names)))
         if containers.is_dask(given):
             raise ValueError(f"{option} is on Dask, but the data are in memory. Compute it first.")
-        vector = containers.hold_vector(option, given)
+        vector = containers.copy_vector(option, given)
         containers.shared_index({"the data": self.rows, option: vector})
         return vector
 
@@ -42,9 +44,9 @@ class Columns:
         return as_numbers(option, read_column(option, self.vector(option, given)))
 
     def matrix(self, option: str, given: Any) -> Array:
-        """(columns, rows): of a frame or a matrix, or those that a list names. Doubles are not copied."""
+        """(replicates, rows), from a frame, a matrix or a list of names. Doubles are not copied."""
         if self.frame is not None and (names := named_columns(given)):
-            self._require(option, names)
+            containers.require_columns(sorted(names), containers.column_names(self.frame), option)
             given = self.frame[containers.labels_of(self.frame, names)]
         values = containers.as_array(option, given)
         if values.ndim != 2 or values.shape[1] < 2:
@@ -57,11 +59,6 @@ class Columns:
         if values.dtype.kind in "fiub":
             return values.T.astype(float, copy=False)
         return np.array([as_numbers(option, read_column(option, column)) for column in values.T])
-
-    def _require(self, option: str, names: list[str]) -> None:
-        available = containers.column_names(self.frame)
-        for name in sorted(set(names) - set(available)):
-            raise ValueError(sentences.no_column(name, available, option))
 
 
 def named_columns(given: Any) -> list[str]:
@@ -83,4 +80,4 @@ class SurveyReader(Protocol):
         """The options that name the data's columns."""
 
     def apply(self, studies: list[Study], columns: Columns) -> list[Study]:
-        """The studies, each with its place in the survey."""
+        """The studies, each with the survey design attached."""

@@ -1,8 +1,9 @@
-"""The user's input in one form, whether it came as arrays or as a formula with a frame.
+"""The raw columns that a model uses, in one form whether they came as arrays or as a formula with a frame.
 
-`pieces` maps each argument's name ("data", "treatment", "sample_weights" and so on) to its value.
+`arguments` maps each argument's name ("data", "treatment", "sample_weights" and so on) to its value.
 """
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,15 +13,15 @@ import numpy as np
 import pandas as pd
 
 from e2bstat.inputs import columnar, containers, sentences
-from e2bstat.inputs.containers import Vector
-from e2bstat.inputs.formula.expressions import width
-from e2bstat.inputs.formula.labels import columns_named, combined
+from e2bstat.inputs.containers import Vector, require_columns
+from e2bstat.inputs.formula.expressions import least_width
+from e2bstat.inputs.formula.labels import columns_named, combined_labels
 from e2bstat.inputs.formula.syntax import column
 from e2bstat.inputs.formula.terms import Formula, Recipe
 from e2bstat.inputs.limits import check_columns
 from e2bstat.inputs.matrix import Matrix
 from e2bstat.inputs.messages import shown
-from e2bstat.inputs.roles import absorbs, role_keys, role_name
+from e2bstat.inputs.roles import role_keys, role_name
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Table:
     """The columns that a recipe uses, all of one length, before any is checked."""
 
     columns: Mapping[str, Vector]
-    matrix: Matrix | None  # all the confounders, in place of their columns, when they need no work
+    matrix: Matrix | None  # all the confounders, if they are finite numbers that need no coding
     roles: Mapping[str, Vector]  # by key; those that the formula gives are in the recipe
     role_columns: Mapping[str, str]  # the column's name, for the roles given by name
     index: pd.Index | None
@@ -36,14 +37,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Confounders:
-    """The `confounders` argument."""
+    """The `confounders` argument of the array interface."""
 
     names: list[str]
-    values: Matrix | pd.DataFrame
+    values: Matrix | pd.DataFrame  # a matrix if all are finite numbers
     index: pd.Index | None
 
     @classmethod
-    def hold(cls, given: Any) -> "Confounders":
+    def of(cls, given: Any) -> "Confounders":
+        """From a frame, a dict of columns, a matrix or one vector."""
         given = columnar.as_pandas(given)
         if isinstance(given, pd.api.extensions.ExtensionArray | pd.CategoricalIndex):
             given = {0: given}
@@ -55,26 +57,32 @@ class Confounders:
                 raise ValueError(f"confounders must have shape (rows, columns), not {array.shape}.")
             array = array[:, None] if array.ndim == 1 else array
             names = confounder_names(range(array.shape[1]))
-            matrix = Matrix.hold(array) if array.dtype.kind in "fiub" else None
+            matrix = Matrix.of(array) if array.dtype.kind in "fiub" else None
             return cls(names, matrix or pd.DataFrame(array, columns=names, copy=True), None)
-        frame = containers.hold_frame("confounders", given)
+        frame = containers.copy_frame("confounders", given)
         names = confounder_names(frame.columns)
         columns = containers.column_names(frame)
-        containers.labels_of(frame, columns)
+        containers.labels_of(frame, columns)  # refuses a name that occurs twice
         if not isinstance(frame, pd.DataFrame) or columnar.has_arrow(frame):
             frame = pd.DataFrame(containers.columns_of(frame, columns), copy=False)
         frame = frame.set_axis(names, axis=1)
-        matrix = Matrix.hold(frame.to_numpy(np.float64)) if containers.is_plain(frame.dtypes) else None
+        matrix = Matrix.of(frame.to_numpy(np.float64)) if containers.all_numeric(frame.dtypes) else None
         return cls(names, matrix or frame, frame.index if isinstance(given, pd.DataFrame) else None)
 
+    def series(self, name: str) -> pd.Series:
+        """One column, without a copy."""
+        data = self.values
+        values = data.values[:, self.names.index(name)] if isinstance(data, Matrix) else data[name].array
+        return pd.Series(values, self.index, name=name, copy=False)
+
     def spot_check(self) -> None:
-        """Refuse a borrowed array that was refilled, rescaled or reordered, at a fraction of a pass."""
+        """Refuse a shared array that was refilled, rescaled or reordered, by reading a sixteenth of it."""
         if isinstance(self.values, Matrix):
             self.values.require_unchanged(every=16)
 
 
 def confounder_names(labels: Any) -> list[str]:
-    """Columns that are merely numbered are called x1, x2 and so on."""
+    """The labels as text. Columns that are merely numbered are called x1, x2 and so on."""
     check_columns(len(labels), "confounders, read as (rows, columns),")
     if list(labels) == list(range(len(labels))):
         return [f"x{position + 1}" for position in range(len(labels))]
@@ -82,32 +90,29 @@ def confounder_names(labels: Any) -> list[str]:
 
 
 def confounder_named(name: str, confounders: Any) -> pd.Series:
-    """From arrays, a modifier may be given as the name of a confounder."""
-    held = None if confounders is None else Confounders.hold(confounders)
-    if held is None or name not in held.names:
-        raise ValueError(sentences.no_column(name, held.names if held else [], "modifier"))
-    values = held.values
-    column = values.values[:, held.names.index(name)] if isinstance(values, Matrix) else values[name].array
-    return pd.Series(column, held.index, name=name)
+    """The confounder of this name, since the array interface takes a modifier by name."""
+    table = Confounders.of({} if confounders is None else confounders)
+    require_columns([name], table.names, "modifier")
+    return table.series(name)
 
 
-def hold_pieces(pieces: Mapping[str, Any], has_frame: bool = False) -> dict[str, Any]:
-    """Take the arguments into our keeping. With a frame, text names one of its columns."""
-    held: dict[str, Any] = {}
-    for option, given in pieces.items():
+def snapshot(arguments: Mapping[str, Any], has_frame: bool = False) -> dict[str, Any]:
+    """Copies of the arguments, safe from later changes. With a frame, text names a column and stays text."""
+    copies: dict[str, Any] = {}
+    for option, given in arguments.items():
         if option == "confounders":
-            held[option] = Confounders.hold(given)
+            copies[option] = Confounders.of(given)
         elif option == "data":
-            held[option] = containers.hold_frame(option, given)
-        elif isinstance(given, str) and (has_frame or "data" in pieces):
-            held[option] = given
+            copies[option] = containers.copy_frame(option, given)
+        elif isinstance(given, str) and (has_frame or "data" in arguments):
+            copies[option] = given
         else:
-            held[option] = containers.hold_vector(option, given)
-    return held
+            copies[option] = containers.copy_vector(option, given)
+    return copies
 
 
 def array_recipe(given: Mapping[str, Any], names: list[str], needs_columns: bool) -> Recipe:
-    """One term for each column. A Series lends its name, unless that is taken."""
+    """The recipe for arrays: one term for each column. A Series lends its name, unless that is taken."""
     if needs_columns and not names:
         trial = ", or None if the dose was assigned at random" * ("outcome" in given)
         raise ValueError(f"confounders has no columns. Give at least one{trial}.")
@@ -126,13 +131,13 @@ def array_recipe(given: Mapping[str, Any], names: list[str], needs_columns: bool
     return Recipe(responses.get("outcome"), responses["treatment"], tuple((column(name),) for name in names))
 
 
-def formula_recipe(formula: Formula, pieces: Mapping[str, Any]) -> Recipe:
-    """Expand a formula against the columns of `pieces["data"]`."""
-    available = containers.column_names(pieces["data"])
-    check_names(formula, pieces)
-    reserved = {name for names in option_columns(pieces).values() for name in names}
-    recipe = formula.recipe([name for name in available if name not in reserved], pieces)
-    check_columns(sum(math.prod(map(width, term)) for term in recipe.terms), "The terms of the formula")
+def formula_recipe(formula: Formula, arguments: Mapping[str, Any]) -> Recipe:
+    """Expand a formula against the columns of `arguments["data"]`."""
+    available = containers.column_names(arguments["data"])
+    check_names(formula, arguments)
+    reserved = {name for names in option_columns(arguments).values() for name in names}
+    recipe = formula.recipe([name for name in available if name not in reserved], arguments)
+    check_columns(sum(math.prod(map(least_width, term)) for term in recipe.terms), "The terms of the formula")
     for variable in recipe.variables:
         if variable.text.startswith("Unnamed: ") and variable.text not in formula.tree.uses:
             raise ValueError(
@@ -142,51 +147,48 @@ def formula_recipe(formula: Formula, pieces: Mapping[str, Any]) -> Recipe:
     return recipe
 
 
-def check_names(formula: Formula, pieces: Mapping[str, Any]) -> None:
-    """Refuse a name that is not a column."""
-    for key in formula.roles.keys() & pieces.keys():
+def check_names(formula: Formula, arguments: Mapping[str, Any]) -> None:
+    """Refuse a name that is not a column, and a role given both in the formula and as an option."""
+    for key in formula.roles.keys() & arguments.keys():
         raise ValueError(sentences.given_twice(role_name(key)))
-    available = containers.column_names(pieces["data"])
-    named = [("The formula", name) for name in formula.tree.uses]
-    named += [(option, name) for option, names in option_columns(pieces).items() for name in names]
-    known = set(available)
-    for option, name in named:
-        if name not in known:
-            misread = len(available) == 1 or any(label.startswith("Unnamed: ") for label in available[1:])
-            hint = " If these are not the file's names, read it with another sep= or skiprows=." * misread
-            raise ValueError(sentences.no_column(name, available, option) + hint)
+    available = containers.column_names(arguments["data"])
+    misread = len(available) == 1 or any(label.startswith("Unnamed: ") for label in available[1:])
+    hint = " If these are not the file's names, read it with another sep= or skiprows=." * misread
+    for option, names in {"The formula": formula.tree.uses, **option_columns(arguments)}.items():
+        require_columns(names, available, option, hint)
 
 
-def option_columns(pieces: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
-    """The columns of `pieces["data"]` behind each option that was given as text."""
-    available = containers.column_names(pieces["data"])
-    return {key: columns_named(key, text, available) for key, text in pieces.items() if isinstance(text, str)}
+def option_columns(arguments: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    """The columns of `arguments["data"]` behind each option that was given as text."""
+    available = containers.column_names(arguments["data"])
+    return {
+        key: columns_named(key, text, available) for key, text in arguments.items() if isinstance(text, str)
+    }
 
 
-def needed_columns(recipe: Recipe, pieces: Mapping[str, Any]) -> list[str]:
-    used = [name for node in (*recipe.variables, *recipe.others) for name in node.reads]
-    return list(
-        dict.fromkeys([*used, *(name for names in option_columns(pieces).values() for name in names)])
-    )
+def needed_columns(recipe: Recipe, arguments: Mapping[str, Any]) -> list[str]:
+    """The names of the data's columns that the recipe or an option uses, each once."""
+    in_formula = [name for node in (*recipe.variables, *recipe.others) for name in node.reads]
+    return list(dict.fromkeys(itertools.chain(in_formula, *option_columns(arguments).values())))
 
 
-def tabulate(recipe: Recipe, pieces: Mapping[str, Any]) -> Table:
-    """The table of pieces that `hold_pieces` returned."""
-    return _frame_table(recipe, pieces) if "data" in pieces else _array_table(recipe, pieces)
+def tabulate(recipe: Recipe, arguments: Mapping[str, Any]) -> Table:
+    """The table of the arguments that `snapshot` returned."""
+    return _frame_table(recipe, arguments) if "data" in arguments else _array_table(recipe, arguments)
 
 
-def _array_table(recipe: Recipe, pieces: Mapping[str, Any]) -> Table:
-    confounders: Confounders = pieces["confounders"]
+def _array_table(recipe: Recipe, arguments: Mapping[str, Any]) -> Table:
+    confounders: Confounders = arguments["confounders"]
     values = confounders.values
-    vectors = {option: part for option, part in pieces.items() if option not in ("confounders", "weights")}
+    vectors = {option: part for option, part in arguments.items() if option not in ("confounders", "weights")}
     rows = values.values if isinstance(values, Matrix) else range(len(values))
     labelled = rows if confounders.index is None else confounders.index
     index = containers.shared_index({**vectors, "confounders": labelled})
-    columns = {recipe.dose.text: pieces["treatment"]}
+    columns = {recipe.dose.text: arguments["treatment"]}
     if recipe.outcome is not None:
-        columns[recipe.outcome.text] = pieces["outcome"]
-    roles = {role: pieces[role] for role in role_keys(pieces)}
-    reported = [key for key in roles if absorbs([key]) or key in ("event", "exposure", "modifier")]
+        columns[recipe.outcome.text] = arguments["outcome"]
+    roles = {role: arguments[role] for role in role_keys(arguments)}
+    reported = [key for key in roles if role_name(key) in ("absorb", "event", "exposure", "modifier")]
     named = {key: getattr(roles[key], "name", None) for key in reported}
     names = {key: name for key, name in named.items() if isinstance(name, str)}
     if isinstance(values, Matrix):
@@ -194,53 +196,45 @@ def _array_table(recipe: Recipe, pieces: Mapping[str, Any]) -> Table:
     return Table(columns | dict(values.items()), None, roles, names, index)
 
 
-def _frame_table(recipe: Recipe, pieces: Mapping[str, Any]) -> Table:
-    data = pieces["data"]
-    index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(data))
-    columns = containers.columns_of(data, needed_columns(recipe, pieces))
-    role_columns = {role: value for role, value in pieces.items() if isinstance(value, str)}
-    roles = {role: pieces[role] for role in role_keys(pieces)}
+def _frame_table(recipe: Recipe, arguments: Mapping[str, Any]) -> Table:
+    data = arguments["data"]
+    columns = containers.columns_of(data, needed_columns(recipe, arguments))
+    role_columns = {role: value for role, value in arguments.items() if isinstance(value, str)}
+    roles = {role: arguments[role] for role in role_keys(arguments)}
     vectors = {role: value for role, value in roles.items() if role != "weights" and role not in role_columns}
-    containers.shared_index(
-        {"data": index if isinstance(data, pd.DataFrame) else range(len(data)), **vectors}
-    )
-    roles |= {role: combined(role, names, columns) for role, names in option_columns(pieces).items()}
+    containers.shared_index({"data": containers.row_labels(data), **vectors})
+    roles |= {
+        role: combined_labels(role, names, columns) for role, names in option_columns(arguments).items()
+    }
     matrix = None
     if recipe.terms and all(len(term) == 1 and term[0].is_column for term in recipe.terms):
         plain = [columns[variable.text] for variable in recipe.variables]
-        if containers.is_plain(values.dtype for values in plain):
-            matrix = Matrix.hold(np.stack(plain, dtype=np.float64).T, owned=True)
-    needed = recipe.others if matrix else (*recipe.others, *recipe.variables)
-    return Table(
-        {name: columns[name] for node in needed for name in node.reads}, matrix, roles, role_columns, index
-    )
+        if containers.all_numeric(values.dtype for values in plain):
+            matrix = Matrix.of(np.stack(plain, dtype=np.float64).T, owned=True)
+    index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(data))
+    return Table(columns, matrix, roles, role_columns, index)
 
 
-def check_namesakes(pieces: Mapping[str, Any]) -> None:
+def check_same_names(arguments: Mapping[str, Any]) -> None:
     """Refuse an outcome or dose that is a monotone transform of the confounder whose name it has.
 
     The name alone proves nothing: `frame.age + noise` is still called "age".
     """
-    confounders: Confounders = pieces["confounders"]
+    confounders: Confounders = arguments["confounders"]
     for option in ("outcome", "treatment"):
-        series = pieces.get(option)
+        series = arguments.get(option)
         if not isinstance(series, pd.Series) or series.name not in confounders.names:
             continue
-        values = confounders.values
-        frame = pd.DataFrame(values.values, copy=False) if isinstance(values, Matrix) else values
-        step = max(1, len(series) // 1000)
-        namesake = frame.iloc[::step, confounders.names.index(series.name)]
-        ranks = namesake.rank().to_numpy(float, na_value=np.nan) if namesake.dtype.kind in "fiub" else None
-        own = series.iloc[::step]
-        if (
-            ranks is not None
-            and own.dtype.kind in "fiub"
-            and own.nunique() > 1
-            and any(
-                np.array_equal(ranks, own.rank(ascending=up).to_numpy(float, na_value=np.nan), equal_nan=True)
-                for up in (True, False)
-            )
-        ):
+        if _same_or_reversed_ranks(series, confounders.series(series.name)):
             raise ValueError(
                 f"The {option} {shown(series.name)} is among the confounders. Drop it from them."
             )
+
+
+def _same_or_reversed_ranks(x: pd.Series, y: pd.Series) -> bool:
+    """Whether numeric `x` is a monotone function of `y` that is not constant, judged on about 1,000 rows."""
+    x, y = (series.iloc[:: max(1, len(x) // 1000)] for series in (x, y))
+    if x.dtype.kind not in "fiub" or y.dtype.kind not in "fiub" or x.nunique() < 2:
+        return False
+    ranks = [r.to_numpy(float, na_value=np.nan) for r in (y.rank(), x.rank(), x.rank(ascending=False))]
+    return any(np.array_equal(ranks[0], other, equal_nan=True) for other in ranks[1:])

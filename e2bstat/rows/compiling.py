@@ -27,13 +27,13 @@ OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "n
 
 
 def matrix_type(matrix: Any) -> str:
-    """Its key in TYPES, for a kernel that takes either precision."""
+    """The matrix's key in TYPES, for a kernel that takes either precision."""
     return "single" if matrix.itemsize == 4 else "matrix"
 
 
 @cache
 def compiled(function: Callable[..., Any], arguments: str) -> Any:
-    """`arguments` holds keys of TYPES, separated by spaces."""
+    """The compiled function. `arguments` gives its types, as keys of TYPES separated by spaces."""
     signature = tuple(TYPES[name] for name in arguments.split())
     # A damaged cache raises whatever unpickling it does. A fault in the kernel is raised by the last line.
     with suppress(Exception):

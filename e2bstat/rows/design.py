@@ -1,4 +1,4 @@
-"""How the rows were sampled, and the variance of a sum over them."""
+"""The sampling design, which turns influence values into a covariance: by row, by cluster or by survey."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,14 +13,18 @@ FEW_CLUSTERS = 20  # under which a clustered variance is unreliable
 
 @dataclass(frozen=True)
 class Totals:
-    """A covariance as a signed sum of squares, in terms that the subgroups of one sample have in common."""
+    """A covariance as a signed sum of outer products of totals of influence values.
+
+    The subgroups of one sample share the keys, which gives the covariance between their estimates.
+    """
 
     keys: Array  # (m,): the cluster, stratum or replicate
     values: Array  # (m, k)
-    signs: Array  # (m,)
+    signs: Array  # (m,): +1 or -1 for each term
 
     @classmethod
     def numbered(cls, values: Array) -> "Totals":
+        """Totals with the keys 0, 1, 2 and so on, and positive signs."""
         return cls(np.arange(len(values)), values, np.ones(len(values)))
 
     @property
@@ -28,12 +32,12 @@ class Totals:
         return (self.values.T * self.signs) @ self.values
 
     def mapped(self, matrix: Array) -> "Totals":
-        """Of `matrix` times the estimates."""
+        """The totals for `matrix` times the estimates."""
         return replace(self, values=self.values @ matrix.T)
 
 
 class Survey(Protocol):
-    """A complex survey, as it bears on the rows that are analysed. Each finds itself by its `places`."""
+    """A complex survey's variance estimator. A row's `places` locates it in the survey's tables."""
 
     @property
     def df(self) -> float: ...
@@ -49,7 +53,7 @@ class Survey(Protocol):
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    """Each row's own weight and cluster are in its `Block`."""
+    """How the rows were sampled. Each row's own weight and cluster are in its `Block`."""
 
     weighted: bool = False
     clusters: int | None = None
@@ -65,7 +69,7 @@ class SamplingDesign:
 
     @property
     def wording(self) -> str | None:
-        """Of a complex survey, for summaries."""
+        """A complex survey's units and degrees of freedom, for summaries."""
         if self.survey is None:
             return None
         return f"{self.survey.wording} ({self.df:,.10g} degree{'s' * (self.df != 1)} of freedom)"
@@ -82,7 +86,7 @@ class SamplingDesign:
         return self.totals(rows, influence).covariance
 
     def totals(self, rows: Rows, influence: Callable[[Block], Array]) -> Totals:
-        """Those behind `covariance`. A cluster's key is its code, and an independent row's is its place."""
+        """The terms of `covariance`: one for each row, or for each of g clusters, times sqrt(g / (g - 1))."""
         if self.survey is not None:
             return self.survey.totals(rows, influence)
         if self.clusters is None:
@@ -97,6 +101,7 @@ def clustered_gram(rows: Rows, scores: Callable[[Block], Array]) -> Array:
 
 
 def cluster_totals(rows: Rows, scores: Callable[[Block], Array]) -> Array:
+    """(clusters, k): the sum of the `scores` in each cluster."""
     return group_totals(rows.map(lambda block: sum_by_group(scores(block), block.clusters)))
 
 
@@ -119,7 +124,7 @@ def cluster_codes(block: Block) -> Array | None:
 
 
 def shared_variance(residuals: Array, weights: Array, groups: Array) -> float:
-    """The covariance of two residuals from one group, by the method of moments."""
+    """The covariance of two residuals in one group (a random intercept's variance), by moments."""
     weighted = weights * residuals
     products = np.sum(np.bincount(groups, weighted) ** 2) - weighted @ weighted
     pairs = np.sum(np.bincount(groups, weights) ** 2) - weights @ weights

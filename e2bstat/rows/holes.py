@@ -1,4 +1,4 @@
-"""Stretches of doses that no row has, although many rows lie on each side."""
+"""Holes in the support of the dose: intervals with no rows, although many rows lie on each side."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from e2bstat.rows.point_mass import LEAST_ROWS, THIN_SHARE
 
 LEAST_WIDTH = 0.1  # of the range without its thin tails: a curve bridges a narrower hole
 NEIGHBOURS = 10  # distinct doses on each side, whose spacing a hole's width is judged against
-FALSE_ALARMS = 0.01  # the chance of any hole, and likewise of any gap, where the dose was randomised
+FALSE_ALARMS = 0.01  # the type I error of the search for holes, and of that for gaps in overlap
 
 
 def find_holes(rows: Rows, sample: Array) -> list[tuple[float, float]]:
@@ -23,20 +23,20 @@ def find_holes(rows: Rows, sample: Array) -> list[tuple[float, float]]:
     low, high = max(ordered[tail - 1], distinct[1]), min(ordered[-tail], distinct[-2])
     least, widths = LEAST_WIDTH * (ordered[-tail] - ordered[tail - 1]), np.diff(distinct)
     holes = []
-    for place in np.flatnonzero((widths >= least) & (low <= distinct[:-1]) & (distinct[1:] <= high)):
-        around = widths[max(place - NEIGHBOURS, 0) : place + NEIGHBOURS + 1]
+    for i in np.flatnonzero((widths >= least) & (low <= distinct[:-1]) & (distinct[1:] <= high)):
+        around = widths[max(i - NEIGHBOURS, 0) : i + NEIGHBOURS + 1]
         # The chance that one of so many uniform spacings takes this share of their sum.
-        chance = (1 - widths[place] / around.sum()) ** (len(around) - 1)
-        if len(widths) * chance <= FALSE_ALARMS:
-            holes.append(_nearest(rows, distinct[place] + widths[place] / 2))
+        p_value = (1 - widths[i] / around.sum()) ** (len(around) - 1)
+        if len(widths) * p_value <= FALSE_ALARMS:  # Bonferroni's correction
+            holes.append(_nearest(rows, distinct[i] + widths[i] / 2))
     return [(below, above) for below, above in holes if above - below >= least]
 
 
 def _nearest(rows: Rows, dose: float) -> tuple[float, float]:
-    """The rows' doses next below this one and next above it."""
+    """The nearest observed doses below and above this one."""
 
     def sides(block: Block) -> tuple[float, float]:
-        doses = block.dose[block.sample_weights > 0]
+        doses = block.counted_doses
         return doses[doses <= dose].max(initial=-np.inf), doses[doses > dose].min(initial=np.inf)
 
     below, above = zip(*rows.map(sides), strict=True)

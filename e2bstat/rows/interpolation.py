@@ -1,4 +1,4 @@
-"""Linear interpolation for values in no order, where np.interp loses most of its time to wrong guesses."""
+"""Linear interpolation of unsorted values, on which np.interp loses its time to branch misprediction."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def interpolate(values: Array, nodes: Array, heights: Array) -> Array:
 
 
 def _interpolate(values: Array, nodes: Array, heights: Array, out: Array) -> None:
-    # Equal cells along the nodes say where to start, and leave few halvings to do.
+    # A table over equal cells gives each binary search a start, and leaves it few steps.
     cells, low = min(len(values) // 8 + 1, _CELLS), nodes[0]
     scale = cells / max(nodes[-1] - low, 1e-300)
 
@@ -35,7 +35,7 @@ def _interpolate(values: Array, nodes: Array, heights: Array, out: Array) -> Non
     lefts = np.empty(len(values), np.uint64)
     for row in range(len(values)):
         lefts[row] = min(starts[cell_of(values[row])], np.uint64(last - length))
-    # One halving for all the values at a time has no branch, so the processor overlaps them.
+    # Each step is taken for all the values at once, without a branch, so the processor overlaps them.
     while length > 1:
         half = np.uint64(length // 2)
         for row in range(len(values)):

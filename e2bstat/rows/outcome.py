@@ -1,17 +1,15 @@
-"""What kind of values the outcome takes."""
+"""Summaries of the outcome: its range, its events and follow-up time, and how much of it is missing."""
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from e2bstat.rows.blocks import Block, Rows
+from e2bstat.rows.blocks import Block, Rows, extremes
 
 
 @dataclass(frozen=True)
 class FollowUp:
-    """What was counted over which time.
+    """The events and the time at risk.
 
-    The counts are of the rows that have weight, unweighted, and stop at the horizon if there is one.
+    The counts are unweighted, over the rows of positive weight, and stop at the horizon if there is one.
     """
 
     measure: str  # "rate", "risk" or "mean_time"
@@ -22,47 +20,43 @@ class FollowUp:
     competing: int = 0
     censored: int = 0
     followed: int = 0  # still at risk at the horizon
-    unlikely: float = 0.0  # the share of rows that had almost no chance to be followed to the horizon
+    unlikely: float = 0.0  # the share of rows with almost no probability of being uncensored at the horizon
 
     @property
     def ceiling(self) -> float | None:
-        """Of a mean time."""
+        """The upper bound of a restricted mean time, which is the horizon."""
         return self.horizon if self.measure == "mean_time" else None
 
     @property
     def rows(self) -> int:
-        """Where there is a horizon."""
+        """The number of rows, if there is a horizon."""
         return int(self.events) + self.competing + self.censored + self.followed
 
 
 @dataclass(frozen=True)
 class MissingOutcomes:
-    """Counts of the rows that have weight."""
+    """Counts of missing and observed outcomes, over the rows of positive weight."""
 
     rows: int  # that lack the outcome, and were kept
     observed: int
-    unlikely: float = 0.0  # the share of rows that had almost no chance of having one
+    unlikely: float = 0.0  # the share of rows with almost no probability of an observed outcome
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The outcome over the rows that have weight."""
+    """The range of the outcome over the rows of positive weight."""
 
     name: str
     low: float
     high: float
     binary: bool  # whether it is 0 or 1 on every row
-    ceiling: float | None = None  # that its mean cannot pass, and that no link enforces
+    ceiling: float | None = None  # an upper bound on its mean that the link does not enforce
 
     @classmethod
     def of(cls, rows: Rows, name: str) -> "Outcome":
-        def extremes(block: Block) -> tuple[float, float, bool]:
+        def extent(block: Block) -> tuple[float, float, bool]:
             values = block.outcome[block.sample_weights > 0]
-            return (
-                values.min(initial=np.inf),
-                values.max(initial=-np.inf),
-                ((values == 0) | (values == 1)).all(),
-            )
+            return *extremes(values), ((values == 0) | (values == 1)).all()
 
-        lows, highs, binary = zip(*rows.map(extremes), strict=True)
+        lows, highs, binary = zip(*rows.map(extent), strict=True)
         return cls(name, float(min(lows)), float(max(highs)), all(binary))

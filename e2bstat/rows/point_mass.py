@@ -25,7 +25,7 @@ def find_shared_end(doses: Array) -> float | None:
 
 
 def find_point_mass(doses: Array) -> float | None:
-    """The smallest or largest dose, if it stands out so far that its rows get constraints of their own."""
+    """The smallest or largest dose, if it is so frequent that it gets balance constraints of its own."""
     values, counts = np.unique(doses, return_counts=True)
     if len(values) <= FEW_DOSES:
         return None

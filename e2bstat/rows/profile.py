@@ -1,17 +1,17 @@
-"""Where the doses lie and how much weight they carry, in a few hundred numbers."""
+"""A histogram of the doses and their weights, for effective sample sizes, plots and default doses."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, Rows, extremes
 from e2bstat.rows.ranks import log_bend
 
 SAMPLE_ROWS = 100_000
 BINS = 120
 NEAR = 0.05  # of the range of the doses
-NEAREST_POLE = 0.05  # of the way from a logarithm's pole to the median; nearer, the scale goes on straight
+NEAREST_POLE = 0.05  # the least of 1 + bend (dose - middle); below it, the log scale is continued linearly
 WEIGHT_EDGES = 2.0 ** np.arange(-10.125, 32, 0.25)  # a weight of one lies in the middle of a bin
 
 
@@ -19,7 +19,7 @@ WEIGHT_EDGES = 2.0 ** np.arange(-10.125, 32, 0.25)  # a weight of one lies in th
 class DoseProfile:
     """Tallies of (rows, sum of weights, sum of squared weights) along the dose.
 
-    A rate is as much more precise as its time is longer, so time enters a squared weight only once.
+    A rate's precision is proportional to its time at risk, so time enters a squared weight only once.
     """
 
     edges: Array  # (bins + 1,): they leave out a far tail, which would squeeze the rest
@@ -31,12 +31,13 @@ class DoseProfile:
     weight_counts: Array  # between WEIGHT_EDGES
     largest_weight: float
     outcome_sd: float
-    # Of the logarithm that takes away the doses' skew: see `log_bend`. Older files have none.
+    # The shifted logarithm that makes the doses symmetric: see `log_bend`. Older files have none.
     middle: float = 0.0
     bend: float = 0.0
 
     @property
     def ess(self) -> float:
+        """Kish's effective sample size of all the rows."""
         return float(effective_size(self.binned.sum(axis=1) + self.at_points.sum(axis=1)))
 
     def radius(self, doses: Array) -> Array:
@@ -45,25 +46,25 @@ class DoseProfile:
         A curve may bend along a skewed dose or along its logarithm, so a row must be near on both scales.
         """
 
-        def stretch(places: Array) -> Array:
-            """The dose's change for each unit of the logarithm's."""
-            return np.maximum(1 + self.bend * (places - self.middle), NEAREST_POLE)
+        def jacobian(at: Array) -> Array:
+            """The derivative of the dose with respect to its shifted logarithm."""
+            return np.maximum(1 + self.bend * (at - self.middle), NEAREST_POLE)
 
         widths = np.diff(self.edges)
-        log_range = np.sum(widths / stretch(self.edges[:-1] + widths / 2))
-        plain = NEAR * widths.sum()
-        return np.clip(NEAR * log_range * stretch(doses), min(widths[0], plain), plain)
+        log_range = np.sum(widths / jacobian(self.edges[:-1] + widths / 2))
+        linear = NEAR * widths.sum()
+        return np.clip(NEAR * log_range * jacobian(doses), min(widths[0], linear), linear)
 
     def ess_near(self, doses: Array) -> Array:
         """The effective number of rows within `radius` of each dose, or exactly at one of `points`."""
-        running, radius = np.cumsum(self.binned[:, :-1], axis=1), self.radius(doses)
+        cumulative, radius = np.cumsum(self.binned[:, :-1], axis=1), self.radius(doses)
         below, above = (
-            np.array([np.interp(doses + side * radius, self.edges, totals) for totals in running])
+            np.array([np.interp(doses + side * radius, self.edges, totals) for totals in cumulative])
             for side in (-1, 1)
         )
         tallies = above - below
-        found, which = np.nonzero(doses[:, None] == self.points)
-        tallies[:, found] = self.at_points[:, which]
+        at_point, which = np.nonzero(doses[:, None] == self.points)
+        tallies[:, at_point] = self.at_points[:, which]
         return effective_size(tallies)
 
 
@@ -74,8 +75,8 @@ def effective_size(tallies: Array) -> Array:
 
 
 def dose_range(rows: Rows) -> tuple[float, float]:
-    """The lowest and the highest dose among the rows that count."""
-    ends = np.array(rows.map(_ends))
+    """The lowest and the highest dose among the rows of positive weight."""
+    ends = np.array(rows.map(lambda block: extremes(block.counted_doses)))
     return float(ends[:, 0].min()), float(ends[:, 1].max())
 
 
@@ -87,33 +88,37 @@ def count_weights(weights: Any) -> Array:
 def describe_doses(
     rows: Rows, ends: tuple[float, float], point_mass: float | None, support: Array | None
 ) -> DoseProfile:
-    """Profile rows that have "weights". Quantiles come from a sample; tallies are exact."""
+    """The profile of rows that have `weights`. Quantiles come from a sample, and tallies are exact."""
     sample = rows.sample(SAMPLE_ROWS)
-    doses = sample.dose[sample.sample_weights > 0]
+    doses = sample.counted_doses
     points = np.array([] if point_mass is None else [point_mass]) if support is None else np.sort(support)
-    spread = doses[~np.isin(doses, points)]
-    if len(spread):
-        edges = _edges(spread, ends)
-        quantiles = rounded(np.quantile(spread, [0.05, 0.25, 0.5, 0.75, 0.95]), spread)
+    continuous = doses[~np.isin(doses, points)]
+    if len(continuous):
+        edges = _edges(continuous, ends)
+        quantiles = rounded(np.quantile(continuous, [0.05, 0.25, 0.5, 0.75, 0.95]), continuous)
         landmarks, typical = np.union1d(quantiles, points), quantiles[[1, 3]]
     else:
         edges = np.linspace(*ends, BINS + 1)
         landmarks, typical = points, np.quantile(doses, [0.25, 0.75], method="nearest")
     if typical[0] == typical[1]:
         typical = np.array(ends) if len(landmarks) < 2 else landmarks[[0, -1]]
-    middle, bend = log_bend(spread) if len(spread) else (0.0, 0.0)
+    middle, bend = log_bend(continuous) if len(continuous) else (0.0, 0.0)
     shift = _outcome(sample).mean()  # keeps the digits of a variance far from zero
     slots = len(edges) + 1
 
     def tally(block: Block) -> tuple[Array, ...]:
-        own, survey, outcome = block.per_time(block.weights), block.sample_weights, _outcome(block) - shift
+        weights, survey, outcome = (
+            block.per_time(block.weights),
+            block.sample_weights,
+            _outcome(block) - shift,
+        )
         sums = tallied(block, edges, points)
         if block.response_weights is not None:  # the transformed outcome varies more than the real one
             survey, outcome = survey * block.stands_for, block.recorded - shift
-        moments = [survey.sum(), survey @ outcome, survey @ outcome**2, own.sum()]
-        return sums, np.array(moments), count_weights(own)
+        moments = [survey.sum(), survey @ outcome, survey @ outcome**2, weights.sum()]
+        return sums, np.array(moments), count_weights(weights)
 
-    tallies, (total, first, second, own_total), weight_counts = rows.sum(tally)
+    tallies, (total, outcome_sum, square_sum, weight_total), weight_counts = rows.sum(tally)
     largest = max(rows.map(lambda block: block.per_time(block.weights).max()))
     return DoseProfile(
         edges=edges,
@@ -123,19 +128,19 @@ def describe_doses(
         landmarks=landmarks,
         typical=typical,
         weight_counts=weight_counts,
-        largest_weight=float(largest if sample.exposure is None else largest * len(rows) / own_total),
-        outcome_sd=float(np.sqrt(max(second / total - (first / total) ** 2, 0.0))),
+        largest_weight=float(largest if sample.exposure is None else largest * len(rows) / weight_total),
+        outcome_sd=float(np.sqrt(max(square_sum / total - (outcome_sum / total) ** 2, 0.0))),
         middle=middle,
         bend=bend,
     )
 
 
 def tallied(block: Block, edges: Array, points: Array) -> Array:
-    """A profile's `binned` and then its `at_points`, for these rows."""
+    """(3, bins + 2 + points): a profile's `binned` and then its `at_points`, for these rows."""
     slots = len(edges) + 1
     slot = np.searchsorted(edges, block.dose, side="right") - (block.dose == edges[-1])
-    for place, point in enumerate(points):
-        slot[block.dose == point] = slots + place
+    for k, point in enumerate(points):
+        slot[block.dose == point] = slots + k
     parts = block.sample_weights > 0, block.weights, block.weights * block.per_time(block.weights)
     return np.array([np.bincount(slot, part, slots + len(points)) for part in parts])
 
@@ -144,13 +149,8 @@ def _outcome(block: Block) -> Array:
     return block.outcome if len(block.outcome) else np.zeros(len(block))
 
 
-def _ends(block: Block) -> tuple[float, float]:
-    doses = block.dose if block.survey_weights is None else block.dose[block.survey_weights > 0]
-    return doses.min(initial=np.inf), doses.max(initial=-np.inf)
-
-
 def _edges(doses: Array, ends: tuple[float, float]) -> Array:
-    """Even bins over the range. If the last 1% of rows would stretch it by half, the farthest stay out."""
+    """The edges of equal bins. If the outer 1% of rows would widen the range by half, outliers stay out."""
     low, high = np.quantile(doses, 0.01, method="higher"), np.quantile(doses, 0.99, method="lower")
     bulk = high - low
     if bulk <= 0:
@@ -166,7 +166,7 @@ def _edges(doses: Array, ends: tuple[float, float]) -> Array:
 
 
 def rounded(quantiles: Array, doses: Array) -> Array:
-    """Round as far as keeps the quantiles well apart, and inside the doses."""
+    """The quantiles, rounded as far as keeps them well apart and within the range of the doses."""
     gaps = np.diff(np.unique(quantiles))
     if not len(gaps):
         return quantiles

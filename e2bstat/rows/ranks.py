@@ -1,4 +1,4 @@
-"""A smooth stand-in for ranks, on which skewed and heavy-tailed variables look evenly spread."""
+"""Smooth ranks, on which skewed and heavy-tailed variables are evenly spread, and a cosine basis in them."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _LEVELS = np.linspace(0.0, 1.0, 51)
 
 @dataclass(frozen=True, eq=False)
 class RankTransform:
-    """An increasing map onto [0, 1], constant beyond the values it was fitted to."""
+    """A smoothed distribution function: increasing onto [0, 1], and constant beyond the values fitted."""
 
     nodes: Array
     heights: Array
@@ -24,20 +24,20 @@ class RankTransform:
 
     @classmethod
     def fit(cls, values: Array, evenness: float = 0.0) -> "RankTransform":
-        """A mixture of five logistic distributions, one on each fifth of the values.
+        """Fit a mixture of five logistic distributions, one on each fifth of the values.
 
-        Each is at least `evenness` times as wide as its neighbours, which keeps a heap from making a step.
+        Each is at least `evenness` times as wide as its neighbours, so that heaped values do not make a step.
         """
-        marks = quantiles(values, _LEVELS)
-        low, high = marks[0], marks[-1]
+        points = quantiles(values, _LEVELS)
+        low, high = points[0], points[-1]
         if low == high:
             return cls(np.array([low, low + 1]), np.zeros(2))
-        widths = (marks[[10, 20, 30, 40, 49]] - marks[[1, 10, 20, 30, 40]]) / 2
+        widths = (points[[10, 20, 30, 40, 49]] - points[[1, 10, 20, 30, 40]]) / 2
         # Ties leave a fifth without width; half the gap to the next value keeps the map smooth there.
-        widths = np.where(widths > 0, widths, np.diff(np.unique(marks)).min() / 2)
+        widths = np.where(widths > 0, widths, np.diff(np.unique(points)).min() / 2)
         widths[1:-1] = np.maximum(widths[1:-1], evenness * np.sqrt(widths[:-2] * widths[2:]))
-        nodes = np.sort(np.concatenate([marks, low + (high - low) * _LEVELS[1:-1]]))
-        heights = expit((nodes[:, None] - marks[5::10]) / widths).sum(axis=1)
+        nodes = np.sort(np.concatenate([points, low + (high - low) * _LEVELS[1:-1]]))
+        heights = expit((nodes[:, None] - points[5::10]) / widths).sum(axis=1)
         return cls(nodes, (heights - heights[0]) / (heights[-1] - heights[0]))
 
 
@@ -55,9 +55,9 @@ def log_bend(values: Array) -> tuple[float, float]:
 
 
 def waves(place: Array, last: int, sizes: Array | None = None) -> Array:
-    """(last, ..., n): the cosines on [0, 1], of one half-period and more, in the precision of `place`.
+    """(last, ..., n): the cosine basis cos(k pi u) for k = 1 to `last`, at the values u in `place`.
 
-    Each is multiplied by its entry of `sizes`.
+    Each cosine is multiplied by its entry of `sizes`. The result has the precision of `place`.
     """
     first = np.multiply(np.pi, np.atleast_2d(place), dtype=np.float32, order="C")
     np.cos(first, out=first)  # ten times as quick as in double
@@ -69,13 +69,16 @@ def waves(place: Array, last: int, sizes: Array | None = None) -> Array:
 
 def _multiples(first: Array, sizes: Array, out: Array) -> None:
     """Chebyshev's recurrence, from the cosines of some angles to those of their multiples."""
-    before, now = np.empty(first.shape[1], out.dtype), np.empty(first.shape[1], out.dtype)
-    for place in range(len(first)):
-        cosines = first[place]
+    previous, current = np.empty(first.shape[1], out.dtype), np.empty(first.shape[1], out.dtype)
+    for series in range(len(first)):
+        cosines = first[series]
         for row in range(len(cosines)):
-            before[row], now[row] = 1.0, cosines[row]
+            previous[row], current[row] = 1.0, cosines[row]
         for order in range(len(sizes)):
-            target, size = out[place * len(sizes) + order], sizes[order]
+            target, size = out[series * len(sizes) + order], sizes[order]
             for row in range(len(cosines)):
-                target[row] = size * now[row]
-                before[row], now[row] = now[row], (cosines[row] + cosines[row]) * now[row] - before[row]
+                target[row] = size * current[row]
+                previous[row], current[row] = (
+                    current[row],
+                    (cosines[row] + cosines[row]) * current[row] - previous[row],
+                )

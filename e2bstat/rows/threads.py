@@ -18,7 +18,7 @@ MAX_THREADS = 8  # beyond this, passes wait for memory and for the interpreter's
 BLOCKS_PER_TASK = 4
 
 
-class _Loan:
+class _SharedBlasLimit:
     """BLAS on one thread, from the start of the first of some overlapping fits to the end of the last.
 
     OpenBLAS has one limit for the whole process, and only the thread that set it may lift it. The first fit
@@ -26,47 +26,50 @@ class _Loan:
     """
 
     def __init__(self) -> None:
-        self._lock, self._borrowers = Lock(), 0
-        self._allowed: list[int] = []
-        self._keeper: Thread | None = None
-        self._returned = Event()
+        self._lock, self._users = Lock(), 0
+        self._original: list[int] = []
+        self._holder: Thread | None = None
+        self._released = Event()
 
     def __enter__(self) -> int:
-        """How many threads BLAS had."""
+        """Apply the limit, and return the number of threads that BLAS had before it."""
         with self._lock:
-            if not self._borrowers:
-                self._allowed = [library["num_threads"] for library in _blas().info()] or [1]
-                if max(self._allowed) > 1:
-                    taken, self._returned = Event(), Event()
-                    self._keeper = Thread(target=_keep, args=(taken, self._returned), daemon=True)
-                    self._keeper.start()
-                    taken.wait()
-            self._borrowers += 1
-            return min(self._allowed)
+            if not self._users:
+                self._original = [library["num_threads"] for library in _blas().info()] or [1]
+                if max(self._original) > 1:
+                    applied, self._released = Event(), Event()
+                    self._holder = Thread(target=_hold_limit, args=(applied, self._released), daemon=True)
+                    self._holder.start()
+                    applied.wait()
+            self._users += 1
+            return min(self._original)
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
-            self._borrowers -= 1
-            if not self._borrowers and self._keeper is not None:
-                self._returned.set()
-                self._keeper.join()
-                self._keeper = None
+            self._users -= 1
+            if not self._users and self._holder is not None:
+                self._released.set()
+                self._holder.join()
+                self._holder = None
 
 
-def _keep(taken: Event, returned: Event) -> None:
+def _hold_limit(applied: Event, released: Event) -> None:
     with _blas().limit(limits=1):
-        taken.set()
-        returned.wait()
+        applied.set()
+        released.wait()
 
 
-_loan = _Loan()
+_shared_limit = _SharedBlasLimit()
 
 
 @contextmanager
 def threads_for_passes() -> Iterator[int]:
-    """Give BLAS's threads to the passes. After a call of its own, they would spin and take their cores."""
+    """Hold BLAS to one thread, and yield the number of threads that passes over the rows may use.
+
+    Otherwise BLAS's idle threads would busy-wait after each call, and take the cores from the passes.
+    """
     # The second limit is for libraries that keep one for each thread, as MKL does.
-    with _loan as threads, _blas().limit(limits=1):
+    with _shared_limit as threads, _blas().limit(limits=1):
         yield min(threads, MAX_THREADS)
 
 

@@ -10,7 +10,7 @@ from e2bstat.inputs.limits import MAX_COLUMNS, MAX_DEGREE
 Product = tuple[Node, ...]  # one term: a variable, or the variables of an interaction
 
 _Term = tuple[int, ...]  # a product, by the numbers of its variables
-_MOST_STEPS = 500 * MAX_COLUMNS  # terms can be built and taken away again without end
+_MAX_STEPS = 500 * MAX_COLUMNS  # bounds the work, since terms can be added and removed without end
 
 
 def expand(node: Node, dot: Sequence[str]) -> tuple[Product, ...]:
@@ -32,6 +32,8 @@ def whole_number(node: Node, call: str) -> int:
 
 
 class _Algebra:
+    """Expands a formula's operators. Variables are numbered as they are met."""
+
     def __init__(self, dot: Sequence[str]) -> None:
         self.dot = dot
         self.numbers: dict[Node, int] = {}
@@ -56,6 +58,7 @@ class _Algebra:
         return (self.numbers.setdefault(node, len(self.numbers)),)
 
     def operand(self, part: Node, node: Node) -> list[_Term]:
+        """The terms of one side of an operator, of which there must be some."""
         if part.kind == "constant":
             raise ValueError(sentences.not_a_term(node.text))
         if not (terms := self.terms(part)):
@@ -63,16 +66,17 @@ class _Algebra:
         return terms
 
     def sum(self, node: Node) -> list[_Term]:
-        found: dict[frozenset[int], _Term] = {}
-        for sign, part in zip(node.value, node.parts, strict=True):
+        unique: dict[frozenset[int], _Term] = {}
+        for sign, part in node.addends:
             for term in self.terms(part):
                 if sign == "+":
-                    self.add(found, term, node)
+                    self.add(unique, term, node)
                 else:
-                    found.pop(frozenset(term), None)
-        return list(found.values())
+                    unique.pop(frozenset(term), None)
+        return list(unique.values())
 
     def power(self, node: Node) -> list[_Term]:
+        """`(a + b + c)^2`: the terms and their interactions up to that order."""
         base = power = self.operand(node.parts[0], node)
         if len(base) == 1 and node.parts[1].uses:
             raise ValueError(sentences.power_of_labels(node.text, *node.uses))
@@ -83,6 +87,7 @@ class _Algebra:
         return power
 
     def joined(self, node: Node) -> Iterable[_Term]:
+        """The terms of `a:b`, `a*b`, `a/b` or `a %in% b`, perhaps with repeats."""
         left, right = (self.operand(part, node) for part in node.parts)
         if node.kind == "/":
             return itertools.chain(left, _crossed([_union(left)], right))
@@ -91,15 +96,16 @@ class _Algebra:
         return itertools.chain(left + right if node.kind == "*" else [], _crossed(left, right))
 
     def distinct(self, terms: Iterable[_Term], node: Node) -> list[_Term]:
-        found: dict[frozenset[int], _Term] = {}
+        """The terms without repeats, where `a:b` and `b:a` are one term."""
+        unique: dict[frozenset[int], _Term] = {}
         for term in terms:
-            self.add(found, term, node)
-        return list(found.values())
+            self.add(unique, term, node)
+        return list(unique.values())
 
-    def add(self, found: dict[frozenset[int], _Term], term: _Term, node: Node) -> None:
-        found.setdefault(frozenset(term), term)
+    def add(self, unique: dict[frozenset[int], _Term], term: _Term, node: Node) -> None:
+        unique.setdefault(frozenset(term), term)
         self.steps += 2 + len(term)
-        if len(found) > MAX_COLUMNS or self.steps > _MOST_STEPS:
+        if len(unique) > MAX_COLUMNS or self.steps > _MAX_STEPS:
             raise ValueError(sentences.too_many_terms(node.text))
 
 

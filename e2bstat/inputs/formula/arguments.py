@@ -13,35 +13,33 @@ from e2bstat.inputs.limits import MAX_DEGREE, MAX_SPLINE_DF
 from e2bstat.inputs.messages import shown
 from e2bstat.rows.blocks import Array
 
+_COLUMNS, _ARRAYS = (Column, Column | None), (Array, Array | None)  # annotations
 
-def matched(call: Node, function: Callable[..., Any]) -> list[tuple[str, Node]]:
-    """The arguments in the parameters' order. Keywords may be cut short, and the rest fill the gaps."""
+
+def match_arguments(call: Node, function: Callable[..., Any]) -> list[tuple[str, Node]]:
+    """Pairs of a parameter's name and its argument, in the parameters' order.
+
+    As in R, keywords may be abbreviated, and the unnamed arguments fill the parameters that are left.
+    """
     parameters = _parameters(function)
     named: dict[str, Node] = {}
     for part in (part for part in call.parts if part.kind == "keyword"):
-        start = part.value.lower().replace(".", "_")
-        names = [name for name in parameters if name.startswith(start)]
-        if len(names) != 1 or names[0] in named or takes_any_number(function):
-            raise _misuse(call, parameters)
+        names = [name for name in parameters if name.startswith(part.value.lower().replace(".", "_"))]
+        if len(names) != 1 or names[0] in named or is_variadic(function):
+            raise _mismatch(call, function)
         named[names[0]] = part.parts[0]
     unnamed = [part for part in call.parts if part.kind != "keyword"]
-    free = [
-        name for name, each in parameters.items() if name not in named and each.kind is not each.KEYWORD_ONLY
-    ]
-    if takes_any_number(function):
+    free = [name for name, p in parameters.items() if name not in named and p.kind is not p.KEYWORD_ONLY]
+    if is_variadic(function):
         free += free[-1:] * len(unnamed)
     given = [*zip(free, unnamed, strict=False), *named.items()]
-    needed = {
-        name
-        for name, each in parameters.items()
-        if each.default is each.empty and each.kind is not each.VAR_POSITIONAL
-    }
-    if len(unnamed) > len(free) or not needed <= dict(given).keys():
-        raise _misuse(call, parameters)
+    required = {name for name, p in parameters.items() if p.default is p.empty and p.kind != p.VAR_POSITIONAL}
+    if len(unnamed) > len(free) or not required <= dict(given).keys():
+        raise _mismatch(call, function)
     return sorted(given, key=lambda pair: list(parameters).index(pair[0]))
 
 
-def read(function: Callable[..., Any], name: str, value: Column, part: Node, call: Node) -> Any:
+def convert_argument(function: Callable[..., Any], name: str, value: Column, part: Node, call: Node) -> Any:
     """The value of the argument `part`, as the type that the parameter `name` has."""
     kind = _parameters(function)[name].annotation
     if kind in _COLUMNS:
@@ -64,11 +62,9 @@ def read(function: Callable[..., Any], name: str, value: Column, part: Node, cal
 
 
 @functools.cache
-def takes_any_number(function: Callable[..., Any]) -> bool:
-    return any(each.kind is each.VAR_POSITIONAL for each in _parameters(function).values())
-
-
-_COLUMNS, _ARRAYS = (Column, Column | None), (Array, Array | None)
+def is_variadic(function: Callable[..., Any]) -> bool:
+    """Whether the function takes any number of arguments, as `pmax` and `c` do."""
+    return any(parameter.kind is parameter.VAR_POSITIONAL for parameter in _parameters(function).values())
 
 
 @functools.cache
@@ -76,11 +72,9 @@ def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]
     return inspect.signature(function).parameters
 
 
-def _misuse(call: Node, parameters: Mapping[str, inspect.Parameter]) -> ValueError:
-    names = [
-        "..."
-        if each.kind is each.VAR_POSITIONAL
-        else name.strip("_").replace("_", ".").replace("bound", "Bound")
-        for name, each in parameters.items()
-    ]
+def _mismatch(call: Node, function: Callable[..., Any]) -> ValueError:
+    """The error for arguments that do not fit, with the parameters as R spells them."""
+    names = [name.strip("_").replace("_", ".").replace("bound", "Bound") for name in _parameters(function)]
+    if is_variadic(function):
+        names[-1] = "..."
     return ValueError(f"The arguments of {shown(call.text)} do not fit {call.value}({', '.join(names)}).")

@@ -13,7 +13,7 @@ from e2bstat.rows.blocks import Array
 
 
 def poly(x: Array, degree: int = 1, raw: bool = False) -> Array:
-    """Orthonormal polynomials with no constant, each rising at the far right."""
+    """Orthonormal polynomials without the constant, with positive leading coefficients, by Gram-Schmidt."""
     if raw:
         return x[:, None] ** np.arange(1, degree + 1)
     if (distinct := len(np.unique(x))) <= degree:
@@ -38,7 +38,7 @@ def bs(
     intercept: bool = False,
     boundary_knots: Array | None = None,
 ) -> Array:
-    """B-splines. Beyond the boundary, the outer pieces go on."""
+    """B-splines. Beyond the boundary knots, the outer polynomial pieces are extrapolated."""
     ends = ends_of(x, boundary_knots)
     inner = inner_knots(x, ends, knots, df, degree + intercept)
     at_left, at_right = (int(np.count_nonzero(inner == end)) for end in ends)
@@ -67,11 +67,12 @@ def ns(
     if (beyond := nearest != x).any():
         values[beyond] += (x - nearest)[beyond, None] * splines(nearest[beyond], 1)
     # Adding zero turns -0 into 0, since the signs of the columns follow those of the pivots.
-    bends = splines(ends, 2)[:, 1 - intercept :] + 0.0
-    return values[:, 1 - intercept :] @ np.linalg.qr(bends.T, mode="complete").Q[:, 2:]
+    second_derivatives = splines(ends, 2)[:, 1 - intercept :] + 0.0
+    return values[:, 1 - intercept :] @ np.linalg.qr(second_derivatives.T, mode="complete").Q[:, 2:]
 
 
 def _splines(ends: Array, inner: Array, degree: int) -> Callable[..., Array]:
+    """The B-spline basis on these knots, as a function of `x` and the order of the derivative."""
     from scipy.interpolate import BSpline
 
     knots = np.concatenate([np.repeat(ends[0], degree + 1), inner, np.repeat(ends[1], degree + 1)])
@@ -79,6 +80,7 @@ def _splines(ends: Array, inner: Array, degree: int) -> Callable[..., Array]:
 
 
 def ends_of(x: Array, given: Array | None) -> Array:
+    """The two boundary knots: those given, or else the range of `x`."""
     ends = np.array([x.min(), x.max()]) if given is None else np.sort(given)
     if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] == ends[1]:
         raise ValueError(sentences.no_boundary())

@@ -7,52 +7,59 @@ from typing import Any
 import numpy as np
 
 from e2bstat.inputs.columns import Column, Factor
-from e2bstat.inputs.formula import arguments, bases, categories
-from e2bstat.inputs.formula.expressions import arguments_of
+from e2bstat.inputs.formula import bases, categories
+from e2bstat.inputs.formula.arguments import match_arguments
+from e2bstat.inputs.formula.expressions import apply, arguments_of
 from e2bstat.inputs.formula.functions import FUNCTIONS
 from e2bstat.inputs.formula.syntax import Node, column
 from e2bstat.inputs.messages import shown
 from e2bstat.inputs.text import level_name
 from e2bstat.rows.blocks import Array
 
-CHOSEN = ("ns", "bs", "cut")
-PARAMETRIC = ("linear", "polynomial", *CHOSEN)  # unpenalised, with parameters that can be read on their own
+WITH_KNOTS = ("ns", "bs", "cut")
+PARAMETRIC = (
+    "linear",
+    "polynomial",
+    *WITH_KNOTS,
+)  # unpenalised, with parameters that can be read on their own
 
 
 @dataclass(frozen=True)
 class CurveOptions:
+    """The form of the dose-response curve that was asked for."""
+
     kind: str = "spline"
     degree: int = 2  # of a polynomial or of bs()
     k: int | None = None  # the most basis functions that a penalised spline may have
-    knots: tuple[float, ...] = ()  # of the chosen curves, with the boundary at either end
+    knots: tuple[float, ...] = ()  # of ns, bs or cut, with the boundary at either end
     labels: tuple[str, ...] = ()  # of the intervals of cut()
     right: bool = True  # whether those hold their upper ends
     include_lowest: bool = False
 
     @property
     def size(self) -> int | None:
-        """As the user counts it: `k`, the degrees of freedom, or the intervals."""
+        """The size as the user gives it: `k`, the degrees of freedom, or the number of intervals."""
         pieces = len(self.knots) - 1
         return {"ns": pieces, "bs": pieces + self.degree - 1, "cut": pieces}.get(self.kind, self.k)
 
 
-def chosen_dose(call: Node) -> Node | None:
-    """The dose in a call of a chosen curve. `labels=FALSE` makes `cut` a number, like any other function."""
-    if call.kind != "call" or call.value not in CHOSEN:
+def dose_in_call(call: Node) -> Node | None:
+    """The dose in a call of `ns`, `bs` or `cut`, or else None. With `labels=FALSE`, `cut` gives a number."""
+    if not call.calls(*WITH_KNOTS):
         return None
-    given = dict(arguments.matched(call, FUNCTIONS[call.value]))
+    given = dict(match_arguments(call, FUNCTIONS[call.value]))
     return None if "labels" in given and given["labels"].value == 0 else given["x"]
 
 
 def read_curve(call: Node, columns: Mapping[str, Column]) -> CurveOptions:
-    """As in R, knots are placed among all the values that are there, whichever rows are dropped later."""
+    """The curve of this call. As in R, knots are placed among all the doses, before any row is dropped."""
     given = arguments_of(call, FUNCTIONS[call.value], columns)
     given["x"] = given["x"][np.isfinite(given["x"])]
     return placed(call.value, call.text, given)
 
 
-def read_curve_among(call: Node, dose: Node, doses: Array) -> CurveOptions:
-    """From a sample of the doses, where the columns are not in memory."""
+def read_curve_from_sample(call: Node, dose: Node, doses: Array) -> CurveOptions:
+    """As `read_curve`, from a sample of the doses, since on Dask the columns are not in memory."""
 
     def with_doses(node: Node) -> Node:
         if node == dose:
@@ -67,11 +74,8 @@ def read_curve_among(call: Node, dose: Node, doses: Array) -> CurveOptions:
 
 
 def placed(kind: str, text: str, given: Mapping[str, Any]) -> CurveOptions:
-    """From the values of the arguments of the call `text`."""
-    try:
-        return _steps(**given) if kind == "cut" else _spline(kind, **given)
-    except ValueError as error:
-        raise ValueError(f"In {shown(text)}, {error}") from None
+    """The curve with its knots placed, from the values of the arguments of the call `text`."""
+    return apply(text, _step_function, **given) if kind == "cut" else apply(text, _spline, kind, **given)
 
 
 def _spline(
@@ -93,12 +97,12 @@ def _spline(
     return CurveOptions(kind, degree, knots=tuple(np.r_[ends[0], inner, ends[1]].tolist()))
 
 
-def _steps(
+def _step_function(
     x: Array, breaks: Array, labels: Column | None = None, include_lowest: bool = False, right: bool = True
 ) -> CurveOptions:
     edges = categories.edges_of(x, breaks)
-    named = categories.cut((edges[1:] if right else edges[:-1]), edges, labels, include_lowest, right)
-    if not isinstance(named, Factor) or not 2 <= len(named) == len(set(named.codes) - {-1}):
+    intervals = categories.cut((edges[1:] if right else edges[:-1]), edges, labels, include_lowest, right)
+    if not isinstance(intervals, Factor) or not 2 <= len(intervals) == len(set(intervals.codes) - {-1}):
         raise ValueError("a curve needs at least two intervals, each with a label of its own.")
-    names = tuple(map(level_name, named.levels[named.codes]))
+    names = tuple(map(level_name, intervals.levels[intervals.codes]))
     return CurveOptions("cut", 0, None, tuple(edges.tolist()), names, right, include_lowest)

@@ -1,4 +1,4 @@
-"""The value of a variable such as `log(income)` or `I(age^2)`, on all the rows, as R works it out."""
+"""Evaluate a variable such as `log(income)` or `I(age^2)` on all the rows, by R's rules."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from e2bstat.inputs import sentences
-from e2bstat.inputs.columns import Column, Factor, as_numbers, is_missing, is_tame, rounded
-from e2bstat.inputs.formula import arguments, categories
+from e2bstat.inputs.columns import Column, Factor, as_numbers, integers_to_floats, is_missing, surely_finite
+from e2bstat.inputs.formula import categories
+from e2bstat.inputs.formula.arguments import convert_argument, is_variadic, match_arguments
 from e2bstat.inputs.formula.functions import BASES, FACTORS, FUNCTIONS, OPERATORS, WHOLE_COLUMN, Function
 from e2bstat.inputs.formula.syntax import Node
 from e2bstat.inputs.limits import LARGEST, MAX_COLUMNS, MAX_SPLINE_DF
@@ -16,7 +17,7 @@ from e2bstat.inputs.messages import choices, shown
 from e2bstat.rows.blocks import Array
 
 # A factor's coding does not change the weights, so these arguments of C() are accepted and have no effect.
-_CODINGS = {("call", name) for name in ("Treatment", "Sum", "Helmert", "contr.treatment", "contr.sum")}
+_CODINGS = ("Treatment", "Sum", "Helmert", "contr.treatment", "contr.sum")
 
 
 def evaluate(variable: Node, columns: Mapping[str, Column], rows: int) -> Column:
@@ -28,7 +29,7 @@ def evaluate(variable: Node, columns: Mapping[str, Column], rows: int) -> Column
     if variable.kind == "name":
         return columns[variable.value]
     if variable.kind == "evaluated":
-        return _evaluated(variable, columns)
+        return _from_r(variable, columns)
     with np.errstate(all="ignore"):
         return _Evaluation(columns, rows).variable(variable)
 
@@ -40,18 +41,17 @@ def arguments_of(call: Node, function: Function, columns: Mapping[str, Column]) 
 
 
 def makes_factor(variable: Node) -> bool:
-    return bool(variable.parts) and any(
-        node.kind == "call" and node.value in (*FACTORS, "interaction") for node in variable.walk()
-    )
+    """Whether the variable calls `factor`, `C`, `interaction` or the like."""
+    return bool(variable.parts) and any(node.calls(*FACTORS, "interaction") for node in variable.walk())
 
 
-def width(variable: Node) -> int:
-    """How many columns a variable has at the least, as far as its text tells."""
+def least_width(variable: Node) -> int:
+    """A lower bound on the variable's number of columns, from its text alone."""
     if variable.kind == "evaluated":
         return len(variable.reads)
-    if variable.kind != "call" or variable.value not in BASES:
+    if not variable.calls(*BASES):
         return 1
-    given = arguments.matched(variable, BASES[variable.value])
+    given = match_arguments(variable, BASES[variable.value])
     sizes = [node.value for name, node in given if name in ("df", "degree") and isinstance(node.value, float)]
     return int(max([size for size in sizes if size <= MAX_SPLINE_DF], default=1))
 
@@ -65,58 +65,60 @@ def needs_whole_column(node: Node) -> bool:
     if node.value in FACTORS:
         return any(part.uses for part in node.parts[1:] if part.value != "x")
     if node.value == "cut":
-        breaks = dict(arguments.matched(node, FUNCTIONS["cut"]))["breaks"]
+        breaks = dict(match_arguments(node, FUNCTIONS["cut"]))["breaks"]
         return bool(breaks.uses) or len(_Evaluation({}, 0).value(breaks)) == 1
     return node.value in (*WHOLE_COLUMN, "c", "seq")
 
 
-def _evaluated(variable: Node, columns: Mapping[str, Column]) -> Column:
+def _from_r(variable: Node, columns: Mapping[str, Column]) -> Column:
+    """The values of a variable that R has evaluated."""
     if len(variable.reads) > 1:
         return np.column_stack([as_numbers(name, columns[name]) for name in variable.reads])
     value = columns[variable.reads[0]]
-    return (
-        replace(value, origin="formula") if isinstance(value, Factor) and variable.value.declared else value
-    )
+    declared = variable.value.declared
+    return replace(value, origin="formula") if isinstance(value, Factor) and declared else value
 
 
 class _Evaluation:
-    """One variable's. It notes the rows where a step made NaN out of numbers."""
+    """The evaluation of one variable. It tells undefined values, as of `log(-1)`, from missing ones."""
 
     def __init__(self, columns: Mapping[str, Column], rows: int) -> None:
         self.columns, self.rows = columns, rows
         self.undefined = np.zeros(rows, dtype=bool)
 
     def variable(self, node: Node) -> Column:
-        value = self.basis(node) if node.kind == "call" and node.value in BASES else self.value(node)
+        """The variable's value for each row, infinite where it is undefined."""
+        value = self.basis(node) if node.calls(*BASES) else self.value(node)
         if len(value) != self.rows or not node.uses:
             raise ValueError(f"{shown(node.text)} does not have a value for each row. Make it use a column.")
         if not self.undefined.any():
             return value
-        wrong = self.undefined & is_missing(value)
+        undefined = self.undefined & is_missing(value)
         for name in node.uses:
-            wrong &= ~is_missing(self.columns[name])
+            undefined &= ~is_missing(self.columns[name])
         if not isinstance(value, Factor):
-            return np.where(wrong, np.inf, value.T).T
-        if wrong.any():
-            raise ValueError(sentences.undefined(node.text, wrong.sum()))
+            return np.where(undefined, np.inf, value.T).T
+        if undefined.any():
+            raise ValueError(sentences.undefined(node.text, undefined.sum()))
         return value
 
     def basis(self, node: Node) -> Array:
-        """Of the values that are not missing, whichever rows are dropped later."""
+        """A polynomial or spline basis, from all the observed values, whichever rows are dropped later."""
         function = BASES[node.value]
         options = dict(self.arguments(node, function))
         x = options.pop("x")
-        known = ~np.isnan(x)
-        if not known.any():
+        observed = ~np.isnan(x)
+        if not observed.any():
             return x
-        if not options.get("raw") and np.abs(x[known]).max() >= LARGEST:
+        if not options.get("raw") and np.abs(x[observed]).max() >= LARGEST:
             raise ValueError(sentences.undefined(node.text, np.sum(np.abs(x) >= LARGEST)))
-        found = np.asarray(_applied(node, function, x[known], **options))
-        values = np.full((len(x), found.shape[1]), np.nan)
-        values[known] = np.where(np.isnan(found), np.inf, found)
-        return values[:, 0] if found.shape[1] == 1 else values
+        columns = np.asarray(apply(node.text, function, x[observed], **options))
+        values = np.full((len(x), columns.shape[1]), np.nan)
+        values[observed] = np.where(np.isnan(columns), np.inf, columns)
+        return values[:, 0] if columns.shape[1] == 1 else values
 
     def value(self, node: Node) -> Column:
+        """The value of a part of the variable. A constant has length one."""
         if node.kind == "name":
             return self.columns[node.value]
         if node.kind == "constant":
@@ -125,38 +127,38 @@ class _Evaluation:
 
     def sum(self, node: Node) -> Array:
         total = np.zeros(1)
-        for sign, part in zip(node.value, node.parts, strict=True):
-            addend = as_numbers(part.text, self.value(part))
-            total = self.noted(
-                _applied(node, np.add if sign == "+" else np.subtract, total, addend), total, addend
-            )
+        for sign, part in node.addends:
+            operands = total, as_numbers(part.text, self.value(part))
+            total = self.track(apply(node.text, np.add if sign == "+" else np.subtract, *operands), *operands)
         return total
 
     def call(self, node: Node) -> Column:
         function = _function(node)
-        if node.kind == "call" and node.value in FACTORS:
-            node = replace(node, parts=tuple(p for p in node.parts if (p.kind, p.value) not in _CODINGS))
+        if node.calls(*FACTORS):
+            node = replace(node, parts=tuple(part for part in node.parts if not part.calls(*_CODINGS)))
         given = self.arguments(node, function)
         values = [value for _, value in given]
         if node.kind in ("==", "!=", "%in%"):
             _check_comparable(node, values)
-        if arguments.takes_any_number(function):
-            return self.noted(_applied(node, function, *values), *values)
-        value = _applied(node, function, **dict(given))
-        return value if node.value in ("cut", "NA") else self.noted(value, *values)
+        if is_variadic(function):
+            return self.track(apply(node.text, function, *values), *values)
+        value = apply(node.text, function, **dict(given))
+        return value if node.value in ("cut", "NA") else self.track(value, *values)
 
-    def noted(self, value: Any, *operands: Any) -> Any:
-        if isinstance(value, np.ndarray) and len(value) in (1, self.rows) and not is_tame(value):
-            fresh = np.isnan(value)
+    def track(self, value: Any, *operands: Any) -> Any:
+        """Return the value, after marking as undefined the rows where it is NaN and no operand is missing."""
+        if isinstance(value, np.ndarray) and len(value) in (1, self.rows) and not surely_finite(value):
+            new_nan = np.isnan(value)
             for operand in operands:
                 if isinstance(operand, np.ndarray | Factor) and len(operand) in (1, len(value)):
-                    fresh &= ~is_missing(operand)
-            self.undefined = self.undefined | fresh
+                    new_nan &= ~is_missing(operand)
+            self.undefined = self.undefined | new_nan
         return value
 
     def arguments(self, node: Node, function: Function) -> list[tuple[str, Any]]:
+        """Pairs of a parameter's name and its argument's value, converted to the parameter's type."""
         given: list[tuple[str, Any]] = []
-        for name, part in arguments.matched(node, function):
+        for name, part in match_arguments(node, function):
             before, value = self.undefined, self.value(part)
             if function is categories.ifelse and given and len(given[0][1]) == self.rows:
                 # Only the branch that a row takes can be undefined there.
@@ -164,13 +166,13 @@ class _Evaluation:
             if len(value) > max(self.rows, MAX_COLUMNS + 1):
                 raise ValueError(f"{shown(part.text)} has more values than there are rows.")
             exact = node.value in (*FACTORS, "I", "interaction") or node.kind == "crossed"
-            given.append(
-                (name, arguments.read(function, name, value if exact else rounded(value), part, node))
-            )
+            value = value if exact else integers_to_floats(value)
+            given.append((name, convert_argument(function, name, value, part, node)))
         return given
 
 
 def _function(node: Node) -> Function:
+    """The function for an operator or a call."""
     if node.kind in OPERATORS:
         return OPERATORS[node.kind]
     if node.kind != "call":
@@ -185,16 +187,17 @@ def _function(node: Node) -> Function:
     return FUNCTIONS[node.value]
 
 
-def _applied(node: Node, function: Any, /, *values: Any, **named: Any) -> Any:
+def apply(text: str, function: Any, /, *values: Any, **named: Any) -> Any:
+    """Call the function. An error from it is raised again with the `text` of the formula's call."""
     try:
         return function(*values, **named)
     except ValueError as error:
         reason = "the arguments differ in length." if "broadcast" in str(error) else error
-        raise ValueError(f"In {shown(node.text)}, {reason}") from None
+        raise ValueError(f"In {shown(text)}, {reason}") from None
 
 
 def _check_comparable(node: Node, values: list[Column]) -> None:
-    """Text is never equal to a number, so comparing the two shows that a column was misread."""
+    """Refuse to compare a column of text with a number: they are never equal, so the column was misread."""
     for part, value, other in zip(node.parts, values, reversed(values), strict=True):
         is_text = isinstance(value, Factor) and value.origin == "text"
         if is_text and part.uses and not isinstance(other, Factor):

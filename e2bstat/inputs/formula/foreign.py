@@ -5,7 +5,7 @@ from e2bstat.inputs.formula.functions import FACTORS
 from e2bstat.inputs.formula.syntax import Node
 from e2bstat.inputs.messages import shown, spelt, written
 
-# What to write. {x} and {z} are a term's first two arguments, and {joined} has all of them.
+# Advice on what to write. {x} and {z} are a term's first two arguments, and {joined} has all of them.
 _CLUSTERS = "For clustered errors, use {clusters}."
 _RANDOM = (
     "Random effects are not supported. For a fixed effect to each level, add | {joined} after the "
@@ -48,12 +48,12 @@ _STRUCTURES = ("us", "cs", "diag", "ar1")  # lme4's, of a random effect's covari
 
 
 def refuse_foreign(tree: Node) -> None:
-    """Before the formula is split, so that no part of such a term is taken for something else."""
+    """Refuse other packages' syntax, before the formula is split and such a term can be misread."""
     if tree.kind == "~":
         left = tree.parts[0]
         if any(node.kind == "~" for part in tree.parts for node in part.walk()):
             raise ValueError(sentences.no_instruments(tree.text))
-        if left.kind == "call" and left.value in ("c", "cbind"):
+        if left.calls("c", "cbind"):
             raise ValueError(sentences.several_outcomes(left.text))
     _refuse_bars(tree.parts[1] if tree.kind == "~" else tree)
     for node in tree.walk():
@@ -67,16 +67,16 @@ def refuse_foreign(tree: Node) -> None:
 
 
 def refuse_misplaced(*parts: Node) -> None:
-    """Calls that have a meaning in one place of the formula, from which they have been taken by now."""
+    """Refuse a call such as `Surv` or `s` that is left once the formula has been split into its parts."""
     for node in (node for part in parts for node in part.walk()):
-        if node.kind == "call" and node.value in PLACED_TERMS:
+        if node.calls(*PLACED_TERMS):
             raise _refusal(node.text, PLACED_TERMS[node.value], node.parts, "there")
 
 
 def special_term(text: str, name: str, given: list[str]) -> str:
-    """The refusal of a term that R has found: a call of the function `name`, or of "|", "[" or "."."""
+    """The message for a term that R has found: a call of the function `name`, or of "|", "[" or "."."""
     advice = (SPECIAL_TERMS | PLACED_TERMS | {"|": _RANDOM, "[": _SLOPES, ".": _MACRO})[name]
-    return _advised(text, advice, given, "there" if name in PLACED_TERMS else "in a formula")
+    return _message(text, advice, given, "there" if name in PLACED_TERMS else "in a formula")
 
 
 def _refuse_call(call: Node) -> None:
@@ -88,13 +88,13 @@ def _refuse_call(call: Node) -> None:
     for inner in call.parts[:1]:
         if call.value in _STRUCTURES and inner.kind in ("|", "||"):
             raise _random_effect(call.text, inner.parts[1])
-        joins = inner.kind in ("^", "/", ":") and all(each.kind == "name" for each in inner.parts)
+        joins = inner.kind in ("^", "/", ":") and all(side.kind == "name" for side in inner.parts)
         if call.value in FACTORS and joins:
             raise ValueError(sentences.power_of_labels(inner.text, *inner.uses))
 
 
 def _refuse_bars(node: Node) -> None:
-    """Among the terms, a bar in parentheses is lme4's. Within a call or a test it means "or"."""
+    """Refuse lme4's random effects: a bar in parentheses among the terms. In a call or a test it is "or"."""
     if node.kind == "||" or node.kind == "|" and node.enclosed and not node.parts[1].is_test:
         raise _random_effect(f"({node.text})" if node.enclosed else node.text, node.parts[1])
     if node.kind != "call" and not node.is_test:
@@ -111,13 +111,13 @@ def _random_effect(text: str, groups: Node) -> ValueError:
 def _refusal(text: str, advice: str, parts: tuple[Node, ...], where: str = "in a formula") -> ValueError:
     # id[[x]] reads as a list within the brackets.
     nodes = [part.parts[0] if part.text.startswith("[") and part.parts else part for part in parts]
-    given = [
-        written(node.text) if node.kind == "name" else node.text for node in nodes if node.kind != "keyword"
-    ]
-    return ValueError(_advised(text, advice, given, where))
+    unnamed = (node for node in nodes if node.kind != "keyword")
+    given = [written(node.text) if node.kind == "name" else node.text for node in unnamed]
+    return ValueError(_message(text, advice, given, where))
 
 
-def _advised(text: str, advice: str, given: list[str], where: str) -> str:
+def _message(text: str, advice: str, given: list[str], where: str) -> str:
+    """The refusal of `text`, with the term's arguments filled into the advice."""
     given = given or ["x"]
     joined = "^".join(given)
     factor = f"{'interaction' if len(given) > 1 else 'factor'}({', '.join(given)})"

@@ -20,13 +20,17 @@ Function = Callable[..., Column]
 
 
 def _unary(ufunc: Callable[[Array], Array]) -> Function:
+    """The ufunc with a signature that `match_arguments` can read."""
+
     def apply(x: Array) -> Array:
         return ufunc(x)
 
     return apply
 
 
-def _folded(ufunc: Callable[[Array, Array], Array]) -> Function:
+def _variadic(ufunc: Callable[[Array, Array], Array]) -> Function:
+    """The binary ufunc, folded over any number of arguments."""
+
     def apply(x: Array, *others: Array) -> Array:
         return functools.reduce(ufunc, others, x)
 
@@ -34,7 +38,7 @@ def _folded(ufunc: Callable[[Array, Array], Array]) -> Function:
 
 
 def _comparison(ufunc: np.ufunc) -> Function:
-    return _folded(lambda x, y: np.where(np.isnan(x) | np.isnan(y), np.nan, ufunc(x, y)))
+    return _variadic(lambda x, y: np.where(np.isnan(x) | np.isnan(y), np.nan, ufunc(x, y)))
 
 
 def _not(x: Array) -> Array:
@@ -42,7 +46,7 @@ def _not(x: Array) -> Array:
 
 
 def _and(x: Array, y: Array) -> Array:
-    """False if either is, even beside a missing value."""
+    """R's `&`: false if either side is, even beside a missing value."""
     return np.where((x == 0) | (y == 0), 0.0, np.where(np.isnan(x) | np.isnan(y), np.nan, 1.0))
 
 
@@ -50,11 +54,8 @@ def _unequal(x: Column, y: Column) -> Array:
     return 1 - categories.equal(x, y)
 
 
-def _steps(from_: float, to: float) -> Array:
-    return _seq(from_, to)
-
-
 def _seq(from_: float, to: float, by: float | None = None, length_out: float | None = None) -> Array:
+    """R's `seq`, and its `from:to`."""
     step = math.copysign(1, to - from_) if by is None else by
     count = (to - from_) / step + 1 + 1e-10 if length_out is None and step else length_out or 0
     if not 1 <= count <= MAX_LEVELS + 1 or None not in (by, length_out):
@@ -64,7 +65,7 @@ def _seq(from_: float, to: float, by: float | None = None, length_out: float | N
     return np.clip(from_ + step * np.arange(int(count)), min(from_, to), max(from_, to))
 
 
-def _same(x: Column) -> Column:
+def _identity(x: Column) -> Column:
     return x
 
 
@@ -85,10 +86,10 @@ def _round(x: Array, digits: float = 0) -> Array:
 
 
 def _scale(x: Array, center: bool = True, scale: bool = True) -> Array:
-    known = ~np.isnan(x)
-    if center and known.any():
-        x = x - x[known].mean()
-    spread = np.sqrt(x[known] @ x[known] / max(1, known.sum() - 1))
+    observed = ~np.isnan(x)
+    if center and observed.any():
+        x = x - x[observed].mean()
+    spread = np.sqrt(x[observed] @ x[observed] / max(1, observed.sum() - 1))
     return x / spread if scale and spread != 0 else x
 
 
@@ -97,34 +98,39 @@ def _center(x: Array) -> Array:
 
 
 def _statistic(summary: Callable[[Array], Any]) -> Function:
+    """A summary of a whole column, such as its mean, as a function with R's `na.rm`."""
+
     def apply(x: Array, *, na_rm: bool = False) -> Array:
-        known = _known(x, na_rm)
-        return np.array([summary(known) if len(known) > 1 else np.nan])
+        observed = _observed(x, na_rm)
+        return np.array([summary(observed) if len(observed) > 1 else np.nan])
 
     return apply
 
 
 def _quantile(x: Array, probs: Array | None = None, na_rm: bool = False) -> Array:
-    known, shares = _known(x, na_rm), np.linspace(0, 1, 5) if probs is None else probs
-    if not ((shares >= 0) & (shares <= 1)).all():
+    observed, levels = _observed(x, na_rm), np.linspace(0, 1, 5) if probs is None else probs
+    if not ((levels >= 0) & (levels <= 1)).all():
         raise ValueError("probs must be from 0 to 1.")
-    return np.quantile(known, shares) if len(known) else shares * np.nan
+    return np.quantile(observed, levels) if len(observed) else levels * np.nan
 
 
-def _known(x: Array, na_rm: bool) -> Array:
-    known = x[~np.isnan(x)]
-    if len(known) < len(x) and not na_rm:
-        raise ValueError(f"{len(x) - len(known):,} of the values are missing or undefined. Add na.rm=TRUE.")
-    return known
+def _observed(x: Array, na_rm: bool) -> Array:
+    """The values that are not missing. Missing ones are refused without `na_rm`."""
+    observed = x[~np.isnan(x)]
+    if len(observed) < len(x) and not na_rm:
+        raise ValueError(
+            f"{len(x) - len(observed):,} of the values are missing or undefined. Add na.rm=TRUE."
+        )
+    return observed
 
 
 OPERATORS: dict[str, Function] = {
-    "*": _folded(np.multiply),
-    "/": _folded(np.divide),
-    "^": _folded(np.power),
-    "%%": _folded(np.mod),
-    "%/%": _folded(np.floor_divide),
-    ":": _steps,
+    "*": _variadic(np.multiply),
+    "/": _variadic(np.divide),
+    "^": _variadic(np.power),
+    "%%": _variadic(np.mod),
+    "%/%": _variadic(np.floor_divide),
+    ":": _seq,
     "negate": _unary(np.negative),
     "<": _comparison(np.less),
     "<=": _comparison(np.less_equal),
@@ -136,7 +142,7 @@ OPERATORS: dict[str, Function] = {
     "crossed": categories.crossed,  # in a fixed effect
     "!": _not,
     "&": _and,
-    "|": _folded(lambda x, y: _not(_and(_not(x), _not(y)))),
+    "|": _variadic(lambda x, y: _not(_and(_not(x), _not(y)))),
 }
 FACTORS = ("C", "factor", "as.factor", "ordered")
 BASES: dict[str, Function] = {"poly": bases.poly, "bs": bases.bs, "ns": bases.ns, "cr": bases.ns}
@@ -149,18 +155,18 @@ WHOLE_COLUMN: dict[str, Function] = {
     "sd": _statistic(functools.partial(np.std, ddof=1)),
     **{name: _statistic(getattr(np, name)) for name in ("mean", "median", "min", "max")},
 }
-_PLAIN = ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign", "sin", "cos", "tanh", "floor")
+_UFUNCS = ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign", "sin", "cos", "tanh", "floor")
 FUNCTIONS: dict[str, Function] = {
-    "I": _same,
+    "I": _identity,
     "log": _log,
-    **{name: _unary(getattr(np, name)) for name in _PLAIN},
+    **{name: _unary(getattr(np, name)) for name in _UFUNCS},
     **dict.fromkeys(["asinh", "arcsinh"], _unary(np.arcsinh)),
     "ceiling": _unary(np.ceil),
     "round": _round,
     "as.numeric": _unary(np.asarray),
     "as.integer": _unary(np.trunc),
-    **dict.fromkeys(["pmin", "minimum"], _folded(np.minimum)),
-    **dict.fromkeys(["pmax", "maximum"], _folded(np.maximum)),
+    **dict.fromkeys(["pmin", "minimum"], _variadic(np.minimum)),
+    **dict.fromkeys(["pmax", "maximum"], _variadic(np.maximum)),
     "is.na": _is_na,
     "NA": lambda: np.array([np.nan]),
     "ifelse": categories.ifelse,

@@ -23,8 +23,9 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 TESTS = ("<", "<=", ">", ">=", "==", "!=")
+# Operators from the loosest to the tightest, as in R.
 _LEVELS = ["~", "| ||", "&", "!", " ".join(TESTS), "+ -", "* /", "%in% %% %/%", ":", "negate", "^"]
-_POWER = {symbol: power for power, symbols in enumerate(_LEVELS, 1) for symbol in symbols.split()}
+_PRECEDENCE = {symbol: rank for rank, symbols in enumerate(_LEVELS, 1) for symbol in symbols.split()}
 _TRUTH = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0}
 # Inside a call, and unless a column has the name.
 _CONSTANTS = {"T": 1.0, "F": 0.0, "pi": math.pi, "Inf": math.inf, "np.inf": math.inf, "NA": math.nan}
@@ -32,6 +33,8 @@ _CONSTANTS = {"T": 1.0, "F": 0.0, "pi": math.pi, "Inf": math.inf, "np.inf": math
 
 @dataclass(frozen=True)
 class Evaluated:
+    """A variable that R has already evaluated."""
+
     columns: tuple[str, ...]  # that hold its values; a basis has several
     uses: tuple[str, ...]  # the user's columns that it was computed from
     declared: bool  # a factor that the formula made, which is taken as it stands
@@ -39,9 +42,10 @@ class Evaluated:
 
 @dataclass(frozen=True)
 class Node:
-    """`kind` is "name", "constant", "dot", "call", "keyword", "sum", "negate", "!", "[" or an operator.
+    """A node of a formula's syntax tree.
 
-    A variable that R has worked out is "evaluated": its value is an `Evaluated`.
+    `kind` is "name", "constant", "dot", "call", "keyword", "sum", "negate", "!", "[" or an operator. A
+    variable from R has the kind "evaluated", and its value is an `Evaluated`.
     """
 
     kind: str
@@ -58,14 +62,15 @@ class Node:
         return hash((self.kind, self.value, self.parts))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without the hash, which differs in another process."""
+        """Pickle without the cached hash, which differs in another process."""
         return Node, (self.kind, self.value, self.parts, self.text, self.enclosed)
 
     def walk(self) -> Iterator["Node"]:
-        waiting = [self]
-        while waiting:
-            yield (node := waiting.pop())
-            waiting += reversed(node.parts)
+        """This node and all below it, in the order of the text."""
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += reversed(node.parts)
 
     @cached_property
     def uses(self) -> tuple[str, ...]:
@@ -81,8 +86,18 @@ class Node:
         """The columns that it needs from the table."""
         return self.value.columns if self.kind == "evaluated" else self.uses
 
+    def calls(self, *functions: str) -> bool:
+        """Whether it is a call of one of these functions."""
+        return self.kind == "call" and self.value in functions
+
+    @property
+    def addends(self) -> list[tuple[str, "Node"]]:
+        """The sign and the node of each part of a sum. Anything else is a sum of one."""
+        return list(zip(self.value, self.parts, strict=True)) if self.kind == "sum" else [("+", self)]
+
     @property
     def is_test(self) -> bool:
+        """Whether it is a comparison, an "and" or a "not"."""
         return self.kind in (*TESTS, "&", "!")
 
     @property
@@ -92,6 +107,7 @@ class Node:
 
 
 def column(name: str) -> Node:
+    """The node for a column of the data."""
     return Node("name", name, text=name)
 
 
@@ -106,7 +122,7 @@ def parse(formula: str, columns: Collection[str] = ()) -> Node:
 class _Parser:
     """Precedence climbing over the tokens."""
 
-    DEEPEST = 50
+    MAX_DEPTH = 50
 
     def __init__(self, formula: str, columns: Collection[str]) -> None:
         self.formula = formula
@@ -116,14 +132,16 @@ class _Parser:
         self.position = 0
 
     def peek(self, ahead: int = 0) -> str:
+        """The text of a coming token; empty at the end."""
         position = self.position + ahead
         text = self.tokens[position][0] if position < len(self.tokens) else ""
         return "^" if text == "**" else text
 
     def accept(self, text: str) -> bool:
-        found = self.peek() == text
-        self.position += found
-        return found
+        """Move past the next token if it is this text, and say whether it was."""
+        matches = self.peek() == text
+        self.position += matches
+        return matches
 
     def expect(self, text: str) -> None:
         if not self.accept(text):
@@ -140,6 +158,7 @@ class _Parser:
         )
 
     def node(self, first: int, kind: str, value: Any, parts: list[Node]) -> Node:
+        """A node whose text runs from the token `first` to the present position."""
         self.operations += 1
         if self.operations > MAX_OPERATIONS:
             raise ValueError(
@@ -148,32 +167,34 @@ class _Parser:
         text = self.formula[self.tokens[first].start() : self.tokens[self.position - 1].end()]
         return Node(kind, value, tuple(parts), text)
 
-    def expression(self, weakest: int = 0, depth: int = 0) -> Node:
+    def expression(self, above: int = 0, depth: int = 0) -> Node:
+        """The longest expression whose operators all have a precedence higher than `above`."""
         first = self.position
         left = self.operand(depth)
         if self.accept("["):  # Read only so that fixest's id[x] can be refused by name.
             left = self.node(first, "[", None, [left, *self.arguments("]", depth)])
-        while (symbol := self.peek()) not in ("!", "negate") and _POWER.get(symbol, 0) > weakest:
+        while (symbol := self.peek()) not in ("!", "negate") and _PRECEDENCE.get(symbol, 0) > above:
             depth += 1
             if symbol in "+-":  # One flat node, so that a long sum is not a deep tree.
                 signs, parts = "+", [left]
                 while (sign := self.peek()) in ("+", "-"):
                     self.position += 1
                     signs += sign
-                    parts.append(self.expression(_POWER["+"], depth))
+                    parts.append(self.expression(_PRECEDENCE["+"], depth))
                 left = self.node(first, "sum", signs, parts)
             else:
                 self.position += 1
-                right = self.expression(_POWER[symbol] - (symbol == "^"), depth)
+                right = self.expression(_PRECEDENCE[symbol] - (symbol == "^"), depth)
                 left = self.node(first, symbol, None, [left, right])
                 if symbol in TESTS and self.peek() in TESTS:
                     raise ValueError(f"{shown(left.text)} is compared again. Join two tests with &.")
         return left
 
     def operand(self, depth: int) -> Node:
-        if depth > self.DEEPEST:
+        """A constant, a name, a call, an expression in brackets, or one after a unary operator."""
+        if depth > self.MAX_DEPTH:
             raise ValueError(
-                f"The formula nests over {self.DEEPEST} operations. Compute the term as a column."
+                f"The formula nests over {self.MAX_DEPTH} operations. Compute the term as a column."
             )
         first, text = self.position, self.peek()
         kind = self.tokens[first].lastgroup if text else None
@@ -188,9 +209,9 @@ class _Parser:
             return self.named(first, text, depth)
         if text in ("-", "!"):
             prefix = "negate" if text == "-" else "!"
-            return self.node(first, prefix, None, [self.expression(_POWER[prefix], depth + 1)])
+            return self.node(first, prefix, None, [self.expression(_PRECEDENCE[prefix], depth + 1)])
         if text == "+":
-            return self.expression(_POWER["negate"], depth + 1)
+            return self.expression(_PRECEDENCE["negate"], depth + 1)
         if text == "(":
             inner = self.expression(0, depth + 1)
             self.expect(")")
@@ -202,6 +223,7 @@ class _Parser:
         raise self.error()
 
     def named(self, first: int, name: str, depth: int) -> Node:
+        """What a name begins: a call, a named constant, the dot or a column."""
         if self.accept("("):
             arguments = self.arguments(")", depth)
             if name == "Q" and len(arguments) == 1 and arguments[0].kind in ("constant", "name"):
@@ -216,6 +238,7 @@ class _Parser:
         return Node("dot", text=name) if name == "." else column(name)
 
     def arguments(self, closer: str, depth: int) -> list[Node]:
+        """A call's arguments, up to the bracket `closer`."""
         parts: list[Node] = []
         self.open_calls += 1
         while not self.accept(closer):

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from e2bstat.inputs import sentences
 from e2bstat.inputs.checks import whole
-from e2bstat.inputs.formula.absorbed import split_absorbed
 from e2bstat.inputs.formula.algebra import Product, expand, whole_number
-from e2bstat.inputs.formula.curves import CurveOptions, chosen_dose
-from e2bstat.inputs.formula.follow_up import split_offset, split_surv
+from e2bstat.inputs.formula.curves import CurveOptions, dose_in_call
 from e2bstat.inputs.formula.foreign import refuse_foreign, refuse_misplaced
+from e2bstat.inputs.formula.role_terms import split_absorbed, split_offset, split_surv
 from e2bstat.inputs.formula.syntax import TESTS, Node, parse
 from e2bstat.inputs.limits import MAX_FORMULA_LENGTH, MAX_SPLINE_DF
 from e2bstat.inputs.messages import shown
@@ -20,23 +19,19 @@ _SHORT_NAMES = {"s": "spline", "poly": "polynomial"}  # any other curve goes by 
 
 @dataclass(frozen=True)
 class Recipe:
-    """What to compute from the columns of the data."""
+    """The variables to compute from the columns of the data, with the confounder terms expanded."""
 
     outcome: Node | None
     dose: Node
     terms: tuple[Product, ...]
     curve: CurveOptions | None = None
     roles: Mapping[str, Node] = field(default_factory=dict)  # those that the formula gives, by key
-    keeps_gaps: bool = False  # whether rows stay that lack only the outcome or a confounder
-
-    @property
-    def responses(self) -> tuple[Node, ...]:
-        return (self.dose,) if self.outcome is None else (self.outcome, self.dose)
+    missing: str = "raise"  # or "drop"; or "keep" for rows that lack only the outcome or a confounder
 
     @property
     def others(self) -> tuple[Node, ...]:
         """All the variables that are not confounders."""
-        return (*self.responses, *self.roles.values())
+        return tuple(filter(None, (self.outcome, self.dose, *self.roles.values())))
 
     @property
     def variables(self) -> tuple[Node, ...]:
@@ -49,14 +44,11 @@ class Recipe:
             raise ValueError("The formula leaves no confounder. Name at least one.")
         if self.outcome is not None and set(self.outcome.uses) == set(self.dose.uses):
             raise ValueError(f"{shown(self.dose.text)} is both the outcome and the dose. Name two columns.")
-        confounding = {name for variable in self.variables for name in variable.uses}
-        for role, node in (
-            ("dose", self.dose),
-            ("outcome", self.outcome),
-            ("event", self.roles.get("event")),
-        ):
+        confounder_columns = {name for variable in self.variables for name in variable.uses}
+        responses = {"dose": self.dose, "outcome": self.outcome, "event": self.roles.get("event")}
+        for role, node in responses.items():
             # A change score I(after - before) may be adjusted for `before`, though not for both.
-            if node is not None and set(node.uses) <= confounding:
+            if node is not None and set(node.uses) <= confounder_columns:
                 raise ValueError(
                     f"The {role} {shown(node.text)} is among the confounders, or is not a column. "
                     "Remove the confounder terms that use it."
@@ -65,18 +57,21 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Formula:
+    """A parsed formula, split into its parts. Its confounders are not expanded until `.` is known."""
+
     tree: Node
     outcome: Node | None
     dose: Node
     curve: CurveOptions | None
     confounders: Node
     roles: Mapping[str, Node] = field(default_factory=dict)  # by their keys in inputs/roles.py
-    chosen: Node | None = None  # the call of ns, bs or cut, which the data will turn into the `curve`
+    knots_call: Node | None = None  # of ns, bs or cut, whose knots the data will place
 
     @classmethod
     def parse(
         cls, formula: str, *, has_outcome: bool, curves: Collection[str], columns: Collection[str] = ()
     ) -> "Formula":
+        """Parse and split a formula. `curves` are the names that may wrap the dose."""
         example = sentences.formula_example(has_outcome)
         if not isinstance(formula, str):
             raise ValueError(f"The formula must be text such as {example!r}, not {type(formula).__name__}.")
@@ -96,12 +91,12 @@ class Formula:
         right, absorbed = split_absorbed(right)
         (dose, confounders), exposure = split_offset(*right.parts)
         outcome, event = split_surv(left)
-        inner = chosen_dose(dose)
-        chosen = None if inner is None else dose
+        inner = dose_in_call(dose)
+        knots_call = None if inner is None else dose
         dose, curve = _dose_and_curve(dose, curves) if inner is None else (inner, None)
         roles = exposure | event | absorbed
         refuse_misplaced(outcome, dose, confounders, *roles.values())
-        return cls(tree, outcome, dose, curve, confounders, roles, chosen)
+        return cls(tree, outcome, dose, curve, confounders, roles, knots_call)
 
     @property
     def has_dot(self) -> bool:
@@ -120,12 +115,14 @@ class Formula:
 
 
 def checked_k(k: object) -> int:
+    """The `k` of `s(dose, k=)`: the most basis functions."""
     return whole("In s(), k", k, 3, MAX_SPLINE_DF)
 
 
 def _dose_and_curve(node: Node, curves: Collection[str]) -> tuple[Node, CurveOptions]:
+    """From `a`, `s(a)`, `poly(a, 2)` and the like, the dose and the curve that is asked for."""
     kind = _SHORT_NAMES.get(node.value, node.value) if node.kind == "call" else None
-    if node.kind == "call" and node.value in ("cr", "nsk", "pspline"):
+    if node.calls("cr", "nsk", "pspline"):
         raise ValueError(sentences.not_one_dose(node.text))
     if kind == "spline" and len(node.parts) > 1:
         dose, size, *others = node.parts

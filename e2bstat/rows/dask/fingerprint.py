@@ -9,13 +9,13 @@ from e2bstat.rows.blocks import Array, Block
 
 @dataclass(frozen=True)
 class Fingerprint:
-    order: Array
-    sums: Array  # of products of columns, which no order changes
-    sizes: Array  # bounds on those sums
+    order: Array  # checksums that depend on the order of the rows
+    sums: Array  # cross-products of columns, which do not
+    sizes: Array  # their Cauchy-Schwarz bounds, which set the tolerance
 
     @classmethod
     def of(cls, block: Block) -> "Fingerprint":
-        """Products show it when two arguments were each put in an order of their own."""
+        """The block's checksums. Cross-products reveal two arguments that were reordered differently."""
         fields = _fields(block)
         leaders = np.vstack([np.ones(len(block)), *(values[:, 0] for values in fields)])
         lengths = np.sqrt(np.hstack([np.einsum("nk,nk->k", values, values) for values in fields]))
@@ -37,5 +37,6 @@ def order_of(block: Block) -> Array:
 
 
 def _fields(block: Block) -> list[Array]:
+    """The block's columns as matrices of floats."""
     matrices = (values[:, None] if values.ndim == 1 else values for values in block.present().values())
     return [values.astype(float, copy=False) for values in matrices if values.shape[1]]
