@@ -129,6 +129,15 @@ def test_arrays_keep_the_names_that_they_have(sample):
     assert Source.from_arrays(None, derived, sample[["age"]]).study().labels.dose == "dose"
 
 
+def test_a_modifier_named_among_unlabelled_confounders_brings_no_index(sample):
+    data = sample.iloc[::-1]
+    x = data[["age", "income"]]
+    for confounders, name in ((x.to_numpy(), "x1"), (dict(x.items()), "age")):
+        study = Source.from_arrays(data.y, data.dose, confounders, modifier=name).study()
+        assert study.index.equals(data.index) and study.roles["modifier"][0].name == name
+        np.testing.assert_array_equal(study.rows.whole.modifier, data.age)
+
+
 def test_missing_rows_go_with_one_mask_and_are_counted(sample):
     data = with_cell(with_cell(with_cell(sample, "y", np.nan, 0), "age", np.nan, 0), "region", " ", 5)
     data = with_cell(with_cell(data, "event", np.nan, 7), "survey", np.nan, 0)

@@ -112,10 +112,8 @@ def _read_columns(recipe: Recipe, nodes: Sequence[Node], table: Table) -> dict[s
     """The columns that the variables use. Those that may become labels keep their exact values."""
     labels = {node for key, node in recipe.roles.items() if role_of(key).labels}
     exact = {name for node in nodes if node in labels or makes_factor(node) for name in node.reads}
-    names = dict.fromkeys(name for node in nodes for name in node.reads)
-    return {
-        name: (read_lossless if name in exact else read_column)(name, table.columns[name]) for name in names
-    }
+    readers = {name: read_lossless if name in exact else read_column for node in nodes for name in node.reads}
+    return {name: read(name, table.columns[name]) for name, read in readers.items()}
 
 
 def _required(recipe: Recipe, roles: Iterable[str]) -> tuple[Node, ...]:
@@ -141,8 +139,8 @@ def _missing_by_column(values: Mapping[Node, Column], columns: Mapping[str, Colu
         if (missing := missing_rows(value)) is None:
             continue
         causes = {name: missing & is_missing(columns[name]) for name in node.reads}
-        if (undefined := missing & ~np.logical_or.reduce(list(causes.values()))).any():
-            causes[node.text] = undefined
+        if (introduced := missing & ~np.logical_or.reduce(list(causes.values()))).any():
+            causes[node.text] = introduced
         masks |= {name: masks.get(name, False) | rows for name, rows in causes.items() if rows.any()}
     return masks
 

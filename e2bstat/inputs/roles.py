@@ -73,8 +73,8 @@ def absorbs(keys: Iterable[str]) -> bool:
     return "absorb" in map(role_name, keys)
 
 
-def role_keys(arguments: Mapping[str, Any]) -> list[str]:
-    return [key for key in arguments if role_name(key) in ROLES]
+def roles_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in arguments.items() if role_name(key) in ROLES}
 
 
 def split_roles(roles: Mapping[str, Any]) -> dict[str, Any]:

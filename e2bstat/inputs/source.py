@@ -65,8 +65,6 @@ class Source:
                 given["confounders"] = dask_source.no_columns(treatment)
             recipe = table.array_recipe(given, dask_source.confounder_names(given), needs_columns)
             return cls(given, recipe, missing, on_dask=True, check=check)._checked()
-        if isinstance(name := given.get("modifier"), str):
-            given["modifier"] = table.confounder_named(name, confounders)
         if confounders is None:
             given["confounders"] = np.empty((len(copy_vector("treatment", treatment)), 0))
         arguments = table.snapshot(given)
@@ -107,7 +105,7 @@ class Source:
         cls,
         recipe: Recipe,
         data: Any,
-        gaps: Mapping[str, int],
+        missing_counts: Mapping[str, int],
         dropped: int,
         *,
         missing: str,
@@ -117,9 +115,8 @@ class Source:
         """From the variables that R has evaluated, on the rows that it kept."""
         arguments = table.snapshot({"data": data} | split_roles(roles))
         recipe.check()
-        return cls(
-            arguments, recipe, missing, False, check, dropped={"missing": gaps, "rows_dropped": dropped}
-        )
+        in_r = {"missing": missing_counts, "rows_dropped": dropped}
+        return cls(arguments, recipe, missing, on_dask=False, check=check, dropped=in_r)
 
     @property
     def given(self) -> set[str]:

@@ -21,7 +21,7 @@ from e2bstat.inputs.formula.terms import Formula, Recipe
 from e2bstat.inputs.limits import check_columns
 from e2bstat.inputs.matrix import Matrix
 from e2bstat.inputs.messages import shown
-from e2bstat.inputs.roles import role_keys, role_name
+from e2bstat.inputs.roles import role_name, roles_among
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Confounders:
 
     names: list[str]
     values: Matrix | pd.DataFrame  # a matrix if all are finite numbers
-    index: pd.Index | None
+    rows: pd.Index | range  # their labels, or their positions if they have none
 
     @classmethod
     def of(cls, given: Any) -> "Confounders":
@@ -58,7 +58,7 @@ class Confounders:
             array = array[:, None] if array.ndim == 1 else array
             names = confounder_names(range(array.shape[1]))
             matrix = Matrix.of(array) if array.dtype.kind in "fiub" else None
-            return cls(names, matrix or pd.DataFrame(array, columns=names, copy=True), None)
+            return cls(names, matrix or pd.DataFrame(array, columns=names, copy=True), range(len(array)))
         frame = containers.copy_frame("confounders", given)
         names = confounder_names(frame.columns)
         columns = containers.column_names(frame)
@@ -67,13 +67,14 @@ class Confounders:
             frame = pd.DataFrame(containers.columns_of(frame, columns), copy=False)
         frame = frame.set_axis(names, axis=1)
         matrix = Matrix.of(frame.to_numpy(np.float64)) if containers.all_numeric(frame.dtypes) else None
-        return cls(names, matrix or frame, frame.index if isinstance(given, pd.DataFrame) else None)
+        rows = frame.index if isinstance(given, pd.DataFrame) else range(len(frame))
+        return cls(names, matrix or frame, rows)
 
     def series(self, name: str) -> pd.Series:
         """One column, without a copy."""
         data = self.values
         values = data.values[:, self.names.index(name)] if isinstance(data, Matrix) else data[name].array
-        return pd.Series(values, self.index, name=name, copy=False)
+        return pd.Series(values, self.rows, name=name, copy=False)
 
     def spot_check(self) -> None:
         """Refuse a shared array that was refilled, rescaled or reordered, by reading a sixteenth of it."""
@@ -89,22 +90,15 @@ def confounder_names(labels: Any) -> list[str]:
     return [str(label) for label in labels]
 
 
-def confounder_named(name: str, confounders: Any) -> pd.Series:
-    """The confounder of this name, since the array interface takes a modifier by name."""
-    table = Confounders.of({} if confounders is None else confounders)
-    require_columns([name], table.names, "modifier")
-    return table.series(name)
-
-
 def snapshot(arguments: Mapping[str, Any], has_frame: bool = False) -> dict[str, Any]:
-    """Copies of the arguments, safe from later changes. With a frame, text names a column and stays text."""
+    """Copies of the arguments, safe from later changes. Text that names a column stays text."""
     copies: dict[str, Any] = {}
     for option, given in arguments.items():
         if option == "confounders":
             copies[option] = Confounders.of(given)
         elif option == "data":
             copies[option] = containers.copy_frame(option, given)
-        elif isinstance(given, str) and (has_frame or "data" in arguments):
+        elif isinstance(given, str) and (has_frame or "data" in arguments or option == "modifier"):
             copies[option] = given
         else:
             copies[option] = containers.copy_vector(option, given)
@@ -161,9 +155,8 @@ def check_names(formula: Formula, arguments: Mapping[str, Any]) -> None:
 def option_columns(arguments: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
     """The columns of `arguments["data"]` behind each option that was given as text."""
     available = containers.column_names(arguments["data"])
-    return {
-        key: columns_named(key, text, available) for key, text in arguments.items() if isinstance(text, str)
-    }
+    texts = {key: value for key, value in arguments.items() if isinstance(value, str)}
+    return {key: columns_named(key, text, available) for key, text in texts.items()}
 
 
 def needed_columns(recipe: Recipe, arguments: Mapping[str, Any]) -> list[str]:
@@ -179,18 +172,18 @@ def tabulate(recipe: Recipe, arguments: Mapping[str, Any]) -> Table:
 
 def _array_table(recipe: Recipe, arguments: Mapping[str, Any]) -> Table:
     confounders: Confounders = arguments["confounders"]
-    values = confounders.values
-    vectors = {option: part for option, part in arguments.items() if option not in ("confounders", "weights")}
-    rows = values.values if isinstance(values, Matrix) else range(len(values))
-    labelled = rows if confounders.index is None else confounders.index
-    index = containers.shared_index({**vectors, "confounders": labelled})
+    values, roles = confounders.values, roles_among(arguments)
+    if isinstance(name := roles.get("modifier"), str):  # the name of a confounder
+        require_columns([name], confounders.names, "modifier")
+        roles["modifier"] = confounders.series(name).copy()
+    vectors = {key: x for key, x in arguments.items() if not isinstance(x, str | Confounders)}
+    vectors.pop("weights", None)  # which may be of the complete rows alone
+    index = containers.shared_index({**vectors, "confounders": confounders.rows})
     columns = {recipe.dose.text: arguments["treatment"]}
     if recipe.outcome is not None:
         columns[recipe.outcome.text] = arguments["outcome"]
-    roles = {role: arguments[role] for role in role_keys(arguments)}
     reported = [key for key in roles if role_name(key) in ("absorb", "event", "exposure", "modifier")]
-    named = {key: getattr(roles[key], "name", None) for key in reported}
-    names = {key: name for key, name in named.items() if isinstance(name, str)}
+    names = {key: name for key in reported if isinstance(name := getattr(roles[key], "name", None), str)}
     if isinstance(values, Matrix):
         return Table(columns, values, roles, names, index)
     return Table(columns | dict(values.items()), None, roles, names, index)
@@ -199,13 +192,12 @@ def _array_table(recipe: Recipe, arguments: Mapping[str, Any]) -> Table:
 def _frame_table(recipe: Recipe, arguments: Mapping[str, Any]) -> Table:
     data = arguments["data"]
     columns = containers.columns_of(data, needed_columns(recipe, arguments))
-    role_columns = {role: value for role, value in arguments.items() if isinstance(value, str)}
-    roles = {role: arguments[role] for role in role_keys(arguments)}
+    roles = roles_among(arguments)
+    role_columns = {role: value for role, value in roles.items() if isinstance(value, str)}
     vectors = {role: value for role, value in roles.items() if role != "weights" and role not in role_columns}
     containers.shared_index({"data": containers.row_labels(data), **vectors})
-    roles |= {
-        role: combined_labels(role, names, columns) for role, names in option_columns(arguments).items()
-    }
+    for role, names in option_columns(arguments).items():
+        roles[role] = combined_labels(role, names, columns)
     matrix = None
     if recipe.terms and all(len(term) == 1 and term[0].is_column for term in recipe.terms):
         plain = [columns[variable.text] for variable in recipe.variables]
