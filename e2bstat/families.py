@@ -6,14 +6,15 @@ from typing import Any, cast
 
 import numpy as np
 
-from e2bstat.curves.regression import Regression, WeightedRows
+from e2bstat.curves.interface import Regression
+from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.horizons import crossed_horizons, never_falling
 from e2bstat.inference.joint import Crossed
 from e2bstat.inference.surface import Surface, SurfaceEstimate
 from e2bstat.inputs.study import Study
 from e2bstat.outcome.adjustment import adjust_like
-from e2bstat.pipeline import _options_for, bootstrapped, carry_out, plan
+from e2bstat.pipeline import _options_for, bootstrapped, carry_out, linearised, plan
 from e2bstat.records.analysis import Modifier
 from e2bstat.records.fit import Fit, SurfaceFit
 from e2bstat.records.options import FitOptions
@@ -44,7 +45,9 @@ def estimate_surface(study: Study, options: FitOptions) -> SurfaceFit:
         )
         about = replace(about, bootstrap_replicates=len(record.params), bootstrap_failures=record.failures)
     else:
-        covariance = surface.covariance(options, overall.weighting, data, fitted)
+        covariance = linearised(
+            replace(surface.task, curve=surface.curve), options, overall.weighting, data, fitted
+        )
     estimate, others = (
         _reported(surface, options, data, fitted, covariance),
         partial(_like_fit, surface.task, options),
@@ -67,7 +70,13 @@ def _like_fit(task: Task, options: FitOptions, overall: Fit) -> SurfaceEstimate:
     options, weighting = replace(options, method=overall.analysis.method), overall.weighting
     surface = SurfaceTask.of(task, options, weighting, overall.curve)
     data, fitted = surface.fit(weighting)
-    return _reported(surface, options, data, fitted, surface.covariance(options, weighting, data, fitted))
+    return _reported(
+        surface,
+        options,
+        data,
+        fitted,
+        linearised(replace(surface.task, curve=surface.curve), options, weighting, data, fitted),
+    )
 
 
 def _overall(study: Study, options: FitOptions) -> tuple[Fit, SurfaceTask]:
@@ -102,7 +111,7 @@ def estimate_horizons(study: Study, options: FitOptions) -> tuple[dict[float, Fi
     fits = [carry_out(tasks[0], each[0], each[0])]
     earlier = tasks[1:] if options.cov_type == "bootstrap" else _sharing(tasks[1:], fits[0].weighting)
     for task, own in zip(earlier, each[1:], strict=True):
-        fits.insert(0, carry_out(replace(task, guess=_guess(fits[0], task)), own, own))
+        fits.insert(0, carry_out(replace(task, start=_start(fits[0], task)), own, own))
     curves, totals = [fit.curve for fit in fits], [fit.totals() for fit in fits if fit.totals]
     shown = first.curve.parameters.matrix
     crossed = (crossed_horizons(curves, totals, shown),) if len(totals) == len(fits) else ()
@@ -112,7 +121,7 @@ def estimate_horizons(study: Study, options: FitOptions) -> tuple[dict[float, Fi
     return dict(zip(options.horizon, rising, strict=True)), crossed
 
 
-def _guess(fit: Fit, task: Task) -> tuple[str, Array]:
+def _start(fit: Fit, task: Task) -> tuple[str, Array]:
     """A thin tail may have sunk far, and must not start there."""
     curve, basis = fit.curve, task.curve.basis
     level = WeightedRows(fit.weighting.rows, basis).level(curve.scale)

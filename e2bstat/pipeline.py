@@ -1,6 +1,6 @@
 """One dose-response fit, from a study to a curve with its covariance."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,14 +9,16 @@ import numpy as np
 from e2bstat.curves import curve_of
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES, Family
-from e2bstat.curves.interface import Curve
-from e2bstat.curves.regression import Regression, WeightedRows, regress
+from e2bstat.curves.interface import Curve, Regression
+from e2bstat.curves.regression import regress
 from e2bstat.curves.scale import below_ceiling, model_family, regress_in_range
+from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.description import describe
 from e2bstat.inference.bootstrap import Bootstrap, resample
-from e2bstat.inference.covariance import Covariance, from_replicates
+from e2bstat.inference.covariance import Covariance, from_replicates, sandwich
 from e2bstat.inference.departures import shape_contrasts
 from e2bstat.inference.estimate import CurveEstimate
+from e2bstat.inference.replication import refitted
 from e2bstat.inference.wording import of_bootstrap
 from e2bstat.inputs.formula.curves import CurveOptions
 from e2bstat.inputs.study import Study
@@ -29,9 +31,8 @@ from e2bstat.rows.outcome import Outcome
 from e2bstat.rows.point_mass import find_shared_end
 from e2bstat.rows.threads import threads_for_passes
 from e2bstat.studies import kind_of
-from e2bstat.studies.interface import Residuals
 from e2bstat.weights import METHODS
-from e2bstat.weights.interface import Task, Weighting
+from e2bstat.weights.interface import Task, Weighting, balance_for
 
 
 @threads_for_passes()  # the matrices are small, so threads help with blocks of rows and hinder in a product
@@ -44,14 +45,14 @@ def carry_out(task: Task, options: FitOptions, asked: FitOptions) -> Fit:
     """The steps after `plan`, under the `options` that the data settled."""
     study, kind = task.study, kind_of(task.study.roles)
     weighting, data = _weighted(task, options)
-    data = replace(data, guess=task.guess) if task.guess else data
+    data = replace(data, start=task.start) if task.start else data
     fitted = regress_in_range(data, task.curve, task.outcome, options.family)
     if not (weighting.within or study).labels.terms:  # nothing was left to balance
         options = replace(_unweighted(options), doubly_robust=weighting.adjustment is not None)
     if options.cov_type == "bootstrap":
         covariance, bootstrap = _bootstrapped_curve(task, options, weighting, fitted)
     else:
-        covariance, bootstrap = kind.covariance(task, options, weighting, data, fitted), None
+        covariance, bootstrap = linearised(task, options, weighting, data, fitted), None
     if options.cov_type != "HC0":
         covariance = kind.widen(covariance, task, data, fitted)
     curve = _reported(task, data, fitted, covariance, FAMILIES[options.family or "gaussian"])
@@ -62,8 +63,8 @@ def carry_out(task: Task, options: FitOptions, asked: FitOptions) -> Fit:
     fit = replace(fit, by_route=partial(_by_route, task, asked, options, weighting))
     if (default := _default(options)) is not options or data.model_error is None:
         fit = replace(fit, as_default=partial(estimate, options=default))
-    else:
-        fit = replace(fit, shared=data.model_error.net @ fitted.smoother.bread(fitted.gram).T)
+    elif data.local:
+        fit = replace(fit, shared=data.model_error.net @ fitted.bread.T)
     return kind.report(fit, task, asked, fitted, covariance)
 
 
@@ -111,14 +112,17 @@ def _check_outcome(outcome: Outcome, family_name: str) -> None:
 
 
 def _weighted(task: Task, options: FitOptions) -> tuple[Weighting, WeightedRows]:
-    return kind_of(task.study.roles).weigh(task, options, _weights_alone)
+    return kind_of(task.study.roles).weigh(task, options)
 
 
-def _weights_alone(study: Study, options: FitOptions, residuals: Residuals | None) -> Weighting:
-    options = _options_for(study, options)
-    task = plan(study, options)
-    model = partial(task.model_outcome, pilot=residuals is not None)
-    return METHODS[options.method].weigh(replace(task, model_outcome=model, residuals=residuals))
+def linearised(
+    task: Task, options: FitOptions, weighting: Weighting, data: WeightedRows, fitted: Regression
+) -> Covariance:
+    """Under any `cov_type` but the bootstrap."""
+    design, method, fixed = task.study.design, METHODS[options.method], options.cov_type == "HC0"
+    return refitted(weighting, design, task.curve, data, fitted) or sandwich(
+        method, weighting, design, task.curve, data, fitted, fixed=fixed
+    )
 
 
 def bootstrapped(
@@ -134,8 +138,7 @@ def bootstrapped(
     def replicate(resampled: Study) -> Array:
         resampled = kind_of(resampled.roles).complete(resampled, task.dose, options)
         data, again = refit(*_weighted(replace(task, study=resampled), options))
-        missed = data.moment - data.scoring(fitted.family, fitted.coefficients)[1]
-        return np.array([again.coefficients, missed])
+        return np.array([again.coefficients, data.score(fitted.family, fitted.coefficients)[1]])
 
     replicates, failures = resample(task.study, replicate, seed=options.seed, **options.cov_kwds)
     record, (coefficients, moments) = Bootstrap(replicates[:, 0], failures), replicates.transpose(1, 2, 0)
@@ -164,7 +167,7 @@ def _reported(
         params=_shown_params(task, fitted),
         parts=tuple(part.mapped(shown.matrix) for part in covariance.parts),
         df=task.study.design.df,
-        effective_df=np.trace(fitted.smoother.bread(fitted.gram) @ fitted.gram),
+        effective_df=fitted.edf,
         flat=flat,
         linear=linear,
         support=task.dose.support,
@@ -211,13 +214,8 @@ def _shown_params(task: Task, fitted: Regression) -> Array:
 
 def _options_for(study: Study, options: FitOptions) -> FitOptions:
     """Only the point estimate is wanted, so no bootstrap. With no confounder left there is no adjustment."""
-    balance, terms = options.balance, {term.name for term in study.labels.terms}
-    if isinstance(balance.tolerance, Mapping):
-        known = terms | set(study.labels.columns) | {term.reference for term in study.labels.terms}
-        tolerance = {name: limit for name, limit in balance.tolerance.items() if name in known}
-        balance = replace(balance, tolerance=tolerance)
-    options = replace(options, balance=balance, cov_type="default", cov_kwds={})
-    return options if terms else _unweighted(options)
+    options = replace(options, balance=balance_for(study, options.balance), cov_type="default", cov_kwds={})
+    return options if study.labels.terms else _unweighted(options)
 
 
 def _default(options: FitOptions) -> FitOptions:

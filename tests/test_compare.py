@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import e2bstat
 from e2bstat import DoseResponse, datasets
-from e2bstat.outcome import adjustment, on_link
+from e2bstat.outcome import adjustment, fixed_effects
 
 TERMS = "age + income + region"
 RANDOM = np.random.default_rng(1)
@@ -98,7 +98,7 @@ def test_each_route_is_the_fit_that_a_user_would_make_with_no_new_outcome_model(
         "entropy weights": fit(formula, fitting=fitting, method="entropy", **shared),
         "this fit": ours,
     }
-    for module in (adjustment, on_link):
+    for module in (adjustment, fixed_effects):
         monkeypatch.delattr(module, "fit_builtin")
     table = ours.compare(6, 4).table()
     for route, alone in routes.items():

@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 
 import e2bstat
 from e2bstat import DoseResponse
-from e2bstat.rows.projection import FixedEffects
+from e2bstat.curves.projection import FixedEffects
 
 BY_UNIT = {"cov_type": "cluster", "cov_kwds": {"groups": "unit"}}
 LINE, SPLINE = "y ~ a | x | unit + year", "y ~ s(a) | x | unit + year"

@@ -11,7 +11,8 @@ from e2bstat import DoseResponse
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES
 from e2bstat.curves.interface import Curve
-from e2bstat.curves.regression import WeightedRows, regress
+from e2bstat.curves.regression import regress
+from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.estimate import VariancePart, heavy_df
 from e2bstat.inference.leverage import cluster_leverage
 from e2bstat.rows import blocks as rows_module
@@ -43,7 +44,7 @@ def test_a_line_gets_the_bias_reduced_sandwich_and_its_degrees_of_freedom(sizes,
     rows = MemoryRows(Block(a, a[:, None], y, clusters=cluster, weights=np.ones(len(a))))
     basis, family = Basis.splines(np.array([a.min(), a.max()]), 1), FAMILIES["gaussian"]
     fitted, x = regress(WeightedRows(rows, basis), Curve(basis, None), family), basis(a)
-    heavy = cluster_leverage(rows, SamplingDesign(clusters=len(sizes)), basis, family, fitted)
+    heavy = cluster_leverage(WeightedRows(rows, basis), SamplingDesign(clusters=len(sizes)), fitted)
     bread = np.linalg.inv(x.T @ x)
     rest = np.eye(len(a)) - x @ bread @ x.T
     spread = heavy.covariance(rows, lambda block: x * (rest @ y)[:, None])

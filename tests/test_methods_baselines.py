@@ -8,7 +8,7 @@ from scipy import stats
 
 import e2bstat
 from e2bstat.balance.options import BalanceOptions
-from e2bstat.inference.sandwich import through_weights
+from e2bstat.inference.covariance import through_weights
 from e2bstat.inputs.source import Source
 from e2bstat.records.options import FitOptions
 from e2bstat.rows.design import SamplingDesign

@@ -6,7 +6,7 @@ import pytest
 from e2bstat import Balance
 from e2bstat.balance.options import BalanceOptions
 from e2bstat.balance.solve import solve_balance
-from e2bstat.inference.sandwich import through_weights
+from e2bstat.inference.covariance import through_weights
 from e2bstat.inputs.source import Source
 from e2bstat.rows.design import SamplingDesign
 

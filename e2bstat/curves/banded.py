@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.compiling import compiled
@@ -26,7 +27,7 @@ class Banded:
 
     @classmethod
     def of(cls, matrix: Array) -> "Banded":
-        """With one band as wide as the matrix."""
+        """With one band as wide as the matrix, for the compiled loops of training."""
         return cls(np.zeros(len(matrix), np.uint64), np.ascontiguousarray(matrix.T), matrix.shape[1])
 
     def with_indicator(self, rows: Array) -> "Banded":
@@ -47,8 +48,10 @@ class Banded:
         compiled(_totals, "places matrix matrix out_matrix")(self.first, self.values, *_floats(rows), out)
         return out.reshape(*weights.shape[:-1], self.size)
 
-    def gram(self, weights: Array, other: "Banded | None" = None) -> Array:
-        """B'WB, or B'W times an `other` basis at the same rows."""
+    def gram(self, weights: Array, other: "Banded | Dense | None" = None) -> Array:
+        """B'WB, or B'W times an `other` design at the same rows."""
+        if isinstance(other, Dense):
+            return (other.dense(weights).T @ self).T
         other = other or self
         out = np.zeros((self.size, other.size))
         compiled(_gram, "places matrix places matrix out_matrix")(
@@ -71,6 +74,36 @@ class Banded:
         for offset, values in enumerate(self.values * factors):
             out.reshape(-1)[starts + offset] = values
         return out
+
+    def sparse(self) -> sparse.csr_array:
+        width, count = self.values.shape
+        columns = self.first.view(np.int64)[:, None] + np.arange(width)
+        parts = self.values.T.ravel(), columns.ravel(), np.arange(0, columns.size + 1, width)
+        return sparse.csr_array(parts, (count, self.size))
+
+
+@dataclass(frozen=True)
+class Dense:
+    """An (n, size) matrix with the operations of `Banded`, by BLAS: the design of a surface or a panel."""
+
+    values: Array
+    __array_ufunc__ = None  # so that `array @ dense` comes here
+
+    def __matmul__(self, coefficients: Array) -> Array:
+        return self.values @ coefficients
+
+    def __rmatmul__(self, weights: Array) -> Array:
+        return weights @ self.values
+
+    def gram(self, weights: Array) -> Array:
+        rooted = self.dense(np.sqrt(weights))
+        return rooted.T @ rooted
+
+    def quadratic(self, matrix: Array) -> Array:
+        return np.einsum("ij,ij->i", self.values @ matrix, self.values)
+
+    def dense(self, factors: Array | float = 1.0) -> Array:
+        return self.values * np.reshape(factors, (-1, 1))
 
 
 def _floats(*arrays: Array) -> list[Array]:

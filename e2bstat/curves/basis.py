@@ -1,13 +1,27 @@
 """Functions of the dose that a curve is built from. Plain data, so that a saved result can hold them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import BSpline
 
-from e2bstat.curves.banded import Banded
+from e2bstat.curves.banded import Banded, Dense
 from e2bstat.rows.blocks import ABSENT, Array, Block
+
+
+class AtCurve(NamedTuple):
+    """Some rows, under one value of a model's coefficients."""
+
+    design: Banded | Dense  # the derivative of `linked` in those coefficients
+    linked: Array  # the linear predictor
+    splines: Banded  # of the dose alone
+    baseline: Array  # the linear predictor that a row's `noise` is relative to
+
+
+Predictor = Callable[[Block], AtCurve]
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,22 @@ class Basis:
     @property
     def size(self) -> int:
         return self.transform.shape[1] + (self.point_mass is not None)
+
+    @property
+    def level(self) -> Array:
+        """The coefficients of the curve that is one everywhere."""
+        return np.ones(self.size)
+
+    def largest(self, coefficients: Array) -> float:
+        """A bound on the size of a curve, at any dose."""
+        return np.abs(coefficients).max()
+
+    def predictor(self, coefficients: Array) -> Predictor:
+        def at(block: Block) -> AtCurve:
+            design = self.banded(block)
+            return AtCurve(design, linked := design @ coefficients, design, linked)
+
+        return at
 
     def __call__(self, doses: Array, derivative: int = 0) -> Array:
         """(n, size). Beyond the outer knots, the last piece goes on, but not toward a point mass."""

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
-from e2bstat.curves.basis import Basis
+from e2bstat.curves.basis import Basis, Predictor
+from e2bstat.curves.family import Family
+from e2bstat.curves.noise import MomentNoise
 from e2bstat.rows.blocks import Array
 
 
@@ -19,6 +22,7 @@ class NormalEquations:
     noise: Array
     unconfounded: bool = False  # whether the outcome model's confounding has been taken off the response
     free_slope: bool = False  # whether a smoother must leave the straight line, and allow for some bends
+    dose_share: float = 1.0  # of the dose's variance, that informs the curve's shape
     unweighted: "NormalEquations | None" = None  # for the same curve, from which to judge its shape
 
 
@@ -48,6 +52,28 @@ class Curve:
     tune: Callable[[NormalEquations], Smoother] | None = None  # None for plain least squares
     is_spline: bool = False
     parametric: bool = False  # whether its parameters can be read on their own, and so keep their scale
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A fitted curve. Its `coefficients` is `smoother.bread(gram) @ moment`."""
+
+    family: Family
+    coefficients: Array
+    predictor: Predictor
+    smoother: Smoother
+    gram: Array  # the Fisher information
+    moment: Array  # of the working response
+    noise: MomentNoise | None  # None for plain least squares without an outcome model
+
+    @cached_property
+    def bread(self) -> Array:
+        return self.smoother.bread(self.gram)
+
+    @property
+    def edf(self) -> float:
+        """The effective number of parameters."""
+        return float(np.trace(self.bread @ self.gram))
 
 
 class LeastSquares:

@@ -23,6 +23,10 @@ class ModelError:
         """Of the curve's moment. The rest of its error is independent of the model's."""
         return self.noise - self.confounding
 
+    def mapped(self, matrix: Array) -> "ModelError":
+        """Of the moment times `matrix`."""
+        return ModelError(self.confounding @ matrix, self.noise @ matrix)
+
     def given(self, noise: Array) -> tuple[Array, Array]:
         """T and V, where the moment's error is T times the noise's, plus an independent one of covariance V.
 

@@ -1,12 +1,12 @@
-"""A model of the noise about a curve: steadier than the squared residuals, and as large on average."""
+"""A model of the residual variance about a curve: steadier than the squared residuals, and as large."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from e2bstat.curves.banded import Banded
-from e2bstat.curves.basis import Basis
+from e2bstat.curves.basis import AtCurve, Predictor
 from e2bstat.curves.family import Family
+from e2bstat.curves.model_error import ModelError
 from e2bstat.curves.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import cluster_codes, clustered_gram, shared_variance
@@ -14,65 +14,63 @@ from e2bstat.rows.design import cluster_codes, clustered_gram, shared_variance
 
 @dataclass(frozen=True)
 class MomentNoise:
-    """The model-based covariance of a curve's weighted normal equations."""
+    """The model-based covariance of the moment B'Wy."""
 
     independent: Array  # if rows were so; a few large weights can be most of it
     total: Array  # with the dependence within clusters
+    model_error: ModelError | None = None  # what an outcome model adds, at the same curve
 
 
 @dataclass(frozen=True)
 class CurveNoise:
-    """A row's variance is its family's at the curve, times its own `noise`, times a level along the dose."""
+    """A row's variance is the family's variance function, times its own `noise`, times a dispersion.
 
-    basis: Basis
+    The dispersion is smooth in the dose. Curves, surfaces, panels and training all use this model.
+    """
+
     family: Family
-    coefficients: Array  # of the curve
-    levels: Array  # coefficients too
-    share: float  # of the variance, that rows of one cluster have in common
+    dispersion: Array  # coefficients on the dose's B-splines
+    correlation: float = 0.0  # of two rows in one cluster
 
     @classmethod
-    def fit(
-        cls, sample: Block, basis: Basis, family: Family, coefficients: Array, used: float
-    ) -> "CurveNoise":
-        """`used` is the share of the residuals' degrees of freedom that fitting has taken."""
-        # A row that was barely followed has a huge square, and little to say about the others' noise.
+    def fit(cls, sample: Block, at: AtCurve, family: Family, df_share: float) -> "CurveNoise":
+        """By ratios of sums under each B-spline. Fitting took `df_share` of the degrees of freedom."""
+        # A row that was barely followed has a huge square, and little to say about the others' variance.
         # Sampling weights count twice, as in the moment's variance, since they may follow the outcome.
-        design, sampling = basis.banded(sample), sample.per_time(sample.sample_weights)
+        sampling = sample.per_time(sample.sample_weights)
         weights = sample.weights * sampling / sample.known_noise
-        means = family.mean(design @ coefficients)
-        residuals = (sample.unconfounded - means) / np.sqrt(max(1 - used, 0.2))
-        expected, squares = family.variance(means) * sample.relative_noise, residuals**2
-        overall = max(weights @ squares, 1e-24 * (weights @ sample.outcome**2), 1e-300) / (weights @ expected)
+        residuals = (sample.unconfounded - family.mean(at.linked)) / np.sqrt(max(1 - df_share, 0.2))
+        expected, squares = _undispersed(family, sample, at), residuals**2
+        pooled = max(weights @ squares, 1e-24 * (weights @ sample.outcome**2), 1e-300) / (weights @ expected)
         # A row that is expected to be nearly exact must not decide the kurtosis by itself.
-        relative = squares / overall / np.maximum(expected, np.average(expected, weights=weights))
-        kurtosis = np.average(relative**2, weights=weights) / max(
-            np.average(relative, weights=weights) ** 2, 1e-300
-        )
-        borrowed = SETTINGS.borrowed * max(kurtosis - 1, 1.0) * np.mean(weights * expected)
-        levels = ((weights * squares) @ design + borrowed * overall) / (
-            (weights * expected) @ design + borrowed
-        )
-        clusters, share = cluster_codes(sample), 0.0
-        if clusters is not None:
-            standardised = residuals / np.sqrt(expected * (design @ levels))
-            share = min(shared_variance(standardised, weights / sampling, clusters), 0.99)
-        return cls(basis, family, coefficients, levels, share)
+        relative = squares / pooled / np.maximum(expected, np.average(expected, weights=weights))
+        first, second = (np.average(relative**power, weights=weights) for power in (1, 2))
+        kurtosis = second / max(first**2, 1e-300)
+        prior = SETTINGS.borrowed * max(kurtosis - 1, 1.0) * np.mean(weights * expected)
+        observed = (weights * squares) @ at.splines + prior * pooled
+        model = cls(family, observed / ((weights * expected) @ at.splines + prior))
+        if (clusters := cluster_codes(sample)) is None:
+            return model
+        pearson = residuals / np.sqrt(model.variance(sample, at))
+        return replace(model, correlation=min(shared_variance(pearson, weights / sampling, clusters), 0.99))
 
-    def variance(self, block: Block, design: Array | Banded) -> Array:
-        """(n,), from the basis at the block's rows."""
-        means = self.family.mean(design @ self.coefficients)
-        return self.family.variance(means) * block.relative_noise * (design @ self.levels)
+    def variance(self, block: Block, at: AtCurve) -> Array:
+        """(n,): of each row's outcome."""
+        return _undispersed(self.family, block, at) * (at.splines @ self.dispersion)
 
-    def of_moment(self, rows: Rows) -> MomentNoise:
+    def of_moment(self, rows: Rows, predictor: Predictor) -> MomentNoise:
         def sums(block: Block) -> tuple[Array]:
-            design = self.basis.banded(block)
-            return (design.gram(block.weights**2 * self.variance(block, design)),)
+            at = predictor(block)
+            return (at.design.gram(block.weights**2 * self.variance(block, at)),)
 
-        (own,) = rows.sum(sums)
-        if not self.share:
-            return MomentNoise(own, own)
-        return MomentNoise(own, (1 - self.share) * own + self.share * clustered_gram(rows, self._scores))
+        def scores(block: Block) -> Array:
+            at = predictor(block)
+            return at.design.dense(block.weights * np.sqrt(self.variance(block, at)))
 
-    def _scores(self, block: Block) -> Array:
-        design = self.basis.banded(block)
-        return design.dense(block.weights * np.sqrt(self.variance(block, design)))
+        (independent,) = rows.sum(sums)
+        clustered = clustered_gram(rows, scores) if self.correlation else 0.0
+        return MomentNoise(independent, (1 - self.correlation) * independent + self.correlation * clustered)
+
+
+def _undispersed(family: Family, block: Block, at: AtCurve) -> Array:
+    return family.variance(family.mean(at.baseline)) * block.relative_noise

@@ -3,8 +3,9 @@
 import numpy as np
 
 from e2bstat.curves.family import FAMILIES, Family
-from e2bstat.curves.interface import Curve
-from e2bstat.curves.regression import Regression, WeightedRows, regress
+from e2bstat.curves.interface import Curve, Regression
+from e2bstat.curves.regression import regress
+from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.outcome import Outcome
 
@@ -28,7 +29,7 @@ def regress_in_range(data: WeightedRows, curve: Curve, outcome: Outcome, family:
         return regress(data, curve, FAMILIES["binomial"])
     plain = regress(data, curve, FAMILIES["gaussian"])
     # A curve lies between its B-splines' coefficients, so these stand for every dose.
-    bread = plain.smoother.bread(plain.gram)
+    bread = plain.bread
     noise = data.covariance(plain.noise or data.noise(plain.family, plain.coefficients, len(bread)))
     errors = np.sqrt(np.abs(np.diag(bread @ noise @ bread.T + plain.smoother.bias(plain.gram))))
     return (

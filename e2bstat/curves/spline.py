@@ -68,6 +68,7 @@ class _Penalisable:
     rest: Array  # takes it off a curve
     signal: float  # the variance of the rest of the curve
     unit: float  # the variance of one unit of weight, as the smoothest directions have it
+    total: float  # of the weights, as far as they inform the shape
     whitening: Array  # of the noise
 
     @classmethod
@@ -78,19 +79,19 @@ class _Penalisable:
             free = np.column_stack([free, (places - places.mean()) / places.std()])
         free_bread = free @ np.linalg.pinv(free.T @ gram @ free, hermitian=True) @ free.T
         rest = np.eye(len(free)) - free_bread @ gram
-        moment, total = rest.T @ equations.moment, gram.sum()
+        moment, total = rest.T @ equations.moment, gram.sum() * equations.dose_share
         smoothest = rest @ shapes.wiggles[0] @ rest.T
         unit = np.sum(smoothest * equations.noise) / np.sum(smoothest * gram)
         explained = np.sum((whitening(gram) @ moment) ** 2)
         signal = max(explained - unit * (len(gram) - 1), 4 * unit) / total
         least = _FINEST * signal * total
         whitened = whitening(equations.noise + least * gram)
-        return cls(gram, moment, free, free_bread, rest, signal, unit + least, whitened)
+        return cls(gram, moment, free, free_bread, rest, signal, unit + least, total, whitened)
 
 
 def _likely(shapes: Shapes, seen: _Penalisable) -> tuple[Array, Array]:
     """The priors that the data leave likely, and their posterior chances."""
-    resolution = seen.unit / seen.gram.sum()
+    resolution = seen.unit / seen.total
     priors, log_odds = shapes.priors(seen.signal, resolution)
     if seen.free.shape[1] > 1:
         bends = 4 * (shapes.trends[-1] - shapes.trends[1]) + shapes.wiggles[1]

@@ -4,32 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from e2bstat.curves.basis import Basis
+from e2bstat.curves.banded import Dense
+from e2bstat.curves.basis import AtCurve, Basis, Predictor
 from e2bstat.rows.blocks import Array, Block
-
-
-@dataclass(frozen=True)
-class Dense:
-    """An (n, size) matrix with the operations of `Banded`."""
-
-    values: Array
-    __array_ufunc__ = None  # so that `array @ dense` comes here
-
-    def __matmul__(self, coefficients: Array) -> Array:
-        return self.values @ coefficients
-
-    def __rmatmul__(self, weights: Array) -> Array:
-        return weights @ self.values
-
-    def gram(self, weights: Array) -> Array:
-        rooted = self.dense(np.sqrt(weights))
-        return rooted.T @ rooted
-
-    def quadratic(self, matrix: Array) -> Array:
-        return np.einsum("ij,ij->i", self.values @ matrix, self.values)
-
-    def dense(self, factors: Array) -> Array:
-        return self.values * factors[:, None]
 
 
 @dataclass(frozen=True)
@@ -88,3 +65,13 @@ class SurfaceBasis:
 
     def banded(self, block: Block) -> Dense:
         return Dense(self.at_rows(block))
+
+    def predictor(self, coefficients: Array) -> Predictor:
+        def at(block: Block) -> AtCurve:
+            design, splines = self.banded(block), self.dose.banded(block)
+            linked = design @ coefficients
+            # An outcome model's `noise` is relative to the dose's curve, and has the modifier in it already.
+            baseline = splines @ coefficients[: self.dose.size] if len(block.noise) else linked
+            return AtCurve(design, linked, splines, baseline)
+
+        return at

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from e2bstat.curves.intercepts import CrossProducts
 from e2bstat.estimands.settings import SETTINGS
 from e2bstat.inputs.study import Labels
 from e2bstat.rows.blocks import Array, Block, MemoryRows
-from e2bstat.rows.intercepts import CrossProducts
 from e2bstat.rows.ranks import RankTransform, waves
 
 _RIDGE = 1e-10  # added to the diagonal, so that collinear columns leave the Gram matrix invertible

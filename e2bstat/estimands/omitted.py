@@ -18,13 +18,13 @@ from scipy.special import ndtri
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
+from e2bstat.curves.intercepts import Columns, CrossProducts, effects_beside
 from e2bstat.estimands.benchmarks import Benchmark, measure_benchmarks, nonlinear_terms
 from e2bstat.estimands.settings import SETTINGS
 from e2bstat.inference.covariance import MAX_LEVERAGE
 from e2bstat.inference.rubin import pool_errors
 from e2bstat.records.fit import Fit
 from e2bstat.rows.blocks import Array, Block, Rows
-from e2bstat.rows.intercepts import Columns, CrossProducts, effects_beside
 from e2bstat.rows.keys import draw
 
 Predictor = Callable[[Block, Array], Array]  # each row's linear predictor at its entry of the doses

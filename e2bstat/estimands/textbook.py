@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.curves.family import Family
+from e2bstat.curves.intercepts import Columns, CrossProducts, effects_beside, fit_intercepts
 from e2bstat.curves.scoring import FisherScoring
 from e2bstat.estimands.settings import SETTINGS
 from e2bstat.estimands.targets import Target
@@ -12,7 +13,6 @@ from e2bstat.inference.bands import square_root
 from e2bstat.inference.estimate import LINKS
 from e2bstat.inputs.study import Study
 from e2bstat.rows.blocks import Array, Block, Rows
-from e2bstat.rows.intercepts import Columns, CrossProducts, effects_beside, fit_intercepts
 from e2bstat.studies import kind_of
 
 _LARGEST = 200.0  # linear predictor under a link, so that the square of a mean cannot overflow

@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from e2bstat.curves.banded import Banded
-from e2bstat.curves.basis import Basis
-from e2bstat.curves.interface import Curve
+from e2bstat.curves.basis import AtCurve
+from e2bstat.curves.interface import Curve, Regression
 from e2bstat.curves.matrices import positive_part
-from e2bstat.curves.regression import Regression, WeightedRows
+from e2bstat.curves.weighted_rows import Influence, WeightedRows
 from e2bstat.inference.estimate import VariancePart
-from e2bstat.inference.leverage import ClusterLeverage, cluster_leverage
-from e2bstat.inference.sandwich import Influence, through_weights
+from e2bstat.inference.leverage import cluster_leverage
 from e2bstat.inference.wording import of_sandwich
-from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import SamplingDesign, Totals
+from e2bstat.weights.equations import WeightEquations
 from e2bstat.weights.interface import Method, Weighting
 
 MAX_LEVERAGE = 0.8  # of a residual's variance, that a correction gives back
+
+Residuals = Callable[[Block, AtCurve], Array]  # each times its row's weight
 
 
 @dataclass(frozen=True)
@@ -28,48 +28,6 @@ class Covariance:
     moment: tuple[VariancePart, ...]  # of their weighted normal equations before any smoothing, for the tests
     squares: Array | None = None  # what the rows' own squared residuals give the moment, if it can fall short
     totals: Callable[[Array], Totals] | None = None  # of a matrix times the coefficients, for subgroups
-
-
-@dataclass(frozen=True)
-class Linearised:
-    """What each row does to the curve's weighted normal equations."""
-
-    rows: Rows  # with the columns that the influence reads
-    influence: Influence  # in all
-    squares: Array  # the sum of the outer products of what it does through its own residual
-    heavy: ClusterLeverage | None
-
-
-def linearised(
-    weighting: Weighting,
-    design: SamplingDesign,
-    data: WeightedRows,
-    fitted: Regression,
-    fixed: bool,
-    noise_map: Array,
-) -> Linearised:
-    """The noise is multiplied by `noise_map`, since an outcome model takes up some of it."""
-    rows, basis, corrected = data.rows, data.basis, is_corrected(fitted, fixed)
-    residuals = _residuals(fitted, data.used if corrected else None)
-
-    def scores(block: Block) -> Array:
-        design = basis.banded(block)
-        return design.dense(residuals(block, design))
-
-    def squares(block: Block) -> tuple[Array]:
-        design = basis.banded(block)
-        return (design.gram(residuals(block, design) ** 2),)
-
-    influence = through_weights(weighting.rows, scores, None if fixed else weighting.equations)
-    if weighting.adjustment is not None:
-        influence = _with_averaging(influence, noise_map, rows, basis, weighting.adjustment)
-    heavy = cluster_leverage(rows, design, basis, fitted.family, fitted) if corrected else None
-    return Linearised(weighting.rows, influence, rows.sum(squares)[0], heavy)
-
-
-def is_corrected(fitted: Regression, fixed: bool) -> bool:
-    """Plain least squares keeps the textbook sandwich, which has no correction for leverage."""
-    return not fixed and fitted.noise is not None
 
 
 def sandwich(
@@ -81,76 +39,98 @@ def sandwich(
     fitted: Regression,
     *,
     fixed: bool,
-    linearise: Callable[..., Linearised] = linearised,
 ) -> Covariance:
-    """`fixed` holds the weights and the outcome model fixed, and allows for no bias."""
-    adjustment, corrected = weighting.adjustment, is_corrected(fitted, fixed)
-    bread = fitted.smoother.bread(fitted.gram)
-    noise_map, rest = np.eye(len(bread)), None
-    if corrected and fitted.noise is not None and data.model_error is not None:
-        noise_map, rest = data.model_error.given(fitted.noise.total)
-    found = linearise(weighting, design, data, fitted, fixed, noise_map)
-    rows, influence, squares, heavy = found.rows, found.influence, found.squares, found.heavy
+    """The parts that docs/method.md lists. `fixed` holds the weights and the outcome model fixed."""
+    # Plain least squares keeps the textbook sandwich, which has no correction for leverage.
+    noise, bread, rows = None if fixed else fitted.noise, fitted.bread, data.wide or data.rows
+    residuals, corrected = _residuals(data, fitted, noise is not None), noise is not None
+    noise_map, model_covariance = np.eye(len(bread)), None
+    if noise is not None and noise.model_error is not None:
+        noise_map, model_covariance = noise.model_error.given(noise.total)
+    # Residuals that are corrected for leverage have had their allowance for the curve's own parameters.
+    inflation = 1.0 if fixed else np.sqrt(data.small_sample(design, 0 if corrected else len(bread) - 1))
+    equations = None if fixed else weighting.equations
+    influence = _influence(data, fitted, residuals, equations, inflation * noise_map @ data.score_map(fitted))
+
+    heavy = cluster_leverage(data, design, fitted) if corrected else None
     wording, detail = of_sandwich(method, weighting, fixed=fixed, corrected=corrected)
-    spread = (heavy or design).covariance(rows, influence)
-    moment = [VariancePart("sampling", wording, spread, detail, heavy.shares if heavy else None)]
+    sampling = (heavy or design).covariance(rows, influence)
+    moment = [VariancePart("sampling", wording, sampling, detail, heavy.shares if heavy else None)]
 
     def totals(matrix: Array) -> Totals:
         return (heavy or design).totals(rows, influence).mapped(matrix @ bread)
 
-    if not corrected or fitted.noise is None:
+    if noise is None:
         return Covariance((moment[0].mapped(bread),), tuple(moment), totals=totals)
-
-    if rest is not None:
-        moment.append(VariancePart("outcome_model", "the outcome model's uncertainty", rest))
-    if adjustment is not None and not adjustment.removes:
+    if model_covariance is not None:
+        moment.append(VariancePart("outcome_model", "the outcome model's uncertainty", model_covariance))
+    if weighting.adjustment is not None and not weighting.adjustment.removes:
         wording = "the confounding that was neither subtracted nor balanced"
-        moment.append(VariancePart("imbalance", wording, np.outer(data.leftover, data.leftover)))
+        moment.append(VariancePart("imbalance", wording, np.outer(data.imbalance, data.imbalance)))
     # Rare events and skewed outcomes leave small residuals just where the curve comes out too low. So where
-    # they are smaller than the model of the noise expects, the model stands.
-    short = bread @ noise_map @ (fitted.noise.independent - squares) @ noise_map.T @ bread.T
+    # they are smaller than the variance model expects, the model stands.
+    squares = _squares(data.rows, fitted, residuals) * data.small_sample(SamplingDesign(), 0)
+    short = bread @ noise_map @ (noise.independent - squares) @ noise_map.T @ bread.T
     short = positive_part(short, np.diag(1 / (data.gram.diagonal() + data.gram.diagonal().mean() / 100)))
     shortfall = VariancePart("unseen_noise", "a model-based lower bound on the residual variance", short)
     parts = (*(part.mapped(bread) for part in moment), shortfall, *smoothing(curve, fitted))
     return Covariance(parts, tuple(moment), squares, totals)
 
 
-def _residuals(fitted: Regression, used: float | None) -> Callable[[Block, Banded], Array]:
-    """Each row's weighted residual, from the basis at the rows.
+def _residuals(data: WeightedRows, fitted: Regression, corrected: bool) -> Residuals:
+    """If `corrected`, for leverage as in HC2, and less the confounding that is counted as imbalance."""
+    family, bread, model_df_share = fitted.family, fitted.bread, min(data.model_df_share, MAX_LEVERAGE)
 
-    Given the share of the degrees of freedom that an outcome model `used`, the residuals get back what
-    fitting took from them, and lose the confounding that is counted apart.
-    """
-    family, coefficients, bread = fitted.family, fitted.coefficients, fitted.smoother.bread(fitted.gram)
-
-    def weighted(block: Block, design: Banded) -> Array:
-        linked = design @ coefficients
-        residuals = (block.adjusted if used is None else block.unconfounded) - family.mean(linked)
-        if used is not None:
-            leverage = block.weights * family.slope(linked) * design.quadratic(bread)
-            residuals /= np.sqrt((1 - np.clip(leverage, 0, MAX_LEVERAGE)) * (1 - min(used, MAX_LEVERAGE)))
+    def weighted(block: Block, at: AtCurve) -> Array:
+        residuals = (block.unconfounded if corrected else block.adjusted) - family.mean(at.linked)
+        if corrected:
+            leverage = block.weights * family.slope(at.linked) * at.design.quadratic(bread)
+            residuals /= np.sqrt((1 - np.clip(leverage, 0, MAX_LEVERAGE)) * (1 - model_df_share))
         return block.weights * residuals
 
     return weighted
 
 
-def _with_averaging(
-    influence: Influence, noise_map: Array, rows: Rows, basis: Basis, adjustment: Adjustment
+def _squares(rows: Rows, fitted: Regression, residuals: Residuals) -> Array:
+    """The sum of the outer products of the rows' scores."""
+
+    def sums(block: Block) -> tuple[Array]:
+        at = fitted.predictor(block)
+        return (at.design.gram(residuals(block, at) ** 2),)
+
+    return rows.sum(sums)[0]
+
+
+def _influence(
+    data: WeightedRows,
+    fitted: Regression,
+    residuals: Residuals,
+    equations: WeightEquations | None,
+    noise_map: Array,
 ) -> Influence:
-    """The curve is an average of the rows' own curves, and other rows would have given another."""
-    model, average, own = adjustment.model, adjustment.average, adjustment.model.basis
-    (overlap,) = rows.sum(lambda block: (own.banded(block).gram(block.weights, basis.banded(block)),))
-    averaged = own.interpolation.T @ overlap / len(rows)
+    """On the moment: through the row's residual, through estimated weights, and as one that is averaged."""
 
-    def with_averaging(block: Block) -> Array:
-        total = model.mixed_across(block, own.places, averaged)
-        total -= average @ averaged
-        if block.survey_weights is not None:
-            total *= block.survey_weights[:, None]
-        total += influence(block) @ noise_map.T
-        return total
+    def scores(block: Block) -> Array:
+        at = fitted.predictor(block)
+        return at.design.dense(residuals(block, at))
 
-    return with_averaging
+    direct = through_weights(data.wide or data.rows, scores, equations)
+    if data.averaging is None:
+        return direct
+    averaging = data.averaging(fitted)
+    return lambda block: averaging(block) + direct(block) @ noise_map.T
+
+
+def through_weights(rows: Rows, scores: Influence, equations: WeightEquations | None) -> Influence:
+    """The influence on the sum of `scores`, each of which is in proportion to its row's weight.
+
+    With the weights' `equations` stacked, it allows for their having been estimated.
+    """
+    if equations is None:
+        return scores
+    (slope,) = rows.sum(lambda block: (equations.log_weight_gradient(block).T @ scores(block),))
+    carried = np.linalg.solve(equations.jacobian.T, slope)
+    return lambda block: scores(block) - equations.scores(block) @ carried
 
 
 def from_replicates(

@@ -6,10 +6,10 @@ import numpy as np
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
-from e2bstat.curves.interface import Curve
+from e2bstat.curves.interface import Curve, Regression
 from e2bstat.curves.matrices import positive_part
 from e2bstat.curves.noise import MomentNoise
-from e2bstat.curves.regression import Regression, WeightedRows
+from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.settings import SETTINGS
@@ -24,7 +24,7 @@ def shape_contrasts(
     """Unsmoothed estimates that are zero if the curve is flat, and if it is straight on the `asked` scale."""
 
     def contrasts(degree: int, gram: Array, moment: Array, noise: MomentNoise | None) -> Contrasts:
-        directions = departures(curve.basis, dose, gram, degree, curve.parametric).T
+        directions = departures(curve.basis, dose, gram, degree, curve.parametric, data.dose_share).T
         return contrasts_along(directions, moment, covariance, noise, trend_first=not curve.parametric)
 
     own, plain = (fitted.gram, fitted.moment), (data.gram, data.moment)
@@ -46,7 +46,9 @@ def contrasts_along(
     return replace(found, covariance=found.covariance + positive_part(shortfall, np.eye(len(shortfall))))
 
 
-def departures(basis: Basis, doses: Dose, gram: Array, degree: int, parametric: bool = False) -> Array:
+def departures(
+    basis: Basis, doses: Dose, gram: Array, degree: int, parametric: bool = False, dose_share: float = 1.0
+) -> Array:
     """(k, q): a few smooth directions in which a curve can differ from a polynomial of this degree.
 
     They are orthogonal to that polynomial under `gram`, so their products with the moment have mean zero
@@ -68,6 +70,8 @@ def departures(basis: Basis, doses: Dose, gram: Array, degree: int, parametric: 
         candidates = np.hstack([basis.interpolation @ trend, candidates])
     for candidate in candidates.T:
         rest = candidate - found @ np.linalg.solve(found.T @ gram @ found, found.T @ gram @ candidate)
-        if rest @ gram @ rest > least * (candidate @ gram @ candidate):
+        # A projection takes nothing from the level, so that is put on the same footing as the shape.
+        size = candidate @ gram @ candidate - (1 - dose_share) * np.sum(gram @ candidate) ** 2 / gram.sum()
+        if rest @ gram @ rest > least * size:
             found = np.column_stack([found, rest / np.sqrt(rest @ gram @ rest)])
     return found[:, degree + 1 :]

@@ -4,16 +4,13 @@ The curve bends towards such a cluster, so its residuals understate its errors. 
 on a few such clusters has few degrees of freedom, however many others there are.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from e2bstat.curves.basis import Basis
-from e2bstat.curves.family import Family
-from e2bstat.curves.regression import Regression
-from e2bstat.inference.sandwich import Influence
+from e2bstat.curves.interface import Regression
+from e2bstat.curves.weighted_rows import Influence, WeightedRows
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import SamplingDesign, Totals, cluster_totals, group_totals, sum_by_group
 
@@ -41,16 +38,12 @@ class ClusterLeverage:
 
 
 def cluster_leverage(
-    rows: Rows, sampling: SamplingDesign, basis: Basis, family: Family, fitted: Regression
+    data: WeightedRows, sampling: SamplingDesign, fitted: Regression
 ) -> ClusterLeverage | None:
     """None if no cluster is heavy, and for a survey or two-way clusters, whose design sets the variance."""
     if sampling.clusters is None or sampling.survey is not None or sampling.two_way:
         return None
-
-    def slope(design: Array) -> Array:
-        return family.slope(design @ fitted.coefficients)
-
-    gram, bread = fitted.gram, fitted.smoother.bread(fitted.gram)
+    rows, gram, bread = data.rows, fitted.gram, fitted.bread
     sizes, axes = np.linalg.eigh(gram)
     kept = sizes > 1e-12 * sizes[-1]
     root = axes[:, kept] * np.sqrt(sizes[kept])
@@ -60,8 +53,8 @@ def cluster_leverage(
     reach = (root / sizes[kept]) @ (axes * np.sqrt(np.clip(taken, 0, 1)))
 
     def leverages(block: Block) -> tuple[Array, Array]:
-        design = basis.at_rows(block)
-        own = block.weights * slope(design) * np.sum((design @ reach) ** 2, axis=1)
+        at = fitted.predictor(block)
+        own = block.weights * fitted.family.slope(at.linked) * np.sum((at.design @ reach) ** 2, axis=1)
         return sum_by_group(np.column_stack([own, block.weights > 0]), block.clusters)
 
     leverage, members = group_totals(rows.map(leverages)).T
@@ -69,22 +62,21 @@ def cluster_leverage(
     heavy = np.flatnonzero((leverage > _HEAVY) & (members > 1))
     if not len(heavy):
         return None
-    grams, noises, noise = rows.sum(lambda block: _products(block, basis, slope, heavy))
+    grams, noises, noise = rows.sum(lambda block: _products(block, fitted, heavy))
     values, axes = np.linalg.eigh(reach.T @ grams @ reach)
     values = np.clip(values, 1e-9, _MOST_LEVERAGE)
     directions = reach @ axes
     growth = directions * (((1 - values) ** -0.5 - 1) / values)[:, None] @ directions.transpose(0, 2, 1)
     forms = _leading(noises, root.T @ bread) * np.sqrt(len(leverage) / (len(leverage) - 1))
-    return ClusterLeverage(heavy, np.eye(len(gram)) + grams @ growth, np.concatenate([noise[None], forms]))
+    corrections = data.cluster_corrections(np.eye(len(gram)) + grams @ growth, gram)
+    return ClusterLeverage(heavy, corrections, np.concatenate([noise[None], forms]))
 
 
-def _products(
-    block: Block, basis: Basis, slope: Callable[[Array], Array], heavy: Array
-) -> tuple[Array, Array, Array]:
+def _products(block: Block, fitted: Regression, heavy: Array) -> tuple[Array, Array, Array]:
     """Each heavy cluster's gram and its scores' covariance under equal noise, and the latter of all rows."""
     assert block.clusters is not None
-    design, size = basis.at_rows(block), basis.size
-    weighted = design * (block.weights * slope(design))[:, None]
+    at, size = fitted.predictor(block), len(fitted.gram)
+    design, weighted = at.design.dense(), at.design.dense(block.weights * fitted.family.slope(at.linked))
     twice = weighted * block.weights[:, None]
     place = np.minimum(np.searchsorted(heavy, block.clusters), len(heavy) - 1)
     row, column = np.nonzero(design * (heavy[place] == block.clusters)[:, None])

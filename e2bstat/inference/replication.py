@@ -4,9 +4,9 @@ import numpy as np
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES, Family
-from e2bstat.curves.interface import Curve
-from e2bstat.curves.regression import Regression
+from e2bstat.curves.interface import Curve, Regression
 from e2bstat.curves.scoring import FisherScoring
+from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.estimate import VariancePart
 from e2bstat.inference.survey.replicates import Replicates
@@ -20,14 +20,14 @@ _CELLS = 2**16  # of a (replicates, rows) array that stays in the processor's ca
 
 
 def refitted(
-    weighting: Weighting, design: SamplingDesign, curve: Curve, fitted: Regression
+    weighting: Weighting, design: SamplingDesign, curve: Curve, data: WeightedRows, fitted: Regression
 ) -> Covariance | None:
     """None unless there are replicate weights, and the curve is all that they would fit again.
 
     Weights, outcome models and smoothers are costly to refit, so the sandwich carries those replicates.
     """
     replicates, plain = design.survey, weighting.equations is None and weighting.adjustment is None
-    if not (isinstance(replicates, Replicates) and plain and curve.tune is None):
+    if not (isinstance(replicates, Replicates) and plain and data.local and curve.tune is None):
         return None
     moves = _moves(weighting.rows, replicates, curve.basis, fitted.family, fitted.coefficients)
     spread = replicates.spread(moves)
@@ -40,15 +40,13 @@ def _moves(rows: Rows, replicates: Replicates, basis: Basis, family: Family, coe
 
     A replicate whose curve has no finite value keeps its first step, which is the linear approximation.
     """
-    step = first = _newton_step(rows, replicates, basis, family, coefficients[None])
+    first = _newton_step(rows, replicates, basis, family, coefficients[None])
     if family is FAMILIES["gaussian"]:
         return first
-    for _ in (moves := FisherScoring(np.zeros_like(first), family.longest_step, _MOST_STEPS)):
-        moves.advance(step, longest := np.abs(step).max(axis=1, keepdims=True))
-        if longest.max() < _SETTLED:
-            break
-        step = _newton_step(rows, replicates, basis, family, coefficients + moves.values)
-    return np.where(longest < _SETTLED, moves.values, first)
+    for step in (moves := FisherScoring(np.zeros_like(first), family.longest_step, _MOST_STEPS, _SETTLED)):
+        change = _newton_step(rows, replicates, basis, family, coefficients + moves.values) if step else first
+        moves.advance(change, lengths := np.abs(change).max(axis=1, keepdims=True))
+    return np.where(lengths < _SETTLED, moves.values, first)
 
 
 def _newton_step(rows: Rows, replicates: Replicates, basis: Basis, family: Family, starts: Array) -> Array:

@@ -34,7 +34,7 @@ class Features:
         elif training.features == "log-density":
             raw = partial(_log_density, density)
         else:
-            conditional = training_sample.adjustment.posterior.residual_and_log_ratio
+            conditional = training_sample.adjustment.residual_and_log_ratio
             raw = partial(_full, training_sample.dose, conditional, density, training.responses == "pilot")
         values = raw(training_sample.sample)
         scales = values.std(axis=1, keepdims=True)

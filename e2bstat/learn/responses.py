@@ -54,9 +54,8 @@ class TrainingSample:
 
     def residuals(self) -> Array:
         """Of the outcome model, enlarged for the degrees of freedom that it took."""
-        sample, posterior = self.sample, self.adjustment.posterior
-        fitted = posterior.model.at(posterior.with_own_curves(sample), sample.dose)
-        return (sample.outcome - fitted) / np.sqrt(max(1 - posterior.used, 0.2))
+        adjustment = self.adjustment
+        return adjustment.builtin_residuals(self.sample) / np.sqrt(max(1 - adjustment.posterior.used, 0.2))
 
     def smoother(self, typical: Array, noise: Array) -> Smoother:
         """The curve's own, tuned to a typical response."""
@@ -71,16 +70,17 @@ class TrainingSample:
 def from_posterior(training_sample: TrainingSample) -> Responses:
     """The outcome model's posterior: confounding found but not subtracted, and what it is unsure of."""
     sample, adjustment = training_sample.sample, training_sample.adjustment
-    posterior, basis = adjustment.posterior, adjustment.posterior.basis
+    posterior, basis = adjustment.posterior, cubic_splines(training_sample.dose)
     # Fewer rows may train than the model saw, so the confounding grows to keep its proportion to the noise.
-    enlarged, errors = np.sqrt(max(posterior.rows / len(sample), 1.0)), posterior.errors(sample)
+    enlarged, errors = np.sqrt(max(posterior.rows / len(sample), 1.0)), adjustment.errors(sample)
     errors *= enlarged
     confounding = enlarged * (sample.confounding - sample.subtracted), errors
 
     design = basis(sample.dose)
     weighted, used = design.T * sample.sample_weights, posterior.used + basis.size / len(sample)
     rough = np.linalg.lstsq(weighted @ design, weighted @ sample.unconfounded, rcond=1e-12)[0]
-    noise = CurveNoise.fit(sample, basis, FAMILIES["gaussian"], rough, used).variance(sample, design)
+    at = basis.predictor(rough)(sample)
+    noise = CurveNoise.fit(sample, at, FAMILIES["gaussian"], used).variance(sample, at)
     # The model's own curve, and bends a little larger than the rows could show.
     found = design @ adjustment.curve
     bends = _bends(training_sample) / _ORDERS * np.sqrt(SETTINGS.bends * noise.mean() / len(sample))
@@ -101,7 +101,7 @@ def from_prior(training_sample: TrainingSample, rng: np.random.Generator) -> Res
     """Smooth functions of confounders and dose, as large in all as the outcome's variance less its noise."""
     sample = training_sample.sample
     z, shares = (
-        training_sample.adjustment.posterior.standardised(sample),
+        training_sample.adjustment.standardised(sample),
         sample.sample_weights / sample.sample_weights.sum(),
     )
     noise = shares @ training_sample.residuals() ** 2

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
+from e2bstat.curves.interface import Regression
 from e2bstat.curves.model_error import ModelError
-from e2bstat.curves.regression import WeightedRows
+from e2bstat.curves.weighted_rows import Influence, WeightedRows
 from e2bstat.outcome.builtin import Posterior, fit_builtin
 from e2bstat.outcome.builtin.again import fit_again
 from e2bstat.outcome.builtin.settings import SETTINGS
@@ -18,6 +19,8 @@ from e2bstat.outcome.scikit import cross_fit
 from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.keys import draw
+
+Data = TypeVar("Data", bound=WeightedRows)
 
 
 @dataclass(frozen=True)
@@ -28,26 +31,74 @@ class Adjustment:
     average: Array  # its mean outcome at each of its basis's places
     posterior: Posterior  # the built-in model's, which judges what any other leaves
     removes: bool  # whether what is subtracted is the built-in model's confounding
-    curve: Array  # that model's mean outcome, as coefficients on its basis
+    curve: Array  # that model's mean outcome on its `average_scale`, as coefficients on its basis
 
     def to_fit(self, rows: Rows, basis: Basis) -> WeightedRows:
-        """The rows under their final weights, with how wrong the confounding's moment may be."""
-        posterior, sample, narrow = self.posterior, error_sample(rows), rows.narrow()
-        design = basis(sample.dose) * len(rows) / sample.sample_weights.sum()
-        both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
-        errors = posterior.sum_errors(sample)
-        fitted, average = errors(sample.dose, both)
-        if sample.response_weights is not None:  # only the rows that have an outcome correct the model
-            fitted = errors(sample.dose, both * sample.stands_for[:, None])[0]
-        halves = (np.hsplit(each, 2) for each in (fitted - average, fitted * self.share_fitted(rows)))
-        weighted, plain = map(ModelError, *halves)
-        unweighted = WeightedRows(narrow.derive(Block.unweighted), basis, posterior.used, plain, self.removes)
-        return WeightedRows(narrow, basis, posterior.used, weighted, self.removes, unweighted)
+        """The rows under their final weights, with the model's error and its averaging."""
+        data, sample, splines = WeightedRows.of(rows, basis), error_sample(rows), self.model.basis
+        errors, weights = self.posterior.sum_errors(sample), sum_weights(rows, sample, basis(sample.dose))
+        # Only the rows that have an outcome correct the model.
+        fitted = errors.own(sample.dose, weights * sample.stands_for[:, None])
+
+        def averaging(_: Regression) -> Influence:
+            (overlap,) = data.rows.sum(
+                lambda block: (splines.banded(block).gram(block.weights, basis.banded(block)),)
+            )
+            return self.averaging(splines.interpolation.T @ overlap / len(rows))
+
+        confounding = fitted - errors.average(sample.dose, weights)
+        return self.with_unweighted(replace(data, averaging=averaging), confounding, fitted)
+
+    def with_error(self, data: Data, confounding: Array, fitted: Array) -> Data:
+        """From the model's errors in the moment of the confounding, and in that of the fitted means."""
+        share = min(SETTINGS.fitting_rows / len(data.rows), 1.0)  # of the rows, that the model was fitted to
+        error = ModelError(confounding, fitted * (self.removes * share))
+        return replace(data, model_df_share=self.posterior.used, model_error=error, removed=self.removes)
+
+    def with_unweighted(self, data: Data, confounding: Array, fitted: Array) -> Data:
+        """As `with_error`, under `sum_weights`. The rows without balancing weights come too."""
+        both = data, replace(data, rows=data.rows.derive(Block.unweighted), wide=None)
+        weighted, plain = map(self.with_error, both, np.hsplit(confounding, 2), np.hsplit(fitted, 2))
+        return replace(weighted, unweighted=plain)
+
+    def averaging(self, gradient: Array) -> Influence:
+        """The curve is an average of the rows' own curves, and other rows would have given another.
+
+        `gradient`, (places, k), is the moment's derivative in the total of those curves at each place.
+        """
+        model, centre = self.model, self.average @ gradient
+
+        def influence(block: Block) -> Array:
+            values = model.mixed_across(block, model.basis.places, gradient)
+            values -= centre
+            if block.survey_weights is not None:
+                values *= block.survey_weights[:, None]
+            return values
+
+        return influence
+
+    # What balance and training read. A projection of the rows overrides these.
 
     def residuals(self, rows: Rows) -> tuple[Block, Array]:
-        """The rows that the built-in model was fitted to, and what the subtracted model leaves of them."""
+        """The rows that the built-in model was fitted to, and the subtracted model's residuals on them."""
         sample = draw(rows, SETTINGS.fitting_rows)
         return sample, sample.outcome - self.model.at(sample, self.model.basis.doses_of(sample))
+
+    def builtin_residuals(self, sample: Block) -> Array:
+        return sample.outcome - self.posterior.model.at(self.posterior.with_own_curves(sample), sample.dose)
+
+    def errors(self, sample: Block) -> Array:
+        """(r, n): the error in the rows' confounding is these times r independent standard normals."""
+        return self.posterior.errors(sample)
+
+    def standardised(self, sample: Block) -> Array:
+        """(p, n): the confounders."""
+        return self.posterior.read.confounders.standardised(sample)
+
+    @property
+    def residual_and_log_ratio(self) -> Callable[[Block], Array]:
+        """(2, n): each dose's standardised residual, and its log conditional over marginal density."""
+        return self.posterior.read.dose_model.residual_and_log_ratio
 
     def subtracting(self, rows: Rows) -> tuple[Rows, "Adjustment"]:
         """The rows less the built-in model's confounding, where it was found and left in."""
@@ -56,12 +107,7 @@ class Adjustment:
 
     def built_in(self, rows: Rows, *, replaced: bool) -> tuple[Rows, OutcomeModel]:
         """That model, and the rows with its curves and `expected_dose`, even if a user's `replaced` it."""
-        own = self.posterior.with_own_curves
-        if replaced:
-            return rows.assign(own), self.posterior.model
-        if not len(rows.sample(1).expected_dose):
-            rows = rows.assign(lambda block: replace(block, expected_dose=own(block).expected_dose))
-        return rows, self.model
+        return rows.assign(self.posterior.with_own_curves) if replaced else rows, self.posterior.model
 
     @property
     def flexibility(self) -> Array:
@@ -70,14 +116,16 @@ class Adjustment:
         slopes = len(posterior.loadings["slope"][0]) / posterior.rows
         return np.array([posterior.used - slopes, posterior.read.dose_model.error])
 
-    def share_fitted(self, rows: Rows) -> float:
-        """Of the rows, those whose noise went into what is subtracted."""
-        return self.removes * min(SETTINGS.fitting_rows / len(rows), 1.0)
-
 
 def error_sample(rows: Rows) -> Block:
     """The draw on which the built-in model's uncertainty is carried into an estimate."""
     return draw(rows, SETTINGS.checking_rows)
+
+
+def sum_weights(rows: Rows, sample: Block, design: Array) -> Array:
+    """(n, 2k): the sample's weights in all the rows' moment, with balancing weights and then without."""
+    design = design * len(rows) / sample.sample_weights.sum()
+    return np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
 
 
 def builtin_model(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, OutcomeModel]:
@@ -94,22 +142,21 @@ def adjust(
     estimator: Any,
     subtract: bool,
     seed: int,
-    pilot: bool = False,
     posterior: Posterior | None = None,
 ) -> tuple[Rows, Adjustment]:
     """Fit the built-in model, and a scikit-learn `estimator` if there is one.
 
-    Without a `family`, the built-in model chooses its own link. A `pilot` only steers the weights, so the
-    rows that choose its terms are all that it needs. Given a `posterior`, the rows have its curves.
+    Without a `family`, the built-in model chooses its link. Given a `posterior`, the rows have its curves.
     """
     if posterior is None:
-        rows, posterior = fit_builtin(rows, dose, family, pilot)
+        rows, posterior = fit_builtin(rows, dose, family)
     builtin = posterior.model
-    average = builtin.average(rows)
-    curve = posterior.basis.interpolation @ average
+    average, scale = builtin.average(rows), posterior.average_scale
+    curve = posterior.basis.interpolation @ scale.link(average)
 
     def with_confounding(block: Block) -> Block:
-        own, typical = _means(builtin, average, block)
+        own, typical = _means(builtin, curve, block)
+        typical = scale.mean(typical)
         found = own - typical
         return replace(
             block, confounding=found, subtracted=found * subtract, noise=posterior.noise(own, typical)
@@ -122,7 +169,7 @@ def adjust(
     theirs = model.average(rows)
 
     def with_theirs(block: Block) -> Block:
-        own, typical = _means(model, theirs, block)
+        own, typical = _means(model, model.basis.interpolation @ theirs, block)
         return replace(block, subtracted=own - typical)
 
     return rows.assign(with_theirs), Adjustment(model, theirs, posterior, removes=False, curve=curve)
@@ -140,7 +187,7 @@ def adjust_like(
     return [adjusting(rows, posterior=posterior) for rows, posterior in fit_again(each, first.posterior)]
 
 
-def _means(model: OutcomeModel, average: Array, block: Block) -> tuple[Array, Array]:
-    """At each row's dose, the row's own mean outcome and the population's."""
+def _means(model: OutcomeModel, curve: Array, block: Block) -> tuple[Array, Array]:
+    """At each row's dose, the row's own mean outcome and the value of the population's `curve`."""
     doses = model.basis.doses_of(block)
-    return model.at(block, doses), model.basis.mixed(model.basis.interpolation @ average, doses)
+    return model.at(block, doses), model.basis.mixed(curve, doses)

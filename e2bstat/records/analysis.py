@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from e2bstat.balance.gaps import Gap
+from e2bstat.curves.projection import Absorbed
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.inputs.formula.curves import PARAMETRIC
 from e2bstat.rows.outcome import FollowUp, MissingOutcomes
 from e2bstat.rows.profile import DoseProfile
-from e2bstat.rows.projection import Absorbed
 from e2bstat.weights import METHODS
 from e2bstat.weights.interface import Method
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from e2bstat.curves.intercepts import Columns
 from e2bstat.estimands import targets
 from e2bstat.estimands.routes import ROUTES, RouteEstimate, Routes
 from e2bstat.estimands.textbook import Textbook
@@ -14,7 +15,6 @@ from e2bstat.records.analysis import Analysis
 from e2bstat.records.fit import Fit
 from e2bstat.results.estimates import CurveEstimates
 from e2bstat.results.prediction import Prediction
-from e2bstat.rows.intercepts import Columns
 from e2bstat.summaries.comparison import axis_label, summarise
 from e2bstat.summaries.summary import Summarised, Summary
 

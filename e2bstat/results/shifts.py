@@ -127,15 +127,15 @@ class ShiftEffects(CurveEstimates):
 def _changes(fit: Fit, moves: Sequence[Move]) -> Changes:
     """The change in the mean outcome under each move, with its error."""
     rows, adjustment = fit.weighting.rows, fit.weighting.adjustment
-    if adjustment is None or fit.weighting.absorbed is not None:
+    if fit.shared is None:
         return changes_on_link(fit, moves)
-    assert fit.shared is not None
+    assert adjustment is not None
     return estimate_changes(rows, adjustment, fit.curve, fit.shared, fit.study.design, moves)
 
 
 def _link(fit: Fit) -> str:
     """The link whose range holds the means."""
-    if (adjustment := fit.weighting.adjustment) is None or fit.weighting.absorbed is not None:
+    if (adjustment := fit.weighting.adjustment) is None or fit.shared is None:
         return "logit" if fit.analysis.values_family == "binomial" else fit.curve.link
     return adjustment.posterior.model.family.link_name
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from e2bstat.balance.gaps import Gap
+from e2bstat.curves.intercepts import Columns, everyone
 from e2bstat.estimands.omitted import BiasScale, bias_scale
 from e2bstat.estimands.routes import Routes
 from e2bstat.inference.estimate import CurveEstimate
@@ -23,7 +24,6 @@ from e2bstat.results.saving import lacks_rows
 from e2bstat.results.sensitivity import LeftOut, Refit, leave_each_out
 from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain, to_plain
-from e2bstat.rows.intercepts import Columns, everyone
 from e2bstat.rows.profile import DoseProfile
 
 if TYPE_CHECKING:

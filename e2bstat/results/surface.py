@@ -11,6 +11,7 @@ import numpy as np
 
 from e2bstat.balance.gaps import Gap
 from e2bstat.curves.family import FAMILIES
+from e2bstat.curves.intercepts import Columns
 from e2bstat.inference.surface import Surface, SurfaceEstimate
 from e2bstat.records.analysis import Modifier
 from e2bstat.records.fit import Fit, SurfaceFit
@@ -21,7 +22,6 @@ from e2bstat.results.single import DoseResponseResults
 from e2bstat.results.storage import soundness
 from e2bstat.results.storage.plain import from_plain, to_plain
 from e2bstat.rows.blocks import Array
-from e2bstat.rows.intercepts import Columns
 from e2bstat.rows.profile import DoseProfile, rounded
 from e2bstat.rows.ranks import quantiles
 

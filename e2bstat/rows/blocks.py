@@ -52,6 +52,7 @@ class Block:
     # Set by the outcome model m(a, x).
     confounding: Array = field(default_factory=lambda: ABSENT)  # c = m(a, x) less its mean over x, at a
     subtracted: Array = field(default_factory=lambda: ABSENT)  # c, the c of a user's model, or zero
+    offset: Array = field(default_factory=lambda: ABSENT)  # c on the link's scale, beside fixed effects
     own_curves: Array = field(default_factory=lambda: ABSENT)  # (n, k): m(., x) in a basis of the dose
     expected_dose: Array = field(default_factory=lambda: ABSENT)  # the dose's normal score, given x
     noise: Array = field(default_factory=lambda: ABSENT)  # residual variance, over the usual at its dose

@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows, concatenate
-from e2bstat.rows.projection import FixedEffects
 
 _OVERSAMPLING = 1.2  # so that the blocks together almost surely send enough rows
 _CACHED_ROWS = 100_000  # as many as any step of a default fit draws
@@ -179,7 +178,7 @@ def _priorities(keys: Array, block: Block, limit: float = 0.0) -> Array:
 def _unit_priorities(keys: Array, block: Block) -> Array:
     """Priorities that a unit's rows share, since under fixed effects a lone row has no information."""
     assert block.absorbed is not None
-    units, weighted = block.absorbed[:, FixedEffects(block.absorbed).widest], block.sample_weights > 0
+    units, weighted = block.absorbed[:, block.absorbed.max(axis=0).argmax()], block.sample_weights > 0
     totals = np.zeros(units.max() + 1, np.uint64)
     np.add.at(totals, units, keys * weighted)
     parts = (np.bincount(units, weighted) // _UNIT_ROWS + 1).astype(np.uint64)

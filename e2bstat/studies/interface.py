@@ -3,28 +3,25 @@
 A study can be of several kinds, as a rate in a panel is, so a method that adds to a step calls `super()`.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from e2bstat.curves.family import Family
-from e2bstat.curves.regression import Regression, WeightedRows
-from e2bstat.inference.covariance import Covariance, sandwich
-from e2bstat.inference.replication import refitted
+from e2bstat.curves.interface import Regression
+from e2bstat.curves.weighted_rows import WeightedRows
+from e2bstat.inference.covariance import Covariance
 from e2bstat.inputs.study import Study
 from e2bstat.outcome.tilt import with_tilt
 from e2bstat.records.analysis import Analysis, CurveFacts
 from e2bstat.records.fit import Fit
 from e2bstat.records.options import FitOptions
-from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.blocks import Rows
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.keys import hold
 from e2bstat.rows.outcome import Outcome
 from e2bstat.studies.sample import Sample
 from e2bstat.weights import METHODS
 from e2bstat.weights.interface import Task, Weighting
-
-Residuals = Callable[[], tuple[Block, Array]]
-Weigh = Callable[[Study, FitOptions, Residuals | None], Weighting]
 
 
 @dataclass(frozen=True)
@@ -104,35 +101,15 @@ class StudyKind:
         """As `complete`, for the same rows at several horizons, in rising order."""
         return [self.complete(study, dose, options) for study in studies]
 
-    def weigh(self, task: Task, options: FitOptions, weigh: Weigh) -> tuple[Weighting, WeightedRows]:
-        """The weights, and the rows less the confounding that an outcome model finds.
-
-        A kind that balances a projection of the study hands that to `weigh`, with its own model's residuals.
-        """
-        if not task.study.labels.terms:  # a trial has nothing to balance or to subtract
-            weighting = METHODS[options.method if METHODS[options.method].supplied else "none"].weigh(task)
-            return weighting, WeightedRows(weighting.rows.narrow(), task.curve.basis)
-        weighting, basis = task.weighting or METHODS[options.method].weigh(task), task.curve.basis
-        if weighting.adjustment is None and options.doubly_robust:
-            rows, found = weighting.rows, task.adjustment
-            if found is None:
-                rows, found = task.model_outcome(rows)
-            weighting = replace(weighting, rows=rows, adjustment=found)
+    def weigh(self, task: Task, options: FitOptions) -> tuple[Weighting, WeightedRows]:
+        """The weights, and what the curve is fitted to. A kind may project the study for both."""
+        weighting, basis = with_outcome_model(balanced(task, options), task, options), task.curve.basis
         if (adjustment := weighting.adjustment) is None:
-            return weighting, WeightedRows(weighting.rows.narrow(), basis)
+            return weighting, WeightedRows.of(weighting.rows, basis)
         if basis.degree == 0:
             rows = with_tilt(weighting.rows, adjustment, basis, options.doubly_robust)
             weighting = replace(weighting, rows=rows)
         return weighting, adjustment.to_fit(weighting.rows, basis)
-
-    def covariance(
-        self, task: Task, options: FitOptions, weighting: Weighting, data: WeightedRows, fitted: Regression
-    ) -> Covariance:
-        """Under any `cov_type` but the bootstrap."""
-        design, method, fixed = task.study.design, METHODS[options.method], options.cov_type == "HC0"
-        return refitted(weighting, design, task.curve, fitted) or sandwich(
-            method, weighting, design, task.curve, data, fitted, fixed=fixed
-        )
 
     def widen(self, covariance: Covariance, task: Task, data: WeightedRows, fitted: Regression) -> Covariance:
         """Add errors that no resampling would show. "HC0" goes without."""
@@ -150,3 +127,21 @@ class StudyKind:
             return 1.0
         (count,) = study.rows.sum(lambda block: (int((block.sample_weights > 0).sum()),))
         return (count - (study.design.clusters is not None)) / max(count - slopes - 1, 1)
+
+
+def balanced(task: Task, options: FitOptions) -> Weighting:
+    """By the method. Without confounders, as in a trial, there are no weights but the user's own."""
+    method = METHODS[options.method]
+    if not task.study.labels.terms:
+        return (method if method.supplied else METHODS["none"]).weigh(task)
+    return task.weighting or method.weigh(task)
+
+
+def with_outcome_model(weighting: Weighting, task: Task, options: FitOptions) -> Weighting:
+    """If the fit is doubly robust, and the method fitted no model for its own ends."""
+    if weighting.adjustment or not (options.doubly_robust and task.study.labels.terms):
+        return weighting
+    rows, adjustment = (
+        (weighting.rows, task.adjustment) if task.adjustment else task.model_outcome(weighting.rows)
+    )
+    return replace(weighting, rows=rows, adjustment=adjustment)

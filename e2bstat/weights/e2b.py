@@ -31,7 +31,7 @@ def weigh(task: Task) -> Weighting:
             task.balance,
             point_mass=find_point_mass(task.dose.sample),
             augmented=task.doubly_robust,
-            residuals=(task.residuals or residuals) if judged else None,
+            residuals=residuals if judged else None,
         )
         progress.update()
         rows, adjustment = modelled()
@@ -58,7 +58,7 @@ def _learn(
     density = DoseDensity.fit(sample.dose, sample.sample_weights)
     training_sample = TrainingSample(sample, task.dose, task.curve, adjustment)
     learned, losses = learn_base_weights(task.training, training_sample, plan, density, task.seed)
-    marginal, ratio = density.log_density(sample.dose), adjustment.posterior.residual_and_log_ratio(sample)[1]
+    marginal, ratio = density.log_density(sample.dose), adjustment.residual_and_log_ratio(sample)[1]
     return learned, Trained(learned.network, losses, learned(sample), marginal, marginal + ratio)
 
 

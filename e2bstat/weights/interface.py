@@ -1,19 +1,19 @@
 """What a weighting method is given, what it returns, and what it declares about itself."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from e2bstat.balance.options import BalanceOptions
 from e2bstat.balance.solve import Balanced
 from e2bstat.curves.interface import Curve
+from e2bstat.curves.projection import Absorbed
 from e2bstat.inputs.study import Study
 from e2bstat.learn.options import Training
 from e2bstat.outcome.adjustment import Adjustment
-from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Rows
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.outcome import Outcome
-from e2bstat.rows.projection import Absorbed
 from e2bstat.weights.equations import WeightEquations
 
 
@@ -31,10 +31,23 @@ class Task:
     model_outcome: Callable[..., tuple[Rows, Adjustment]]  # `adjust`, which lacks only the rows
     seed: int
     adjustment: Adjustment | None = None  # an outcome model that the study's rows already carry
-    # Where a model outside the task takes off the confounding: some rows, and what it leaves of them.
-    residuals: Callable[[], tuple[Block, Array]] | None = None
     weighting: "Weighting | None" = None  # if a fit of another outcome has found the weights already
-    guess: tuple[str, Array] | None = None  # and a curve to start from: see `WeightedRows`
+    start: tuple[str, Array] | None = None  # and a curve to start from: see `WeightedRows`
+
+    def on(self, study: Study) -> "Task":
+        """For a study that may have fewer confounders."""
+        return replace(self, study=study, balance=balance_for(study, self.balance))
+
+
+def balance_for(study: Study, balance: BalanceOptions) -> BalanceOptions:
+    """Without the tolerances of confounders that the study lacks."""
+    if not isinstance(balance.tolerance, Mapping):
+        return balance
+    labels = study.labels
+    known = {*labels.columns, *(name for term in labels.terms for name in (term.name, term.reference))}
+    return replace(
+        balance, tolerance={name: limit for name, limit in balance.tolerance.items() if name in known}
+    )
 
 
 @dataclass(frozen=True)

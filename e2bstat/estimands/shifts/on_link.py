@@ -13,7 +13,7 @@ from e2bstat.curves.matrices import positive_part
 from e2bstat.estimands.shifts.estimate import Changes, ShiftEstimator, Term
 from e2bstat.estimands.shifts.moves import Move
 from e2bstat.outcome.adjustment import Adjustment, error_sample
-from e2bstat.outcome.on_link import mean_errors
+from e2bstat.outcome.fixed_effects import PanelPosterior
 from e2bstat.records.fit import Fit
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.threads import threads_for_passes
@@ -68,8 +68,10 @@ class _OnLinkScale(ShiftEstimator):
             parts = (np.c_[factors] * basis(doses) for column, doses, factors in terms if column == estimate)
             return sum(parts, np.zeros((len(sample), basis.size)))
 
-        errors = mean_errors(self.adjustment, sample, map(jacobian, range(len(gradients))))
-        of_rows, of_average = (loadings.T @ loadings for loadings in errors)
+        assert isinstance(posterior := self.adjustment.posterior, PanelPosterior)
+        errors, shares = posterior.link_errors(sample), sample.sample_weights / sample.sample_weights.sum()
+        loadings = np.array([errors(jacobian(estimate), shares) for estimate in range(len(gradients))])
+        of_rows, of_average = (each @ each.T for each in loadings.swapaxes(0, 1))
         # The curve's covariance includes the posterior's and the averaging's, which must not count twice.
         return of_rows + positive_part(of_curve - of_average - averaging, of_curve)
 

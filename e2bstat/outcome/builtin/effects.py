@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from e2bstat.curves.family import Family
-from e2bstat.outcome.builtin.loops import level_totals, subtract_levels
+from e2bstat.curves.projection import FixedEffects, without_effects
 from e2bstat.outcome.builtin.terms import Design
 from e2bstat.rows.blocks import Array, Block
-from e2bstat.rows.projection import FixedEffects
 
 
 def with_effects(block: Block, family: Family, level: float, scores: Array) -> Array:
@@ -20,22 +19,23 @@ def with_effects(block: Block, family: Family, level: float, scores: Array) -> A
     return scores + effects.indicators @ table
 
 
-def without_effects(block: Block, matrix: Array, weights: Array) -> Array:
-    """The rows of `matrix`, (columns, n), in place, less what the effects fit of them."""
-    if block.absorbed is not None:
-        effects = FixedEffects.among(block.absorbed)
-        columns, places = np.atleast_2d(matrix), (effects.codes + effects.levels.starts[:-1]).T.ravel()
-        totals, squares = level_totals(columns, places, weights, effects.levels.starts[-1])
-        subtract_levels(columns, places, effects.solve(totals, weights, squares))
-    return matrix
-
-
 def residual_df_share(block: Block) -> float:
     """The share of the rows' degrees of freedom that the effects leave."""
     if block.absorbed is None:
         return 1.0
     everyone = np.ones(len(block), bool)
     return max(len(block) - FixedEffects.among(block.absorbed).parameters(everyone), 1) / len(block)
+
+
+def bounded_influence(block: Block, weights: Array, variances: Array) -> Array:
+    """Weights for a dispersion that is a ratio of sums, which make it Pearson's where the variance is large.
+
+    Effects spread the means widely, and the rows with the largest have a leverage near one. If they ruled the
+    sums, the dispersion would vanish and the model would interpolate.
+    """
+    if block.absorbed is None:
+        return weights
+    return weights / (variances + np.average(variances, weights=weights))
 
 
 def widened(design: Design, block: Block, weights: Array) -> Design:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
+from e2bstat.curves.projection import without_effects
 from e2bstat.outcome.builtin.boosting import Boosted
 from e2bstat.outcome.builtin.confounders import FAR, smooth
-from e2bstat.outcome.builtin.effects import without_effects
 from e2bstat.outcome.builtin.noise import Noise
 from e2bstat.outcome.builtin.regression import Fitted, Regressions
 from e2bstat.outcome.builtin.terms import CURVE, Features, Kind, Loadings

@@ -25,6 +25,7 @@ from e2bstat.outcome.builtin.terms import (
     EXPECTED,
     JOINT,
     MODIFIERS,
+    PROGNOSTIC,
     SINGLE_INDEX,
     Features,
 )
@@ -36,9 +37,9 @@ from e2bstat.rows.keys import draw
 IDENTITY, LOG = FAMILIES["gaussian"], FAMILIES["poisson"]
 
 
-def fit_builtin(rows: Rows, dose: Dose, family: Family | None, pilot: bool = False) -> tuple[Rows, Posterior]:
+def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Posterior]:
     """The rows with their own curves, and the model. `family` is None if the link is to be chosen."""
-    large = draw(rows, SETTINGS.tuning_rows if pilot else SETTINGS.fitting_rows).complete_cases()
+    large = draw(rows, SETTINGS.fitting_rows).complete_cases()
     sample, basis = large.take(slice(SETTINGS.tuning_rows)), cubic_splines(dose)
     at_rows = basis(sample.dose)
     typical = np.average(at_rows, axis=0, weights=sample.sample_weights)
@@ -69,7 +70,7 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None, pilot: bool = Fal
     )
     if len(large) > len(sample):
         posterior = refit(posterior, large, full.unit)
-    if pilot or len(large) < TREES.least_rows:
+    if len(large) < TREES.least_rows:
         return rows.assign(posterior.with_own_curves), posterior
     # Where the draw is all the rows and the trees find nothing, one pass gives their curves for both ends.
     whole = len(large) == len(rows)
@@ -98,8 +99,7 @@ def _trees(posterior: Posterior, large: Block) -> Trees | None:
     terms = posterior.model.linked(large, large.dose) - likelihood.level
     scores = likelihood.scores(large, terms)
     response, precision = likelihood.working(large, scores)
-    # The terms without the dose, which come first, are the prognostic score.
-    prognostic, expected = large.own_curves[:, 1], large.expected_dose
+    prognostic, expected = large.own_curves[:, PROGNOSTIC], large.expected_dose
     spread = prognostic.std() + 1e-3 * np.sqrt(posterior.evidence.noise)
     loadings = {name: each[1:2] / spread for name, each in posterior.loadings.items()}
     z = read.confounders.standardised(large)[: read.confounders.leading]

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from e2bstat.curves.family import Family
+from e2bstat.curves.projection import without_effects
 from e2bstat.curves.scoring import FisherScoring
-from e2bstat.outcome.builtin.effects import residual_df_share, without_effects
+from e2bstat.outcome.builtin.effects import residual_df_share
 from e2bstat.outcome.builtin.loops import pull_together
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block

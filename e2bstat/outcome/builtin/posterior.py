@@ -1,6 +1,5 @@
 """The fitted built-in model: each row's own curve, and how wrong its confounding may be."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from e2bstat.curves.basis import Basis
+from e2bstat.curves.family import FAMILIES, Family
 from e2bstat.outcome.builtin.evidence import Evidence
 from e2bstat.outcome.builtin.feature_map import FeatureMap, weighed
 from e2bstat.outcome.builtin.regression import Likelihood
@@ -27,6 +27,11 @@ class Posterior:
     likelihood: Likelihood
     evidence: Evidence
     rows: float  # how many independent rows it was fitted to, in effect
+
+    @property
+    def average_scale(self) -> Family:
+        """On which the population's curve is a spline: the outcome's, where confounding is subtracted."""
+        return FAMILIES["gaussian"]
 
     @cached_property
     def model(self) -> OutcomeModel:
@@ -62,14 +67,6 @@ class Posterior:
         """The variance of a cluster's random intercept, over the residual variance."""
         return self.likelihood.noise.shared
 
-    @property
-    def residual_and_log_ratio(self) -> Callable[[Block], Array]:
-        return self.read.dose_model.residual_and_log_ratio
-
-    def standardised(self, block: Block) -> Array:
-        """(p, n): the confounders."""
-        return self.read.confounders.standardised(block)
-
     def with_own_curves(self, block: Block) -> Block:
         """The block with its `own_curves` and its `expected_dose`, a standardised normal score."""
         own, expected = self.read.sums(block, self.loadings)
@@ -98,25 +95,8 @@ class Posterior:
             1.0, self.evidence.root, errors, side=1, lower=True, trans_a=True, overwrite_b=True
         ).T
 
-    def sum_errors(self, sample: Block) -> Callable[..., tuple[Array, Array]]:
-        """(r + 1, k) each: the errors in k weighted sums of mean outcomes, at a dose for each row.
-
-        They are in the normals of `errors` and then that of the `product_bias`. The first sums the rows' own
-        means. The second sums the population's, with the weights times `scales`.
-        """
-        features, sample = self.with_features(sample)
-        basis, root, score = self.basis, self.evidence.root, self.read.dose_model.score
-        average = self.average_errors(features, sample)
-        # On the basis, as in the average: the score itself follows ranks, so its slope is mostly noise.
-        scores, at_own = self.product_bias * basis.interpolation @ score(basis.places), basis(sample.dose)
-
-        def errors(doses: Array, weights: Array, scales: Array | float = 1.0) -> tuple[Array, Array]:
-            at_rows, sloped = basis(doses), weights * self._slopes(sample, doses)[:, None]
-            own = root @ (self.design.matrix(features, at_rows) @ sloped)
-            own = np.vstack([own, (at_rows - at_own) @ scores @ sloped])
-            return own, average @ (at_rows.T * scales @ weights)
-
-        return errors
+    def sum_errors(self, sample: Block) -> "SumErrors":
+        return SumErrors(self, *self.with_features(sample))
 
     def average_errors(self, features: Features, sample: Block) -> Array:
         """(r + 1, basis.size): of the mean curve of these rows, in the normals of `sum_errors`."""
@@ -150,3 +130,35 @@ class Posterior:
     @cached_property
     def _collapsed(self) -> tuple[Array, Loadings]:
         return self.design.collapsed(self.evidence.mean)
+
+
+@dataclass(frozen=True)
+class SumErrors:
+    """The errors in k weighted sums of mean outcomes over a sample, at a dose for each row.
+
+    Each is (r + 1, k): loadings on the normals of `Posterior.errors`, and last on that of the product bias.
+    """
+
+    posterior: Posterior
+    features: Features
+    sample: Block
+
+    def __call__(self, doses: Array, weights: Array, scales: Array | float = 1.0) -> tuple[Array, Array]:
+        return self.own(doses, weights), self.average(doses, weights, scales)
+
+    def own(self, doses: Array, weights: Array) -> Array:
+        """Of sums of the rows' own means."""
+        posterior, basis = self.posterior, self.posterior.basis
+        at_rows, sloped = basis(doses), weights * posterior._slopes(self.sample, doses)[:, None]
+        errors = posterior.evidence.root @ (posterior.design.matrix(self.features, at_rows) @ sloped)
+        # On the basis, as in the average: the score itself follows ranks, so its slope is mostly noise.
+        scores = posterior.product_bias * basis.interpolation @ posterior.read.dose_model.score(basis.places)
+        return np.vstack([errors, (at_rows - basis(self.sample.dose)) @ scores @ sloped])
+
+    def average(self, doses: Array, weights: Array, scales: Array | float = 1.0) -> Array:
+        """Of sums of the population's mean, with each row's weights times its entry of `scales`."""
+        return self.of_curve @ (self.posterior.basis(doses).T * scales @ weights)
+
+    @cached_property
+    def of_curve(self) -> Array:
+        return self.posterior.average_errors(self.features, self.sample)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from e2bstat.curves.scoring import FisherScoring
 from e2bstat.outcome.builtin.effects import residual_df_share
 from e2bstat.outcome.builtin.evidence import maximise
 from e2bstat.outcome.builtin.loops import in_single
@@ -18,7 +19,7 @@ from e2bstat.rows.blocks import Array, Block, MemoryRows
 _ROUNDING = 1e-5  # added to sums of squares in single precision, so that they stay positive definite
 _LARGEST = 1e15  # whose square single precision can hold
 _MOST_STEPS = 12
-_SETTLED = 0.15  # a step's root mean square, on the link's scale. What it leaves is about half its square.
+_TOLERANCE = 0.15  # a step's root mean square, on the link's scale. What it leaves is about half its square.
 
 Part = tuple[Block, Callable[[Block], Features]]  # some of the rows, and what gives their features
 
@@ -30,12 +31,11 @@ def refit(posterior: Posterior, large: Block, unit: float) -> Posterior:
     if likelihood.noise.family.link_name == "identity":
         return _stepped(posterior, MemoryRows(large).map(lambda block: (block, posterior.read)), unit, None)
     parts = MemoryRows(large).map(lambda block: (block, posterior.read.knowing(block)))
-    terms, whole = _terms(posterior, parts), 0
-    for _ in range(_MOST_STEPS):
-        posterior, step, share = _halved(posterior, large, parts, terms, unit, posterior.evidence.noise)
-        terms, whole = terms + share * step, whole + (share == 1)
-        if whole == 2:
-            break
+    scoring, whole_steps = FisherScoring(_terms(posterior, parts), np.inf, _MOST_STEPS), 0
+    for _ in scoring:
+        posterior, fraction = _advanced(scoring, posterior, large, parts, unit, posterior.evidence.noise)
+        whole_steps += fraction == 1
+        scoring.converged = whole_steps == 2
     return posterior
 
 
@@ -46,14 +46,14 @@ def refit_to_outcome(posterior: Posterior, large: Block, parts: list[Part]) -> P
     terms = _terms(posterior, parts)
     if likelihood.noise.family.link_name == "identity":
         return _least_squares(posterior, large, parts, terms)
-    for _ in range(_MOST_STEPS):
-        unit, noise = _mean_precision(likelihood, large, terms), likelihood.dispersion(large, terms, counts)
-        assert noise is not None
-        left = max(1 - posterior.evidence.edf.sum() / counts.sum(), 0.2)
-        posterior, step, share = _halved(posterior, large, parts, terms, unit, noise / unit / left)
-        if share == 1 and np.average(step**2, weights=counts) < _SETTLED**2:
-            break
-        terms = terms + share * step
+    for _ in (scoring := FisherScoring(terms, np.inf, _MOST_STEPS, _TOLERANCE)):
+        unit = _mean_precision(likelihood, large, scoring.values)
+        dispersion = likelihood.dispersion(large, scoring.values, counts)
+        assert dispersion is not None
+        residual_df_share = max(1 - posterior.evidence.edf.sum() / counts.sum(), 0.2)
+        posterior, _ = _advanced(
+            scoring, posterior, large, parts, unit, dispersion / unit / residual_df_share
+        )
     return posterior
 
 
@@ -81,16 +81,19 @@ def by_cluster(large: Block) -> Block:
     return large.take(np.argsort(large.clusters, kind="stable"))
 
 
-def _halved(
-    posterior: Posterior, large: Block, parts: list[Part], terms: Array, unit: float, noise: float
-) -> tuple[Posterior, Array, float]:
-    """After a step with step-halving; the whole step in the rows' `terms`; and the share that was taken."""
+def _advanced(
+    scoring: FisherScoring, posterior: Posterior, large: Block, parts: list[Part], unit: float, noise: float
+) -> tuple[Posterior, float]:
+    """After one step in the rows' linear predictors, and the fraction of it that halving left."""
     stepped, start = _stepped(posterior, parts, unit, noise), posterior.evidence.mean
-    step = _terms(stepped, parts) - terms
-    share = _trusted_share(posterior.likelihood, large, terms, step)
-    mean = start + share * (stepped.evidence.mean - start)
-    variances = (stepped if share == 1 else posterior).evidence.variances
-    return replace(stepped, evidence=replace(stepped.evidence, mean=mean, variances=variances)), step, share
+    step = _terms(stepped, parts) - scoring.values
+    length = np.sqrt(np.average(step**2, weights=large.weights))
+    fraction = scoring.advance(
+        step, length, _curvature_test(posterior.likelihood, large, scoring.values, step)
+    )
+    mean = start + fraction * (stepped.evidence.mean - start)
+    variances = (stepped if fraction == 1 else posterior).evidence.variances
+    return replace(stepped, evidence=replace(stepped.evidence, mean=mean, variances=variances)), fraction
 
 
 def _stepped(posterior: Posterior, parts: list[Part], unit: float, noise: float | None) -> Posterior:
@@ -128,8 +131,10 @@ def _terms(posterior: Posterior, parts: list[Part]) -> Array:
     return np.hstack(linked) - posterior.likelihood.level
 
 
-def _trusted_share(likelihood: Likelihood, rows: Block, terms: Array, step: Array) -> float:
-    """Halve the step until the likelihood bends along it by little more than scoring took it to.
+def _curvature_test(
+    likelihood: Likelihood, rows: Block, terms: Array, step: Array
+) -> Callable[[float], bool]:
+    """Whether the likelihood bends along a fraction of the step by little more than scoring took it to.
 
     An event that was held to be all but impossible has no curvature, and would throw the fit far away.
     """
@@ -143,5 +148,4 @@ def _trusted_share(likelihood: Likelihood, rows: Block, terms: Array, step: Arra
         return weighted @ (response - scores), weighted @ step
 
     slope, curvature = slope_and_curvature(0.0)
-    halvings = 0.5 ** np.arange(30)
-    return next((each for each in halvings if slope - slope_and_curvature(each)[0] <= 2 * curvature), 0.0)
+    return lambda fraction: slope - slope_and_curvature(fraction)[0] <= 2 * curvature

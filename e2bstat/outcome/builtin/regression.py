@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.curves.scoring import FisherScoring
-from e2bstat.outcome.builtin.effects import widened, with_effects
+from e2bstat.outcome.builtin.effects import bounded_influence, widened, with_effects
 from e2bstat.outcome.builtin.evidence import Evidence, Variances, maximise
 from e2bstat.outcome.builtin.noise import Noise
 from e2bstat.outcome.builtin.settings import SETTINGS
@@ -56,8 +56,10 @@ class Likelihood:
         if self.noise.family.link_name == "identity":
             return None
         means, weights = self.noise.family.mean(self.linked(scores)), counts / block.known_noise**2
+        variances = self.noise.variance(block, means)
+        weights = bounded_influence(block, weights, variances)
         squares = max(weights @ (block.outcome - means) ** 2, 1e-12 * (weights @ means**2))
-        return float(squares / (weights @ self.noise.variance(block, means)))
+        return float(squares / (weights @ variances))
 
     def miscalibration(self, block: Block, scores: Array) -> float:
         """Under the log link, what to add to the scores to make the fitted total the observed one."""

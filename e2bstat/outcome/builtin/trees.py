@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from e2bstat.curves.projection import without_effects
 from e2bstat.outcome.builtin.boosting import Bins, Boosted
 from e2bstat.outcome.builtin.confounders import FAR, smooth
-from e2bstat.outcome.builtin.effects import without_effects
 from e2bstat.outcome.builtin.settings import TREES
 from e2bstat.outcome.builtin.terms import Features, Loadings
 from e2bstat.rows.blocks import Array, Block

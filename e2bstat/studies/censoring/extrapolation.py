@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from e2bstat.curves.regression import Regression, WeightedRows
+from e2bstat.curves.interface import Regression
+from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.estimate import VariancePart
 from e2bstat.rows.blocks import Array

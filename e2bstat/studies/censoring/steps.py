@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from e2bstat.curves.regression import Regression, WeightedRows
+from e2bstat.curves.interface import Regression
+from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inputs.study import Study
 from e2bstat.records.options import FitOptions

@@ -1,145 +1,74 @@
-"""What each row does to a curve that was fitted beside fixed effects."""
-
-from dataclasses import dataclass, replace
+"""The errors in a panel's moment that its residuals do not show: the outcome model's, and averaging."""
 
 import numpy as np
 
 from e2bstat.curves.basis import Basis
-from e2bstat.curves.family import FAMILIES
-from e2bstat.curves.regression import Regression
-from e2bstat.inference.covariance import MAX_LEVERAGE, Linearised, is_corrected
-from e2bstat.inference.leverage import ClusterLeverage, cluster_leverage
-from e2bstat.inference.sandwich import Influence, through_weights
-from e2bstat.inference.survey.replicates import Replicates
-from e2bstat.outcome.adjustment import Adjustment
-from e2bstat.rows.blocks import Array, Block, Rows
-from e2bstat.rows.design import SamplingDesign
-from e2bstat.studies.fixed_effects.curve import AbsorbedRows, Linearisation
-from e2bstat.studies.fixed_effects.panel import Panel, whole_of
-from e2bstat.weights.interface import Weighting
+from e2bstat.curves.intercepts import Intercepts
+from e2bstat.curves.interface import Regression
+from e2bstat.curves.projection import FixedEffects
+from e2bstat.curves.weighted_rows import Influence
+from e2bstat.outcome.adjustment import Adjustment, error_sample
+from e2bstat.outcome.fixed_effects import PanelPosterior
+from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
+from e2bstat.studies.fixed_effects.profile import Profile
 
 
-def linearised_within(
-    weighting: Weighting,
-    design: SamplingDesign,
-    data: AbsorbedRows,
-    fitted: Regression,
-    fixed: bool,
-    noise_map: Array,
-) -> Linearised:
-    """Unless `fixed`, the residuals get back what the effects took from them."""
-    rows, tangent, corrected = data.rows, data.tangent(fitted.coefficients), is_corrected(fitted, fixed)
-    bread = fitted.smoother.bread(fitted.gram)
-    # Corrected residuals have had their own allowance for the curve's parameters.
-    slopes, residual_df_share = (0, 1 - min(data.used, MAX_LEVERAGE)) if corrected else (len(bread) - 1, 1.0)
-    growth, alone = (
-        1.0 if fixed else np.sqrt(small_sample(data.panel, rows, each, slopes) / residual_df_share)
-        for each in (design, SamplingDesign())
-    )
-    scores = _scores(tangent, bread if corrected else None)
-    weighted = through_weights(rows, scores, None if fixed else weighting.equations)
-    averaging = weighting.adjustment and data.removed and _averaging(rows, tangent, weighting.adjustment)
+def offsets(rows: Rows, adjustment: Adjustment) -> Array:
+    """The confounding on the link's scale: each row's linear predictor, less that of the average curve."""
+    model, basis = adjustment.model, adjustment.model.basis
+
+    def offset(block: Block) -> Array:
+        doses = basis.doses_of(block)
+        return model.linked(block, doses) - basis.mixed(adjustment.curve, doses)
+
+    return rows.collect(offset)
+
+
+def model_errors(rows: Rows, basis: Basis, adjustment: Adjustment) -> tuple[Array, Array]:
+    """(r + 1, k + 1) each, as in `ModelError`. The last column is for the design's `constant`."""
+    posterior, sample = adjustment.posterior, error_sample(rows)
+    assert isinstance(posterior, PanelPosterior) and sample.absorbed is not None
+    effects, model, sampling = FixedEffects.among(sample.absorbed), adjustment.model, sample.sample_weights
+    precision = sampling * model.family.slope(model.linked(sample, sample.dose))
+    shares = sampling * model.family.slope(offsets(MemoryRows(sample), adjustment))
+    # The effects follow any error in the offset, so only what they leave of the weights carries it.
+    weighted = effects.demeaned(basis.at_rows(sample), precision) * (sample.weights / sampling)[:, None]
+    within = effects.demeaned(weighted, precision) * precision[:, None]
+    weights = np.c_[within, shares * precision.sum() / shares.sum()] * len(rows) / sampling.sum()
+    own, average = posterior.link_errors(sample)(model.basis(sample.dose), weights)
+    bias = posterior.product_bias * posterior.read.dose_model.score(sample.dose) @ weights
+    confounding, fitted = np.vstack([own - average, bias]), np.vstack([own, 0 * bias])
+    fitted[:, -1] = 0.0  # it is the effects that fit the noise in the level
+    return confounding, fitted
+
+
+def averaging(profile: Profile, adjustment: Adjustment | None, fitted: Regression) -> Influence:
+    """Each row's influence on ᾱ; and on the average curve of an outcome model that is subtracted."""
+    curve, family, whole = profile.at(fitted.coefficients), fitted.family, profile.whole
+    level, total = fitted.gram.sum(axis=0), whole.sample_weights @ family.slope(whole.offset)
+    # A residual moves ᾱ through the effects of its own levels.
+    gradient = profile.mean_gradient(curve.effects(whole) - curve.mean_effect)
+    table = profile.effects.solve(gradient, whole.sample_weights * family.slope(curve.linked(whole)))
+    per_residual = Intercepts(np.zeros(()), profile.effects.levels, table)
 
     def on_level(block: Block) -> Array:
-        return tangent.on_level(block) * (block.outcome - tangent.family.mean(tangent.linked(block)))[:, None]
+        with_effects = family.mean(block.offset + curve.effects(block) - curve.mean_effect)
+        residuals = block.outcome - family.mean(curve.linked(block))
+        moves = (with_effects - family.mean(block.offset)) / total + per_residual(block) * residuals
+        return np.outer(block.sample_weights * moves, level)
 
-    def influence(block: Block) -> Array:
-        found = (growth * weighted(block) + on_level(block)) @ noise_map.T + tangent.through_effects(block)
-        return found + averaging(block) if averaging else found
+    if adjustment is None:
+        return on_level
+    splines = adjustment.model.basis
 
-    heavy = _heavy_clusters(rows, design, tangent, fitted) if corrected else None
-    return Linearised(
-        rows,
-        influence,
-        SamplingDesign().covariance(rows, lambda block: alone * (scores(block) + on_level(block))),
-        heavy,
-    )
+    def sums(block: Block) -> tuple[Array, Array]:
+        at, own = curve(block), splines.banded(block)
+        slopes = family.slope(at.linked)
+        constant = (block.sample_weights * slopes * per_residual(block)) @ own
+        return own.gram(block.weights * slopes, at.design) @ curve.within.T, constant
 
-
-def small_sample(panel: Panel, rows: Rows, design: SamplingDesign, slopes: int) -> float:
-    """The factor on the variance, as in fixest: effects that lie within clusters cost nothing."""
-    count, spent = int(panel.informative.sum()), panel.parameters + slopes
-    if (clusters := _clusters(whole_of(rows), design)) is None:
-        return count / max(count - spent, 1)
-    ways = [each for each in (clusters, whole_of(rows).second_clusters) if each is not None]
-    within = np.any([panel.effects.nested(each, panel.informative) for each in ways], axis=0)
-    nested = panel.effects.parameters(panel.informative, within)
-    factor = (count - 1) / max(count - spent + max(nested - 1, 0), 1)
-    if design.clusters is None or design.survey is not None:
-        return factor
-    telling = max(min(len(np.unique(each[panel.informative])) for each in ways), 2)
-    return factor * telling / (telling - 1) * (design.clusters - 1) / design.clusters
-
-
-def _clusters(whole: Block, design: SamplingDesign) -> Array | None:
-    """Replicate weights hide the sampling units, but treat all the rows of one alike."""
-    if not isinstance(replicates := design.survey, Replicates):
-        return None if design.clusters is None else whole.clusters
-    mixture = np.cos(np.arange(len(replicates.scales))) / replicates.means
-    return np.round(mixture @ replicates.at(whole) * replicates.inverse[whole.places], 3)
-
-
-def _scores(tangent: Linearisation, bread: Array | None) -> Influence:
-    """Each row's weighted residual times its basis within the effects; with a `bread`, for its leverage."""
-
-    def scores(block: Block) -> Array:
-        design, linked = tangent.within(block)
-        residuals = block.outcome - tangent.family.mean(linked)
-        if bread is not None:
-            leverage = np.einsum("ij,ij->i", design @ bread, design) * tangent.family.slope(linked)
-            residuals /= np.sqrt(1 - np.clip(block.weights * leverage, 0, MAX_LEVERAGE))
-        design *= (block.weights * residuals)[:, None]
-        return design
-
-    return scores
-
-
-def _averaging(rows: Rows, tangent: Linearisation, adjustment: Adjustment) -> Influence:
-    """The curve is an average of the rows' own curves, and other rows would have given another."""
-    model, average, own, family = adjustment.model, adjustment.average, adjustment.model.basis, tangent.family
-
-    def overlap(block: Block) -> tuple[Array, Array]:
-        design, linked = tangent.within(block)
-        design *= (block.weights * family.slope(linked))[:, None]
-        at_rows = own.at_rows(block)
-        return at_rows.T @ design, (block.sample_weights * family.slope(block.subtracted)) @ at_rows
-
-    # The effects absorb a constant, so a row's own level moves the curve's level alone.
-    within, mass = rows.sum(overlap)
-    averaged = within + np.outer(mass, tangent.level - within.sum(axis=0) / mass.sum())
-    averaged = own.interpolation.T @ averaged / len(rows)
-    averaged /= family.slope(family.link(average))[:, None]
-    return lambda block: (
-        (model.across(block, own.places) - average) * block.sample_weights[:, None] @ averaged
-    )
-
-
-@dataclass(frozen=True)
-class _WithinBasis(Basis):
-    """At the rows, a design whose gram is that of the fit."""
-
-    tangent: Linearisation | None = None
-    level: Array | float = 0.0
-
-    def at_rows(self, block: Block) -> Array:
-        assert self.tangent is not None
-        return self.tangent.within(block)[0] + self.level
-
-
-def _heavy_clusters(
-    rows: Rows, design: SamplingDesign, tangent: Linearisation, fitted: Regression
-) -> ClusterLeverage | None:
-    if design.clusters is None:
-        return None
-    rows = rows.assign(
-        lambda block: replace(block, weights=block.weights * tangent.family.slope(tangent.linked(block)))
-    )
-    level = fitted.gram.sum(axis=0) / np.sqrt(fitted.gram.sum() * whole_of(rows).weights.sum())
-    basis = tangent.basis
-    within = _WithinBasis(basis.knots, basis.degree, basis.transform, basis.point_mass, tangent, level)
-    if (heavy := cluster_leverage(rows, design, within, FAMILIES["gaussian"], fitted)) is None:
-        return None
-    # A cluster's part in the level holds its effects, which the correction must not carry into the shape.
-    moved = heavy.inflations @ level / level.sum()
-    leak = moved - np.outer(moved.sum(axis=1), level / level.sum())
-    return replace(heavy, inflations=heavy.inflations - leak[:, :, None])
+    # The effects absorb a constant, so that moves the curve's level alone.
+    within, constant = MemoryRows(whole).sum(sums)
+    overlap = splines.interpolation.T @ (within + np.outer(constant, level - within.sum(axis=0))) / len(whole)
+    on_average = adjustment.averaging(overlap / family.slope(family.link(adjustment.average))[:, None])
+    return lambda block: on_level(block) + on_average(block)

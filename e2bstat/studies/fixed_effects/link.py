@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from e2bstat.inputs.formula.curves import PARAMETRIC, CurveOptions
 from e2bstat.inputs.study import Study
-from e2bstat.outcome.effects_link import effects_multiply
+from e2bstat.outcome.fixed_effects import effects_multiply
 from e2bstat.records.options import FitOptions
 from e2bstat.rows.outcome import Outcome
 from e2bstat.weights import METHODS

@@ -4,10 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from e2bstat.curves.family import Family
+from e2bstat.curves.projection import Absorbed, FixedEffects, Levels
+from e2bstat.inference.survey.replicates import Replicates
 from e2bstat.inputs.messages import counted, listing, shown
 from e2bstat.inputs.study import Study, Term
 from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
-from e2bstat.rows.projection import Absorbed, FixedEffects, Levels
+from e2bstat.rows.design import SamplingDesign
 
 _NOTHING_LEFT = 1e-14  # of a column's variance: what rounding leaves of one that the effects determine
 
@@ -35,13 +38,14 @@ class Demeaning:
     def __call__(self, block: Block) -> Block:
         values = self.columns(block)
         dose, confounders = values[:, 0].copy(), values[:, 1:].take(self.kept, axis=1)
-        return replace(block, dose=dose, confounders=confounders, absorbed=None)
+        return replace(block, dose=dose, confounders=confounders)
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
     """A study's fixed effects, and the rows that can show anything within them."""
 
+    family: Family
     effects: FixedEffects
     demeaning: Demeaning
     informative: Array  # a mask
@@ -50,8 +54,9 @@ class Panel:
     outcome: Array  # as an outcome model sees it: where the effects add, less them
 
     @classmethod
-    def of(cls, study: Study, *, counts: bool) -> "Panel":
-        """Refuses a dose or an outcome that the effects determine. With `counts`, the effects multiply."""
+    def of(cls, study: Study, family: Family) -> "Panel":
+        """Refuses a dose or an outcome that the effects determine. Under the log link, they multiply."""
+        counts = family.link_name == "log"
         whole, columns = whole_of(study.rows), study.roles["absorb"]
         assert whole.absorbed is not None
         effects, weights = FixedEffects(whole.absorbed), whole.sample_weights
@@ -69,7 +74,11 @@ class Panel:
             counts,
         )
         outcome = whole.outcome if counts else net_outcome(effects, whole)
-        panel = cls(effects, demeaning, informative, effects.parameters(informative), absorbed, outcome)
+        # Only with Poisson's variance do many effects, each from a few counts, leave other terms unbiased.
+        family = replace(family, variance=np.abs) if counts else family
+        panel = cls(
+            family, effects, demeaning, informative, effects.parameters(informative), absorbed, outcome
+        )
         panel._require_variation("dose", study.labels.dose, whole.dose, weights)
         panel._require_variation("outcome", str(study.labels.outcome), whole.outcome, weights)
         if panel.parameters + 1 >= informative.sum():
@@ -79,10 +88,10 @@ class Panel:
             )
         return panel
 
-    def within(self, study: Study, outcome: Array) -> Study:
-        """The study of the dose and the confounders less their fixed effects, with this outcome."""
-        rows, step = study.rows.assign(self.demeaning), _steps(outcome.std())
-        outcome = np.round(outcome / step) * step
+    def within(self, study: Study) -> Study:
+        """The study of the dose and the confounders less their fixed effects."""
+        rows = in_memory(study.rows)
+        whole = replace(rows.assign(self.demeaning).whole, outcome=self.outcome)
         places = {int(column): place for place, column in enumerate(self.demeaning.kept)}
         labels = study.labels
         # A factor's columns are no longer 0 and 1, so none has a reference level.
@@ -94,7 +103,7 @@ class Panel:
         notes = [f"The fixed effects account for {listing(gone)} in full."] if gone else []
         return replace(
             study,
-            rows=MemoryRows(replace(whole_of(rows), outcome=outcome, absorbed=None)),
+            rows=replace(rows, whole=whole),
             labels=replace(
                 labels,
                 columns=tuple(labels.columns[column] for column in places),
@@ -105,22 +114,30 @@ class Panel:
             matrix=None,
         )
 
-    def net(self, rows: Rows) -> MemoryRows:
-        """The rows with `outcome`."""
-        return MemoryRows(replace(whole_of(rows), outcome=self.outcome))
-
-    def to_model(self, rows: Rows) -> Block:
+    def to_model(self, rows: MemoryRows) -> Block:
         """What an outcome model is fitted to: only the informative rows have weight."""
-        whole = self.net(rows).whole
-        return replace(whole, survey_weights=whole.sample_weights * self.informative)
+        whole = replace(
+            rows.whole, outcome=self.outcome, survey_weights=rows.whole.sample_weights * self.informative
+        )
+        return (
+            replace(whole, dispersion=whole.per_time(np.ones(len(whole))))
+            if self.absorbed.multiply
+            else whole
+        )
 
-    def level_mass(self, precision: Array, shares: Array) -> float:
-        """A factor on the equation of a curve's level, in which rows have these `shares`.
-
-        It changes no solution. A smoother measures a curve by its information over the level's, so the level
-        must lose as much to the effects as the dose does.
-        """
-        return self.absorbed.dose_share * precision.sum() / shares.sum()
+    def small_sample(self, whole: Block, design: SamplingDesign, slopes: int) -> float:
+        """The factor on the variance, as in fixest: effects that are nested in clusters cost nothing."""
+        count, spent = int(self.informative.sum()), self.parameters + slopes
+        if (clusters := _clusters(whole, design)) is None:
+            return count / max(count - spent, 1)
+        ways = [each for each in (clusters, whole.second_clusters) if each is not None]
+        within = np.any([self.effects.nested(each, self.informative) for each in ways], axis=0)
+        nested = self.effects.parameters(self.informative, within)
+        factor = (count - 1) / max(count - spent + max(nested - 1, 0), 1)
+        if design.clusters is None or design.survey is not None:
+            return factor
+        used = max(min(len(np.unique(each[self.informative])) for each in ways), 2)
+        return factor * used / (used - 1) * (design.clusters - 1) / design.clusters
 
     def _require_variation(self, role: str, name: str, values: Array, weights: Array) -> None:
         centred, names = values - np.average(values, weights=weights), listing(list(self.absorbed.names))
@@ -140,10 +157,22 @@ class Panel:
             )
 
 
-def whole_of(rows: Rows) -> Block:
-    """Fixed effects join rows across blocks, so they need all the rows in memory."""
+def in_memory(rows: Rows) -> MemoryRows:
+    """Fixed effects join rows across blocks, so they need all the rows at once."""
     assert isinstance(rows, MemoryRows)
-    return rows.whole
+    return rows
+
+
+def whole_of(rows: Rows) -> Block:
+    return in_memory(rows).whole
+
+
+def _clusters(whole: Block, design: SamplingDesign) -> Array | None:
+    """Replicate weights hide the sampling units, but treat all the rows of one alike."""
+    if not isinstance(replicates := design.survey, Replicates):
+        return None if design.clusters is None else whole.clusters
+    mixture = np.cos(np.arange(len(replicates.scales))) / replicates.means
+    return np.round(mixture @ replicates.at(whole) * replicates.inverse[whole.places], 3)
 
 
 def net_outcome(effects: FixedEffects, whole: Block) -> Array:

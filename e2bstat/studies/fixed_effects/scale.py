@@ -6,8 +6,7 @@ import numpy as np
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
-from e2bstat.curves.interface import Curve
-from e2bstat.curves.regression import Regression
+from e2bstat.curves.interface import Curve, Regression
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.departures import departures
 from e2bstat.inference.estimate import LINKS, Contrasts
@@ -60,7 +59,7 @@ def closest_curve(fit: Fit, curve: Curve, dose: Dose, family: Family) -> Fit:
     )
 
 
-def straight_mean(task: Task, fitted: Regression, covariance: Covariance) -> Contrasts:
+def straight_mean(fit: Fit, task: Task, fitted: Regression, covariance: Covariance) -> Contrasts:
     """Unsmoothed estimates that are zero if the mean, and not its logarithm, is straight in the dose.
 
     To first order about the fitted curve m, a line L has the logarithm log m − 1 + L / m.
@@ -68,7 +67,8 @@ def straight_mean(task: Task, fitted: Regression, covariance: Covariance) -> Con
     basis, gram, doses = task.curve.basis, fitted.gram, task.dose.sample
     powers = ((basis.places - doses.mean()) / doses.std())[:, None] ** np.arange(2)
     lines = basis.interpolation @ (powers * np.exp(-basis(basis.places) @ fitted.coefficients)[:, None])
-    directions = departures(basis, task.dose, gram, 1)
+    assert fit.weighting.absorbed is not None
+    directions = departures(basis, task.dose, gram, 1, False, fit.weighting.absorbed.dose_share)
     directions -= lines @ np.linalg.solve(lines.T @ gram @ lines, lines.T @ gram @ directions)
     values = directions.T @ (fitted.moment - gram @ (fitted.coefficients - 1))
     return Contrasts.of(values, directions.T, covariance.moment)

@@ -1,8 +1,8 @@
 """What summaries say of fixed effects."""
 
+from e2bstat.curves.projection import Absorbed
 from e2bstat.inputs.messages import counted, in_words
 from e2bstat.records.analysis import Analysis
-from e2bstat.rows.projection import Absorbed
 from e2bstat.studies.interface import Words
 
 

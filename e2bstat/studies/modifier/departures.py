@@ -3,8 +3,8 @@
 import numpy as np
 
 from e2bstat.curves.family import FAMILIES, Family
+from e2bstat.curves.interface import Regression
 from e2bstat.curves.matrices import whitening
-from e2bstat.curves.regression import Regression
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.departures import contrasts_along
 from e2bstat.inference.estimate import Contrasts
@@ -28,7 +28,7 @@ def modification_contrasts(
     along = of_modifier.tested("modifier")
     bends = products @ np.kron(of_dose.tested("dose"), along)
     levels = main @ np.linalg.lstsq(basis.main, basis.of_modifier @ along, rcond=None)[0]
-    residual = data.moment - data.scoring(fitted.family, fitted.coefficients)[1]
+    residual = data.score(fitted.family, fitted.coefficients)[1]
 
     def contrasts(tested: Array, held: Array, gram: Array, moment: Array) -> Contrasts:
         directions = _independent(orthogonal(tested, held, gram), gram).T
@@ -36,7 +36,7 @@ def modification_contrasts(
 
     parallel = {}
     for family in FAMILIES.values():
-        if (step := _step(data, fitted, family)) is not None:
+        if (step := _step(data, fitted, family, data.moment - residual)) is not None:
             tested = bends
             if data.removed and fitted.noise:  # generalised least squares, as in the fit
                 apart = orthogonal(products, np.hstack([doses, main]), step[0])
@@ -48,10 +48,10 @@ def modification_contrasts(
     return contrasts(np.hstack([levels, bends]), doses, data.gram, data.moment), parallel
 
 
-def _step(data: SurfaceRows, fitted: Regression, family: Family) -> tuple[Array, Array] | None:
+def _step(data: SurfaceRows, fitted: Regression, family: Family, means: Array) -> tuple[Array, Array] | None:
     """The gram under this family's link, and the surface's moment there. None if it leaves that range."""
     if family.link_name == "identity":
-        return data.gram, data.scoring(fitted.family, fitted.coefficients)[1]
+        return data.gram, means
     if family.link_name == "logit" != fitted.family.link_name:
         return None
 

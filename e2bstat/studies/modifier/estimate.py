@@ -1,14 +1,15 @@
 """The surface and its covariance, from the weights and the outcome model of the population's curve."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from e2bstat.curves.family import Family
-from e2bstat.curves.interface import Curve
-from e2bstat.curves.regression import Regression
-from e2bstat.inference.covariance import Covariance, sandwich
+from e2bstat.curves.interface import Curve, Regression
+from e2bstat.curves.regression import regress
+from e2bstat.curves.scoring import FisherScoring
+from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.departures import departures
 from e2bstat.inference.estimate import LINKS, CurveEstimate
 from e2bstat.inference.links import on_link
@@ -18,10 +19,10 @@ from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
 from e2bstat.studies.modifier.departures import modification_contrasts
 from e2bstat.studies.modifier.priors import SurfaceModel
-from e2bstat.studies.modifier.regression import linearised_surface, regress_surface
 from e2bstat.studies.modifier.rows import SurfaceRows
+from e2bstat.studies.modifier.settings import SETTINGS
+from e2bstat.studies.modifier.smoother import tune
 from e2bstat.studies.modifier.steps import modifier_name
-from e2bstat.weights import METHODS
 from e2bstat.weights.interface import Task, Weighting
 
 
@@ -48,19 +49,27 @@ class SurfaceTask:
 
     @property
     def curve(self) -> Curve:
-        """What the covariance needs to know: a surface is always smoothed, and has no local coefficients."""
-        return replace(self.task.curve, tune=self.model.shrink, parametric=True)
+        """As the shared fit reads it: a surface is always smoothed, and has no local coefficients."""
+        return replace(self.task.curve, tune=partial(tune, self.model), parametric=True)
 
     def fit(self, weighting: Weighting) -> tuple[SurfaceRows, Regression]:
         _, (smooth, _) = self.model.factors[1].kernels()
-        data = SurfaceRows.of(weighting.rows, self.model.basis, weighting.adjustment, smooth)
-        return data, regress_surface(data, self.model, self.family, self.start)
+        basis, family = self.model.basis, self.family
+        data = SurfaceRows.fit(weighting.rows, basis, weighting.adjustment, smooth)
+        if family.link_name != "identity":
+            data = replace(data, start=(family.link_name, self._first_step(data) - data.level(family)))
+        return data, regress(data, self.curve, family)
 
-    def covariance(self, options: FitOptions, weighting: Weighting, *found: Any) -> Covariance:
-        method, design, fixed = METHODS[options.method], self.task.study.design, options.cov_type == "HC0"
-        return sandwich(
-            method, weighting, design, self.curve, *found, fixed=fixed, linearise=linearised_surface
-        )
+    def _first_step(self, data: SurfaceRows) -> Array:
+        """From the population's curve, by a ridge regression on the terms that have the modifier."""
+        basis, count = self.model.basis, len(self.start)
+        start = np.pad(self.start, (0, basis.size - count))
+        gram, score = data.score(self.family, start)
+        ridge = SETTINGS.ridge_rows * basis.level @ gram @ basis.level / len(data.rows)
+        change = np.linalg.solve(gram[count:, count:] + ridge * np.eye(basis.size - count), score[count:])
+        scoring = FisherScoring(start, self.family.longest_step, 1)
+        scoring.advance(change := np.pad(change, (count, 0)), basis.largest(change))
+        return scoring.values
 
     def surface(self, fitted: Regression) -> Surface:
         curve, shown = self.task.curve, self.task.curve.parameters
@@ -78,8 +87,7 @@ class SurfaceTask:
             @ curve.basis.interpolation
             for degree in (0, 1)
         )
-        edf = float(np.trace(fitted.smoother.bread(fitted.gram) @ fitted.gram))
         tests = modification_contrasts(self.model, data, fitted, covariance)
         return SurfaceEstimate(
-            self.surface(fitted), covariance.parts, edf, *tests, curve.basis.places, flat, linear
+            self.surface(fitted), covariance.parts, fitted.edf, *tests, curve.basis.places, flat, linear
         )

@@ -1,21 +1,18 @@
 """What the surface is fitted to: the outcome less its confounding among rows with the same modifier."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from e2bstat.curves.family import Family
-from e2bstat.curves.model_error import ModelError
-from e2bstat.curves.noise import CurveNoise, MomentNoise
-from e2bstat.curves.regression import WeightedRows
+from e2bstat.curves.noise import MomentNoise
 from e2bstat.curves.surface import SurfaceBasis
+from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.bands import square_root
-from e2bstat.outcome.adjustment import Adjustment, Posterior, error_sample
+from e2bstat.outcome.adjustment import Adjustment, Posterior, error_sample, sum_weights
 from e2bstat.outcome.interface import OutcomeModel
 from e2bstat.rows.blocks import Array, Block, Rows
-from e2bstat.rows.design import clustered_gram
 from e2bstat.studies.modifier.settings import SETTINGS
 
 
@@ -68,12 +65,13 @@ class Averaging:
 
 @dataclass(frozen=True)
 class SurfaceRows(WeightedRows):
-    basis: Any  # a `SurfaceBasis`
-    averaged: Callable[[Block], Array] | None = None  # each row's influence through the averages
-    averaging: Array | float = 0.0  # and the covariance of their sum, had the rows been independent
+    of_averages: Array | float = 0.0  # the covariance of the `averaging`, had the rows been independent
+
+    local = False
+    tolerance = 1e-3  # each pass is costly, and Newton's error is about the square of its last step
 
     @classmethod
-    def of(
+    def fit(
         cls, rows: Rows, basis: SurfaceBasis, adjustment: Adjustment | None, smooth: Array
     ) -> "SurfaceRows":
         """From rows with their final weights. `smooth` is the prior of a function of the modifier."""
@@ -92,62 +90,27 @@ class SurfaceRows(WeightedRows):
 
         rows = rows.assign(with_confounding)
         sample = error_sample(rows)
-        growth = len(rows) / sample.sample_weights.sum()
-        design = growth * basis.at_rows(sample)
-        both = np.hstack([design * weights[:, None] for weights in (sample.weights, sample.sample_weights)])
-        overlap = averaging.overlap(sample, both)
-        fitted = posterior.sum_errors(sample)(sample.dose, both * sample.stands_for[:, None])[0]
-        features, modelled = posterior.with_features(sample)
-        judged = judging.overlap(sample, both) if theirs else overlap
-        average = _average_error(posterior, basis, features, modelled, judged)
-        varying = _varying_bias(posterior, basis, modelled, smooth) @ both
-        pieces = (
-            np.vstack([varying, fitted - average]),
-            np.vstack([0 * varying, fitted * adjustment.share_fitted(rows)]),
-            averaging.influence(sample, overlap),
+        weights = sum_weights(rows, sample, basis.at_rows(sample))
+        overlap, errors = averaging.overlap(sample, weights), posterior.sum_errors(sample)
+        fitted = errors.own(sample.dose, weights * sample.stands_for[:, None])
+        judged = judging.overlap(sample, weights) if theirs else overlap
+        average = _average_error(posterior, basis, errors.features, errors.sample, judged)
+        varying = _varying_bias(posterior, basis, errors.sample, smooth) @ weights
+        data = adjustment.with_unweighted(
+            cls(rows, basis), np.vstack([varying, fitted - average]), np.vstack([0 * varying, fitted])
         )
-        weighted, plain = (
-            cls(
-                each,
-                basis,
-                posterior.used,
-                ModelError(*error),
-                adjustment.removes,
-                averaging=growth * own.T @ own,
-            )
-            for each, *error, own in zip(
-                (rows, rows.derive(Block.unweighted)), *(np.hsplit(each, 2) for each in pieces), strict=True
-            )
+        own, plain = (
+            len(rows) / sample.sample_weights.sum() * values.T @ values
+            for values in np.hsplit(averaging.influence(sample, overlap), 2)
         )
-        overlap = overlap[:, :, : basis.size].copy()
-        return replace(weighted, unweighted=plain, averaged=lambda block: averaging.influence(block, overlap))
-
-    def noise(self, family: Family, coefficients: Array, edf: float) -> MomentNoise:
-        """A curve's model of the noise serves, once the surface's departure from that curve is taken off."""
-        basis, curve = self.basis, coefficients[: self.basis.dose.size]
-
-        def about_curve(block: Block, design: Array) -> Block:
-            own, typical = family.mean(design @ coefficients), family.mean(design[:, : len(curve)] @ curve)
-            # An outcome model's factor has the modifier in it already.
-            noise = block.noise if len(block.noise) else family.variance(own) / family.variance(typical)
-            return replace(block, confounding=block.outcome - block.unconfounded + own - typical, noise=noise)
-
-        sample = about_curve(self.sample, basis.at_rows(self.sample))
-        model = CurveNoise.fit(sample, basis.dose, family, curve, self.used + edf / len(sample))
-
-        def scores(block: Block) -> Array:
-            design = basis.at_rows(block)
-            variance = model.variance(about_curve(block, design), design[:, : len(curve)])
-            design *= (block.weights * np.sqrt(variance))[:, None]
-            return design
-
-        (own,) = self.rows.sum(lambda block: ((found := scores(block)).T @ found,))
-        shared = model.share * (clustered_gram(self.rows, scores) - own) if model.share else 0.0
-        return MomentNoise(own, own + shared)
+        assert isinstance(data.unweighted, cls)
+        unweighted = replace(data.unweighted, of_averages=plain)
+        influence = partial(averaging.influence, overlap=overlap[:, :, : basis.size].copy())
+        return replace(data, of_averages=own, unweighted=unweighted, averaging=lambda _: influence)
 
     def covariance(self, noise: MomentNoise) -> Array:
         """Without the `_varying_bias`, which would let the prior decide a modification that the rows show."""
-        total = super().covariance(noise) + self.averaging
+        total = super().covariance(noise) + self.of_averages
         if self.model_error is None:
             return total
         varying = self.model_error.confounding[: self.basis.of_modifier.shape[1]]

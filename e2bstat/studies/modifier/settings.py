@@ -15,6 +15,7 @@ class SurfaceSettings:
     # The spread of the outcome model's product bias along the modifier, over its standard error. The bound
     # allows one. Without any, test_parallel finds modification where the confounders all but fix the dose.
     varying_bias: float = 0.7
+    ridge_rows: float = 20.0  # the penalty, in rows, on the first step under a link
     # The priors on the modification. Variances are in multiples of what the rows resolve.
     sizes: int = 8  # from the least to more than all that the rows show
     least_size: float = 0.5  # none is zero, so that intervals allow for a modification that is unseen

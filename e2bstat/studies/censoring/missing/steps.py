@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from e2bstat.curves.regression import Regression, WeightedRows
+from e2bstat.curves.interface import Regression
+from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inputs.messages import counted, shown
 from e2bstat.inputs.study import Study

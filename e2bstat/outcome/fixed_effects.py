@@ -1,16 +1,52 @@
-"""Whether fixed effects add to the mean or multiply it, when the user names no family."""
+"""The outcome model beside fixed effects, and whether those add to the mean or multiply it."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from e2bstat.curves.family import Family
+from e2bstat.curves.intercepts import effects_beside
+from e2bstat.curves.projection import FixedEffects
 from e2bstat.curves.scoring import FisherScoring
+from e2bstat.outcome.builtin import Posterior, fit_builtin
+from e2bstat.outcome.builtin.panel_posterior import PanelPosterior
 from e2bstat.outcome.builtin.settings import SETTINGS
-from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
+from e2bstat.rows.dose import Dose
 from e2bstat.rows.keys import draw
-from e2bstat.rows.projection import FixedEffects
 from e2bstat.rows.ranks import RankTransform, waves
 
 _STEPS = 8  # of Gauss-Newton
 _WAVES = 3  # cosines of each variable's rank
+
+
+def fit_with_effects(
+    rows: MemoryRows, informative: Block, dose: Dose, family: Family
+) -> tuple[Rows, Posterior]:
+    """As `fit_builtin`, with the effects then fitted to all the rows.
+
+    The terms are fitted to `informative`: the same rows, with the outcome and weights that they are to see.
+    """
+    fitted, posterior = fit_builtin(MemoryRows(informative), dose, family)
+    assert isinstance(fitted, MemoryRows)
+    model, likelihood, curves = posterior.model, posterior.likelihood, fitted.whole.own_curves
+    rows = rows.with_columns(own_curves=curves, expected_dose=fitted.whole.expected_dose)
+    terms = rows.collect(lambda block: model.linked(block, model.basis.doses_of(block)))
+    effects = effects_beside(rows, family.link_name, lambda whole: terms)
+    # The variance function was fitted to values without the effects, so it no longer applies.
+    ceiling = likelihood.ceiling + max(effects(rows.whole).max(), 0.0)
+    likelihood = replace(likelihood, noise=replace(likelihood.noise, spread=None), ceiling=ceiling)
+    panel = PanelPosterior(
+        posterior.read,
+        posterior.basis,
+        posterior.design,
+        likelihood,
+        posterior.evidence,
+        posterior.rows,
+        effects,
+    )
+    panel.with_effects(rows.whole)
+    return rows, panel
 
 
 def effects_multiply(rows: Rows) -> bool:

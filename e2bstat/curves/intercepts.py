@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from e2bstat.curves.projection import FixedEffects, Levels
 from e2bstat.rows.blocks import Array, Block, Rows
-from e2bstat.rows.projection import FixedEffects, Levels
 
 Columns = Callable[[Block], Array]
 _NOTHING_LEFT = 1e-11  # of a combination's variance, where the other columns and the intercepts determine it

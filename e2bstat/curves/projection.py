@@ -12,12 +12,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from e2bstat.rows.blocks import Array
+from e2bstat.curves.level_sums import level_totals, subtract_levels
+from e2bstat.curves.scoring import FisherScoring
+from e2bstat.rows.blocks import Array, Block
 
 _TOLERANCE = 1e-12  # of what is left of the levels' means, over their size
-_NO_EVENTS = (
-    1e-11  # of the mean outcome, added to each row so that a level without events has a finite effect
-)
+_NO_EVENTS = 1e-11  # of the mean outcome, added to each row, so that levels without events are finite
 _SETTLED = 1e-6  # on the log scale; Newton's error is about the square of its last step
 _LONGEST_STEP = 2.0
 _MOST_STEPS = 100
@@ -128,26 +128,23 @@ class FixedEffects:
     def _fit_log(self, outcome: Array, offset: Array, weights: Array, start: Array | None) -> Array:
         observed = self._members @ (weights * (outcome + _NO_EVENTS * (weights @ outcome) / weights.sum()))
         table = np.zeros(len(observed)) if start is None else start.copy()
-        expected = weights * np.exp(offset + self.indicators @ table)
-        for _ in range(_MOST_STEPS):
+        for _ in (scoring := FisherScoring(table, _LONGEST_STEP, _MOST_STEPS)):
+            expected = weights * np.exp(offset + self.indicators @ scoring.values)
             # Each factor alone has an exact answer, which brings far levels within reach of Newton's step.
             for codes, first in zip(self.codes.T, self.levels.starts, strict=False):
                 totals = np.bincount(codes, expected)
                 part = slice(first, first + len(totals))
                 ratios = np.divide(observed[part], totals, out=np.ones_like(totals), where=totals > 0)
-                table[part] += np.log(ratios)
+                scoring.values[part] += np.log(ratios)
                 expected *= ratios[codes]
             if self.codes.shape[1] == 1:
                 break
             step = self.solve(observed, expected)
-            moves = np.where(expected > 0, self.indicators @ step - 1, 0.0)
             step[: self.levels.starts[1]] -= 1
-            length = min(1.0, _LONGEST_STEP / max(np.abs(moves).max(), _SETTLED))
-            table += length * step
-            expected *= np.exp(length * moves)
-            if expected @ moves**2 < _SETTLED**2 * expected.sum():
-                break
-        return table
+            moves = np.where(expected > 0, self.indicators @ step, 0.0)
+            scoring.advance(step, np.abs(moves).max())
+            scoring.converged = expected @ moves**2 < _SETTLED**2 * expected.sum()
+        return scoring.values
 
     def accompanied(self, kept: Array) -> Array:
         """The mask `kept`, less the rows that are alone in a level, or are left alone once those go."""
@@ -177,6 +174,16 @@ class FixedEffects:
     @cached_property
     def _members(self) -> sparse.csr_array:
         return self.indicators.T.tocsr()
+
+
+def without_effects(block: Block, matrix: Array, weights: Array) -> Array:
+    """The rows of `matrix`, (columns, n), in place, less what the effects fit of them."""
+    if block.absorbed is not None:
+        effects = FixedEffects.among(block.absorbed)
+        columns, places = np.atleast_2d(matrix), (effects.codes + effects.levels.starts[:-1]).T.ravel()
+        totals, squares = level_totals(columns, places, weights, effects.levels.starts[-1])
+        subtract_levels(columns, places, effects.solve(totals, weights, squares))
+    return matrix
 
 
 def _reduced(

@@ -1,0 +1,76 @@
+"""The outcome model as balance and training see it: less the fixed effects, on the Pearson scale."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from e2bstat.curves.knots import cubic_splines
+from e2bstat.outcome.adjustment import Adjustment
+from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
+from e2bstat.rows.dose import Dose
+from e2bstat.rows.keys import draw
+from e2bstat.studies.fixed_effects.panel import Panel, in_memory, whole_of
+
+_RESIDUAL_ROWS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Projected(Adjustment):
+    """Goes with rows whose outcome is their residual plus any confounding left, and so has no curve."""
+
+    original: Block  # a projected row's `auxiliary` is its place here
+    dose_spread: float
+    correlation: float  # of the dose and the expected dose
+
+    def residuals(self, rows: Rows) -> tuple[Block, Array]:
+        return (sample := draw(rows, _RESIDUAL_ROWS)), sample.unconfounded
+
+    def builtin_residuals(self, sample: Block) -> Array:
+        return sample.unconfounded
+
+    def errors(self, sample: Block) -> Array:
+        assert sample.auxiliary is not None
+        return self.posterior.errors(MemoryRows(self.original.take(sample.auxiliary)).sample(len(sample)))
+
+    def standardised(self, sample: Block) -> Array:
+        return (sample.confounders / (sample.confounders.std(axis=0) + 1e-300)).T
+
+    @property
+    def residual_and_log_ratio(self) -> Callable[[Block], Array]:
+        """For a dose that is normal within the effects."""
+        spread, correlation, noise = self.dose_spread, self.correlation, np.sqrt(1 - self.correlation**2)
+
+        def both(block: Block) -> Array:
+            score = block.dose / spread
+            residual = (score - correlation * block.expected_dose) / noise
+            return np.array([residual, (score**2 - residual**2) / 2 - np.log(noise)])
+
+        return both
+
+
+def project(
+    within: Rows, modelled: Rows, adjustment: Adjustment, panel: Panel, dose: Dose
+) -> tuple[Rows, Projected]:
+    """The rows `within` the effects, with the model's columns from the `modelled` rows."""
+    whole, model = whole_of(modelled), adjustment.model
+    linked = modelled.collect(lambda block: model.linked(block, model.basis.doses_of(block)))
+    pearson = panel.informative / np.sqrt(model.family.slope(linked) + 1e-300)
+    left = (whole.confounding - whole.subtracted) * pearson
+    expected = panel.effects.demeaned(whole.expected_dose, whole.sample_weights)
+    covariance = np.cov(whole_of(within).dose, expected, aweights=whole.sample_weights)
+    spreads = np.sqrt(covariance.diagonal() + 1e-300)
+    columns = {
+        "outcome": (whole.outcome - model.family.mean(linked)) * pearson + left,
+        "confounding": left,
+        "subtracted": np.zeros(len(whole)),
+        "expected_dose": expected / spreads[1],
+        "auxiliary": np.arange(len(whole)),
+    }
+    projected = Projected(
+        **vars(replace(adjustment, curve=np.zeros(cubic_splines(dose).size))),
+        original=whole,
+        dose_spread=spreads[0],
+        correlation=np.clip(covariance[0, 1] / spreads.prod(), -0.999, 0.999),
+    )
+    return replace(in_memory(within), whole=replace(whole_of(within), **columns)), projected
