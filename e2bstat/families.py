@@ -9,8 +9,8 @@ import numpy as np
 from e2bstat.curves.interface import Regression
 from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.covariance import Covariance
-from e2bstat.inference.horizons import crossed_horizons, never_falling
-from e2bstat.inference.joint import Crossed
+from e2bstat.inference.horizons import horizon_covariances, isotonic_in_time
+from e2bstat.inference.joint import CrossCovariances
 from e2bstat.inference.surface import Surface, SurfaceEstimate
 from e2bstat.inputs.study import Study
 from e2bstat.outcome.adjustment import adjust_like
@@ -93,7 +93,7 @@ def _refit_surface(options: FitOptions, study: Study) -> Surface:
 
 
 @threads_for_passes()
-def estimate_horizons(study: Study, options: FitOptions) -> tuple[dict[float, Fit], Crossed]:
+def estimate_horizons(study: Study, options: FitOptions) -> tuple[dict[float, Fit], CrossCovariances]:
     """A fit for each horizon, and the covariance between them unless it is the bootstrap's."""
     if not study.in_memory:
         raise ValueError("A list of horizons cannot run on Dask. Pass one horizon, or call compute() first.")
@@ -114,9 +114,9 @@ def estimate_horizons(study: Study, options: FitOptions) -> tuple[dict[float, Fi
         fits.insert(0, carry_out(replace(task, start=_start(fits[0], task)), own, own))
     curves, totals = [fit.curve for fit in fits], [fit.totals() for fit in fits if fit.totals]
     shown = first.curve.parameters.matrix
-    crossed = (crossed_horizons(curves, totals, shown),) if len(totals) == len(fits) else ()
+    crossed = (horizon_covariances(curves, totals, shown),) if len(totals) == len(fits) else ()
     rising = (
-        replace(fit, curve=curve) for fit, curve in zip(fits, never_falling(curves, shown), strict=True)
+        replace(fit, curve=curve) for fit, curve in zip(fits, isotonic_in_time(curves, shown), strict=True)
     )
     return dict(zip(options.horizon, rising, strict=True)), crossed
 
@@ -125,7 +125,7 @@ def _start(fit: Fit, task: Task) -> tuple[str, Array]:
     """A thin tail may have sunk far, and must not start there."""
     curve, basis = fit.curve, task.curve.basis
     level = WeightedRows(fit.weighting.rows, basis).level(curve.scale)
-    shape = basis.interpolation @ curve.basis(basis.places) @ curve.params - level
+    shape = basis.interpolation @ curve.basis(basis.sites) @ curve.params - level
     return curve.link, np.clip(shape, -curve.scale.longest_step, curve.scale.longest_step)
 
 

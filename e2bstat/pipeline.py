@@ -64,7 +64,7 @@ def carry_out(task: Task, options: FitOptions, asked: FitOptions) -> Fit:
     if (default := _default(options)) is not options or data.model_error is None:
         fit = replace(fit, as_default=partial(estimate, options=default))
     elif data.local:
-        fit = replace(fit, shared=data.model_error.net @ fitted.bread.T)
+        fit = replace(fit, curve_loadings=data.model_error.net @ fitted.bread.T)
     return kind.report(fit, task, asked, fitted, covariance)
 
 

@@ -111,5 +111,5 @@ def test_the_curve_of_a_rare_event_keeps_the_level_of_the_adjusted_outcome():
     x = rng.normal(size=(2000, 2))
     a, y = x.sum(axis=1) / 2 + rng.normal(size=2000), rng.random(2000) < np.exp(x @ [0.8, 0.4] - 4.5)
     fit = DoseResponse(y, a, x).fit()
-    rows = fit._evidence.fit.weighting.rows.whole
+    rows = fit._diagnostics.fit.weighting.rows.whole
     assert rows.weights @ fit.predict(a) == pytest.approx(rows.weights @ rows.adjusted, rel=1e-6)

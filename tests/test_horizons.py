@@ -52,7 +52,7 @@ def test_a_horizon_agrees_with_its_own_fit(fits, options):
 
 def test_a_horizons_other_routes_do_not_take_the_shared_weights(fits):
     ours, alone = (each.compare(1, -1).table().loc["outcome model"] for each in (fits[1], fit(horizon=1)))
-    assert fits[1]._evidence.by_route("outcome model").weighting.rows.whole.weights == pytest.approx(1)
+    assert fits[1]._diagnostics.by_route("outcome model").weighting.rows.whole.weights == pytest.approx(1)
     assert abs(ours["estimate"] - alone["estimate"]) < 0.5 * alone["se"]
 
 

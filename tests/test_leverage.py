@@ -13,7 +13,7 @@ from e2bstat.curves.family import FAMILIES
 from e2bstat.curves.interface import Curve
 from e2bstat.curves.regression import regress
 from e2bstat.curves.weighted_rows import WeightedRows
-from e2bstat.inference.estimate import VariancePart, heavy_df
+from e2bstat.inference.estimate import VariancePart, satterthwaite_df
 from e2bstat.inference.leverage import cluster_leverage
 from e2bstat.rows import blocks as rows_module
 from e2bstat.rows.blocks import Block, MemoryRows
@@ -58,7 +58,7 @@ def test_a_line_gets_the_bias_reduced_sandwich_and_its_degrees_of_freedom(sizes,
     products = np.array(pulls) @ np.array(pulls).T
     assert slope @ part.covariance @ slope == pytest.approx(np.sum((np.array(pulls) @ y) ** 2))
     exact = np.trace(products) ** 2 / np.sum(products**2)
-    assert heavy_df([part], slope[None, None])[0] == pytest.approx(exact, rel=0.25)
+    assert satterthwaite_df([part], slope[None, None])[0] == pytest.approx(exact, rel=0.25)
 
 
 def test_blocks_and_the_order_of_rows_change_nothing(monkeypatch):

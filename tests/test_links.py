@@ -21,7 +21,7 @@ def without_family(family, seed=0, rows=400, added=0):
 
 
 def on_identity(fit):
-    return type(fit)(relinked(fit.curve, "identity"), fit.analysis, fit._evidence)
+    return type(fit)(relinked(fit.curve, "identity"), fit.analysis, fit._diagnostics)
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])

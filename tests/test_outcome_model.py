@@ -19,7 +19,7 @@ from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Design, Kind
 from e2bstat.rows.blocks import Block, MemoryRows
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.ranks import waves
+from e2bstat.rows.ranks import cosine_basis
 
 CONFOUNDING = {
     "square": lambda a, x: x[:, 0] ** 2 - 1,
@@ -75,7 +75,7 @@ def test_the_posterior_error_is_the_confoundings_derivative(family):
 
     def confounding(mean):
         moved = replace(posterior, evidence=replace(posterior.evidence, mean=mean))
-        model, rows = moved.model, moved.with_own_curves(block)
+        model, rows = moved.model, moved.with_row_curves(block)
         average = model.basis.interpolation @ model.average(MemoryRows(rows))
         return model.at(rows, a) - model.basis(a) @ average
 
@@ -104,7 +104,7 @@ def test_under_the_log_link_the_fitted_total_is_the_observed_one():
 def test_a_few_events_are_not_fitted_one_by_one():
     rng, a, x = study(2000, 3)
     _, found = fitted(1.0 * (rng.random(2000) < expit(x[:, 0] - 5.5)), a, x, "binomial")
-    assert found.posterior.used * 2000 < 30
+    assert found.posterior.df_share * 2000 < 30
 
 
 def test_it_sees_a_cluster_shock():
@@ -181,7 +181,7 @@ def test_the_compiled_waves_and_products_match_numpy(count, dtype):
     rng = np.random.default_rng(count)
     values, sizes = rng.uniform(size=(count, 1500)).astype(dtype), rng.normal(size=5)
     cosines = sizes[:, None, None] * np.cos(np.pi * np.arange(1, 6)[:, None, None] * values)
-    np.testing.assert_allclose(waves(values, 5, sizes), cosines, atol=1e-4)
+    np.testing.assert_allclose(cosine_basis(values, 5, sizes), cosines, atol=1e-4)
     coefficients, total = rng.normal(size=(3, count)) * rng.integers(2, size=(3, count)), np.ones((3, 1500))
     add_product(coefficients, values, total)
     np.testing.assert_allclose(total, 1 + coefficients @ values, atol=1e-12)

@@ -115,7 +115,7 @@ def test_a_split_copes_with_a_five_row_level():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_training_rows_may_lack_a_rare_level(monkeypatch, seed):
-    monkeypatch.setattr("e2bstat.weights.e2b.SETTINGS", replace(SETTINGS, refining_rows=1))
+    monkeypatch.setattr("e2bstat.weights.e2b.SETTINGS", replace(SETTINGS, augmented_rows=1))
     y, a, x = confounded(3000, seed)
     rare = np.zeros((len(a), 5))
     for level in range(5):

@@ -11,7 +11,7 @@ from e2bstat.outcome.builtin.settings import TREES
 
 
 def trees_of(fit):
-    return fit._evidence.fit.weighting.adjustment.posterior.read.trees
+    return fit._diagnostics.fit.weighting.adjustment.posterior.read.trees
 
 
 def outside(folds):
@@ -94,5 +94,5 @@ def test_the_curve_does_not_follow_how_the_table_is_laid_out(ruled, change):
 def test_a_cluster_shares_a_fold(ruled):
     y, a, x, _ = ruled
     fit = DoseResponse(y, a, x).fit(cov_type="cluster", cov_kwds={"groups": np.arange(6000) // 10})
-    folds = trees_of(fit).folds(fit._evidence.fit.weighting.rows.whole).reshape(-1, 10)
+    folds = trees_of(fit).folds(fit._diagnostics.fit.weighting.rows.whole).reshape(-1, 10)
     assert (folds == folds[:, :1]).all() and np.bincount(folds[:, 0]).min() > 100

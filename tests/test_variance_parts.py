@@ -81,7 +81,7 @@ def part_of(fit, name):
 def line_and_its_map(**options):
     """A straight line under the default, its rows, and the map from their outcomes to its parameters."""
     fit = fit_to("outcome ~ dose | age + income + female", method="e2b", **options)
-    weighting = fit._evidence.fit.weighting
+    weighting = fit._diagnostics.fit.weighting
     block = weighting.rows.whole
     design = sm.add_constant(block.dose)
     weighted = design.T * block.weights
@@ -150,4 +150,4 @@ def test_the_docstring_names_the_weights_that_the_default_holds_fixed(method):
     fixed = " ".join(e2bstat.DoseResponse.fit.__doc__.split()).partition("It holds")[2].partition("fixed")[0]
     data = e2bstat.datasets.simulate(300)
     fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", data, method=method).fit()
-    assert (fit._evidence.fit.weighting.equations is None) == (f'"{method}"' in fixed)
+    assert (fit._diagnostics.fit.weighting.equations is None) == (f'"{method}"' in fixed)

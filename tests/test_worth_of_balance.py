@@ -8,7 +8,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 from e2bstat import BalanceError, DoseResponse, Training, datasets
-from e2bstat.outcome.builtin.confounders import Marginals
+from e2bstat.outcome.builtin.confounders import ConfounderBasis
 
 LINE = "y ~ a | u + v + w"
 
@@ -84,11 +84,11 @@ def test_the_answer_does_not_jump_where_balance_starts_to_give_way():
 
 @pytest.mark.parametrize("strength", [0.4, 0.9])
 def test_the_weights_remove_what_a_deprived_outcome_model_leaves(monkeypatch, strength):
-    data, sees_all = study(strength, 16_000), Marginals.fit.__func__
+    data, sees_all = study(strength, 16_000), ConfounderBasis.fit.__func__
 
     def without_u(cls, sample):
         return sees_all(cls, replace(sample, confounders=sample.confounders * [0, 1, 1]))
 
-    monkeypatch.setattr(Marginals, "fit", classmethod(without_u))
+    monkeypatch.setattr(ConfounderBasis, "fit", classmethod(without_u))
     alone = fit_to(data, method="none", doubly_robust=True).params["a"] - 0.3
     assert alone > 0.3 and abs(fit_to(data).params["a"] - 0.3) < 0.2 * alone

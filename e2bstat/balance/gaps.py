@@ -26,7 +26,7 @@ from e2bstat.balance.step import solve_positive, with_ridge
 from e2bstat.inputs.messages import listing
 from e2bstat.inputs.study import Study
 from e2bstat.rows.blocks import Array, Block
-from e2bstat.rows.holes import FALSE_ALARMS, find_holes
+from e2bstat.rows.holes import ALPHA, find_holes
 
 SAMPLE_ROWS = 20_000  # that the expected dose is fitted to, which bounds the time
 LEAST_ROWS = 10  # of a kind, so that the ends of its doses describe a group and not a person
@@ -133,7 +133,7 @@ def _empty_ranges(lowest: Array, highest: Array, rows: int, doses: Array, kinds:
     shares = (stops - starts) / len(doses)
     inner = np.isfinite(highs - lows)
     # An inner gap could have come after any of the rows, and an outer one at either end.
-    unlikely = kinds * np.where(inner, rows, 2) * (1 - shares) ** rows <= FALSE_ALARMS
+    unlikely = kinds * np.where(inner, rows, 2) * (1 - shares) ** rows <= ALPHA
     wide = shares >= np.where(inner, MIN_INNER_SHARE, MIN_SHARE).clip(math.sqrt(MIN_DISTANCE / rows))
     return [(lows[i], highs[i], slice(starts[i], stops[i])) for i in np.flatnonzero(unlikely & wide)]
 

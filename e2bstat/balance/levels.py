@@ -10,7 +10,7 @@ from e2bstat.balance.moments import Columns, two_valued, weighted_rows
 from e2bstat.inputs.study import Study, Term
 from e2bstat.rows.blocks import Array, Block, Rows
 
-GLANCE = 512  # rows that screen the columns: enough to show that most have more than two values
+SCREENING_ROWS = 512  # rows that screen the columns: enough to show that most have more than two values
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from e2bstat.rows.blocks import ABSENT, Array, Block
 class AtCurve(NamedTuple):
     """Some rows, under one value of a model's coefficients."""
 
-    design: Banded | Dense  # the derivative of `linked` in those coefficients
-    linked: Array  # the linear predictor
+    design: Banded | Dense  # the derivative of `eta` in those coefficients
+    eta: Array  # the linear predictor
     splines: Banded  # of the dose alone
     baseline: Array  # the linear predictor that a row's `noise` is relative to
 
@@ -53,7 +53,7 @@ class Basis:
     def predictor(self, coefficients: Array) -> Predictor:
         def at(block: Block) -> AtCurve:
             design = self.banded(block)
-            return AtCurve(design, linked := design @ coefficients, design, linked)
+            return AtCurve(design, eta := design @ coefficients, design, eta)
 
         return at
 
@@ -107,7 +107,7 @@ class Basis:
         return np.convolve(self.knots[1:-1], np.full(self.degree, 1 / self.degree), "valid")
 
     @property
-    def places(self) -> Array:
+    def sites(self) -> Array:
         """The centres and the point mass: one dose for each column."""
         return self.centres if self.point_mass is None else np.r_[self.centres, self.point_mass]
 
@@ -126,8 +126,8 @@ class Basis:
 
     @cached_property
     def interpolation(self) -> Array:
-        """(size, size): takes a curve's values at `places` to its coefficients."""
-        return np.linalg.inv(self(self.places))
+        """(size, size): takes a curve's values at `sites` to its coefficients."""
+        return np.linalg.inv(self(self.sites))
 
 
 @dataclass(frozen=True)

@@ -20,34 +20,34 @@ class Family:
     variance: Callable[[Array], Array] = np.ones_like  # of an outcome with this mean, up to a factor
     longest_step: float = np.inf  # of Fisher scoring, on the link's scale
 
-    def bend(self, linked: Array) -> Array:
+    def curvature(self, eta: Array) -> Array:
         """The derivative of `slope`."""
         step = 1e-5
-        return (self.slope(linked + step) - self.slope(linked - step)) / (2 * step)
+        return (self.slope(eta + step) - self.slope(eta - step)) / (2 * step)
 
-    def margins(self, linked: Array, margin: Array) -> tuple[Array, Array]:
-        """How far below and above `linked` an interval reaches, given its symmetric `margin`.
+    def margins(self, eta: Array, margin: Array) -> tuple[Array, Array]:
+        """How far below and above `eta` an interval reaches, given its symmetric `margin`.
 
         Few events cannot rule out a mean of zero, which a link never reaches. So the side toward an end of
         the range is taken on the square root of the distance to it. Both agree where events are many.
         """
         if self.lower == -np.inf:
             return margin, margin
-        toward = (1.0, 0.0) if self.upper == np.inf else (self.mean(-linked), self.mean(linked))
+        toward = (1.0, 0.0) if self.upper == np.inf else (self.mean(-eta), self.mean(eta))
         below, above = (
             (1 - share) * margin - 2 * np.log(np.maximum(1 - share * margin / 2, 1e-50)) for share in toward
         )
         return below, np.minimum(above, 230.0)  # a factor of 1e100, as the floor is below
 
 
-def _risks(linked: Array) -> Array:
+def _risks(eta: Array) -> Array:
     """As SciPy's expit, which takes several times as long."""
     with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-linked))
+        return 1 / (1 + np.exp(-eta))
 
 
-def _risks_slope(linked: Array) -> Array:
-    odds = np.exp(-np.abs(linked))
+def _risks_slope(eta: Array) -> Array:
+    odds = np.exp(-np.abs(eta))
     return odds / (1 + odds) ** 2
 
 

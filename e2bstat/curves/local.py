@@ -11,7 +11,7 @@ import numpy as np
 
 from e2bstat.curves.interface import Curve, NormalEquations, spline_parameters
 from e2bstat.curves.knots import cubic_splines
-from e2bstat.curves.shapes import Shapes
+from e2bstat.curves.priors import CurvePriors
 from e2bstat.curves.spline import average
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
@@ -33,7 +33,7 @@ def local(dose: Dose, degree: int) -> Curve:
 
     def tune(equations: NormalEquations) -> LocalLinear:
         """Take the bandwidth with the least expected error, for curves like those that the spline finds."""
-        curves = average(Shapes.of(dose), equations).curves
+        curves = average(CurvePriors.of(dose), equations).curves
 
         def smoother(bandwidth: float) -> LocalLinear:
             kernel = np.exp(-((gaps / np.maximum(bandwidth, neighbour / 2 + 1e-9)) ** 2) / 2)

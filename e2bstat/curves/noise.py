@@ -9,7 +9,7 @@ from e2bstat.curves.family import Family
 from e2bstat.curves.model_error import ModelError
 from e2bstat.curves.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block, Rows
-from e2bstat.rows.design import cluster_codes, clustered_gram, shared_variance
+from e2bstat.rows.design import cluster_codes, cluster_covariance, clustered_gram
 
 
 @dataclass(frozen=True)
@@ -38,21 +38,23 @@ class CurveNoise:
         # A row that was barely followed has a huge square, and little to say about the others' variance.
         # Sampling weights count twice, as in the moment's variance, since they may follow the outcome.
         sampling = sample.per_time(sample.sample_weights)
-        weights = sample.weights * sampling / sample.known_noise
-        residuals = (sample.unconfounded - family.mean(at.linked)) / np.sqrt(max(1 - df_share, 0.2))
+        weights = sample.weights * sampling / sample.known_variance
+        residuals = (sample.unconfounded - family.mean(at.eta)) / np.sqrt(max(1 - df_share, 0.2))
         expected, squares = _undispersed(family, sample, at), residuals**2
         pooled = max(weights @ squares, 1e-24 * (weights @ sample.outcome**2), 1e-300) / (weights @ expected)
         # A row that is expected to be nearly exact must not decide the kurtosis by itself.
         relative = squares / pooled / np.maximum(expected, np.average(expected, weights=weights))
         first, second = (np.average(relative**power, weights=weights) for power in (1, 2))
         kurtosis = second / max(first**2, 1e-300)
-        prior = SETTINGS.borrowed * max(kurtosis - 1, 1.0) * np.mean(weights * expected)
+        prior = SETTINGS.prior_rows * max(kurtosis - 1, 1.0) * np.mean(weights * expected)
         observed = (weights * squares) @ at.splines + prior * pooled
         model = cls(family, observed / ((weights * expected) @ at.splines + prior))
         if (clusters := cluster_codes(sample)) is None:
             return model
         pearson = residuals / np.sqrt(model.variance(sample, at))
-        return replace(model, correlation=min(shared_variance(pearson, weights / sampling, clusters), 0.99))
+        return replace(
+            model, correlation=min(cluster_covariance(pearson, weights / sampling, clusters), 0.99)
+        )
 
     def variance(self, block: Block, at: AtCurve) -> Array:
         """(n,): of each row's outcome."""
@@ -73,4 +75,4 @@ class CurveNoise:
 
 
 def _undispersed(family: Family, block: Block, at: AtCurve) -> Array:
-    return family.variance(family.mean(at.baseline)) * block.relative_noise
+    return family.variance(family.mean(at.baseline)) * block.relative_variance

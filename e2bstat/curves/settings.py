@@ -12,11 +12,13 @@ class SmootherSettings:
     bent: float = 0.4  # a quadratic, and likewise a cubic
     wiggly: float = 1.0  # any of these with wiggles, against the same without
     broken: float = 0.3  # a jump or a corner, wherever it lies
-    jumping: float = 5.0  # a jump at a point mass, against none: times the share of the rows that are there
+    jump_at_mass: float = (
+        5.0  # a jump at a point mass, against none: times the share of the rows that are there
+    )
     length: float = 1.2  # of the wiggles, in standard deviations of the dose or of its rank
     # Rows' worth of the overall noise that each stretch of doses starts with, for each unit of excess in the
     # residuals' fourth moment. A skewed outcome's own squares would make its low stretches look exact.
-    borrowed: float = 50.0
+    prior_rows: float = 50.0
     # Beside fixed effects, every curve may bend by this many times the variance that the rows resolve. Wide
     # contrasts add up faintly seen slopes, and one that was taken for straight would often be missed.
     unseen_bends: float = 3.0

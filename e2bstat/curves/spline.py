@@ -9,8 +9,8 @@ import numpy as np
 from e2bstat.curves.interface import Curve, NormalEquations, spline_parameters
 from e2bstat.curves.knots import cubic_splines, natural_splines
 from e2bstat.curves.matrices import whitening
+from e2bstat.curves.priors import CurvePriors
 from e2bstat.curves.settings import SETTINGS
-from e2bstat.curves.shapes import Shapes
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
 
@@ -23,7 +23,10 @@ _BATCH = 32  # priors at a time, which stay in the processor's cache
 def spline(dose: Dose, degree: int) -> Curve:
     basis = cubic_splines(dose)
     return Curve(
-        basis, spline_parameters(basis, f"s({dose.name})"), partial(average, Shapes.of(dose)), is_spline=True
+        basis,
+        spline_parameters(basis, f"s({dose.name})"),
+        partial(average, CurvePriors.of(dose)),
+        is_spline=True,
     )
 
 
@@ -36,7 +39,7 @@ def limited_spline(dose: Dose, k: int) -> Curve:
     knots = np.quantile(distinct, np.linspace(0, 1, min(k, len(distinct))))
     basis = natural_splines(knots, knots[0], knots[-1])
     shown = replace(spline_parameters(basis, f"s({dose.name})"), basis=basis.plain)
-    return Curve(basis, shown, partial(average, Shapes.of(dose, basis)), is_spline=True)
+    return Curve(basis, shown, partial(average, CurvePriors.of(dose, basis)), is_spline=True)
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,10 @@ class _Penalisable:
     whitening: Array  # of the noise
 
     @classmethod
-    def of(cls, shapes: Shapes, equations: NormalEquations) -> "_Penalisable":
+    def of(cls, shapes: CurvePriors, equations: NormalEquations) -> "_Penalisable":
         gram, free = equations.gram, np.ones((shapes.basis.size, 1))
         if equations.free_slope:
-            places = shapes.basis.places
+            places = shapes.basis.sites
             free = np.column_stack([free, (places - places.mean()) / places.std()])
         free_bread = free @ np.linalg.pinv(free.T @ gram @ free, hermitian=True) @ free.T
         rest = np.eye(len(free)) - free_bread @ gram
@@ -89,7 +92,7 @@ class _Penalisable:
         return cls(gram, moment, free, free_bread, rest, signal, unit + least, total, whitened)
 
 
-def _likely(shapes: Shapes, seen: _Penalisable) -> tuple[Array, Array]:
+def _likely(shapes: CurvePriors, seen: _Penalisable) -> tuple[Array, Array]:
     """The priors that the data leave likely, and their posterior chances."""
     resolution = seen.unit / seen.total
     priors, log_odds = shapes.priors(seen.signal, resolution)
@@ -110,7 +113,7 @@ def likeliest(priors: Array, log_odds: Array) -> tuple[Array, Array]:
     return priors[kept], odds[kept] / odds[kept].sum()
 
 
-def average(shapes: Shapes, equations: NormalEquations) -> Penalised:
+def average(shapes: CurvePriors, equations: NormalEquations) -> Penalised:
     """Average the fits under each prior for the curve, weighted by the prior's marginal likelihood."""
     own, unweighted = _Penalisable.of(shapes, equations), equations.unweighted
     priors, shares = _likely(shapes, own if unweighted is None else _Penalisable.of(shapes, unweighted))

@@ -69,9 +69,9 @@ class SurfaceBasis:
     def predictor(self, coefficients: Array) -> Predictor:
         def at(block: Block) -> AtCurve:
             design, splines = self.banded(block), self.dose.banded(block)
-            linked = design @ coefficients
+            eta = design @ coefficients
             # An outcome model's `noise` is relative to the dose's curve, and has the modifier in it already.
-            baseline = splines @ coefficients[: self.dose.size] if len(block.noise) else linked
-            return AtCurve(design, linked, splines, baseline)
+            baseline = splines @ coefficients[: self.dose.size] if len(block.noise) else eta
+            return AtCurve(design, eta, splines, baseline)
 
         return at

@@ -124,8 +124,8 @@ class WeightedRows:
 
         def sums(block: Block) -> tuple[Array, Array]:
             at, weights = predictor(block), block.weights
-            residuals = block.adjusted - family.mean(at.linked)
-            return at.design.gram(weights * family.slope(at.linked)), (weights * residuals) @ at.design
+            residuals = block.adjusted - family.mean(at.eta)
+            return at.design.gram(weights * family.slope(at.eta)), (weights * residuals) @ at.design
 
         information, score = self.rows.sum(sums)
         return information, score

@@ -9,7 +9,7 @@ from e2bstat.curves.intercepts import CrossProducts
 from e2bstat.estimands.settings import SETTINGS
 from e2bstat.inputs.study import Labels
 from e2bstat.rows.blocks import Array, Block, MemoryRows
-from e2bstat.rows.ranks import RankTransform, waves
+from e2bstat.rows.ranks import RankTransform, cosine_basis
 
 _RIDGE = 1e-10  # added to the diagonal, so that collinear columns leave the Gram matrix invertible
 
@@ -38,7 +38,9 @@ class Benchmark:
 def nonlinear_terms(values: Array) -> Callable[[Array], Array]:
     """A basis, (n, 1 + cosines), for a column like `values`: its square, and cosines of its rank."""
     centre, sd, rank = values.mean(), values.std() + 1e-300, RankTransform.fit(values)
-    return lambda new: np.column_stack([((new - centre) / sd) ** 2, waves(rank(new), SETTINGS.cosines).T])
+    return lambda new: np.column_stack(
+        [((new - centre) / sd) ** 2, cosine_basis(rank(new), SETTINGS.cosines).T]
+    )
 
 
 def measure_benchmarks(sample: Block, labels: Labels, dose: Array, mse: Array) -> tuple[Benchmark, ...]:

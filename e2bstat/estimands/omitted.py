@@ -80,7 +80,7 @@ def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float, am
     def squared_residuals(block: Block) -> Array:
         """The outcome's, rescaled to complete follow-up, and then the dose's on each scale."""
         residuals = block.outcome - family.mean(predictor(block, basis.doses_of(block)))
-        return np.column_stack([residuals**2 / block.known_noise, dose_residuals(block) ** 2])
+        return np.column_stack([residuals**2 / block.known_variance, dose_residuals(block) ** 2])
 
     (squares,) = rows.sum(lambda block: (block.sample_weights @ squared_residuals(block),))
     mean_squares = np.maximum(squares / n, 1e-300)
@@ -100,7 +100,9 @@ def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float, am
         )
         for at, h_at in zip(pair, h_at_pair, strict=True):
             r, eta = (h_at - expected) / np.sqrt(var_h), predictor(block, np.full(len(block), at))
-            terms.append([(weights * family.slope(eta)) @ r, (weights * family.bend(eta)) @ (1 + r**2) / 2])
+            terms.append(
+                [(weights * family.slope(eta)) @ r, (weights * family.curvature(eta)) @ (1 + r**2) / 2]
+            )
         observed = predictor(block, basis.doses_of(block))
         return np.diff(terms, axis=0)[0], block.sample_weights @ family.slope(observed) ** 2
 
@@ -130,7 +132,7 @@ def _outcome_regression(fit: Fit, modelled: Fit | None) -> tuple[Rows, Family, P
         rows, adjustment = modelled.weighting.rows, modelled.weighting.adjustment
         assert adjustment is not None
         rows, model = adjustment.built_in(rows, replaced=modelled.analysis.outcome_model is not None)
-        return rows, model.family, model.linked
+        return rows, model.family, model.linear_predictor
     rows, basis, params = fit.study.rows, fit.curve.basis, fit.curve.params
     effects = effects_beside(rows, fit.curve.link, lambda block: basis(basis.doses_of(block)) @ params)
     return rows, fit.curve.scale, lambda block, doses: basis(doses) @ params + effects(block)

@@ -7,7 +7,7 @@ from scipy.special import log_expit
 
 from e2bstat.curves.family import FAMILIES, Family
 from e2bstat.inference.estimate import CurveEstimate
-from e2bstat.inference.links import carry
+from e2bstat.inference.links import change_link
 from e2bstat.inputs.checks import one_of
 from e2bstat.rows.blocks import Array
 
@@ -68,8 +68,8 @@ def compare(high: Target, low: Target, scale: str, link: str) -> Target:
 
     The range of `link` contains all the means.
     """
-    above, above_slope = carry(high.values, high.scale, COMPARISONS[scale])
-    below, below_slope = carry(low.values, low.scale, COMPARISONS[scale])
+    above, above_slope = change_link(high.values, high.scale, COMPARISONS[scale])
+    below, below_slope = change_link(low.values, low.scale, COMPARISONS[scale])
     values = above - below
     gradient = above_slope[:, None] * high.gradient - below_slope[:, None] * low.gradient
     if scale != "difference":
@@ -105,5 +105,7 @@ def slopes(curve: CurveEstimate, doses: Array) -> Target:
         doses = np.where(doses == basis.point_mass, np.nextafter(doses, np.median(basis.knots)), doses)
     design, design_slope = basis(doses), basis(doses, 1)
     eta, eta_slope = design @ curve.params, design_slope @ curve.params
-    gradient = family.slope(eta)[:, None] * design_slope + (family.bend(eta) * eta_slope)[:, None] * design
+    gradient = (
+        family.slope(eta)[:, None] * design_slope + (family.curvature(eta) * eta_slope)[:, None] * design
+    )
     return Target(family.slope(eta) * eta_slope, gradient, IDENTITY.link_name)

@@ -19,7 +19,7 @@ _LARGEST = 200.0  # linear predictor under a link, so that the square of a mean 
 
 
 @dataclass(frozen=True, eq=False)
-class Textbook:
+class StandardisedGLM:
     """A fitted GLM."""
 
     study: Study
@@ -30,7 +30,7 @@ class Textbook:
     hc0: bool  # whether the sandwich has no small-sample correction
 
     @classmethod
-    def fit(cls, study: Study, link: str, *, fixed: bool) -> "Textbook":
+    def fit(cls, study: Study, link: str, *, fixed: bool) -> "StandardisedGLM":
         """Fit by Fisher scoring, with the intercepts profiled out. `fixed` asks for the HC0 sandwich."""
         rows, family, count = study.rows, LINKS[link], 1 + len(study.labels.columns)
         mean = rows.sum(lambda block: (block.sample_weights @ block.outcome,))[0] / len(rows)

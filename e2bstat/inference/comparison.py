@@ -16,7 +16,7 @@ COMPONENTS = 4
 TREND = 2  # the level and the slope
 
 
-def shared_summaries(
+def shared_functionals(
     curves: Sequence[CurveEstimate], profiles: Sequence[DoseProfile], low: float, high: float
 ) -> tuple[Array, Array]:
     """Doses (n,), and a matrix (q, n) of functionals of a curve at them. If q > 0, the first is the level.

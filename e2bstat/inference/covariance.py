@@ -82,9 +82,9 @@ def _residuals(data: WeightedRows, fitted: Regression, corrected: bool) -> Resid
     family, bread, model_df_share = fitted.family, fitted.bread, min(data.model_df_share, MAX_LEVERAGE)
 
     def weighted(block: Block, at: AtCurve) -> Array:
-        residuals = (block.unconfounded if corrected else block.adjusted) - family.mean(at.linked)
+        residuals = (block.unconfounded if corrected else block.adjusted) - family.mean(at.eta)
         if corrected:
-            leverage = block.weights * family.slope(at.linked) * at.design.quadratic(bread)
+            leverage = block.weights * family.slope(at.eta) * at.design.quadratic(bread)
             residuals /= np.sqrt((1 - np.clip(leverage, 0, MAX_LEVERAGE)) * (1 - model_df_share))
         return block.weights * residuals
 

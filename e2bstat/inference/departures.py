@@ -15,7 +15,7 @@ from e2bstat.inference.estimate import Contrasts
 from e2bstat.inference.settings import SETTINGS
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.ranks import waves
+from e2bstat.rows.ranks import cosine_basis
 
 
 def shape_contrasts(
@@ -56,14 +56,14 @@ def departures(
     """
     if basis.degree < degree:  # steps cannot be straight
         return np.zeros((basis.size, 0))
-    line = (basis.places - doses.sample.mean()) / doses.sample.std()
+    line = (basis.sites - doses.sample.mean()) / doses.sample.std()
     found, candidates, least = line[:, None] ** np.arange(degree + 1), np.eye(basis.size), 1e-9
     # The simplest departure is the next power of the dose. A few far doses must not decide it.
     trend = np.clip(line, -SETTINGS.far, SETTINGS.far)[:, None] ** (degree + 1)
     if basis.size > SETTINGS.waves + 3:
         point_mass = candidates[:, len(basis.centres) :]
         candidates = np.hstack(
-            [basis.through(waves(doses.rank(basis.centres), SETTINGS.waves).T), point_mass]
+            [basis.through(cosine_basis(doses.rank(basis.centres), SETTINGS.waves).T), point_mass]
         )
         least = 0.1  # what is nearly held already differs only in the tails, where few rows are
     if not parametric or basis.degree == 0:  # for steps, it is the test of trend

@@ -27,7 +27,7 @@ class Contrasts:
         covariance = matrix @ np.sum([part.covariance for part in parts], axis=0) @ matrix.T
         if parts[0].shares is None or not len(values):
             return cls(values, covariance)
-        return cls(values, covariance, float(heavy_df(parts, matrix[None])[0]))
+        return cls(values, covariance, float(satterthwaite_df(parts, matrix[None])[0]))
 
     def first(self, count: int | None) -> "Contrasts":
         """The first `count` contrasts, or with None all of them."""
@@ -86,10 +86,10 @@ class CurveEstimate:
         """The degrees of freedom of each linear combination in the rows of `gradient`."""
         if self.parts[0].shares is None:
             return self.df
-        return np.minimum(heavy_df(self.parts, gradient[:, None]), self.df)
+        return np.minimum(satterthwaite_df(self.parts, gradient[:, None]), self.df)
 
 
-def heavy_df(parts: Sequence[VariancePart], contrasts: Array) -> Array:
+def satterthwaite_df(parts: Sequence[VariancePart], contrasts: Array) -> Array:
     """(n,): the degrees of freedom of each set of `contrasts`, (n, q, k), under clusters of high leverage.
 
     They match the variance of the estimated covariance to a Wishart's, and are Satterthwaite's when q is one.

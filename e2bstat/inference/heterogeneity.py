@@ -56,7 +56,7 @@ def homogeneity(estimates: GroupEstimates) -> WaldTest:
     return WaldTest.from_chi2(chi2, rank, rubin.joint_df(increase, imputations, rank, np.inf))
 
 
-def either(tests: Sequence[WaldTest]) -> WaldTest:
+def simes_test(tests: Sequence[WaldTest]) -> WaldTest:
     """One test, or two nested ones combined by Simes' rule, as a chi-squared on the second's restrictions."""
     if len(tests) == 1:
         return tests[0]

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from e2bstat.inference.estimate import CurveEstimate
-from e2bstat.inference.links import carry, widest_link
+from e2bstat.inference.links import change_link, widest_link
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.design import Totals
 
 
-def never_falling(curves: Sequence[CurveEstimate], shown: Array) -> list[CurveEstimate]:
+def isotonic_in_time(curves: Sequence[CurveEstimate], shown: Array) -> list[CurveEstimate]:
     """The curves, with each B-spline coefficient made non-decreasing in the horizon by isotonic regression.
 
     B-splines are never negative, so the curves then rise at every dose in range. So does the truth, so the
@@ -22,18 +22,20 @@ def never_falling(curves: Sequence[CurveEstimate], shown: Array) -> list[CurveEs
     link, to_splines = widest_link(curve.link for curve in curves), np.linalg.inv(shown)
     values, variances = [], []
     for curve in curves:
-        heights, slopes = carry(to_splines @ curve.params, curve.link, link)
+        heights, slopes = change_link(to_splines @ curve.params, curve.link, link)
         values.append(heights)
         variances.append(slopes**2 * np.sum(to_splines @ curve.covariance * to_splines, axis=1))
     fitted, weights = np.array(values), 1 / np.maximum(variances, 1e-12 * np.max(variances) + 1e-300)
     isotonic = [isotonic_regression(y, weights=w).x for y, w in zip(fitted.T, weights.T, strict=True)]
     return [
-        curve if np.array_equal(new, old) else replace(curve, params=shown @ carry(new, link, curve.link)[0])
+        curve
+        if np.array_equal(new, old)
+        else replace(curve, params=shown @ change_link(new, link, curve.link)[0])
         for curve, new, old in zip(curves, np.transpose(isotonic), fitted, strict=True)
     ]
 
 
-def crossed_horizons(curves: Sequence[CurveEstimate], totals: Sequence[Totals], shown: Array) -> Array:
+def horizon_covariances(curves: Sequence[CurveEstimate], totals: Sequence[Totals], shown: Array) -> Array:
     """The covariance of all the curves' stacked parameters, with the diagonal blocks set to zero.
 
     The sampling part is exact. The other parts come from the same noise and from similar curves, so between

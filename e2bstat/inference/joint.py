@@ -15,7 +15,9 @@ from e2bstat.inference.wald import WaldTest, wald_test
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.design import Totals
 
-Crossed = tuple[Array, ...]  # what `crossed` gave for each imputed data set; empty if that is unknown
+CrossCovariances = tuple[
+    Array, ...
+]  # what `crossed` gave for each imputed data set; empty if that is unknown
 
 
 def crossed(each: Sequence[Totals]) -> Array | None:

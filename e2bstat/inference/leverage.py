@@ -54,7 +54,7 @@ def cluster_leverage(
 
     def leverages(block: Block) -> tuple[Array, Array]:
         at = fitted.predictor(block)
-        own = block.weights * fitted.family.slope(at.linked) * np.sum((at.design @ reach) ** 2, axis=1)
+        own = block.weights * fitted.family.slope(at.eta) * np.sum((at.design @ reach) ** 2, axis=1)
         return sum_by_group(np.column_stack([own, block.weights > 0]), block.clusters)
 
     leverage, members = group_totals(rows.map(leverages)).T
@@ -76,7 +76,7 @@ def _products(block: Block, fitted: Regression, heavy: Array) -> tuple[Array, Ar
     """Each heavy cluster's gram and its scores' covariance under equal noise, and the latter of all rows."""
     assert block.clusters is not None
     at, size = fitted.predictor(block), len(fitted.gram)
-    design, weighted = at.design.dense(), at.design.dense(block.weights * fitted.family.slope(at.linked))
+    design, weighted = at.design.dense(), at.design.dense(block.weights * fitted.family.slope(at.eta))
     twice = weighted * block.weights[:, None]
     place = np.minimum(np.searchsorted(heavy, block.clusters), len(heavy) - 1)
     row, column = np.nonzero(design * (heavy[place] == block.clusters)[:, None])

@@ -17,7 +17,7 @@ def widest_link(links: Iterable[str]) -> str:
     return min(links, key=lambda link: (LINKS[link].lower, -LINKS[link].upper))
 
 
-def carry(values: Array, link: str, target: str) -> tuple[Array, Array]:
+def change_link(values: Array, link: str, target: str) -> tuple[Array, Array]:
     """Values on the scale of `link` transformed to that of `target`, and the derivative of that map."""
     if link == target:
         return values, np.ones_like(values)
@@ -28,7 +28,7 @@ def carry(values: Array, link: str, target: str) -> tuple[Array, Array]:
 def on_link(curve: CurveEstimate, doses: Array, link: str) -> tuple[Array, Array]:
     """The curve at the doses on that link's scale, (n,), and its gradient in the parameters, (n, k)."""
     design = curve.basis(doses)
-    values, slope = carry(design @ curve.params, curve.link, link)
+    values, slope = change_link(design @ curve.params, curve.link, link)
     return values, slope[:, None] * design
 
 
@@ -40,7 +40,7 @@ def relinked(curve: CurveEstimate, link: str) -> CurveEstimate:
     steps = _PIECES // (len(breaks) - 1) + 1
     finer = np.union1d(breaks, np.linspace(breaks[:-1], breaks[1:], steps, endpoint=False))
     basis = Basis.splines(finer, curve.basis.degree, curve.basis.point_mass)
-    nodes = basis.places
+    nodes = basis.sites
     params, gradient = (np.linalg.solve(basis(nodes), values) for values in on_link(curve, nodes, link))
     parts = tuple(part.mapped(gradient) for part in curve.parts)
     return replace(curve, basis=basis, params=params, parts=parts, link=link)

@@ -7,7 +7,7 @@ import numpy as np
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.surface import SurfaceBasis
 from e2bstat.inference.estimate import LINKS, Contrasts, CurveEstimate, VariancePart
-from e2bstat.inference.links import carry
+from e2bstat.inference.links import change_link
 from e2bstat.rows.blocks import Array
 
 
@@ -55,7 +55,7 @@ class SurfaceEstimate:
         design = surface.shown(self.places)
 
         def contrasts(sums: Array, link: str) -> Contrasts:
-            heights, slopes = carry(design @ params, surface.link, link)
+            heights, slopes = change_link(design @ params, surface.link, link)
             found = Contrasts.of(sums @ heights, sums * slopes @ design, parts)
             return Contrasts(found.values, found.covariance, found.df, overall.flat.trend_first)
 

@@ -51,7 +51,7 @@ class WaldTest:
 
 def wald_test(contrasts: Contrasts, df: float) -> WaldTest:
     """Test that all the contrasts are zero, when their covariance has `df` degrees of freedom."""
-    chi2, rank = quadratic_form(affordable(contrasts, df))
+    chi2, rank = quadratic_form(leading_contrasts(contrasts, df))
     if np.isinf(df):
         return WaldTest.from_chi2(chi2, rank, df)
     # Hotelling's T². The plain F rejects too often when few clusters estimate a large covariance.
@@ -59,7 +59,7 @@ def wald_test(contrasts: Contrasts, df: float) -> WaldTest:
     return WaldTest.from_chi2(chi2 * df_denom / df, rank, min(df_denom, contrasts.df or df_denom))
 
 
-def with_trend(test: Callable[[int | None], WaldTest], trend_first: bool) -> WaldTest:
+def simes_with_trend(test: Callable[[int | None], WaldTest], trend_first: bool) -> WaldTest:
     """Combine the test of all the contrasts, `test(None)`, with that of the first alone, `test(1)`.
 
     The statistic is the one that has the combined p-value under the distribution of the test of all.
@@ -86,7 +86,7 @@ def equivalent_chi2(test: WaldTest, rank: int) -> float:
     return float(chdtri(rank, max(test.pvalue, LEAST_PVALUE)))
 
 
-def affordable(contrasts: Contrasts, df: float) -> Contrasts:
+def leading_contrasts(contrasts: Contrasts, df: float) -> Contrasts:
     """The leading contrasts, which are the smoothest: as many as leave half of `df` to F's denominator."""
     return contrasts.first(int(max(min((df + 1) / 2, len(contrasts.values)), 1)))
 

@@ -13,7 +13,7 @@ from e2bstat.inputs.binary_outcome import event_indicator, two_levels
 from e2bstat.inputs.columns import Factor, as_index, is_missing, surely_finite
 from e2bstat.inputs.follow_up import means_censored
 from e2bstat.inputs.formula.syntax import Node
-from e2bstat.inputs.formula.terms import Product, Recipe
+from e2bstat.inputs.formula.terms import ModelTerms, Product
 from e2bstat.inputs.limits import LARGEST, check_columns
 from e2bstat.inputs.messages import counted, shown
 from e2bstat.inputs.missing_indicator import Observed, indicator_note
@@ -47,7 +47,7 @@ class Coding:
     lacks_outcomes: bool
 
     @classmethod
-    def plan(cls, recipe: Recipe, summary: InputSummary) -> "Coding":
+    def plan(cls, recipe: ModelTerms, summary: InputSummary) -> "Coding":
         """Name and count the columns, before any is allocated."""
         factors = [key for key in summary.levels if isinstance(key, Node)]
         levels = {variable: sorted(+summary.levels[variable], key=level_order) for variable in factors}
@@ -164,7 +164,7 @@ class Coding:
 
 
 def _expand_terms(
-    recipe: Recipe, summary: InputSummary, levels: Mapping[Node, list[Any]], incomplete: set[Product]
+    recipe: ModelTerms, summary: InputSummary, levels: Mapping[Node, list[Any]], incomplete: set[Product]
 ) -> tuple[tuple[tuple[Component, ...], ...], tuple[Term, ...]]:
     """The matrix's columns, and the terms that they code. An `incomplete` term ends with its indicator."""
     present = {frozenset(term) for term in recipe.terms} if levels else set()
@@ -226,7 +226,7 @@ def _column_name(components: tuple[Component, ...], levels: Mapping[Node, list[A
     return ":".join(parts)
 
 
-def _role_column(key: str, recipe: Recipe, summary: InputSummary) -> RoleColumn:
+def _role_column(key: str, recipe: ModelTerms, summary: InputSummary) -> RoleColumn:
     """A role's name and its levels in use. An event keeps its code for censoring even if no row has it."""
     levels = expression = None
     if (counts := summary.levels.get(key)) is not None:

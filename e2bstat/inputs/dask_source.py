@@ -14,7 +14,7 @@ from dask.delayed import Delayed
 from e2bstat.inputs import containers, table
 from e2bstat.inputs.coding import Coding
 from e2bstat.inputs.formula.expressions import needs_whole_column
-from e2bstat.inputs.formula.terms import Recipe
+from e2bstat.inputs.formula.terms import ModelTerms
 from e2bstat.inputs.messages import shown
 from e2bstat.inputs.model_frame import ModelFrame, model_frame
 from e2bstat.inputs.study import Study
@@ -65,7 +65,7 @@ def confounder_names(arguments: Mapping[str, Any]) -> list[str]:
     return names
 
 
-def read_study(recipe: Recipe, arguments: Mapping[str, Any]) -> Study:
+def read_study(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Study:
     """The study, after one pass that validates the rows and finds the levels of the factors."""
     check_arguments(arguments)
     _check_rowwise(recipe)
@@ -141,7 +141,7 @@ def _check_repeatable(build: BlockBuilder, parts: tuple[Delayed, ...]) -> None:
     first.require_same_rows(second)
 
 
-def _check_rowwise(recipe: Recipe) -> None:
+def _check_rowwise(recipe: ModelTerms) -> None:
     """Refuse a function, such as `ns` or `scale`, whose value in a row depends on the other rows."""
     for variable in (*recipe.others, *recipe.variables):
         for node in variable.walk():

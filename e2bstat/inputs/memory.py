@@ -8,7 +8,7 @@ import numpy as np
 
 from e2bstat.inputs.coding import Coding
 from e2bstat.inputs.columns import Factor
-from e2bstat.inputs.formula.terms import Recipe
+from e2bstat.inputs.formula.terms import ModelTerms
 from e2bstat.inputs.limits import MAX_SUBGROUPS
 from e2bstat.inputs.messages import shown
 from e2bstat.inputs.model_frame import ModelFrame, model_frame
@@ -22,7 +22,7 @@ Check = Callable[[Labels], None]  # refuses too many constraints, before the con
 
 
 def read_studies(
-    recipe: Recipe, arguments: Mapping[str, Any], check: Check | None, split: bool
+    recipe: ModelTerms, arguments: Mapping[str, Any], check: Check | None, split: bool
 ) -> dict[Any, Study]:
     """The one study under the key None, or if `split`, a study for each level of `by`.
 
@@ -46,7 +46,7 @@ def read_studies(
     return studies
 
 
-def clusters_overlap(recipe: Recipe, arguments: Mapping[str, Any]) -> bool:
+def clusters_overlap(recipe: ModelTerms, arguments: Mapping[str, Any]) -> bool:
     """Whether some cluster has rows in more than one subgroup."""
     roles = model_frame(recipe, arguments).roles
     by, groups = roles["by"], roles["groups"]
@@ -56,7 +56,7 @@ def clusters_overlap(recipe: Recipe, arguments: Mapping[str, Any]) -> bool:
     return bool((last_subgroup[groups.codes] != by.codes).any())
 
 
-def _without_by_terms(recipe: Recipe, arguments: Mapping[str, Any]) -> Recipe:
+def _without_by_terms(recipe: ModelTerms, arguments: Mapping[str, Any]) -> ModelTerms:
     """The recipe without the terms that use only the columns of `by`, which are constant in a subgroup."""
     if not isinstance(arguments["by"], str):
         return recipe
@@ -78,7 +78,7 @@ def _subgroup_levels(summary: InputSummary) -> list[Any]:
     return list(counts) if origin == "categorical" else sorted(counts, key=level_order)
 
 
-def _study(recipe: Recipe, frame: ModelFrame, summary: InputSummary, check: Check | None) -> Study:
+def _study(recipe: ModelTerms, frame: ModelFrame, summary: InputSummary, check: Check | None) -> Study:
     summary.check_variation(recipe)
     coding = Coding.plan(recipe, summary)
     if check is not None:

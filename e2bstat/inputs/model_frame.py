@@ -23,7 +23,7 @@ from e2bstat.inputs.columns import (
 from e2bstat.inputs.containers import Vector, shared_index
 from e2bstat.inputs.formula.expressions import evaluate, makes_factor
 from e2bstat.inputs.formula.syntax import Node
-from e2bstat.inputs.formula.terms import Recipe
+from e2bstat.inputs.formula.terms import ModelTerms
 from e2bstat.inputs.limits import check_columns
 from e2bstat.inputs.matrix import Matrix
 from e2bstat.inputs.roles import role_of
@@ -52,7 +52,7 @@ class ModelFrame:
         """The labels of the rows kept."""
         return _index(self.labels, self.positions)
 
-    def by_variable(self, recipe: Recipe) -> "ModelFrame":
+    def by_variable(self, recipe: ModelTerms) -> "ModelFrame":
         """With any `matrix` split into `variables`, so that complete and incomplete partitions agree."""
         if self.matrix is None:
             return self
@@ -72,7 +72,7 @@ class ModelFrame:
         )
 
 
-def model_frame(recipe: Recipe, arguments: Mapping[str, Any]) -> ModelFrame:
+def model_frame(recipe: ModelTerms, arguments: Mapping[str, Any]) -> ModelFrame:
     """Evaluate the variables on all the rows, as R does, and then drop the incomplete rows with one mask."""
     table = tabulate(recipe, arguments)
     nodes = recipe.others if table.matrix else (*recipe.others, *recipe.variables)
@@ -108,7 +108,7 @@ def model_frame(recipe: Recipe, arguments: Mapping[str, Any]) -> ModelFrame:
     )
 
 
-def _read_columns(recipe: Recipe, nodes: Sequence[Node], table: Table) -> dict[str, Column]:
+def _read_columns(recipe: ModelTerms, nodes: Sequence[Node], table: Table) -> dict[str, Column]:
     """The columns that the variables use. Those that may become labels keep their exact values."""
     labels = {node for key, node in recipe.roles.items() if role_of(key).labels}
     exact = {name for node in nodes if node in labels or makes_factor(node) for name in node.reads}
@@ -116,7 +116,7 @@ def _read_columns(recipe: Recipe, nodes: Sequence[Node], table: Table) -> dict[s
     return {name: read(name, table.columns[name]) for name, read in readers.items()}
 
 
-def _required(recipe: Recipe, roles: Iterable[str]) -> tuple[Node, ...]:
+def _required(recipe: ModelTerms, roles: Iterable[str]) -> tuple[Node, ...]:
     """The variables that a row must have even under missing="keep"."""
     needs_outcome = any(role_of(key).needs_outcome for key in roles)
     return recipe.others if needs_outcome else (recipe.dose, *recipe.roles.values())

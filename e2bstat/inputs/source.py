@@ -17,7 +17,7 @@ from e2bstat.inputs.cluster_terms import check_cluster_terms
 from e2bstat.inputs.columns import read_column
 from e2bstat.inputs.containers import column_names, columns_of, copy_vector, is_dask, row_labels
 from e2bstat.inputs.formula.curves import CurveOptions, read_curve, read_curve_from_sample
-from e2bstat.inputs.formula.terms import Formula, Recipe
+from e2bstat.inputs.formula.terms import Formula, ModelTerms
 from e2bstat.inputs.messages import warn_user
 from e2bstat.inputs.roles import SECOND_GROUPS, absorbs, role_name, split_roles
 from e2bstat.inputs.study import Study
@@ -34,7 +34,7 @@ class Source:
     """
 
     arguments: Mapping[str, Any]  # copies of those that hold data: "data", "treatment", "by" and so on
-    request: Formula | Recipe
+    request: Formula | ModelTerms
     missing: str
     on_dask: bool
     check: memory.Check | None = None  # of the number of constraints
@@ -103,7 +103,7 @@ class Source:
     @classmethod
     def from_evaluated(
         cls,
-        recipe: Recipe,
+        recipe: ModelTerms,
         data: Any,
         missing_counts: Mapping[str, int],
         dropped: int,
@@ -195,7 +195,7 @@ class Source:
         one_of("missing", self.missing, ("raise", "drop", "keep"))
         return self if self._has_dot else replace(self, ready=self.study())
 
-    def _recipe(self, **reserved: str) -> Recipe:
+    def _recipe(self, **reserved: str) -> ModelTerms:
         """The expanded terms. `reserved` are further options that name columns, which `.` leaves out."""
         recipe = self.request
         if isinstance(recipe, Formula):

@@ -17,7 +17,7 @@ from e2bstat.inputs.containers import Vector, require_columns
 from e2bstat.inputs.formula.expressions import least_width
 from e2bstat.inputs.formula.labels import columns_named, combined_labels
 from e2bstat.inputs.formula.syntax import column
-from e2bstat.inputs.formula.terms import Formula, Recipe
+from e2bstat.inputs.formula.terms import Formula, ModelTerms
 from e2bstat.inputs.limits import check_columns
 from e2bstat.inputs.matrix import Matrix
 from e2bstat.inputs.messages import shown
@@ -105,7 +105,7 @@ def snapshot(arguments: Mapping[str, Any], has_frame: bool = False) -> dict[str,
     return copies
 
 
-def array_recipe(given: Mapping[str, Any], names: list[str], needs_columns: bool) -> Recipe:
+def array_recipe(given: Mapping[str, Any], names: list[str], needs_columns: bool) -> ModelTerms:
     """The recipe for arrays: one term for each column. A Series lends its name, unless that is taken."""
     if needs_columns and not names:
         trial = ", or None if the dose was assigned at random" * ("outcome" in given)
@@ -122,10 +122,12 @@ def array_recipe(given: Mapping[str, Any], names: list[str], needs_columns: bool
             name += "_"
         taken.add(name)
         responses[option] = column(name)
-    return Recipe(responses.get("outcome"), responses["treatment"], tuple((column(name),) for name in names))
+    return ModelTerms(
+        responses.get("outcome"), responses["treatment"], tuple((column(name),) for name in names)
+    )
 
 
-def formula_recipe(formula: Formula, arguments: Mapping[str, Any]) -> Recipe:
+def formula_recipe(formula: Formula, arguments: Mapping[str, Any]) -> ModelTerms:
     """Expand a formula against the columns of `arguments["data"]`."""
     available = containers.column_names(arguments["data"])
     check_names(formula, arguments)
@@ -159,18 +161,18 @@ def option_columns(arguments: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
     return {key: columns_named(key, text, available) for key, text in texts.items()}
 
 
-def needed_columns(recipe: Recipe, arguments: Mapping[str, Any]) -> list[str]:
+def needed_columns(recipe: ModelTerms, arguments: Mapping[str, Any]) -> list[str]:
     """The names of the data's columns that the recipe or an option uses, each once."""
     in_formula = [name for node in (*recipe.variables, *recipe.others) for name in node.reads]
     return list(dict.fromkeys(itertools.chain(in_formula, *option_columns(arguments).values())))
 
 
-def tabulate(recipe: Recipe, arguments: Mapping[str, Any]) -> Table:
+def tabulate(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Table:
     """The table of the arguments that `snapshot` returned."""
     return _frame_table(recipe, arguments) if "data" in arguments else _array_table(recipe, arguments)
 
 
-def _array_table(recipe: Recipe, arguments: Mapping[str, Any]) -> Table:
+def _array_table(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Table:
     confounders: Confounders = arguments["confounders"]
     values, roles = confounders.values, roles_among(arguments)
     if isinstance(name := roles.get("modifier"), str):  # the name of a confounder
@@ -189,7 +191,7 @@ def _array_table(recipe: Recipe, arguments: Mapping[str, Any]) -> Table:
     return Table(columns | dict(values.items()), None, roles, names, index)
 
 
-def _frame_table(recipe: Recipe, arguments: Mapping[str, Any]) -> Table:
+def _frame_table(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Table:
     data = arguments["data"]
     columns = containers.columns_of(data, needed_columns(recipe, arguments))
     roles = roles_among(arguments)

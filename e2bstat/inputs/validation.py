@@ -10,7 +10,7 @@ import numpy as np
 from e2bstat.inputs import sentences
 from e2bstat.inputs.columns import Column, Factor, is_missing, surely_finite
 from e2bstat.inputs.formula.syntax import Node
-from e2bstat.inputs.formula.terms import Recipe
+from e2bstat.inputs.formula.terms import ModelTerms
 from e2bstat.inputs.limits import LARGEST, MAX_LEVELS
 from e2bstat.inputs.messages import counted, shown
 from e2bstat.inputs.missing_indicator import Observed, drop_missing
@@ -47,7 +47,7 @@ class InputSummary:
     incomplete: int = 0  # rows that were kept without some confounder
 
     @classmethod
-    def of(cls, recipe: Recipe, frame: ModelFrame) -> "InputSummary":
+    def of(cls, recipe: ModelTerms, frame: ModelFrame) -> "InputSummary":
         names = {key: frame.role_columns.get(key, key) for key in frame.roles}
         summary = cls(len(frame.dose), frame.dropped, frame.excluded, Counter(frame.missing), names)
         if summary.rows == 0:
@@ -99,7 +99,7 @@ class InputSummary:
             whole.max_dose = max(whole.max_dose, part.max_dose)
         return whole
 
-    def check(self, recipe: Recipe) -> None:
+    def check(self, recipe: ModelTerms) -> None:
         """Refuse whatever is wrong with the input as a whole."""
         if self.dropped and recipe.missing == "raise":
             raise ValueError(sentences.values_missing(self.dropped, self.missing))
@@ -124,7 +124,7 @@ class InputSummary:
         for role, name in sorted(self.copies) if self.min_dose < self.max_dose else ():
             raise ValueError(f"The confounder {shown(name)} has the same values as the {role}. Leave it out.")
 
-    def check_variation(self, recipe: Recipe) -> None:
+    def check_variation(self, recipe: ModelTerms) -> None:
         """Refuse a study or a subgroup that has no weight, a constant dose or a single cluster."""
         for role, total in self.weight_totals.items():
             if total == 0:
@@ -141,7 +141,7 @@ class InputSummary:
             )
 
     def _count_missing(
-        self, recipe: Recipe, frame: ModelFrame
+        self, recipe: ModelTerms, frame: ModelFrame
     ) -> tuple[Column | None, Mapping[Node, Column]]:
         """Fill in `observed`, and return the observed values of the outcome and of the variables.
 
@@ -187,7 +187,7 @@ class InputSummary:
         self.levels[key], self.origins[key] = factor.counts(), factor.origin
 
 
-def _copies(recipe: Recipe, frame: ModelFrame) -> set[tuple[str, str]]:
+def _copies(recipe: ModelTerms, frame: ModelFrame) -> set[tuple[str, str]]:
     """The confounders that equal the dose or the outcome in every row."""
     copies = set()
     for role, values in (("dose", frame.dose), ("outcome", frame.outcome)):

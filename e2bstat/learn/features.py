@@ -13,7 +13,7 @@ from e2bstat.learn.responses import TrainingSample
 from e2bstat.learn.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.ranks import waves
+from e2bstat.rows.ranks import cosine_basis
 
 RowFunctions = Callable[[Block], Array]  # (k, n)
 
@@ -57,7 +57,7 @@ def _full(dose: Dose, conditional: RowFunctions, density: DoseDensity, outcome: 
     `conditional` gives the dose's residual and its log ratio of conditional to marginal density. If the
     `outcome` may be used, the summaries include the confounding that is left to remove.
     """
-    of_dose = waves(dose.rank(block.dose), 4)
+    of_dose = cosine_basis(dose.rank(block.dose), 4)
     if dose.point_mass is not None:
         of_dose = np.vstack([of_dose, block.dose == dose.point_mass])
     summaries = [block.expected_dose, block.expected_dose**2 - 1]

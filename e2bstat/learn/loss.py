@@ -38,7 +38,7 @@ class CurveError:
         """The exact expectation of the error, over the responses and the noise."""
         moments, noise, to_curve = self._linear_fit(weights)
         error = (to_curve @ moments - self._truth).square().sum() + (to_curve @ noise * to_curve).sum()
-        return error * self._design_effect(weights) ** self._responses.evenness
+        return error * self._design_effect(weights) ** self._responses.design_effect_power
 
     def sampled(self, weights: torch.Tensor, batch: int, rng: np.random.Generator) -> torch.Tensor:
         """The mean error on `batch` data sets, with noise resampled from the outcome model's residuals."""
@@ -54,7 +54,7 @@ class CurveError:
         moments, _, to_curve = self._linear_fit(weights)
         drawn = moments @ mix + (self._design.T * (weights * self._noise_sd)) @ torch.from_numpy(noise)
         error = (to_curve @ drawn - self._truth @ mix).square().sum() / batch
-        return error * self._design_effect(weights) ** self._responses.evenness
+        return error * self._design_effect(weights) ** self._responses.design_effect_power
 
     def _linear_fit(self, weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """B'WF, the covariance of B'Wy, and the map from B'Wy to the curve. S(w) is that map times B'W."""

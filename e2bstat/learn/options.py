@@ -133,7 +133,7 @@ class Training:
         """
         if self.steps is not None:
             return self
-        return replace(self, steps=SETTINGS.refining_steps if refining else SETTINGS.removing_steps)
+        return replace(self, steps=SETTINGS.augmented_steps if refining else SETTINGS.weights_only_steps)
 
     def describe(self) -> str:
         """One sentence for a methods section.

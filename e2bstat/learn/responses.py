@@ -14,7 +14,7 @@ from e2bstat.learn.settings import PRIOR, SETTINGS
 from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.ranks import waves
+from e2bstat.rows.ranks import cosine_basis
 
 _ORDERS = np.arange(1, 7)[:, None]  # of the cosines that random curves are made of
 
@@ -27,7 +27,7 @@ class Responses:
     curves: Array  # (c, n): of the last c, as functions of the dose alone; the others' are zero
     noise: Array  # (n,): each row's variance
     smoother: Smoother | None  # tuned to a typical response; None if it adapts to the weights
-    evenness: float = 0.0  # the power of the weights' design effect that multiplies the error
+    design_effect_power: float = 0.0  # the power of the weights' design effect that multiplies the error
     mixed: bool = True  # the multiples are independent standard normals; otherwise one row is picked
 
     @classmethod
@@ -37,10 +37,10 @@ class Responses:
         curves: Array,
         noise: Array,
         smoother: Smoother | None,
-        evenness: float,
+        design_effect_power: float,
     ) -> "Responses":
         """Confounding, which is zero on average at every dose, and curves that vary independently of it."""
-        return cls(np.vstack([*confounding, curves]), curves, noise, smoother, evenness)
+        return cls(np.vstack([*confounding, curves]), curves, noise, smoother, design_effect_power)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ class TrainingSample:
     def residuals(self) -> Array:
         """Of the outcome model, enlarged for the degrees of freedom that it took."""
         adjustment = self.adjustment
-        return adjustment.builtin_residuals(self.sample) / np.sqrt(max(1 - adjustment.posterior.used, 0.2))
+        return adjustment.builtin_residuals(self.sample) / np.sqrt(
+            max(1 - adjustment.posterior.df_share, 0.2)
+        )
 
     def smoother(self, typical: Array, noise: Array) -> Smoother:
         """The curve's own, tuned to a typical response."""
@@ -77,7 +79,7 @@ def from_posterior(training_sample: TrainingSample) -> Responses:
     confounding = enlarged * (sample.confounding - sample.subtracted), errors
 
     design = basis(sample.dose)
-    weighted, used = design.T * sample.sample_weights, posterior.used + basis.size / len(sample)
+    weighted, used = design.T * sample.sample_weights, posterior.df_share + basis.size / len(sample)
     rough = np.linalg.lstsq(weighted @ design, weighted @ sample.unconfounded, rcond=1e-12)[0]
     at = basis.predictor(rough)(sample)
     noise = CurveNoise.fit(sample, at, FAMILIES["gaussian"], used).variance(sample, at)
@@ -87,14 +89,14 @@ def from_posterior(training_sample: TrainingSample) -> Responses:
     curves = np.vstack([found - found.mean(), bends])
     if not (training_sample.curve.is_spline and adjustment.removes):
         smoother = training_sample.smoother(sample.unconfounded, noise)
-        return Responses.apart(confounding, curves, noise, smoother, SETTINGS.evenness)
+        return Responses.apart(confounding, curves, noise, smoother, SETTINGS.design_effect_power)
     # The final smoother is a generalised least-squares fit, whose intercept is unpenalised.
     level = np.full(len(sample), np.sqrt(np.mean(noise + np.sum(curves**2, axis=0))))
-    return Responses.apart(confounding, np.vstack([curves, level]), noise, None, SETTINGS.evenness)
+    return Responses.apart(confounding, np.vstack([curves, level]), noise, None, SETTINGS.design_effect_power)
 
 
 def _bends(training_sample: TrainingSample) -> Array:
-    return waves(training_sample.dose.rank(training_sample.sample.dose), len(_ORDERS))
+    return cosine_basis(training_sample.dose.rank(training_sample.sample.dose), len(_ORDERS))
 
 
 def from_prior(training_sample: TrainingSample, rng: np.random.Generator) -> Responses:
@@ -150,7 +152,7 @@ def from_user(
     values, curves = np.empty((2, PRIOR.draws, len(sample)))
     for draw in range(PRIOR.draws):
         response = generator(rng)
-        at_places = [evaluate(response, np.full(len(sample), place)) for place in basis.places]
+        at_places = [evaluate(response, np.full(len(sample), place)) for place in basis.sites]
         curves[draw] = np.average(at_places, axis=1, weights=sample.sample_weights) @ interpolate
         values[draw] = evaluate(response, sample.dose)
     scale = PRIOR.draws**-0.5

@@ -10,16 +10,16 @@ class TrainingSettings:
     learning_rate: float = 0.06  # at the first step
     adam_epsilon: float = 0.003  # a gradient far below it is noise, and must not be followed
     # When the built-in outcome model removes the confounding, little is left to learn.
-    refining_steps: int = 5
-    refining_rows: int = 1_000
+    augmented_steps: int = 5
+    augmented_rows: int = 1_000
     # Without it, or with the user's own model, the weights may have to remove most of the confounding.
-    removing_steps: int = 60
-    removing_rows: int = 20_000
+    weights_only_steps: int = 60
+    weights_only_rows: int = 20_000
     rows_per_constraint: int = 20  # at the least
     bends: float = 8.0  # the variance of the random curves' first cosine coefficient, in units of σ² / n
     # The power of the weights' design effect in the loss. The random responses are misspecified, and
     # variable weights would magnify that error.
-    evenness: float = 0.5
+    design_effect_power: float = 0.5
 
 
 SETTINGS = TrainingSettings()

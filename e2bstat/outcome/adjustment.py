@@ -25,7 +25,7 @@ Data = TypeVar("Data", bound=WeightedRows)
 
 @dataclass(frozen=True)
 class Adjustment:
-    """Goes with rows that have their `own_curves`, `confounding`, `subtracted` and `noise`."""
+    """Goes with rows that have their `row_curves`, `confounding`, `subtracted` and `noise`."""
 
     model: OutcomeModel  # the user's, or else the built-in one
     average: Array  # its mean outcome at each of its basis's places
@@ -38,7 +38,7 @@ class Adjustment:
         data, sample, splines = WeightedRows.of(rows, basis), error_sample(rows), self.model.basis
         errors, weights = self.posterior.sum_errors(sample), sum_weights(rows, sample, basis(sample.dose))
         # Only the rows that have an outcome correct the model.
-        fitted = errors.own(sample.dose, weights * sample.stands_for[:, None])
+        fitted = errors.own(sample.dose, weights * sample.observation_weights[:, None])
 
         def averaging(_: Regression) -> Influence:
             (overlap,) = data.rows.sum(
@@ -53,7 +53,7 @@ class Adjustment:
         """From the model's errors in the moment of the confounding, and in that of the fitted means."""
         share = min(SETTINGS.fitting_rows / len(data.rows), 1.0)  # of the rows, that the model was fitted to
         error = ModelError(confounding, fitted * (self.removes * share))
-        return replace(data, model_df_share=self.posterior.used, model_error=error, removed=self.removes)
+        return replace(data, model_df_share=self.posterior.df_share, model_error=error, removed=self.removes)
 
     def with_unweighted(self, data: Data, confounding: Array, fitted: Array) -> Data:
         """As `with_error`, under `sum_weights`. The rows without balancing weights come too."""
@@ -69,7 +69,7 @@ class Adjustment:
         model, centre = self.model, self.average @ gradient
 
         def influence(block: Block) -> Array:
-            values = model.mixed_across(block, model.basis.places, gradient)
+            values = model.mixed_across(block, model.basis.sites, gradient)
             values -= centre
             if block.survey_weights is not None:
                 values *= block.survey_weights[:, None]
@@ -85,7 +85,7 @@ class Adjustment:
         return sample, sample.outcome - self.model.at(sample, self.model.basis.doses_of(sample))
 
     def builtin_residuals(self, sample: Block) -> Array:
-        return sample.outcome - self.posterior.model.at(self.posterior.with_own_curves(sample), sample.dose)
+        return sample.outcome - self.posterior.model.at(self.posterior.with_row_curves(sample), sample.dose)
 
     def errors(self, sample: Block) -> Array:
         """(r, n): the error in the rows' confounding is these times r independent standard normals."""
@@ -107,14 +107,14 @@ class Adjustment:
 
     def built_in(self, rows: Rows, *, replaced: bool) -> tuple[Rows, OutcomeModel]:
         """That model, and the rows with its curves and `expected_dose`, even if a user's `replaced` it."""
-        return rows.assign(self.posterior.with_own_curves) if replaced else rows, self.posterior.model
+        return rows.assign(self.posterior.with_row_curves) if replaced else rows, self.posterior.model
 
     @property
     def flexibility(self) -> Array:
         """For the outcome and the dose, the share of the degrees of freedom spent beyond the slopes."""
         posterior = self.posterior
         slopes = len(posterior.loadings["slope"][0]) / posterior.rows
-        return np.array([posterior.used - slopes, posterior.read.dose_model.error])
+        return np.array([posterior.df_share - slopes, posterior.read.dose_model.error])
 
 
 def error_sample(rows: Rows) -> Block:

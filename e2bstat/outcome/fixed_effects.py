@@ -14,7 +14,7 @@ from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.keys import draw
-from e2bstat.rows.ranks import RankTransform, waves
+from e2bstat.rows.ranks import RankTransform, cosine_basis
 
 _STEPS = 8  # of Gauss-Newton
 _WAVES = 3  # cosines of each variable's rank
@@ -29,9 +29,9 @@ def fit_with_effects(
     """
     fitted, posterior = fit_builtin(MemoryRows(informative), dose, family)
     assert isinstance(fitted, MemoryRows)
-    model, likelihood, curves = posterior.model, posterior.likelihood, fitted.whole.own_curves
-    rows = rows.with_columns(own_curves=curves, expected_dose=fitted.whole.expected_dose)
-    terms = rows.collect(lambda block: model.linked(block, model.basis.doses_of(block)))
+    model, likelihood, curves = posterior.model, posterior.likelihood, fitted.whole.row_curves
+    rows = rows.with_columns(row_curves=curves, expected_dose=fitted.whole.expected_dose)
+    terms = rows.collect(lambda block: model.linear_predictor(block, model.basis.doses_of(block)))
     effects = effects_beside(rows, family.link_name, lambda whole: terms)
     # The variance function was fitted to values without the effects, so it no longer applies.
     ceiling = likelihood.ceiling + max(effects(rows.whole).max(), 0.0)
@@ -79,13 +79,13 @@ def effects_multiply(rows: Rows) -> bool:
     multiplying: list[float] = []
     for power in range(3):
         precision = weights * np.exp(-power * levels)
-        for _ in (linked := FisherScoring(levels, 2.0, _STEPS)):
-            working = outcome * np.exp(-linked.values) - 1
-            step = working - residuals(working, precision * np.exp(2 * linked.values))
-            linked.advance(step, np.abs(step).max())
+        for _ in (eta := FisherScoring(levels, 2.0, _STEPS)):
+            working = outcome * np.exp(-eta.values) - 1
+            step = working - residuals(working, precision * np.exp(2 * eta.values))
+            eta.advance(step, np.abs(step).max())
         for found, errors, prior in (
             (adding, residuals(outcome, precision), power == 0),
-            (multiplying, outcome - np.exp(linked.values), (power > 0) * (2 * variation - 1)),
+            (multiplying, outcome - np.exp(eta.values), (power > 0) * (2 * variation - 1)),
         ):
             misfit = np.log(precision @ errors**2 + 1e-300) + power * weights @ levels
             found.append(SETTINGS.log_odds * prior - residual_df / 2 * misfit)
@@ -97,4 +97,6 @@ def _design(sample: Block) -> Array:
     values = np.column_stack([sample.dose, sample.confounders])
     values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
     curved = [column for column in values.T if len(np.unique(column)) > 2][: SETTINGS.leading]
-    return np.vstack([values.T, *(waves(RankTransform.fit(column)(column), _WAVES) for column in curved)]).T
+    return np.vstack(
+        [values.T, *(cosine_basis(RankTransform.fit(column)(column), _WAVES) for column in curved)]
+    ).T

@@ -9,7 +9,7 @@ from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES
 from e2bstat.curves.knots import cubic_splines
 from e2bstat.curves.scoring import FisherScoring
-from e2bstat.outcome.builtin.confounders import FAR, Marginals
+from e2bstat.outcome.builtin.confounders import FAR, ConfounderBasis
 from e2bstat.outcome.builtin.dose_functions import dose_functions
 from e2bstat.outcome.builtin.evidence import Variances, maximise
 from e2bstat.outcome.builtin.noise import Noise
@@ -46,7 +46,7 @@ class Terms:
     """What the hazards of all causes are regressed on. Without `confounders`, the dose alone."""
 
     basis: Basis
-    confounders: Marginals | None
+    confounders: ConfounderBasis | None
     design: Design
 
     @classmethod
@@ -55,7 +55,7 @@ class Terms:
         at_rows = basis(sample.dose)
         doses = dose_functions(dose, basis, shares @ at_rows)
         doses |= {name: doses[steady] for name, steady in _DRIFTING.items()}
-        confounders = _with_leading(Marginals.fit(sample), sample) if with_confounders else None
+        confounders = _with_leading(ConfounderBasis.fit(sample), sample) if with_confounders else None
         features = _features(confounders, sample)
         kinds = [kind for kind in (*_STEADY, *_DRIFTS) if kind.features in features]
         return cls(basis, confounders, Design.fit(kinds, features, doses, at_rows, shares))
@@ -138,7 +138,7 @@ def _normal_equations(
     return squares - means @ sums.T, means
 
 
-def _features(confounders: Marginals | None, block: Block) -> Features:
+def _features(confounders: ConfounderBasis | None, block: Block) -> Features:
     if confounders is None:
         return {"one": np.ones((1, 1, len(block)))}
     features = confounders.read(block)[0]
@@ -146,7 +146,7 @@ def _features(confounders: Marginals | None, block: Block) -> Features:
     return features | {"slope": np.clip(features["slope"], -FAR, FAR)}
 
 
-def _with_leading(confounders: Marginals, sample: Block) -> Marginals:
+def _with_leading(confounders: ConfounderBasis, sample: Block) -> ConfounderBasis:
     """Of many confounders, those lead that differ the most between the ways of leaving."""
     if confounders.leading <= SETTINGS.leading:
         return confounders

@@ -11,7 +11,7 @@ from e2bstat.rows.blocks import Array, Block, Rows
 
 @dataclass(frozen=True)
 class OutcomeModel:
-    """m(a, x), for rows that have their `own_curves`.
+    """m(a, x), for rows that have their `row_curves`.
 
     Fitting a model gives each row a few coefficients, which are all that it needs of the confounders. On the
     link's scale, the row's curve is its coefficients times `mixing` times the `basis`.
@@ -22,32 +22,32 @@ class OutcomeModel:
     family: Family
     ceiling: float = np.inf  # on the link's scale, so that an odd row cannot overflow at an odd dose
 
-    def linked(self, block: Block, doses: Array) -> Array:
+    def linear_predictor(self, block: Block, doses: Array) -> Array:
         """(n,): each row at its own entry of `doses`, on the link's scale."""
-        return np.minimum(np.einsum("ij,ij->i", block.own_curves, self._factors(doses)), self.ceiling)
+        return np.minimum(np.einsum("ij,ij->i", block.row_curves, self._factors(doses)), self.ceiling)
 
     def at(self, block: Block, doses: Array) -> Array:
         """(n,): each row's mean outcome at its own entry of `doses`."""
-        return self.family.mean(self.linked(block, doses))
+        return self.family.mean(self.linear_predictor(block, doses))
 
-    def linked_across(self, block: Block, doses: Array) -> Array:
+    def linear_predictors(self, block: Block, doses: Array) -> Array:
         """(n, k): each row at each of the doses, on the link's scale."""
-        linked = block.own_curves @ self._factors(doses).T
-        return linked if self.ceiling == np.inf else np.minimum(linked, self.ceiling, out=linked)
+        eta = block.row_curves @ self._factors(doses).T
+        return eta if self.ceiling == np.inf else np.minimum(eta, self.ceiling, out=eta)
 
     def across(self, block: Block, doses: Array) -> Array:
         """(n, k): each row's mean outcome at each of the doses."""
-        return self.family.mean(self.linked_across(block, doses))
+        return self.family.mean(self.linear_predictors(block, doses))
 
     def mixed_across(self, block: Block, doses: Array, matrix: Array) -> Array:
         """(n, m): `across` times `matrix`, (k, m), which is short work where the link is the identity."""
         if self.family.link_name == "identity":
-            return block.own_curves @ (self._factors(doses).T @ matrix)
+            return block.row_curves @ (self._factors(doses).T @ matrix)
         return self.across(block, doses) @ matrix
 
     def average(self, rows: Rows) -> Array:
-        """The population's mean outcome at each of `basis.places`."""
-        places = self.basis.places
+        """The population's mean outcome at each of `basis.sites`."""
+        places = self.basis.sites
         return rows.sum(lambda block: (block.sample_weights @ self.across(block, places),))[0] / len(rows)
 
     def _factors(self, doses: Array) -> Array:

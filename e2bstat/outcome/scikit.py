@@ -30,7 +30,7 @@ def cross_fit(rows: Rows, dose: Dose, estimator: Any, seed: int) -> tuple[Rows, 
         inputs = np.column_stack([seen.dose, seen.confounders])
         predict = fitted_mean(estimator, inputs, seen.outcome, seen.survey_weights, seed)
         own = np.column_stack(
-            [predict(np.column_stack([np.full(len(held), a), held.confounders])) for a in basis.places]
+            [predict(np.column_stack([np.full(len(held), a), held.confounders])) for a in basis.sites]
         )
         if not np.isfinite(own).all():
             raise ValueError(
@@ -41,7 +41,7 @@ def cross_fit(rows: Rows, dose: Dose, estimator: Any, seed: int) -> tuple[Rows, 
         curves[folds == fold] = own - average
         level += average * held.sample_weights.sum() / len(whole)
     model = OutcomeModel(basis, basis.interpolation.T, FAMILIES["gaussian"])
-    return MemoryRows(replace(whole, own_curves=curves + level)), model
+    return MemoryRows(replace(whole, row_curves=curves + level)), model
 
 
 def _folds(block: Block, keys: Array, seed: int) -> Array:

@@ -83,7 +83,7 @@ def weight_figures(results: Any) -> dict[str, Any]:
     return {
         "nobs": int(results.nobs),
         "ess": float(results.ess),
-        "max.weight": float(results._evidence.profile.largest_weight),
+        "max.weight": float(results._diagnostics.profile.largest_weight),
         "max.cor.before": float(sizes["before"].to_numpy().max(initial=0)),
         "max.cor.after": float(sizes["after"].to_numpy().max(initial=0)),
     }

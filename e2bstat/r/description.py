@@ -40,7 +40,7 @@ def describe(results: Any, *, standalone: bool = False) -> dict[str, Any]:
         description = _subgroups(results, standalone)
     else:
         raise ValueError(f"A {type(results).__name__} is no result of e2bstat. Pass what fit() returned.")
-    if standalone or _evidence(results) is None or not isinstance(results, BalanceResults):
+    if standalone or _diagnostics(results) is None or not isinstance(results, BalanceResults):
         description["record"] = record_of(results)
     if not standalone:
         return description | {"handle": Handle(results)}
@@ -100,7 +100,7 @@ def restore(record: bytearray) -> Handle:
 def _balance(results: BalanceResults) -> dict[str, Any]:
     return {
         "kind": "balance",
-        "dose_name": results._evidence.about.dose,
+        "dose_name": results._diagnostics.about.dose,
         "nobs": int(results.nobs),
         "ess": float(results.ess),
         "weights": _weights(results),
@@ -132,7 +132,7 @@ def _curve(results: CurveResults, standalone: bool) -> dict[str, Any]:
         "dose_range": np.array(results.dose_range),
     }
     if not isinstance(results, DoseResponseResults):
-        in_memory = standalone and all(_evidence(part) for part in results.parts)
+        in_memory = standalone and all(_diagnostics(part) for part in results.parts)
         return description | {
             "parts": [describe(part, standalone=True) for part in results.parts if in_memory]
         }
@@ -174,10 +174,10 @@ def _weights(results: Any) -> Any:
     return np.array(weights) if isinstance(weights, np.ndarray | pd.Series) else None
 
 
-def _evidence(results: Any) -> Computed | None:
+def _diagnostics(results: Any) -> Computed | None:
     """The record that holds the rows behind a set of weights, if they are in memory."""
     balance = results.balance if isinstance(results, DoseResponseResults) else results
-    evidence = getattr(balance, "_evidence", None)
+    evidence = getattr(balance, "_diagnostics", None)
     return evidence if isinstance(evidence, Computed) and evidence.study.in_memory else None
 
 
@@ -195,7 +195,7 @@ def _data(results: Any) -> tuple[pd.DataFrame, pd.DataFrame] | None:
         return rows, frames.dropna(axis=1)
     if isinstance(results, CurveFamily):  # whose curves share their rows
         return _data(curves_of(results)[-1])
-    if (evidence := _evidence(results)) is None:
+    if (evidence := _diagnostics(results)) is None:
         return None
     study = evidence.study
     study.require_unchanged()

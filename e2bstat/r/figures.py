@@ -116,7 +116,7 @@ def weights_figure(results: Any) -> dict[str, Any]:
     """The histogram of each subgroup's weights, averaged over any imputations."""
     tables = []
     for members in balances_of(results):
-        rows = np.mean([balance._evidence.profile.weight_counts for balance in members], axis=0)
+        rows = np.mean([balance._diagnostics.profile.weight_counts for balance in members], axis=0)
         bins = {"right": WEIGHT_EDGES[1:], "rows": rows}
         tables.append(pd.DataFrame(bins, pd.Index(WEIGHT_EDGES[:-1], name="left"))[rows > 0])
     has_lowest_bin = any(table.index[0] == WEIGHT_EDGES[0] for table in tables)
@@ -132,7 +132,7 @@ def base_weights_figure(results: Any) -> dict[str, Any]:
     """The learned log base weights against the log densities of the dose."""
     if isinstance(results, CurveFamily) or len(results.parts) > 1:
         raise ValueError("Each fit learns its own base weights. Plot one of fit$subgroups or fit$parts.")
-    trained = results._evidence.trained
+    trained = results._diagnostics.trained
     if trained is None:
         raise ValueError('This fit learned no base weights. Fit with method="e2b" to plot them.')
     tables = [
@@ -168,4 +168,4 @@ def _stacked(results: Any, tables: list[pd.DataFrame], name: str | None = None) 
 
 
 def _dose_name(results: Any) -> str:
-    return str(balances_of(results)[0][0]._evidence.about.dose)
+    return str(balances_of(results)[0][0]._diagnostics.about.dose)

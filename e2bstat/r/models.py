@@ -14,7 +14,7 @@ from e2bstat.inputs.checks import whole
 from e2bstat.inputs.formula.categories import texts
 from e2bstat.inputs.formula.curves import CurveOptions, placed
 from e2bstat.inputs.formula.syntax import Evaluated, Node
-from e2bstat.inputs.formula.terms import Recipe, checked_k
+from e2bstat.inputs.formula.terms import ModelTerms, checked_k
 from e2bstat.inputs.limits import MAX_DEGREE
 from e2bstat.inputs.roles import ROLES
 from e2bstat.inputs.source import Source
@@ -74,14 +74,16 @@ def _stop_workers() -> None:
         workers.terminate(kill_workers=True)
 
 
-def _recipe(design: Mapping[str, Any]) -> Recipe:
+def _recipe(design: Mapping[str, Any]) -> ModelTerms:
     """The parsed formula that Python would have made, over the variables that R has evaluated."""
     variables = {}
     for name, variable in design["variables"].items():
         evaluated = Evaluated(tuple(variable["columns"]), tuple(variable["uses"]), variable["declared"])
         variables[name] = Node("evaluated", evaluated, text=name)
     terms = tuple(tuple(variables[name] for name in term) for term in design["terms"])
-    return Recipe(variables.get(design["outcome"]), variables[design["dose"]], terms, _curve_options(design))
+    return ModelTerms(
+        variables.get(design["outcome"]), variables[design["dose"]], terms, _curve_options(design)
+    )
 
 
 def _curve_options(design: Mapping[str, Any]) -> CurveOptions:

@@ -57,48 +57,48 @@ class BalanceResults(Coefficients, Saveable):
     _rows_by_default = True
 
     def __init__(self, evidence: Computed | Stored, index: pd.Index | None) -> None:
-        self._evidence, self._index = evidence, index
+        self._diagnostics, self._index = evidence, index
 
     @property
     def balanced(self) -> Balanced | None:
         """The solver's own record; None under other methods, and once loaded."""
-        return self._evidence.balanced if isinstance(self._evidence, Computed) else None
+        return self._diagnostics.balanced if isinstance(self._diagnostics, Computed) else None
 
     @property
     def nobs(self) -> int:
         """The number of rows used."""
-        return self._evidence.about.rows
+        return self._diagnostics.about.rows
 
     @property
     def df_resid(self) -> float:
         """A complex survey's degrees of freedom, and otherwise infinite."""
-        return self._evidence.about.df or np.inf
+        return self._diagnostics.about.df or np.inf
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped or relaxed."""
-        return self._evidence.about.notes
+        return self._diagnostics.about.notes
 
     @property
     def ess(self) -> float:
         """Kish's effective sample size."""
-        return self._evidence.ess
+        return self._diagnostics.ess
 
     @cached_property
     def weights(self) -> Any:
         """The final weights, of mean one, aligned with the input's rows."""
         # A copy, so that changing it cannot affect the diagnostics that are yet to be computed.
-        return self._by_row(self._evidence.copy_weights(), "weights")
+        return self._by_row(self._diagnostics.copy_weights(), "weights")
 
     @cached_property
     def weights_se(self) -> Any:
         """The standard error of each weight."""
         self._multipliers()
-        return self._by_row(copy(self._evidence.weights_se), "weights_se")
+        return self._by_row(copy(self._diagnostics.weights_se), "weights_se")
 
     @property
     def model(self) -> ModelNames:
-        return ModelNames(self._evidence.about.dose, list(self._multipliers().names))
+        return ModelNames(self._diagnostics.about.dose, list(self._multipliers().names))
 
     def table(self) -> pd.DataFrame:
         """Balance by term, including terms that were not constrained.
@@ -111,7 +111,7 @@ class BalanceResults(Coefficients, Saveable):
             "dose squared" (the correlation with the squared dose), or "spike gap" (the standardised
             difference between the rows at a point mass and the rest). `constrained` is a bool.
         """
-        return self._evidence.table.frame()
+        return self._diagnostics.table.frame()
 
     def ess_near(self, doses: ArrayLike | None = None) -> pd.Series:
         """The effective rows within a twentieth of the range of each dose.
@@ -126,9 +126,9 @@ class BalanceResults(Coefficients, Saveable):
         Series of shape (n,)
             Indexed by dose.
         """
-        profile = self._evidence.profile
+        profile = self._diagnostics.profile
         at = profile.landmarks if doses is None else np.ravel(np.asarray(doses, float))
-        return pd.Series(profile.ess_near(at), pd.Index(at, name=self._evidence.about.dose), name="ess")
+        return pd.Series(profile.ess_near(at), pd.Index(at, name=self._diagnostics.about.dose), name="ess")
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The weights' spread, the balance reached, and the multipliers.
@@ -142,7 +142,7 @@ class BalanceResults(Coefficients, Saveable):
         -------
         Summary
         """
-        evidence = self._evidence
+        evidence = self._diagnostics
         if evidence.multipliers is None and not np.isclose(alpha, 0.05):
             level = spelt("alpha", r="The level")
             raise ValueError(f"{level} has no effect: these weights have no multipliers. Leave it out.")
@@ -163,7 +163,7 @@ class BalanceResults(Coefficients, Saveable):
         """
         from e2bstat import plots
 
-        return plots.love(self.table(), ax=ax, dose=self._evidence.about.dose)
+        return plots.love(self.table(), ax=ax, dose=self._diagnostics.about.dose)
 
     def plot_weights(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the spread of the weights.
@@ -178,24 +178,24 @@ class BalanceResults(Coefficients, Saveable):
         """
         from e2bstat.plots.weights import draw_weight_counts
 
-        return draw_weight_counts(self._evidence.profile.weight_counts, ax)
+        return draw_weight_counts(self._diagnostics.profile.weight_counts, ax)
 
     @property
     def holds_rows(self) -> bool:
-        return self._evidence.holds_rows
+        return self._diagnostics.holds_rows
 
     def _record(self, rows: bool) -> dict[str, Any]:
         index = index_to_plain(self._index) if rows and self._index is not None else None
-        return {"kind": "balance", "index": index, **to_plain(self._evidence.stored(rows))}
+        return {"kind": "balance", "index": index, **to_plain(self._diagnostics.stored(rows))}
 
     def __repr__(self) -> str:
         return f"<BalanceResults: {self.nobs:,} rows, effective sample size {self.ess:,.1f}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Rows on Dask belong to a cluster, so such a result travels as its record.
-        if isinstance(self._evidence, Computed) and not self._evidence.study.in_memory:
+        if isinstance(self._diagnostics, Computed) and not self._diagnostics.study.in_memory:
             return from_record, (self.to_record(),)
-        return type(self), (self._evidence, self._index)
+        return type(self), (self._diagnostics, self._index)
 
     @property
     def _values(self) -> Array:
@@ -204,17 +204,17 @@ class BalanceResults(Coefficients, Saveable):
     @property
     def _covariance(self) -> Array:
         self._multipliers()
-        assert self._evidence.covariance is not None
-        return self._evidence.covariance
+        assert self._diagnostics.covariance is not None
+        return self._diagnostics.covariance
 
     def _multipliers(self) -> Multipliers:
         """The Lagrange multipliers. Without them `params` and the like do not exist, hence AttributeError."""
-        if self._evidence.multipliers is None:
+        if self._diagnostics.multipliers is None:
             raise AttributeError(
                 "These weights did not come from balancing, so they have no multipliers or standard errors. "
                 'Use method="e2b" or "entropy".'
             )
-        return self._evidence.multipliers
+        return self._diagnostics.multipliers
 
     def _by_row(self, values: Any, name: str) -> Any:
         """A value for each row, with the input's index if it had one."""

@@ -11,8 +11,8 @@ from e2bstat.estimands import targets
 from e2bstat.estimands.targets import Target
 from e2bstat.inference import comparison, rubin
 from e2bstat.inference.bands import square_root
-from e2bstat.inference.heterogeneity import GroupEstimates, either, homogeneity
-from e2bstat.inference.joint import Crossed, correlated_homogeneity
+from e2bstat.inference.heterogeneity import GroupEstimates, homogeneity, simes_test
+from e2bstat.inference.joint import CrossCovariances, correlated_homogeneity
 from e2bstat.inference.links import on_link, widest_link
 from e2bstat.inference.wald import WaldTest
 from e2bstat.results.curve import CurveResults
@@ -54,7 +54,7 @@ def test_homogeneity(curves: LabelledCurves, parallel_on: str | None) -> WaldTes
         raise ValueError(
             f"{by} has only one {'value' if by == noun else noun}, so there are no curves to compare."
         )
-    doses, summaries = comparison.shared_summaries(
+    doses, summaries = comparison.shared_functionals(
         [fit.curve for fit in members], [fit.profile for fit in members], *curves.dose_range
     )
     if len(summaries) < 1 + shift_allowed:
@@ -80,13 +80,15 @@ def test_homogeneity(curves: LabelledCurves, parallel_on: str | None) -> WaldTes
         )
     tested = [count for count in sorted(counts) if count <= least_df]
     if not crossed:
-        return either([homogeneity(estimates.leading(count)) for count in tested])
+        return simes_test([homogeneity(estimates.leading(count)) for count in tested])
     between = _cross_covariance(members, doses, summaries, crossed, link)
-    return either([correlated_homogeneity(estimates.leading(count), between, least_df) for count in tested])
+    return simes_test(
+        [correlated_homogeneity(estimates.leading(count), between, least_df) for count in tested]
+    )
 
 
 def _cross_covariance(
-    members: Sequence[CurveResults], doses: Array, summaries: Array, crossed: Crossed, link: str
+    members: Sequence[CurveResults], doses: Array, summaries: Array, crossed: CrossCovariances, link: str
 ) -> Array:
     """(groups, q, groups, q): the covariance of each group's summaries with the others'."""
     matrices = []

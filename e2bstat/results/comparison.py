@@ -10,7 +10,7 @@ import pandas as pd
 from e2bstat.curves.intercepts import Columns
 from e2bstat.estimands import targets
 from e2bstat.estimands.routes import ROUTES, RouteEstimate, Routes
-from e2bstat.estimands.textbook import Textbook
+from e2bstat.estimands.textbook import StandardisedGLM
 from e2bstat.records.analysis import Analysis
 from e2bstat.records.fit import Fit
 from e2bstat.results.estimates import CurveEstimates
@@ -108,7 +108,7 @@ def estimate_routes(
 def _by_regression(fit: Fit, population: Columns, dose: float, reference: float, scale: str) -> Prediction:
     """The contrast by standardisation of the textbook regression."""
     link, about, pair = fit.curve.link, fit.analysis, np.array([dose, reference])
-    high, low = Textbook.fit(fit.study, link, fixed=about.cov_type == "HC0").means(pair, population)
+    high, low = StandardisedGLM.fit(fit.study, link, fixed=about.cov_type == "HC0").means(pair, population)
     targets.check_comparable(high, scale, pair[:1], about.dose)
     targets.check_comparable(low, scale, pair[1:], about.dose)
     target = targets.compare(high, low, scale, link)

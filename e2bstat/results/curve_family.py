@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from e2bstat.curves.family import FAMILIES
 from e2bstat.estimands import targets
-from e2bstat.inference.joint import Crossed
+from e2bstat.inference.joint import CrossCovariances
 from e2bstat.inference.wald import WaldTest
 from e2bstat.results import between
 from e2bstat.results.curve import CurveResults
@@ -316,11 +316,11 @@ class CurveFamily(LabelledCurves, Saveable):
         return f"<{type(self).__name__} by {self.by}: {list(self)}>"
 
 
-def read_members(record: Mapping[str, Any], key: str) -> tuple[list[CurveResults], Crossed]:
+def read_members(record: Mapping[str, Any], key: str) -> tuple[list[CurveResults], CrossCovariances]:
     """A family's curves, which its record holds under `key`, and the covariance between them."""
     members = [read_curve(member) for member in record[key]]
     soundness.require(members, key)
-    crossed = from_plain(Crossed, record.get("crossed", ()))
+    crossed = from_plain(CrossCovariances, record.get("crossed", ()))
     sizes = [sum(fit.parts[place].curve.basis.size for fit in members) for place in range(len(crossed))]
     soundness.require([matrix.shape for matrix in crossed] == [(n, n) for n in sizes], "covariance")
     soundness.require(len(crossed) in (0, len(members[0].parts)), "covariance")

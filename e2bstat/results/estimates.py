@@ -17,7 +17,7 @@ from e2bstat.inference.bands import square_root
 from e2bstat.inference.estimate import Contrasts, CurveEstimate
 from e2bstat.inference.few_rows import allowances, variance_rows
 from e2bstat.inference.links import on_link
-from e2bstat.inference.wald import WaldTest, wald_test, with_trend
+from e2bstat.inference.wald import WaldTest, simes_with_trend, wald_test
 from e2bstat.inputs.checks import one_of
 from e2bstat.records.analysis import Analysis
 from e2bstat.results.coefficients import Coefficients, ModelNames
@@ -348,7 +348,7 @@ class CurveEstimates(Coefficients):
     def _test(self, shape: str) -> WaldTest:
         """The Wald test that the curve is "flat", is "linear", or has no "trend"."""
         contrasts, df = self._test_contrasts(shape)
-        return with_trend(lambda count: wald_test(contrasts.first(count), df), contrasts.trend_first)
+        return simes_with_trend(lambda count: wald_test(contrasts.first(count), df), contrasts.trend_first)
 
     def _test_contrasts(self, shape: str) -> tuple[Contrasts, float]:
         """The contrasts that are zero under the null, and the degrees of freedom of their covariance."""

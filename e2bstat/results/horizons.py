@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from e2bstat.inference.joint import Crossed
+from e2bstat.inference.joint import CrossCovariances
 from e2bstat.inputs.messages import spelt
 from e2bstat.records.fit import Fit
 from e2bstat.results.curve import CurveResults
@@ -41,11 +41,11 @@ class HorizonResults(CurveFamily):
 
     _noun = "horizon"
 
-    def __init__(self, curves: Mapping[Any, CurveResults], crossed: Crossed) -> None:
+    def __init__(self, curves: Mapping[Any, CurveResults], crossed: CrossCovariances) -> None:
         super().__init__({number_label(time): fit for time, fit in curves.items()}, "horizon", True, crossed)
 
     @classmethod
-    def from_fits(cls, fits: Mapping[float, Fit], crossed: Crossed) -> "HorizonResults":
+    def from_fits(cls, fits: Mapping[float, Fit], crossed: CrossCovariances) -> "HorizonResults":
         """Wrap finished fits."""
         return cls({horizon: DoseResponseResults.from_fit(fit) for horizon, fit in fits.items()}, crossed)
 

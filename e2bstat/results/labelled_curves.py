@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
 from e2bstat.balance.gaps import Gap
-from e2bstat.inference.joint import Crossed
+from e2bstat.inference.joint import CrossCovariances
 from e2bstat.results.coefficients import Coefficients, ModelNames
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.for_each import BY_LABEL, PARTS, PREDICTIONS, SHIFTS, TABLE, for_each
@@ -39,7 +39,7 @@ class LabelledCurves(Mapping[Hashable, Any], Coefficients):
     _noun, _where, _shared = "curve", "At", "rows"
 
     def __init__(
-        self, curves: Mapping[Any, CurveResults], by: str, dependent: bool, crossed: Crossed = ()
+        self, curves: Mapping[Any, CurveResults], by: str, dependent: bool, crossed: CrossCovariances = ()
     ) -> None:
         self._curves, self.by, self.dependent, self.crossed = dict(curves), by, dependent, crossed
 
@@ -190,7 +190,7 @@ class LabelledCurves(Mapping[Hashable, Any], Coefficients):
         doses = doses[(low <= doses) & (doses <= high)]
         return doses if len(doses) > 1 else None
 
-    def _crossed_for(self, labels: Sequence[Any]) -> Crossed:
+    def _crossed_for(self, labels: Sequence[Any]) -> CrossCovariances:
         """`crossed`, for these curves alone."""
         matrices = []
         for imputation, matrix in enumerate(self.crossed):
@@ -201,7 +201,7 @@ class LabelledCurves(Mapping[Hashable, Any], Coefficients):
             matrices.append(matrix[np.ix_(rows, rows)])
         return tuple(matrices)
 
-    def _with(self, curves: Mapping[Any, CurveResults], crossed: Crossed) -> Self:
+    def _with(self, curves: Mapping[Any, CurveResults], crossed: CrossCovariances) -> Self:
         """A family of the same kind that holds these curves."""
         other = copy(self)
         other._curves, other.crossed = dict(curves), crossed

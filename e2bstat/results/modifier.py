@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.inference.joint import Crossed
-from e2bstat.inference.wald import WaldTest, affordable
+from e2bstat.inference.joint import CrossCovariances
+from e2bstat.inference.wald import WaldTest, leading_contrasts
 from e2bstat.records.fit import SurfaceFit
 from e2bstat.results.curve import CurveResults, methods_of
 from e2bstat.results.curve_family import CurveFamily
@@ -123,7 +123,7 @@ class ModifierResults(CurveFamily):
         parts = [CurveAtValue(surface, float(value)) for surface in self._surfaces]
         return parts[0] if len(parts) == 1 else PooledResults(parts)
 
-    def _crossed_for(self, labels: Sequence[Any]) -> Crossed:
+    def _crossed_for(self, labels: Sequence[Any]) -> CrossCovariances:
         """From the covariance of the surface, at any values."""
         matrices = [surface.estimate.covariance(list(labels)) for surface in self._surfaces]
         between = 1 - np.eye(len(labels))
@@ -137,7 +137,9 @@ class ModifierResults(CurveFamily):
                 f'A ratio needs positive curves, but at some {self.by} one is not. Use scale="difference".'
             )
         df = min(part._test_df for part in self._first.parts)
-        contrasts = [affordable(fit.equal if link is None else fit.parallel[link], df) for fit in estimates]
+        contrasts = [
+            leading_contrasts(fit.equal if link is None else fit.parallel[link], df) for fit in estimates
+        ]
         return pooled_wald_test(contrasts, df, hotelling=True, trend_first=True)
 
     def _axis_across(self) -> tuple[str, str, list[Hashable]]:

@@ -11,7 +11,7 @@ import pandas as pd
 from e2bstat.balance.gaps import Gap, shared_gaps
 from e2bstat.inference import rubin
 from e2bstat.inference.estimate import Contrasts
-from e2bstat.inference.wald import WaldTest, affordable, wald_test, with_trend
+from e2bstat.inference.wald import WaldTest, leading_contrasts, simes_with_trend, wald_test
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.prediction import shared_range
 from e2bstat.results.single import DoseResponseResults
@@ -120,7 +120,7 @@ class PooledResults(CurveResults):
         else:
             tested = [fit._test_contrasts(shape) for fit in self.parts]
         df = min(df for _, df in tested)
-        contrasts = [affordable(part, df) for part, _ in tested]
+        contrasts = [leading_contrasts(part, df) for part, _ in tested]
         # Knots that move with an imputed dose only add to the spread between the fits, which is safe.
         if len({len(part.values) for part in contrasts}) > 1:
             return rubin.pool_tests(tests)
@@ -155,7 +155,7 @@ def pooled_wald_test(parts: Sequence[Contrasts], df: float, hotelling: bool, tre
             return rubin.pool_tests([wald_test(part, df) for part in leading])
         return rubin.pool_contrasts(leading, df, hotelling) or wald_test(leading[0], df)
 
-    return with_trend(test, trend_first)
+    return simes_with_trend(test, trend_first)
 
 
 def _largest(values: pd.Series) -> float:

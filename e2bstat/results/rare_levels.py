@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from e2bstat.balance.gaps import LEAST_ROWS
-from e2bstat.balance.levels import GLANCE, all_factors
+from e2bstat.balance.levels import SCREENING_ROWS, all_factors
 from e2bstat.balance.moments import weighted_rows
 from e2bstat.balance.table import BalanceTable
 from e2bstat.inputs.study import Study
@@ -53,7 +53,7 @@ class RareLevels:
 
 def find_rare_levels(study: Study, relaxations: Iterable[str], *, interactions: bool) -> RareLevels:
     """The columns that are constant but for a few rows, and with `interactions`, such products of two."""
-    names, sample = study.labels.columns, weighted_rows(study.rows.sample(GLANCE))
+    names, sample = study.labels.columns, weighted_rows(study.rows.sample(SCREENING_ROWS))
     if not names:
         return RareLevels()
     usual = np.quantile(sample.confounders, 0.5, axis=0, method="lower") if len(sample) else 0.0

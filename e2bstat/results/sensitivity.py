@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from e2bstat.curves.basis import Basis
 from e2bstat.estimands.e_value import EValue
-from e2bstat.inference.links import carry
+from e2bstat.inference.links import change_link
 from e2bstat.inputs.study import Study
 from e2bstat.records.fit import Fit
 from e2bstat.results.estimates import CurveEstimates
@@ -32,7 +32,7 @@ class Refit:
     link: str
 
     def on_link(self, doses: Array, link: str) -> Array:
-        return carry(self.basis(doses) @ self.params, self.link, link)[0]
+        return change_link(self.basis(doses) @ self.params, self.link, link)[0]
 
 
 @dataclass(frozen=True)

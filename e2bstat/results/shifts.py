@@ -100,7 +100,7 @@ class ShiftEffects(CurveEstimates):
             if rule == "times":
                 require_plain_dose(fit.study.labels, values[0])
             for value in () if extrapolate else values.tolist():
-                part._evidence.overlap.require_support(rule, value, fit.study.labels.dose)
+                part._diagnostics.overlap.require_support(rule, value, fit.study.labels.dose)
             moves = [Shift(rule, value, part.dose_range) for value in values]
             changes.append(_changes(fit, moves))
             links.append(_link(fit))
@@ -127,15 +127,15 @@ class ShiftEffects(CurveEstimates):
 def _changes(fit: Fit, moves: Sequence[Move]) -> Changes:
     """The change in the mean outcome under each move, with its error."""
     rows, adjustment = fit.weighting.rows, fit.weighting.adjustment
-    if fit.shared is None:
+    if fit.curve_loadings is None:
         return changes_on_link(fit, moves)
     assert adjustment is not None
-    return estimate_changes(rows, adjustment, fit.curve, fit.shared, fit.study.design, moves)
+    return estimate_changes(rows, adjustment, fit.curve, fit.curve_loadings, fit.study.design, moves)
 
 
 def _link(fit: Fit) -> str:
     """The link whose range holds the means."""
-    if (adjustment := fit.weighting.adjustment) is None or fit.shared is None:
+    if (adjustment := fit.weighting.adjustment) is None or fit.curve_loadings is None:
         return "logit" if fit.analysis.values_family == "binomial" else fit.curve.link
     return adjustment.posterior.model.family.link_name
 

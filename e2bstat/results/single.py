@@ -58,7 +58,7 @@ class DoseResponseResults(CurveResults):
     def __init__(
         self, curve: CurveEstimate, analysis: Analysis, evidence: FitDiagnostics | SavedDiagnostics
     ) -> None:
-        self.curve, self.analysis, self._evidence = curve, analysis, evidence
+        self.curve, self.analysis, self._diagnostics = curve, analysis, evidence
 
     @classmethod
     def from_fit(cls, fit: Fit) -> "DoseResponseResults":
@@ -77,7 +77,11 @@ class DoseResponseResults(CurveResults):
         return cls(curve, analysis, saved)
 
     def _record(self, rows: bool) -> dict[str, Any]:
-        trained, refits, rare = self._evidence.trained if rows else None, self._refits, self._withheld(rows)
+        trained, refits, rare = (
+            self._diagnostics.trained if rows else None,
+            self._refits,
+            self._withheld(rows),
+        )
         parts = {
             "kind": "dose_response",
             "analysis": replace(self.analysis, notes=rare.redacted(self.analysis.notes)),
@@ -93,35 +97,35 @@ class DoseResponseResults(CurveResults):
 
     def _withheld(self, rows: bool) -> RareLevels:
         """The rare levels whose figures a record leaves out: none, if it holds the rows."""
-        return RareLevels() if rows and self.holds_rows else self.balance._evidence.rare
+        return RareLevels() if rows and self.holds_rows else self.balance._diagnostics.rare
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Rows on Dask belong to a cluster, so such a result travels as its record.
         if self._study is not None and not self._study.in_memory:
             return type(self).from_record, (self._record(rows=True),)
-        return type(self), (self.curve, self.analysis, self._evidence)
+        return type(self), (self.curve, self.analysis, self._diagnostics)
 
     @property
     def _study(self) -> Study | None:
         """The data; None once loaded."""
-        return self._evidence.fit.study if isinstance(self._evidence, FitDiagnostics) else None
+        return self._diagnostics.fit.study if isinstance(self._diagnostics, FitDiagnostics) else None
 
     @property
     def dose_range(self) -> tuple[float, float]:
-        return self._evidence.dose_range
+        return self._diagnostics.dose_range
 
     @property
     def profile(self) -> DoseProfile:
-        return self._evidence.profile
+        return self._diagnostics.profile
 
     @property
     def gaps(self) -> tuple[Gap, ...]:
-        return self._evidence.gaps
+        return self._diagnostics.gaps
 
     @property
     def balance(self) -> Any:
         """The weights' diagnostics, as a `BalanceResults`."""
-        return self._evidence.balance
+        return self._diagnostics.balance
 
     @property
     def weights(self) -> Any:
@@ -136,7 +140,7 @@ class DoseResponseResults(CurveResults):
     @property
     def network(self) -> Any:
         """The torch module that gives the log base weights; None under other methods, and once loaded."""
-        return self._evidence.trained and self._evidence.trained.network
+        return self._diagnostics.trained and self._diagnostics.trained.network
 
     def balance_table(self) -> pd.DataFrame:
         """Each term's correlation with the dose, before and after weighting.
@@ -161,29 +165,29 @@ class DoseResponseResults(CurveResults):
         """
         from e2bstat.plots.weights import draw_base_weights
 
-        if self._evidence.trained is None and self.analysis.weighting.trains:
+        if self._diagnostics.trained is None and self.analysis.weighting.trains:
             raise lacks_rows("What plot_base_weights() draws")
-        if self._evidence.trained is None:
+        if self._diagnostics.trained is None:
             raise ValueError(
                 f'method="{self.analysis.method}" learns no base weights. Fit with method="e2b" to plot them.'
             )
-        return draw_base_weights(self._evidence.trained, self.analysis.dose, ax)
+        return draw_base_weights(self._diagnostics.trained, self.analysis.dose, ax)
 
     def _default_fit(self, call: str) -> Fit:
         """The default estimator on these rows, which the method `call` needs."""
-        if not isinstance(self._evidence, FitDiagnostics):
+        if not isinstance(self._diagnostics, FitDiagnostics):
             raise ValueError(
                 f"{call}() needs the rows' outcomes and confounders, which a result that was saved or "
                 "converted does not hold. Fit the model again, and call it on that fit."
             )
-        study = self._evidence.fit.study
+        study = self._diagnostics.fit.study
         study.require_unchanged()
         if self.analysis.weighting.supplied and not study.labels.terms:
             raise ValueError(
                 f"{call}() cannot use weights given as method. Name the confounders behind them."
             )
         try:
-            return self._evidence.default
+            return self._diagnostics.default
         except ValueError as error:
             first = f'{call}() is read off the spline of method="e2b", which cannot be fitted as it stands.'
             error.args = (f"{first} Fit that yourself, heeding its error: {error.args[0]}", *error.args[1:])
@@ -192,16 +196,16 @@ class DoseResponseResults(CurveResults):
     @property
     def _refits(self) -> LeftOut | None:
         """Those that `sensitivity` has made so far."""
-        return self._evidence.left_out
+        return self._diagnostics.left_out
 
     @property
     def _checks(self) -> Checks:
-        return self._evidence.checks
+        return self._diagnostics.checks
 
     def _leave_each_out(self) -> LeftOut:
         """The refits without each confounder, which are made once."""
-        if self._refits is None and isinstance(self._evidence, FitDiagnostics):
-            self._make_refits(self._evidence.fit)
+        if self._refits is None and isinstance(self._diagnostics, FitDiagnostics):
+            self._make_refits(self._diagnostics.fit)
         if (refits := self._refits) is None:
             raise ValueError(
                 "sensitivity() refits the model, and a loaded result holds no data. Call sensitivity() "
@@ -235,17 +239,17 @@ class DoseResponseResults(CurveResults):
 
     def _with_rows(self, call: str) -> FitDiagnostics:
         """The diagnostics that have the rows, which the method `call` needs."""
-        if not isinstance(self._evidence, FitDiagnostics):
+        if not isinstance(self._diagnostics, FitDiagnostics):
             raise ValueError(
                 f"{call}() needs the rows, and a loaded result holds none. Call it for this contrast before "
                 f"{spelt('save()', r='saving or converting')}, which then keeps the answer."
             )
-        return self._evidence
+        return self._diagnostics
 
     # The curve at one value of a modifier overrides these three.
 
     def _make_refits(self, fit: Fit) -> None:
-        self._evidence.left_out = LeftOut(*leave_each_out(fit, lambda study: (Refit(*fit.refit(study)),)))
+        self._diagnostics.left_out = LeftOut(*leave_each_out(fit, lambda study: (Refit(*fit.refit(study)),)))
 
     def _by_route(self, route: str) -> "DoseResponseResults":
         return DoseResponseResults.from_fit(self._with_rows("compare").by_route(route))

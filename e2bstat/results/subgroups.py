@@ -56,7 +56,7 @@ class SubgroupResults(CurveFamily):
     ) -> "SubgroupResults":
         """Wrap finished fits. `shared_clusters` says whether two subgroups may be dependent."""
         dependent = shared_clusters and any(np.isfinite(fit.study.design.df) for fit in fits.values())
-        crossed: joint.Crossed = ()
+        crossed: joint.CrossCovariances = ()
         if dependent and all(fit.totals for fit in fits.values()):
             covariance = joint.crossed([_totals(fit) for fit in fits.values()])
             dependent, crossed = (False, ()) if covariance is None else (True, (covariance,))

@@ -120,7 +120,7 @@ class SurfaceResults:
     @cached_property
     def windows(self) -> Any:
         """The `Window` around each of the `centres`: computed on first use, or a tuple once loaded."""
-        evidence: Any = self.overall._evidence
+        evidence: Any = self.overall._diagnostics
         return Windows(evidence.fit, self.overall.profile, self.overall.dose_range)
 
     @cached_property
@@ -151,7 +151,7 @@ class CurveAtValue(DoseResponseResults):
         self._surface, self._value = surface, value
         overall, about = surface.overall, surface.overall.analysis
         curve = surface.estimate.curve(value, overall.curve, FAMILIES[about.family].link_name)
-        super().__init__(curve, replace(about, modifier=Modifier(surface.name, value)), overall._evidence)
+        super().__init__(curve, replace(about, modifier=Modifier(surface.name, value)), overall._diagnostics)
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> DoseResponseResults:

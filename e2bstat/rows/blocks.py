@@ -53,7 +53,7 @@ class Block:
     confounding: Array = field(default_factory=lambda: ABSENT)  # c = m(a, x) less its mean over x, at a
     subtracted: Array = field(default_factory=lambda: ABSENT)  # c, the c of a user's model, or zero
     offset: Array = field(default_factory=lambda: ABSENT)  # c on the link's scale, beside fixed effects
-    own_curves: Array = field(default_factory=lambda: ABSENT)  # (n, k): m(., x) in a basis of the dose
+    row_curves: Array = field(default_factory=lambda: ABSENT)  # (n, k): m(., x) in a basis of the dose
     expected_dose: Array = field(default_factory=lambda: ABSENT)  # the dose's normal score, given x
     noise: Array = field(default_factory=lambda: ABSENT)  # residual variance, over the usual at its dose
 
@@ -86,12 +86,12 @@ class Block:
         return self.outcome - self.confounding if len(self.confounding) else self.outcome
 
     @property
-    def relative_noise(self) -> Array | float:
-        """Each row's relative variance: the modelled `noise` times `known_noise`."""
-        return (self.noise if len(self.noise) else 1.0) * self.known_noise
+    def relative_variance(self) -> Array | float:
+        """Each row's relative variance: the modelled `noise` times `known_variance`."""
+        return (self.noise if len(self.noise) else 1.0) * self.known_variance
 
     @property
-    def known_noise(self) -> Array | float:
+    def known_variance(self) -> Array | float:
         """The known factor of each row's variance: `dispersion` times `response_weights`, or one."""
         dispersion = 1.0 if self.dispersion is None else self.dispersion
         return dispersion if self.response_weights is None else dispersion * self.response_weights
@@ -102,7 +102,7 @@ class Block:
         return np.ones(len(self), bool) if self.observed is None else self.observed
 
     @property
-    def stands_for(self) -> Array:
+    def observation_weights(self) -> Array:
         """The inverse probability weight of an observed outcome; zero for a missing one."""
         return np.ones(len(self)) if self.response_weights is None else self.seen * self.response_weights
 
@@ -165,7 +165,7 @@ class Rows(Protocol):
         """The same rows with only these columns of the confounders."""
 
     def narrow(self) -> "Rows":
-        """The rows for many passes that need neither the confounders nor `own_curves`, and so no read."""
+        """The rows for many passes that need neither the confounders nor `row_curves`, and so no read."""
 
     def drawn(self, size: int) -> Block | None:
         """The first rows of the subsample that `keys.hold` cached; None if there is no valid one."""

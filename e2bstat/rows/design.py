@@ -123,7 +123,7 @@ def cluster_codes(block: Block) -> Array | None:
     return np.unique(block.clusters, return_inverse=True)[1] if block.clusters is not None else None
 
 
-def shared_variance(residuals: Array, weights: Array, groups: Array) -> float:
+def cluster_covariance(residuals: Array, weights: Array, groups: Array) -> float:
     """The covariance of two residuals in one group (a random intercept's variance), by moments."""
     weighted = weights * residuals
     products = np.sum(np.bincount(groups, weighted) ** 2) - weighted @ weighted

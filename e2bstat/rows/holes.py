@@ -8,7 +8,7 @@ from e2bstat.rows.point_mass import LEAST_ROWS, THIN_SHARE
 
 LEAST_WIDTH = 0.1  # of the range without its thin tails: a curve bridges a narrower hole
 NEIGHBOURS = 10  # distinct doses on each side, whose spacing a hole's width is judged against
-FALSE_ALARMS = 0.01  # the type I error of the search for holes, and of that for gaps in overlap
+ALPHA = 0.01  # the type I error of the search for holes, and of that for gaps in overlap
 
 
 def find_holes(rows: Rows, sample: Array) -> list[tuple[float, float]]:
@@ -27,7 +27,7 @@ def find_holes(rows: Rows, sample: Array) -> list[tuple[float, float]]:
         around = widths[max(i - NEIGHBOURS, 0) : i + NEIGHBOURS + 1]
         # The chance that one of so many uniform spacings takes this share of their sum.
         p_value = (1 - widths[i] / around.sum()) ** (len(around) - 1)
-        if len(widths) * p_value <= FALSE_ALARMS:  # Bonferroni's correction
+        if len(widths) * p_value <= ALPHA:  # Bonferroni's correction
             holes.append(_nearest(rows, distinct[i] + widths[i] / 2))
     return [(below, above) for below, above in holes if above - below >= least]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from e2bstat.rows.blocks import Array, Block, Rows, extremes
-from e2bstat.rows.ranks import log_bend
+from e2bstat.rows.ranks import symmetrising_log
 
 SAMPLE_ROWS = 100_000
 BINS = 120
@@ -31,7 +31,7 @@ class DoseProfile:
     weight_counts: Array  # between WEIGHT_EDGES
     largest_weight: float
     outcome_sd: float
-    # The shifted logarithm that makes the doses symmetric: see `log_bend`. Older files have none.
+    # The shifted logarithm that makes the doses symmetric: see `symmetrising_log`. Older files have none.
     middle: float = 0.0
     bend: float = 0.0
 
@@ -102,7 +102,7 @@ def describe_doses(
         landmarks, typical = points, np.quantile(doses, [0.25, 0.75], method="nearest")
     if typical[0] == typical[1]:
         typical = np.array(ends) if len(landmarks) < 2 else landmarks[[0, -1]]
-    middle, bend = log_bend(continuous) if len(continuous) else (0.0, 0.0)
+    middle, bend = symmetrising_log(continuous) if len(continuous) else (0.0, 0.0)
     shift = _outcome(sample).mean()  # keeps the digits of a variance far from zero
     slots = len(edges) + 1
 
@@ -114,7 +114,7 @@ def describe_doses(
         )
         sums = tallied(block, edges, points)
         if block.response_weights is not None:  # the transformed outcome varies more than the real one
-            survey, outcome = survey * block.stands_for, block.recorded - shift
+            survey, outcome = survey * block.observation_weights, block.recorded - shift
         moments = [survey.sum(), survey @ outcome, survey @ outcome**2, weights.sum()]
         return sums, np.array(moments), count_weights(weights)
 

@@ -46,7 +46,7 @@ def quantiles(values: Array, levels: Array) -> Array:
     return np.sort(values)[np.rint(levels * (len(values) - 1)).astype(np.intp)]
 
 
-def log_bend(values: Array) -> tuple[float, float]:
+def symmetrising_log(values: Array) -> tuple[float, float]:
     """The median m, and the b for which log(1 + b (x − m)) puts it midway between the 5% and 95% points."""
     low, middle, high = quantiles(values, np.array([0.05, 0.5, 0.95])).tolist()
     if not low < middle < high:
@@ -54,7 +54,7 @@ def log_bend(values: Array) -> tuple[float, float]:
     return middle, 1 / (middle - low) - 1 / (high - middle)
 
 
-def waves(place: Array, last: int, sizes: Array | None = None) -> Array:
+def cosine_basis(place: Array, last: int, sizes: Array | None = None) -> Array:
     """(last, ..., n): the cosine basis cos(k pi u) for k = 1 to `last`, at the values u in `place`.
 
     Each cosine is multiplied by its entry of `sizes`. The result has the precision of `place`.

@@ -53,7 +53,7 @@ def _learn(
     from e2bstat.learn.learning import learn_base_weights
 
     assert task.training is not None
-    size = SETTINGS.refining_rows if adjustment.removes else SETTINGS.removing_rows
+    size = SETTINGS.augmented_rows if adjustment.removes else SETTINGS.weights_only_rows
     sample = plan.weigh(draw(rows, max(size, SETTINGS.rows_per_constraint * len(plan.slack))))
     density = DoseDensity.fit(sample.dose, sample.sample_weights)
     training_sample = TrainingSample(sample, task.dose, task.curve, adjustment)

@@ -113,7 +113,10 @@ class _OnOutcomeScale(ShiftEstimator):
     def _at(self, block: Block, doses: Array) -> tuple[Array, Array, Array]:
         """At each row's entry of `doses`: μ, r, and the derivative of μ in the curve's linear predictor."""
         model, scale = self.adjustment.posterior.model, self.curve.scale
-        predictor, curve = model.linked(block, doses), self.curve.basis.mixed(self.curve.params, doses)
+        predictor, curve = (
+            model.linear_predictor(block, doses),
+            self.curve.basis.mixed(self.curve.params, doses),
+        )
         average, log_slope = model.basis.mixed(self.averages, doses).T
         r = model.family.slope(predictor) / np.exp(log_slope)
         return model.family.mean(predictor) + r * (scale.mean(curve) - average), r, r * scale.slope(curve)
@@ -130,7 +133,7 @@ class _OnOutcomeScale(ShiftEstimator):
 
     def averaging_influence(self, block: Block, gradients: Array) -> Array:
         """(n, basis.size): on the curve's parameters."""
-        curve, model, nodes = self.curve, self.adjustment.posterior.model, self.curve.basis.places
+        curve, model, nodes = self.curve, self.adjustment.posterior.model, self.curve.basis.sites
         deviations = model.across(block, nodes) - model.basis.mixed(self.averages, nodes)[:, 0]
         slopes = curve.scale.slope(curve.basis.mixed(curve.params, nodes))
         return deviations / slopes @ curve.basis.interpolation.T
@@ -165,9 +168,9 @@ def estimate_changes(
     """
     model = adjustment.posterior.model
     if adjustment.model is not model:
-        rows = rows.assign(adjustment.posterior.with_own_curves)
+        rows = rows.assign(adjustment.posterior.with_row_curves)
     sample = error_sample(rows)
-    slopes = model.family.slope(model.linked_across(sample, model.basis.places))
+    slopes = model.family.slope(model.linear_predictors(sample, model.basis.sites))
     log_slopes = np.log(np.average(slopes, axis=0, weights=sample.sample_weights) + 1e-300)
     averages = np.column_stack([adjustment.curve, model.basis.interpolation @ log_slopes])
     return _OnOutcomeScale(curve, moves, adjustment, averages, shared).estimate(rows, sample, design)

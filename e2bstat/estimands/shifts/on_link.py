@@ -30,7 +30,7 @@ class _OnLinkScale(ShiftEstimator):
         if self.adjustment is None:
             return curve
         model = self.adjustment.model
-        return curve + model.linked(block, doses) - model.basis.mixed(self.adjustment.curve, doses)
+        return curve + model.linear_predictor(block, doses) - model.basis.mixed(self.adjustment.curve, doses)
 
     def row_changes(self, block: Block) -> tuple[Array, list[Term]]:
         scale, observed = self.curve.scale, self.curve.basis.doses_of(block)
@@ -53,8 +53,8 @@ class _OnLinkScale(ShiftEstimator):
         if self.adjustment is None:
             return np.empty((len(block), 0))
         model, basis = self.adjustment.model, self.curve.basis
-        average = model.basis.mixed(self.adjustment.curve, basis.places)
-        deviations = model.across(block, basis.places) - model.family.mean(average)
+        average = model.basis.mixed(self.adjustment.curve, basis.sites)
+        deviations = model.across(block, basis.sites) - model.family.mean(average)
         return deviations / model.family.slope(average) @ (gradients @ basis.interpolation).T
 
     def model_covariance(self, sample: Block, gradients: Array, averaging: Array) -> Array:

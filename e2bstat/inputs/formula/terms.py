@@ -18,7 +18,7 @@ _SHORT_NAMES = {"s": "spline", "poly": "polynomial"}  # any other curve goes by 
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelTerms:
     """The variables to compute from the columns of the data, with the confounder terms expanded."""
 
     outcome: Node | None
@@ -102,9 +102,9 @@ class Formula:
     def has_dot(self) -> bool:
         return any(node.kind == "dot" for node in self.confounders.walk())
 
-    def recipe(self, others: Sequence[str], options: Collection[str] = ()) -> Recipe:
+    def recipe(self, others: Sequence[str], options: Collection[str] = ()) -> ModelTerms:
         """Expand the terms. `.` stands for those of `others` that have no other role."""
-        recipe = Recipe(self.outcome, self.dose, (), self.curve, self.roles)
+        recipe = ModelTerms(self.outcome, self.dose, (), self.curve, self.roles)
         taken = {name for node in recipe.others for name in node.uses}
         terms = expand(self.confounders, [name for name in others if name not in taken])
         recipe = replace(recipe, terms=terms)

@@ -35,7 +35,7 @@ def fit_again(each: Sequence[MemoryRows], like: Posterior) -> list[tuple[MemoryR
         np.hstack, zip(*each[0].map(lambda block: like.read.sums(block, loadings)), strict=True)
     )
     return [
-        (rows.with_columns(own_curves=np.ascontiguousarray(own.T), expected_dose=doses), posterior)
+        (rows.with_columns(row_curves=np.ascontiguousarray(own.T), expected_dose=doses), posterior)
         for rows, own, posterior in zip(each, np.split(curves, len(each)), fitted, strict=True)
     ]
 

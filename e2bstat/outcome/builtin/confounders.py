@@ -8,13 +8,13 @@ from e2bstat.balance.kernels import independent
 from e2bstat.outcome.builtin.loops import standardised
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block
-from e2bstat.rows.ranks import RankTransform, waves
+from e2bstat.rows.ranks import RankTransform, cosine_basis
 
 FAR = 4.0  # standard deviations, beyond which squares and products level off
 
 
 @dataclass(frozen=True)
-class Marginals:
+class ConfounderBasis:
     """The columns that others do not determine, with the `leading` ones first."""
 
     columns: Array
@@ -25,7 +25,7 @@ class Marginals:
     leading: int
 
     @classmethod
-    def fit(cls, sample: Block) -> "Marginals":
+    def fit(cls, sample: Block) -> "ConfounderBasis":
         values, shares = sample.confounders, sample.sample_weights / sample.sample_weights.sum()
         # Starting from one row leaves a constant column exactly zero.
         everything = np.arange(values.shape[1])
@@ -46,13 +46,13 @@ class Marginals:
         gaps = np.ptp(centred, axis=1)[kept] / scales
         return cls(kept, (values[0] + shifts)[kept], scales, ranks, gaps, len(kept))
 
-    def led_by(self, relevance: Array) -> "Marginals":
+    def led_by(self, relevance: Array) -> "ConfounderBasis":
         order = np.argsort(-relevance, kind="stable")
         ranks = tuple(self.ranks[place] for place in order)
         parts = self.columns[order], self.centres[order], self.scales[order], ranks, self.gaps[order]
-        return Marginals(*parts, SETTINGS.leading)
+        return ConfounderBasis(*parts, SETTINGS.leading)
 
-    def straight(self) -> "Marginals":
+    def straight(self) -> "ConfounderBasis":
         """With slopes alone."""
         return replace(self, leading=0)
 
@@ -98,4 +98,4 @@ def _normal_score(share: Array) -> Array:
 
 def smooth(place: Array, count: int) -> Array:
     """Cosines that fade with frequency, so that equal prior variances favour smooth sums."""
-    return waves(place, count, np.minimum(2 / np.arange(1, count + 1), 1.0))
+    return cosine_basis(place, count, np.minimum(2 / np.arange(1, count + 1), 1.0))

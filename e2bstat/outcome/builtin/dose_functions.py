@@ -10,7 +10,7 @@ from e2bstat.rows.dose import Dose
 
 def dose_functions(dose: Dose, basis: Basis, typical: Array) -> dict[str, Array]:
     """By name, each of shape (functions, basis.size). All but "one" are zero at the `typical` basis."""
-    places = basis.places
+    places = basis.sites
     line = (places - dose.sample.mean()) / dose.sample.std()
     bounded, rank = np.clip(line, -FAR, FAR), dose.rank(places)
     cosines = smooth(rank, 12) / np.sqrt(np.arange(1, 13))[:, None]

@@ -66,7 +66,7 @@ def maximise(
             )
             kinds = (np.bincount(kind_of, sizes / factors) + resolved) / (np.bincount(kind_of, used) + 1)
             kinds = np.maximum(kinds, floors)
-            own = (sizes / kinds[kind_of] + SETTINGS.likeness) / (used + SETTINGS.likeness)
+            own = (sizes / kinds[kind_of] + SETTINGS.prior_df) / (used + SETTINGS.prior_df)
             factors = np.where(terms[kind_of] > 1, own, 1.0)
     return found
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from e2bstat.outcome.builtin.confounders import Marginals
+from e2bstat.outcome.builtin.confounders import ConfounderBasis
 from e2bstat.outcome.builtin.expected_dose import DoseModel, regress_dose
 from e2bstat.outcome.builtin.kernel import JointKernel
 from e2bstat.outcome.builtin.loops import add_product
@@ -23,7 +23,7 @@ _BANDS = {"broad": slice(0, 12), "medium": slice(12, 40), "fine": slice(40, None
 
 @dataclass(frozen=True)
 class FeatureMap:
-    confounders: Marginals
+    confounders: ConfounderBasis
     kernel: JointKernel
     dose_model: DoseModel
     indices: tuple[SingleIndex, ...] = ()
@@ -31,14 +31,14 @@ class FeatureMap:
     modifier: ModifierTerms | None = None
 
     @classmethod
-    def fit(cls, confounders: Marginals, sample: Block, noise: Noise) -> tuple["FeatureMap", Features]:
+    def fit(cls, confounders: ConfounderBasis, sample: Block, noise: Noise) -> tuple["FeatureMap", Features]:
         """The reader, and the sample's features. The `noise` is that of the dose's model."""
         features, scores = confounders.read(sample)
         additive = regress_dose(sample, ADDITIVE, features, noise)
         relevance = additive.relevance(confounders.curved)
-        relevance = np.sqrt(relevance + SETTINGS.evenness / max(len(relevance), 1))
+        relevance = np.sqrt(relevance + SETTINGS.base_relevance / max(len(relevance), 1))
         kernel = JointKernel.fit(scores, relevance)
-        kernel = kernel.knowing(scores)
+        kernel = kernel.cached_at(scores)
         features |= _banded(kernel(scores))
         full = regress_dose(sample, (*ADDITIVE, *JOINT), features, noise, additive)
         dose_model = DoseModel.of(full, sample, features)
@@ -49,9 +49,9 @@ class FeatureMap:
         features, scores = self._without_kernel(block)
         return self._with_scores(block, features | _banded(self.kernel(scores)))
 
-    def knowing(self, block: Block) -> "FeatureMap":
+    def cached_at(self, block: Block) -> "FeatureMap":
         """For rows that are read many times. Their eigenfunctions are most of the work."""
-        return replace(self, kernel=self.kernel.knowing(self.confounders.straight().read(block)[1]))
+        return replace(self, kernel=self.kernel.cached_at(self.confounders.straight().read(block)[1]))
 
     def sums(self, block: Block, loadings: Loadings) -> tuple[Array, Array]:
         """The features under `loadings`, (d, n), and the expected dose. Quicker than forming them all."""
@@ -65,7 +65,7 @@ class FeatureMap:
         ]
         own, *others = np.split(self.kernel.sums(scores, np.vstack(joint)), np.cumsum([*map(len, joint)]))
         features = self._with_scores(block, features, *others[:2])
-        return own + weighed(loadings, features, len(block)), features["expected rank"][0, 0]
+        return own + weighted_sums(loadings, features, len(block)), features["expected rank"][0, 0]
 
     def tree_inputs(self, features: Features, score: Array) -> Array:
         """(2 + leading, n), from the smooth model's features and its prognostic score."""
@@ -77,13 +77,13 @@ class FeatureMap:
         self, block: Block, features: Features, of_dose: Any = 0.0, of_score: Any = 0.0
     ) -> Features:
         """With the features that these ones predict. The last two hold any kernel terms that they lack."""
-        expected = of_dose + weighed(self.dose_model.loadings, features, len(block))
+        expected = of_dose + weighted_sums(self.dose_model.loadings, features, len(block))
         features = features | self.dose_model.features(expected)
         if self.modifier is not None:
             features |= self.modifier.features(block, expected[0])
         if self.trees is None:
             return features
-        score = (of_score + weighed(self.trees.loadings, features, len(block)))[0]
+        score = (of_score + weighted_sums(self.trees.loadings, features, len(block)))[0]
         added = self.trees.added(block, self.tree_inputs(features, score))
         if (of_doses := self.trees.boosted[1]) is not None:
             # A row's own dose also tells where it lies, by the leverage that it would have had in the trees.
@@ -103,7 +103,7 @@ def _banded(eigenfunctions: Array) -> dict[str, Array]:
     return {name: eigenfunctions[None, band] for name, band in _BANDS.items()}
 
 
-def weighed(loadings: Loadings, features: Features, rows: int) -> Array:
+def weighted_sums(loadings: Loadings, features: Features, rows: int) -> Array:
     """The sums of such features as there are, under their loadings."""
     total = np.zeros((len(loadings["one"]), rows))
     for name in (name for name in loadings if name in features):

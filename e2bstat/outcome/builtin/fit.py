@@ -7,7 +7,7 @@ import numpy as np
 
 from e2bstat.curves.family import FAMILIES, Family, of_amounts
 from e2bstat.curves.knots import cubic_splines
-from e2bstat.outcome.builtin.confounders import Marginals
+from e2bstat.outcome.builtin.confounders import ConfounderBasis
 from e2bstat.outcome.builtin.dose_functions import centred, dose_functions
 from e2bstat.outcome.builtin.expected_dose import regress_dose
 from e2bstat.outcome.builtin.feature_map import FeatureMap
@@ -44,7 +44,7 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
     at_rows = basis(sample.dose)
     typical = np.average(at_rows, axis=0, weights=sample.sample_weights)
     regressions = Regressions(sample, at_rows, dose_functions(dose, basis, typical))
-    confounders = _with_leading(Marginals.fit(large), regressions)
+    confounders = _with_leading(ConfounderBasis.fit(large), regressions)
     read, features = FeatureMap.fit(confounders, sample, Noise(IDENTITY))
 
     first = _first_fit(regressions, features, family)
@@ -71,17 +71,17 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
     if len(large) > len(sample):
         posterior = refit(posterior, large, full.unit)
     if len(large) < TREES.least_rows:
-        return rows.assign(posterior.with_own_curves), posterior
+        return rows.assign(posterior.with_row_curves), posterior
     # Where the draw is all the rows and the trees find nothing, one pass gives their curves for both ends.
     whole = len(large) == len(rows)
-    smooth = (rows if whole else MemoryRows(large)).assign(posterior.with_own_curves)
+    smooth = (rows if whole else MemoryRows(large)).assign(posterior.with_row_curves)
     if trees := _trees(posterior, draw(smooth, len(large))):
         read = replace(read, trees=trees, dose_model=read.dose_model.boosted(trees.boosted[1]))
         full = _with_shape(regressions, posterior, typical).fit([*kinds, *BOOSTED], read(sample), noise, full)
         posterior = replace(posterior, read=read, design=full.design, evidence=full.evidence)
         if len(large) > len(sample):
             posterior = refit(posterior, large, full.unit)
-    return smooth if whole and not trees else rows.assign(posterior.with_own_curves), posterior
+    return smooth if whole and not trees else rows.assign(posterior.with_row_curves), posterior
 
 
 def _with_shape(regressions: Regressions, fit: Fitted | Posterior, typical: Array) -> Regressions:
@@ -96,10 +96,10 @@ def _trees(posterior: Posterior, large: Block) -> Trees | None:
     The rows have that model's own curves.
     """
     read, likelihood = posterior.read, posterior.likelihood
-    terms = posterior.model.linked(large, large.dose) - likelihood.level
+    terms = posterior.model.linear_predictor(large, large.dose) - likelihood.level
     scores = likelihood.scores(large, terms)
     response, precision = likelihood.working(large, scores)
-    prognostic, expected = large.own_curves[:, PROGNOSTIC], large.expected_dose
+    prognostic, expected = large.row_curves[:, PROGNOSTIC], large.expected_dose
     spread = prognostic.std() + 1e-3 * np.sqrt(posterior.evidence.noise)
     loadings = {name: each[1:2] / spread for name, each in posterior.loadings.items()}
     z = read.confounders.standardised(large)[: read.confounders.leading]
@@ -112,7 +112,7 @@ def _trees(posterior: Posterior, large: Block) -> Trees | None:
     return Trees.fit(large, loadings, inputs, np.array(residuals), np.array([counts * precision, counts]))
 
 
-def _with_leading(confounders: Marginals, regressions: Regressions) -> Marginals:
+def _with_leading(confounders: ConfounderBasis, regressions: Regressions) -> ConfounderBasis:
     """Of many confounders, those lead whose slopes on the outcome or on the dose are the largest."""
     if confounders.leading <= SETTINGS.leading:
         return confounders

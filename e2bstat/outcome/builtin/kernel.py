@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from e2bstat.outcome.builtin.loops import in_single, reciprocal_sums, reciprocals
+from e2bstat.outcome.builtin.loops import reciprocal_sums, reciprocals, to_single
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.keys import signs
@@ -41,7 +41,7 @@ class JointKernel:
         root = _inverse_root((span.T @ (kernel @ span)).astype(float), 1e-5)
         return cls(centre, stretch, landmarks, (span @ root).T.astype(np.float32))
 
-    def knowing(self, scores: Array) -> "JointKernel":
+    def cached_at(self, scores: Array) -> "JointKernel":
         """With these rows worked out once, since each later draw starts with them."""
         return replace(self, known=(scores, self(scores)))
 
@@ -59,7 +59,7 @@ class JointKernel:
     def sums(self, scores: Array, coefficients: Array) -> Array:
         """(m, n): the eigenfunctions under `coefficients`, (m, eigenfunctions), without forming them."""
         used, out = coefficients.any(axis=1), np.zeros((len(coefficients), scores.shape[1]))
-        mixing, sizes = in_single(coefficients[used] @ self.mixing)
+        mixing, sizes = to_single(coefficients[used] @ self.mixing)
         sums = np.empty((scores.shape[1], len(mixing)), "f4")
         for rows, points in self._tiles(scores):
             reciprocal_sums(mixing, points.T @ self.landmarks, sums[rows])

@@ -9,7 +9,7 @@ from e2bstat.rows.compiling import compiled, matrix_type
 _TILE_ROWS = 1024  # so that the totals stay in the processor's cache
 
 
-def in_single(coefficients: Array) -> tuple[Array, Array]:
+def to_single(coefficients: Array) -> tuple[Array, Array]:
     """The coefficients in single precision, over sizes that keep them within its range."""
     sizes = np.abs(coefficients).max(axis=-1, keepdims=True, initial=1e-300)
     return (coefficients / sizes).astype(np.float32), sizes
@@ -97,14 +97,14 @@ def _sums(mixing: Array, tile: Array, out: Array) -> None:
             out[row, place] = total
 
 
-def pull_together(matrix: Array, clusters: Array, roots: Array, pull: Array) -> None:
+def add_cluster_means(matrix: Array, clusters: Array, roots: Array, pull: Array) -> None:
     """Add to each entry its root, times its cluster's `pull` and sum under the roots."""
     edges = np.flatnonzero(np.diff(clusters, prepend=-1, append=-1)).astype(np.uint64)
-    kernel = compiled(_pull_together, f"places places vector vector out_{matrix_type(matrix)}")
+    kernel = compiled(_add_cluster_means, f"places places vector vector out_{matrix_type(matrix)}")
     kernel(edges, clusters[edges[:-1]].astype(np.uint64), roots, pull, matrix)
 
 
-def _pull_together(edges: Array, clusters: Array, roots: Array, pull: Array, matrix: Array) -> None:
+def _add_cluster_means(edges: Array, clusters: Array, roots: Array, pull: Array, matrix: Array) -> None:
     """Between two `edges` lies a run of rows from one of the `clusters`."""
     for column in range(len(matrix)):
         values, sums = matrix[column], np.zeros(len(pull))

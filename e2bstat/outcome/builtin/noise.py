@@ -8,12 +8,12 @@ from e2bstat.curves.family import Family
 from e2bstat.curves.projection import without_effects
 from e2bstat.curves.scoring import FisherScoring
 from e2bstat.outcome.builtin.effects import residual_df_share
-from e2bstat.outcome.builtin.loops import pull_together
+from e2bstat.outcome.builtin.loops import add_cluster_means
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block
-from e2bstat.rows.design import cluster_codes, shared_variance
+from e2bstat.rows.design import cluster_codes, cluster_covariance
 from e2bstat.rows.keys import row_keys
-from e2bstat.rows.ranks import RankTransform, waves
+from e2bstat.rows.ranks import RankTransform, cosine_basis
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class VarianceFunction:
 
     def variance(self, fitted: Array) -> Array:
         """As far as it goes with the fitted value, up to a factor."""
-        return np.exp(2 * self.coefficients[1:3] @ waves(self.fitted(fitted), 2))
+        return np.exp(2 * self.coefficients[1:3] @ cosine_basis(self.fitted(fitted), 2))
 
     def _features(self, fitted: Array, block: Block) -> Array:
-        doses = waves(self.dose(block.dose), 3), waves(self.expected(block.expected_dose), 3)
-        return np.vstack([np.ones(len(block)), waves(self.fitted(fitted), 2), *doses])
+        doses = cosine_basis(self.dose(block.dose), 3), cosine_basis(self.expected(block.expected_dose), 3)
+        return np.vstack([np.ones(len(block)), cosine_basis(self.fitted(fitted), 2), *doses])
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Noise:
     def variance(self, block: Block, means: Array) -> Array:
         """Up to a factor."""
         if self.spread is None:
-            return self.family.variance(means) * (block.known_noise if self._follows_time else 1.0)
+            return self.family.variance(means) * (block.known_variance if self._follows_time else 1.0)
         return self.spread.size(means, block) ** 2
 
     def counts(self, sample: Block) -> Array:
@@ -90,7 +90,7 @@ class Noise:
         if self.shared and (clusters := cluster_codes(block)) is not None:
             sizes = np.maximum(np.bincount(clusters, precision), 1e-300)
             pull = ((1 + self.shared * sizes) ** -0.5 - 1) / sizes
-            pull_together(matrix, clusters, roots, pull)
+            add_cluster_means(matrix, clusters, roots, pull)
         return matrix
 
     def with_dependence(self, sample: Block, means: Array) -> "Noise":
@@ -106,7 +106,7 @@ class Noise:
         within = residuals - (np.bincount(cells, residuals) / np.bincount(cells))[cells]
         repeats = len(sample) - cells.max() - 1
         # The mean square within cells is their own noise. A few repeats cannot show that there is none.
-        own = (within @ within + total * SETTINGS.likeness) / (repeats + SETTINGS.likeness)
+        own = (within @ within + total * SETTINGS.prior_df) / (repeats + SETTINGS.prior_df)
         # Weights that follow the outcome, as in a case-control study, are least where the score is most.
         sampling, scores = sample.per_time(weights), (sample.outcome - means) ** 2 + 1e-300
         effects = [np.average(sampling, weights=weights * each) for each in (scores, 1.0)]
@@ -116,7 +116,7 @@ class Noise:
         if clusters is None:
             return noise
         _, once = np.unique(cells * (clusters.max() + 1) + clusters, return_index=True)
-        shared = shared_variance(residuals[once], weights[once], clusters[once])
+        shared = cluster_covariance(residuals[once], weights[once], clusters[once])
         return replace(noise, shared=shared / max(total - shared, 0.01 * total))
 
 

@@ -23,8 +23,8 @@ class PanelPosterior(Posterior):
         """The link's, where confounding is an offset."""
         return self.model.family
 
-    def with_own_curves(self, block: Block) -> Block:
-        return self.with_effects(super().with_own_curves(block))
+    def with_row_curves(self, block: Block) -> Block:
+        return self.with_effects(super().with_row_curves(block))
 
     def with_features(self, sample: Block, features: Features | None = None) -> tuple[Features, Block]:
         features, sample = super().with_features(sample, features)
@@ -32,7 +32,7 @@ class PanelPosterior(Posterior):
 
     def with_effects(self, block: Block) -> Block:
         """In place."""
-        block.own_curves[:, PROGNOSTIC] += self.effects(block)
+        block.row_curves[:, PROGNOSTIC] += self.effects(block)
         return block
 
     def errors(self, sample: Block) -> Array:

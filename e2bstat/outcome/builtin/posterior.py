@@ -9,7 +9,7 @@ from scipy.linalg import blas
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES, Family
 from e2bstat.outcome.builtin.evidence import Evidence
-from e2bstat.outcome.builtin.feature_map import FeatureMap, weighed
+from e2bstat.outcome.builtin.feature_map import FeatureMap, weighted_sums
 from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.settings import SETTINGS, TREES
 from e2bstat.outcome.builtin.terms import Design, Features, Loadings
@@ -44,7 +44,7 @@ class Posterior:
         return self._collapsed[1]
 
     @cached_property
-    def used(self) -> float:
+    def df_share(self) -> float:
         """The share of the rows' degrees of freedom that the terms with confounders took."""
         parts = self.design.parts(self.evidence.edf)
         return sum(part.sum() for kind, _, part in parts if kind.features != "one") / self.rows
@@ -60,17 +60,19 @@ class Posterior:
         error = self.design.nonlinear_df(self.evidence.edf) / self.rows + (
             TREES.systematic * trees.error if trees else 0.0
         )
-        return SETTINGS.alike * float(np.sqrt(self.evidence.noise * error * dose.error)) / dose.noise
+        return (
+            SETTINGS.error_correlation * float(np.sqrt(self.evidence.noise * error * dose.error)) / dose.noise
+        )
 
     @property
     def shared(self) -> float:
         """The variance of a cluster's random intercept, over the residual variance."""
         return self.likelihood.noise.shared
 
-    def with_own_curves(self, block: Block) -> Block:
-        """The block with its `own_curves` and its `expected_dose`, a standardised normal score."""
+    def with_row_curves(self, block: Block) -> Block:
+        """The block with its `row_curves` and its `expected_dose`, a standardised normal score."""
         own, expected = self.read.sums(block, self.loadings)
-        return replace(block, own_curves=own.T, expected_dose=expected)
+        return replace(block, row_curves=own.T, expected_dose=expected)
 
     def noise(self, own: Array, typical: Array) -> Array:
         """The variance of outcomes whose means are `own`, over that of outcomes whose means are `typical`."""
@@ -102,30 +104,30 @@ class Posterior:
         """(r + 1, basis.size): of the mean curve of these rows, in the normals of `sum_errors`."""
         basis, root, score = self.basis, self.evidence.root, self.read.dose_model.score
         slopes, now = self._across(sample), score(sample.dose)
-        biased = (score(basis.places) * slopes.sum(axis=0) - now @ slopes) @ basis.interpolation.T
+        biased = (score(basis.sites) * slopes.sum(axis=0) - now @ slopes) @ basis.interpolation.T
         return np.vstack([root @ self._average(features, slopes), self.product_bias * biased])
 
     def with_features(self, sample: Block, features: Features | None = None) -> tuple[Features, Block]:
-        """The rows' features, and the rows with their `own_curves`."""
+        """The rows' features, and the rows with their `row_curves`."""
         features = features or self.read(sample)
-        return features, replace(sample, own_curves=weighed(self.loadings, features, len(sample)).T)
+        return features, replace(sample, row_curves=weighted_sums(self.loadings, features, len(sample)).T)
 
     def _across(self, sample: Block) -> Array:
         """(n, places): the link's slope times each row's share. Under the identity, one column serves all."""
         shares, family = (sample.sample_weights / sample.sample_weights.sum())[:, None], self.model.family
         if family.link_name == "identity":
             return shares
-        return shares * family.slope(self.model.linked_across(sample, self.basis.places))
+        return shares * family.slope(self.model.linear_predictors(sample, self.basis.sites))
 
     def _average(self, features: Features, slopes: Array) -> Array:
         """(columns, k): the derivative of the population's curve in the coefficients."""
         return (
-            self.design.averaged(features, self.basis(self.basis.places), slopes) @ self.basis.interpolation.T
+            self.design.averaged(features, self.basis(self.basis.sites), slopes) @ self.basis.interpolation.T
         )
 
     def _slopes(self, sample: Block, doses: Array) -> Array:
         """Of each row's mean outcome at its entry of `doses`, in the sum of the terms."""
-        return self.model.family.slope(self.model.linked(sample, doses))
+        return self.model.family.slope(self.model.linear_predictor(sample, doses))
 
     @cached_property
     def _collapsed(self) -> tuple[Array, Loadings]:
@@ -152,7 +154,7 @@ class SumErrors:
         at_rows, sloped = basis(doses), weights * posterior._slopes(self.sample, doses)[:, None]
         errors = posterior.evidence.root @ (posterior.design.matrix(self.features, at_rows) @ sloped)
         # On the basis, as in the average: the score itself follows ranks, so its slope is mostly noise.
-        scores = posterior.product_bias * basis.interpolation @ posterior.read.dose_model.score(basis.places)
+        scores = posterior.product_bias * basis.interpolation @ posterior.read.dose_model.score(basis.sites)
         return np.vstack([errors, (at_rows - basis(self.sample.dose)) @ scores @ sloped])
 
     def average(self, doses: Array, weights: Array, scales: Array | float = 1.0) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from e2bstat.curves.scoring import FisherScoring
 from e2bstat.outcome.builtin.effects import residual_df_share
 from e2bstat.outcome.builtin.evidence import maximise
-from e2bstat.outcome.builtin.loops import in_single
+from e2bstat.outcome.builtin.loops import to_single
 from e2bstat.outcome.builtin.noise import VarianceFunction
 from e2bstat.outcome.builtin.posterior import Posterior
 from e2bstat.outcome.builtin.regression import Likelihood
@@ -30,7 +30,7 @@ def refit(posterior: Posterior, large: Block, unit: float) -> Posterior:
     large = replace(large, weights=likelihood.noise.counts(replace(large, absorbed=None)))
     if likelihood.noise.family.link_name == "identity":
         return _stepped(posterior, MemoryRows(large).map(lambda block: (block, posterior.read)), unit, None)
-    parts = MemoryRows(large).map(lambda block: (block, posterior.read.knowing(block)))
+    parts = MemoryRows(large).map(lambda block: (block, posterior.read.cached_at(block)))
     scoring, whole_steps = FisherScoring(_terms(posterior, parts), np.inf, _MOST_STEPS), 0
     for _ in scoring:
         posterior, fraction = _advanced(scoring, posterior, large, parts, unit, posterior.evidence.noise)
@@ -100,7 +100,7 @@ def _stepped(posterior: Posterior, parts: list[Part], unit: float, noise: float 
     """The response is the residual, so that single precision rounds only the step and not the whole fit."""
     likelihood, design = posterior.likelihood, posterior.design
     start, size = posterior.evidence.mean, np.sqrt(posterior.evidence.noise)
-    coefficients, scale = in_single(start)
+    coefficients, scale = to_single(start)
     squares, count = np.zeros((len(start) + 1,) * 2), 0.0
     # For each block in turn; the first is longest.
     space = np.empty(len(squares) * len(parts[0][0]), np.float32)
@@ -125,10 +125,11 @@ def _stepped(posterior: Posterior, parts: list[Part], unit: float, noise: float 
 def _terms(posterior: Posterior, parts: list[Part]) -> Array:
     """Each row's sum of the terms."""
     model = replace(posterior.model, ceiling=np.inf)
-    linked = [
-        model.linked(posterior.with_features(block, read(block))[1], block.dose) for block, read in parts
+    eta = [
+        model.linear_predictor(posterior.with_features(block, read(block))[1], block.dose)
+        for block, read in parts
     ]
-    return np.hstack(linked) - posterior.likelihood.level
+    return np.hstack(eta) - posterior.likelihood.level
 
 
 def _curvature_test(

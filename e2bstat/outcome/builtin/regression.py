@@ -32,7 +32,7 @@ class Likelihood:
             noise, level, np.log(max(outcome.max(), mean)) + 1 if family.link_name == "log" else np.inf
         )
 
-    def linked(self, scores: Array) -> Array:
+    def linear_predictor(self, scores: Array) -> Array:
         return np.minimum(self.level + scores, self.ceiling)
 
     def scores(self, block: Block, terms: Array) -> Array:
@@ -41,10 +41,10 @@ class Likelihood:
 
     def working(self, block: Block, scores: Array) -> tuple[Array, Array]:
         """The working response and its precision, about the sum of the terms `scores`."""
-        family, linked = self.noise.family, self.linked(scores)
-        means = family.mean(linked)
-        slope = np.maximum(family.slope(linked), 1e-9 * family.slope(np.array(self.level)))
-        return linked - self.level + (block.outcome - means) / slope, slope**2 / self.noise.variance(
+        family, eta = self.noise.family, self.linear_predictor(scores)
+        means = family.mean(eta)
+        slope = np.maximum(family.slope(eta), 1e-9 * family.slope(np.array(self.level)))
+        return eta - self.level + (block.outcome - means) / slope, slope**2 / self.noise.variance(
             block, means
         )
 
@@ -55,7 +55,10 @@ class Likelihood:
         """
         if self.noise.family.link_name == "identity":
             return None
-        means, weights = self.noise.family.mean(self.linked(scores)), counts / block.known_noise**2
+        means, weights = (
+            self.noise.family.mean(self.linear_predictor(scores)),
+            counts / block.known_variance**2,
+        )
         variances = self.noise.variance(block, means)
         weights = bounded_influence(block, weights, variances)
         squares = max(weights @ (block.outcome - means) ** 2, 1e-12 * (weights @ means**2))
@@ -66,7 +69,9 @@ class Likelihood:
         if self.noise.family.link_name != "log" or not block.outcome.any():
             return 0.0
         weights = block.sample_weights
-        return float(np.log(max(weights @ block.outcome, 1e-300) / (weights @ np.exp(self.linked(scores)))))
+        return float(
+            np.log(max(weights @ block.outcome, 1e-300) / (weights @ np.exp(self.linear_predictor(scores))))
+        )
 
     def squares(self, block: Block, columns: Array, precision: Array) -> Array:
         """The sums of products of the `columns`, which are whitened in place."""
@@ -84,7 +89,7 @@ class Fitted:
 
     @property
     def means(self) -> Array:
-        return self.likelihood.noise.family.mean(self.likelihood.linked(self.scores))
+        return self.likelihood.noise.family.mean(self.likelihood.linear_predictor(self.scores))
 
     def relevance(self, curved: Sequence[int]) -> Array:
         """For each confounder, its share of the additive terms' expected squares."""

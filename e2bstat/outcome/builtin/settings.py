@@ -12,7 +12,9 @@ class ModelSettings:
     joint: int = 120  # eigenfunctions of the kernel on all the confounders at once
     landmarks: int = 1000  # rows that the eigenfunctions are worked out from
     reach: float = 0.7  # the kernel's squared length, over the confounders' total variance
-    evenness: float = 0.15  # relevance that the kernel spreads over all confounders, whatever they seem to do
+    base_relevance: float = (
+        0.15  # relevance that the kernel spreads over all confounders, whatever they seem to do
+    )
     index_cost: float = 3.0  # in deviance, for each weight of a single index and each of its functions
     index_starts: int = 5  # directions that each search for one tries
     index_steps: int = 2  # that each is turned by, before the best is kept
@@ -21,8 +23,8 @@ class ModelSettings:
     wide: float = 1000.0  # for the dose's slope and the expected dose's, whose shrinkage would be bias
     curve: float = 5.0  # for bends in the dose's curve, which must not be left for confounders to explain
     unseen: float = 1.0  # for any other kind of term: what the data could have missed
-    likeness: float = 1.0  # degrees of freedom that tie a term's variance to its kind's: a few may be strong
-    alike: float = 1.0  # the correlation of its errors with the dose model's, as a standard error
+    prior_df: float = 1.0  # degrees of freedom that tie a term's variance to its kind's: a few may be strong
+    error_correlation: float = 1.0  # the correlation of its errors with the dose model's, as a standard error
     # The noise.
     noise_rows: float = 30.0  # rows' worth of belief that the noise is even
     log_odds: float = 7.0  # for the log link, when the outcome's standard deviation is as large as its mean

@@ -13,7 +13,7 @@ from e2bstat.rows.blocks import Array
 
 Features = dict[str, Array]  # by name, each of shape (terms, functions, n)
 Loadings = dict[str, Array]  # by the same names, each of shape (sums, terms, functions)
-PROGNOSTIC = 1  # the place among a row's `own_curves` of the terms without the dose
+PROGNOSTIC = 1  # the place among a row's `row_curves` of the terms without the dose
 
 
 class Kind(NamedTuple):

@@ -175,7 +175,7 @@ def _writable(columns: dict[str, Array]) -> dict[str, Array]:
 def _narrowed(build: BlockBuilder, *parts: Any) -> dict[str, Array]:
     """A partition's columns without the wide ones. They are copies, since a view would keep it all alive."""
     block = build(*parts)
-    block = replace(block, confounders=block.confounders[:, :0], own_curves=ABSENT, log_base_weights=None)
+    block = replace(block, confounders=block.confounders[:, :0], row_curves=ABSENT, log_base_weights=None)
     return {name: values.copy() for name, values in block.present().items()}
 
 

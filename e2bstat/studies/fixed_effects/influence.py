@@ -19,7 +19,7 @@ def offsets(rows: Rows, adjustment: Adjustment) -> Array:
 
     def offset(block: Block) -> Array:
         doses = basis.doses_of(block)
-        return model.linked(block, doses) - basis.mixed(adjustment.curve, doses)
+        return model.linear_predictor(block, doses) - basis.mixed(adjustment.curve, doses)
 
     return rows.collect(offset)
 
@@ -29,7 +29,7 @@ def model_errors(rows: Rows, basis: Basis, adjustment: Adjustment) -> tuple[Arra
     posterior, sample = adjustment.posterior, error_sample(rows)
     assert isinstance(posterior, PanelPosterior) and sample.absorbed is not None
     effects, model, sampling = FixedEffects.among(sample.absorbed), adjustment.model, sample.sample_weights
-    precision = sampling * model.family.slope(model.linked(sample, sample.dose))
+    precision = sampling * model.family.slope(model.linear_predictor(sample, sample.dose))
     shares = sampling * model.family.slope(offsets(MemoryRows(sample), adjustment))
     # The effects follow any error in the offset, so only what they leave of the weights carries it.
     weighted = effects.demeaned(basis.at_rows(sample), precision) * (sample.weights / sampling)[:, None]
@@ -48,12 +48,14 @@ def averaging(profile: Profile, adjustment: Adjustment | None, fitted: Regressio
     level, total = fitted.gram.sum(axis=0), whole.sample_weights @ family.slope(whole.offset)
     # A residual moves ᾱ through the effects of its own levels.
     gradient = profile.mean_gradient(curve.effects(whole) - curve.mean_effect)
-    table = profile.effects.solve(gradient, whole.sample_weights * family.slope(curve.linked(whole)))
+    table = profile.effects.solve(
+        gradient, whole.sample_weights * family.slope(curve.linear_predictor(whole))
+    )
     per_residual = Intercepts(np.zeros(()), profile.effects.levels, table)
 
     def on_level(block: Block) -> Array:
         with_effects = family.mean(block.offset + curve.effects(block) - curve.mean_effect)
-        residuals = block.outcome - family.mean(curve.linked(block))
+        residuals = block.outcome - family.mean(curve.linear_predictor(block))
         moves = (with_effects - family.mean(block.offset)) / total + per_residual(block) * residuals
         return np.outer(block.sample_weights * moves, level)
 
@@ -63,7 +65,7 @@ def averaging(profile: Profile, adjustment: Adjustment | None, fitted: Regressio
 
     def sums(block: Block) -> tuple[Array, Array]:
         at, own = curve(block), splines.banded(block)
-        slopes = family.slope(at.linked)
+        slopes = family.slope(at.eta)
         constant = (block.sample_weights * slopes * per_residual(block)) @ own
         return own.gram(block.weights * slopes, at.design) @ curve.within.T, constant
 

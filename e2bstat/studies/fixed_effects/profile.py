@@ -33,10 +33,10 @@ class ProfiledCurve:
 
     def __call__(self, block: Block) -> AtCurve:
         splines, design = self.basis.banded(block), self.projection(block)
-        linked = splines @ self.coefficients + block.offset + self.effects(block)
-        return AtCurve(Dense(np.subtract(splines.dense(), design, out=design)), linked, splines, linked)
+        eta = splines @ self.coefficients + block.offset + self.effects(block)
+        return AtCurve(Dense(np.subtract(splines.dense(), design, out=design)), eta, splines, eta)
 
-    def linked(self, block: Block) -> Array:
+    def linear_predictor(self, block: Block) -> Array:
         """η alone, which is much less work."""
         return self.basis.banded(block) @ self.coefficients + block.offset + self.effects(block)
 

@@ -54,14 +54,14 @@ def project(
 ) -> tuple[Rows, Projected]:
     """The rows `within` the effects, with the model's columns from the `modelled` rows."""
     whole, model = whole_of(modelled), adjustment.model
-    linked = modelled.collect(lambda block: model.linked(block, model.basis.doses_of(block)))
-    pearson = panel.informative / np.sqrt(model.family.slope(linked) + 1e-300)
+    eta = modelled.collect(lambda block: model.linear_predictor(block, model.basis.doses_of(block)))
+    pearson = panel.informative / np.sqrt(model.family.slope(eta) + 1e-300)
     left = (whole.confounding - whole.subtracted) * pearson
     expected = panel.effects.demeaned(whole.expected_dose, whole.sample_weights)
     covariance = np.cov(whole_of(within).dose, expected, aweights=whole.sample_weights)
     spreads = np.sqrt(covariance.diagonal() + 1e-300)
     columns = {
-        "outcome": (whole.outcome - model.family.mean(linked)) * pearson + left,
+        "outcome": (whole.outcome - model.family.mean(eta)) * pearson + left,
         "confounding": left,
         "subtracted": np.zeros(len(whole)),
         "expected_dose": expected / spreads[1],

@@ -41,11 +41,11 @@ class PanelRows(WeightedRows):
         """Shocks may last within a cluster, so the total has the clusters' design effect on a slope."""
         curve, whole = self.predictor(coefficients), whole_of(self.rows)
         if family.link_name == "log":
-            means = np.exp(curve.linked(self.sample))
+            means = np.exp(curve.linear_predictor(self.sample))
             family = replace(family, variance=_negative_binomial(self.sample, means))
         inflation, design_effect = self.small_sample(SamplingDesign(), 0), 1.0
         if whole.clusters is not None:
-            residuals = whole.unconfounded - family.mean(curve.linked(whole))
+            residuals = whole.unconfounded - family.mean(curve.linear_predictor(whole))
             scores = whole.weights * residuals * self.panel.demeaning.dose(whole)
             together = np.sum(np.bincount(whole.clusters, scores) ** 2)
             design_effect = max(together / inflation / (scores @ scores + 1e-300), 1.0)
@@ -87,7 +87,7 @@ def _negative_binomial(sample: Block, means: Array) -> Callable[[Array], Array]:
     """A variance function, aμ + bμ². The effects spread the means so widely that no fixed power would do."""
     weights = sample.weights * sample.noise
     typical = np.average(means, weights=weights)
-    pearson = (sample.unconfounded - means) ** 2 / np.maximum(means * sample.known_noise, 1e-150)
+    pearson = (sample.unconfounded - means) ** 2 / np.maximum(means * sample.known_variance, 1e-150)
     roots = np.sqrt(weights * means) / (means + typical)
     (a, b), _ = nnls(np.column_stack([roots, roots * means / typical]), roots * pearson)
     return lambda means: means * (max(a, 1e-24 * typical) + b / typical * means)

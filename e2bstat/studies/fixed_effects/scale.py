@@ -30,9 +30,9 @@ def closest_curve(fit: Fit, curve: Curve, dose: Dose, family: Family) -> Fit:
     weighted = curve.basis(doses) * roots[:, None]
     projection, gram = np.linalg.pinv(weighted) * roots, weighted.T @ weighted
     design, refit_flexible, totals = flexible.basis(doses), fit.refit, fit.totals
-    linked = design @ flexible.params
-    heights = family.link(projection @ flexible.scale.mean(linked))
-    slopes = projection * flexible.scale.slope(linked) @ design / family.slope(heights)[:, None]
+    eta = design @ flexible.params
+    heights = family.link(projection @ flexible.scale.mean(eta))
+    slopes = projection * flexible.scale.slope(eta) @ design / family.slope(heights)[:, None]
     params, gradient = shown.matrix @ heights, shown.matrix @ slopes
     parts = tuple(part.mapped(gradient) for part in flexible.parts)
     tested = (departures(curve.basis, dose, gram, degree, True).T @ gram for degree in (0, 1))
@@ -52,7 +52,7 @@ def closest_curve(fit: Fit, curve: Curve, dose: Dose, family: Family) -> Fit:
         analysis=replace(fit.analysis, param_names=shown.names),
         curve=replace(estimate, effective_df=len(params), link=family.link_name),
         refit=refit,
-        shared=None,
+        curve_loadings=None,
         as_default=fit.as_default or (lambda study: fit),
         bootstrap=bootstrap,
         totals=None if totals is None else lambda: totals().mapped(gradient),
@@ -65,8 +65,8 @@ def straight_mean(fit: Fit, task: Task, fitted: Regression, covariance: Covarian
     To first order about the fitted curve m, a line L has the logarithm log m − 1 + L / m.
     """
     basis, gram, doses = task.curve.basis, fitted.gram, task.dose.sample
-    powers = ((basis.places - doses.mean()) / doses.std())[:, None] ** np.arange(2)
-    lines = basis.interpolation @ (powers * np.exp(-basis(basis.places) @ fitted.coefficients)[:, None])
+    powers = ((basis.sites - doses.mean()) / doses.std())[:, None] ** np.arange(2)
+    lines = basis.interpolation @ (powers * np.exp(-basis(basis.sites) @ fitted.coefficients)[:, None])
     assert fit.weighting.absorbed is not None
     directions = departures(basis, task.dose, gram, 1, False, fit.weighting.absorbed.dose_share)
     directions -= lines @ np.linalg.solve(lines.T @ gram @ lines, lines.T @ gram @ directions)

@@ -83,6 +83,6 @@ def _modelled(task: Task, panel: Panel) -> tuple[Rows, Adjustment]:
         return rows, adjustment
     whole, model = replace(rows.whole, offset=np.zeros(len(rows))), adjustment.model
     # What is left is the gap between the model's means and those of its average curve with effects refitted.
-    plain = Profile(whole, panel.effects, model.basis, family).at(adjustment.curve).linked(whole)
+    plain = Profile(whole, panel.effects, model.basis, family).at(adjustment.curve).linear_predictor(whole)
     left = model.at(whole, model.basis.doses_of(whole)) - family.mean(plain)
     return rows.with_columns(subtracted=whole.confounding - left), adjustment

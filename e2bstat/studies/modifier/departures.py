@@ -8,7 +8,7 @@ from e2bstat.curves.matrices import whitening
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.departures import contrasts_along
 from e2bstat.inference.estimate import Contrasts
-from e2bstat.inference.links import carry
+from e2bstat.inference.links import change_link
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.studies.modifier.priors import SurfaceModel
 from e2bstat.studies.modifier.rows import SurfaceRows
@@ -59,11 +59,11 @@ def _step(data: SurfaceRows, fitted: Regression, family: Family, means: Array) -
         block = block if block.weights.all() else block.take(block.weights > 0)
         design = data.basis.banded(block)
         with np.errstate(all="ignore"):
-            linked = carry(design @ fitted.coefficients, fitted.family.link_name, family.link_name)[0]
-        outside = ~np.isfinite(linked)
-        linked[outside] = 0.0
-        weights = block.weights * family.slope(linked)
-        return design.gram(weights), (weights * linked) @ design, int(outside.sum())
+            eta = change_link(design @ fitted.coefficients, fitted.family.link_name, family.link_name)[0]
+        outside = ~np.isfinite(eta)
+        eta[outside] = 0.0
+        weights = block.weights * family.slope(eta)
+        return design.gram(weights), (weights * eta) @ design, int(outside.sum())
 
     gram, moment, outside = data.rows.sum(sums)
     return None if outside else (gram, moment)

@@ -41,8 +41,8 @@ class SurfaceTask:
         link, adjustment, basis = overall.link, weighting.adjustment, task.curve.basis
         multiplies = adjustment is not None and adjustment.posterior.model.family.link_name == "log"
         if multiplies and options.family is None and not task.curve.parametric:
-            link = "log" if on_link(overall, basis.places, "identity")[0].min() > 0 else link
-        family, start = LINKS[link], basis.interpolation @ on_link(overall, basis.places, link)[0]
+            link = "log" if on_link(overall, basis.sites, "identity")[0].min() > 0 else link
+        family, start = LINKS[link], basis.interpolation @ on_link(overall, basis.sites, link)[0]
         rows = task.study.rows.derive(lambda block: replace(block, dose=np.asarray(block.modifier)))
         modifier = Dose.of(rows, modifier_name(task.study))
         return cls(task, SurfaceModel.of(task.dose, task.curve, start, modifier), family, start)
@@ -89,5 +89,5 @@ class SurfaceTask:
         )
         tests = modification_contrasts(self.model, data, fitted, covariance)
         return SurfaceEstimate(
-            self.surface(fitted), covariance.parts, fitted.edf, *tests, curve.basis.places, flat, linear
+            self.surface(fitted), covariance.parts, fitted.edf, *tests, curve.basis.sites, flat, linear
         )

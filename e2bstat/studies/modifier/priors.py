@@ -18,7 +18,7 @@ from e2bstat.curves.spline import (
 from e2bstat.curves.surface import SurfaceBasis
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.ranks import waves
+from e2bstat.rows.ranks import cosine_basis
 from e2bstat.studies.modifier.settings import SETTINGS
 
 _FAR = 3.0  # standard deviations: a few far values must not decide a trend
@@ -39,14 +39,14 @@ class Factors:
     @classmethod
     def of(cls, variable: Dose, basis: Basis, shapes: Array, richness: float) -> "Factors":
         """`shapes` are further columns of coefficients."""
-        sample, places = variable.sample, basis.places
+        sample, places = variable.sample, basis.sites
         at_rows = basis(np.sort(sample)[:: len(sample) // 5000 + 1])
         centring = np.eye(basis.size) - at_rows.mean(axis=0)
         # A little more, for values that those rows miss.
         spread = centring.T @ (at_rows.T @ at_rows / len(at_rows) + 1e-8 * np.eye(basis.size)) @ centring
         count = int(min(richness * variable.count**0.2, SETTINGS.most_waves))
         line = np.clip((places - sample.mean()) / sample.std(), -_FAR, _FAR)
-        smooth = basis.interpolation @ np.vstack([line, waves(variable.rank(places), max(count, 3))]).T
+        smooth = basis.interpolation @ np.vstack([line, cosine_basis(variable.rank(places), max(count, 3))]).T
         mass = np.eye(basis.size)[:, basis.size - (basis.point_mass is not None) :]
         given = centring @ np.hstack([smooth, mass, shapes])
         given /= np.sqrt(np.sum(given * (spread @ given), axis=0) + 1e-12)

@@ -30,7 +30,7 @@ class Averaging:
         def sums(block: Block) -> tuple[Array, Array]:
             along = basis.along(block)
             weighted = along.T * block.sample_weights
-            return weighted @ along, weighted @ model.across(block, model.basis.places)
+            return weighted @ along, weighted @ model.across(block, model.basis.sites)
 
         gram, totals = rows.sum(sums)
         inverse = np.linalg.pinv(gram, 1e-12, hermitian=True)
@@ -51,7 +51,7 @@ class Averaging:
     def influence(self, block: Block, overlap: Array) -> Array:
         """(n, k): what each row does to those sums through the averages."""
         along, mixed = self.basis.along(block), (self.inverse @ overlap).transpose(1, 0, 2)
-        apart = self.model.across(block, self.model.basis.places) - along @ self.averages
+        apart = self.model.across(block, self.model.basis.sites) - along @ self.averages
         total = np.zeros((len(block), overlap.shape[2]))
         for spline, matrix in zip(along.T * block.sample_weights, mixed, strict=True):
             under = np.flatnonzero(spline)
@@ -80,11 +80,11 @@ class SurfaceRows(WeightedRows):
         posterior, theirs = adjustment.posterior, adjustment.model is not adjustment.posterior.model
         averaging = Averaging.fit(adjustment.model, basis, rows)
         # A user's model has taken the place of the built-in one's curves, which still judge what it leaves.
-        builtin = rows.assign(posterior.with_own_curves) if theirs else rows
+        builtin = rows.assign(posterior.with_row_curves) if theirs else rows
         judging = Averaging.fit(posterior.model, basis, builtin) if theirs else averaging
 
         def with_confounding(block: Block) -> Block:
-            found = judging.confounding(posterior.with_own_curves(block) if theirs else block)
+            found = judging.confounding(posterior.with_row_curves(block) if theirs else block)
             subtracted = averaging.confounding(block) if theirs else found * adjustment.removes
             return replace(block, confounding=found, subtracted=subtracted)
 
@@ -92,7 +92,7 @@ class SurfaceRows(WeightedRows):
         sample = error_sample(rows)
         weights = sum_weights(rows, sample, basis.at_rows(sample))
         overlap, errors = averaging.overlap(sample, weights), posterior.sum_errors(sample)
-        fitted = errors.own(sample.dose, weights * sample.stands_for[:, None])
+        fitted = errors.own(sample.dose, weights * sample.observation_weights[:, None])
         judged = judging.overlap(sample, weights) if theirs else overlap
         average = _average_error(posterior, basis, errors.features, errors.sample, judged)
         varying = _varying_bias(posterior, basis, errors.sample, smooth) @ weights
@@ -125,7 +125,7 @@ def _varying_bias(posterior: Posterior, basis: SurfaceBasis, sample: Block, smoo
     along, model, roots = basis.along(sample), posterior.model, np.sqrt(sample.sample_weights)
     scores = posterior.read.dose_model.score(sample.dose)
     scores = scores - along @ np.linalg.lstsq(along * roots[:, None], scores * roots, rcond=1e-10)[0]
-    slopes = model.family.slope(model.linked(sample, sample.dose))
+    slopes = model.family.slope(model.linear_predictor(sample, sample.dose))
     functions = along @ basis.of_modifier @ square_root(smooth)
     return SETTINGS.varying_bias * posterior.product_bias * slopes * scores * functions.T
 
@@ -137,7 +137,7 @@ def _average_error(
     along = basis.along(sample)
     weighted = along.T * sample.sample_weights
     mixed = (np.linalg.pinv(weighted @ along, 1e-12, hermitian=True) @ overlap).transpose(1, 0, 2)
-    at_places, total = posterior.basis(posterior.basis.places), np.zeros(())
+    at_places, total = posterior.basis(posterior.basis.sites), np.zeros(())
     for weights, matrix in zip(weighted, mixed, strict=True):
         if len(under := np.flatnonzero(weights > 0)):
             part = replace(sample.take(under), survey_weights=weights[under])

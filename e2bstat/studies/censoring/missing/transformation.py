@@ -42,7 +42,7 @@ def with_pseudo_outcomes(study: Study, dose: Dose, family: str | None) -> Study:
         return 1 - hazard.chances(terms.matrices(block))[0]
 
     def transformed(block: Block) -> Block:
-        predictor = model.linked(block, model.basis.doses_of(block))
+        predictor = model.linear_predictor(block, model.basis.doses_of(block))
         means, n = model.family.mean(predictor), missing.rows + missing.observed
         weights, uncorrected = truncated_weights(response_probability(block), marginal, n)
         return replace(

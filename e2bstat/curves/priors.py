@@ -11,7 +11,7 @@ from e2bstat.curves.settings import SETTINGS
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.point_mass import LEAST_ROWS, THIN_SHARE
-from e2bstat.rows.ranks import log_bend
+from e2bstat.rows.ranks import symmetrising_log
 
 _SIZES = 6  # of the wiggles, from the least that the data can show to the whole signal
 _VAGUE = 100.0  # times the signal: next to no belief
@@ -23,7 +23,7 @@ class Priors(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shapes:
+class CurvePriors:
     """Covariances of a spline's coefficients, each scaled to give curves of variance one."""
 
     basis: Basis
@@ -35,7 +35,7 @@ class Shapes:
     at_mass: float  # the share of the rows that are at the point mass
 
     @classmethod
-    def of(cls, dose: Dose, basis: Basis | None = None) -> "Shapes":
+    def of(cls, dose: Dose, basis: Basis | None = None) -> "CurvePriors":
         basis, doses = basis or cubic_splines(dose), dose.continuous
         sample = np.sort(doses)[:: len(doses) // 2000 + 1]
         at_rows = basis(sample)
@@ -44,13 +44,13 @@ class Shapes:
         at_rows = np.vstack([at_rows, 1e-4 * (np.eye(basis.size) - 1 / basis.size)])
         spread, interpolate = at_rows.T @ at_rows, basis.interpolation
 
-        plain = (basis.places - doses.mean()) / doses.std()
+        plain = (basis.sites - doses.mean()) / doses.std()
         trends = _trends(basis, at_rows, plain, 3)
-        logs = [_trends(basis, at_rows, _unskewed(basis.places, doses, share), 2)[1:] for share in (0.5, 1.0)]
+        logs = [_trends(basis, at_rows, _unskewed(basis.sites, doses, share), 2)[1:] for share in (0.5, 1.0)]
 
         # Wiggles run from analytic to once differentiable, along the dose's ranks and along the dose.
         beyond = plain - np.clip(plain, plain[0], plain[len(basis.centres) - 1])  # a point mass has no rank
-        ranks, kernels = dose.rank(basis.places) * np.sqrt(12) + beyond, []
+        ranks, kernels = dose.rank(basis.sites) * np.sqrt(12) + beyond, []
         for place in (ranks, plain):
             gaps = np.abs(place[:, None] - place) / SETTINGS.length
             kernels += [np.exp(-(gaps**2) / 12), np.exp(-(gaps**2) / 2), (1 + gaps) * np.exp(-gaps)]
@@ -102,7 +102,7 @@ class Shapes:
             return Priors(covariances, np.log(odds))
         apart = covariances.copy()
         apart[:, -1, -1] += signal / self.at_mass / (1 - self.at_mass)
-        odds = np.r_[odds, odds * SETTINGS.jumping * self.at_mass]
+        odds = np.r_[odds, odds * SETTINGS.jump_at_mass * self.at_mass]
         return Priors(np.concatenate([covariances, apart]), np.log(odds))
 
 
@@ -127,7 +127,7 @@ def _trends(basis: Basis, at_rows: Array, scale: Array, degree: int) -> Array:
 
 def _unskewed(places: Array, doses: Array, share: float) -> Array:
     """The shifted logarithm that takes away this share of the doses' skew. Without skew, it is straight."""
-    middle, bend = log_bend(doses)
+    middle, bend = symmetrising_log(doses)
     plain, bend = (places - middle) / doses.std(), share * doses.std() * bend
     # Past the pole's side of the doses, it goes on straight.
     near = np.maximum(bend * plain, -0.95)
