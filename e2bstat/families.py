@@ -6,15 +6,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from e2bstat.curves.interface import Regression
 from e2bstat.curves.weighted_rows import WeightedRows
-from e2bstat.inference.covariance import Covariance
+from e2bstat.inference.bootstrap import Bootstrap
 from e2bstat.inference.horizons import horizon_covariances, isotonic_in_time
 from e2bstat.inference.joint import CrossCovariances
 from e2bstat.inference.surface import Surface, SurfaceEstimate
 from e2bstat.inputs.study import Study
 from e2bstat.outcome.adjustment import adjust_like
-from e2bstat.pipeline import _options_for, bootstrapped, carry_out, linearised, plan
+from e2bstat.pipeline import carry_out, covariance_of, options_for_refit, plan
 from e2bstat.records.analysis import Modifier
 from e2bstat.records.fit import Fit, SurfaceFit
 from e2bstat.records.options import FitOptions
@@ -31,64 +30,40 @@ from e2bstat.weights.interface import Task, Weighting
 @threads_for_passes()
 def estimate_surface(study: Study, options: FitOptions) -> SurfaceFit:
     """The population's curve is fitted first, for its weights, its outcome model and its link."""
-    overall, surface = _overall(study, options)
-    data, fitted = surface.fit(overall.weighting)
+    task, overall = _overall(study, options)
+    estimate, bootstrap = _surface(task, options, overall)
     about = replace(overall.analysis, cov_type=options.cov_type, modifier=Modifier(modifier_name(study)))
-    if options.cov_type == "bootstrap":
-        covariance, record = bootstrapped(
-            surface.task,
-            surface.curve,
-            options,
-            overall.weighting,
-            fitted,
-            lambda found, _: surface.fit(found),
+    if bootstrap is not None:
+        about = replace(
+            about, bootstrap_replicates=len(bootstrap.params), bootstrap_failures=bootstrap.failures
         )
-        about = replace(about, bootstrap_replicates=len(record.params), bootstrap_failures=record.failures)
-    else:
-        covariance = linearised(
-            replace(surface.task, curve=surface.curve), options, overall.weighting, data, fitted
-        )
-    estimate, others = (
-        _reported(surface, options, data, fitted, covariance),
-        partial(_like_fit, surface.task, options),
-    )
-    return SurfaceFit(replace(overall, analysis=about), estimate, partial(_refit_surface, options), others)
+    by_route = partial(_by_route, task, options)
+    return SurfaceFit(replace(overall, analysis=about), estimate, partial(_refit_surface, options), by_route)
 
 
-def _reported(
-    surface: SurfaceTask, options: FitOptions, data: Any, fitted: Regression, covariance: Covariance
-) -> SurfaceEstimate:
-    if options.cov_type != "HC0":
-        task = replace(surface.task, curve=surface.curve)
-        covariance = kind_of(task.study.roles).widen(covariance, task, data, fitted)
-    return surface.reported(data, fitted, covariance)
+def _surface(task: Task, options: FitOptions, overall: Fit) -> tuple[SurfaceEstimate, Bootstrap | None]:
+    surface = SurfaceTask.of(task, options, overall.weighting, overall.curve)
+    data, fitted = surface.fit(overall.weighting)
+    covariance, bootstrap = covariance_of(task, options, overall.weighting, data, fitted, surface)
+    return surface.reported(data, fitted, covariance), bootstrap
 
 
 @threads_for_passes()
-def _like_fit(task: Task, options: FitOptions, overall: Fit) -> SurfaceEstimate:
+def _by_route(task: Task, options: FitOptions, overall: Fit) -> SurfaceEstimate:
     """The surface under another fit's weights and outcome model, with a sandwich."""
-    options, weighting = replace(options, method=overall.analysis.method), overall.weighting
-    surface = SurfaceTask.of(task, options, weighting, overall.curve)
-    data, fitted = surface.fit(weighting)
-    return _reported(
-        surface,
-        options,
-        data,
-        fitted,
-        linearised(replace(surface.task, curve=surface.curve), options, weighting, data, fitted),
-    )
+    cov_type = "HC0" if options.cov_type == "HC0" else "default"
+    return _surface(task, replace(options, method=overall.analysis.method, cov_type=cov_type), overall)[0]
 
 
-def _overall(study: Study, options: FitOptions) -> tuple[Fit, SurfaceTask]:
+def _overall(study: Study, options: FitOptions) -> tuple[Task, Fit]:
     options = replace(options, cov_type="HC0", cov_kwds={})  # the cheapest, since no one sees it
-    task = plan(study, options)
-    overall = carry_out(task, options, options)
-    return overall, SurfaceTask.of(task, options, overall.weighting, overall.curve)
+    return (task := plan(study, options)), carry_out(task, options, options)
 
 
 @threads_for_passes()
 def _refit_surface(options: FitOptions, study: Study) -> Surface:
-    overall, surface = _overall(study, _options_for(study, options))
+    task, overall = _overall(study, options := options_for_refit(study, options))
+    surface = SurfaceTask.of(task, options, overall.weighting, overall.curve)
     return surface.surface(surface.fit(overall.weighting)[1])
 
 
@@ -115,14 +90,14 @@ def estimate_horizons(study: Study, options: FitOptions) -> tuple[dict[float, Fi
     curves, totals = [fit.curve for fit in fits], [fit.totals() for fit in fits if fit.totals]
     shown = first.curve.parameters.matrix
     crossed = (horizon_covariances(curves, totals, shown),) if len(totals) == len(fits) else ()
-    rising = (
+    fits = [
         replace(fit, curve=curve) for fit, curve in zip(fits, isotonic_in_time(curves, shown), strict=True)
-    )
-    return dict(zip(options.horizon, rising, strict=True)), crossed
+    ]
+    return dict(zip(options.horizon, fits, strict=True)), crossed
 
 
 def _start(fit: Fit, task: Task) -> tuple[str, Array]:
-    """A thin tail may have sunk far, and must not start there."""
+    """A warm start from the next horizon's curve. A sparse tail may be near −∞, so the shape is bounded."""
     curve, basis = fit.curve, task.curve.basis
     level = WeightedRows(fit.weighting.rows, basis).level(curve.scale)
     shape = basis.interpolation @ curve.basis(basis.sites) @ curve.params - level

@@ -1,6 +1,5 @@
 """One dose-response fit, from a study to a curve with its covariance."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +8,7 @@ import numpy as np
 from e2bstat.curves import curve_of
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import FAMILIES, Family
-from e2bstat.curves.interface import Curve, Regression
+from e2bstat.curves.interface import Regression
 from e2bstat.curves.regression import regress
 from e2bstat.curves.scale import below_ceiling, model_family, regress_in_range
 from e2bstat.curves.weighted_rows import WeightedRows
@@ -31,6 +30,7 @@ from e2bstat.rows.outcome import Outcome
 from e2bstat.rows.point_mass import find_shared_end
 from e2bstat.rows.threads import threads_for_passes
 from e2bstat.studies import kind_of
+from e2bstat.studies.modifier.estimate import SurfaceTask
 from e2bstat.weights import METHODS
 from e2bstat.weights.interface import Task, Weighting, balance_for
 
@@ -42,19 +42,16 @@ def estimate(study: Study, options: FitOptions) -> Fit:
 
 
 def carry_out(task: Task, options: FitOptions, asked: FitOptions) -> Fit:
-    """The steps after `plan`, under the `options` that the data settled."""
+    """Weights, curve and covariance. The `options` are those `asked` for, after any that the data decide."""
     study, kind = task.study, kind_of(task.study.roles)
     weighting, data = _weighted(task, options)
     data = replace(data, start=task.start) if task.start else data
     fitted = regress_in_range(data, task.curve, task.outcome, options.family)
     if not (weighting.within or study).labels.terms:  # nothing was left to balance
         options = replace(_unweighted(options), doubly_robust=weighting.adjustment is not None)
-    if options.cov_type == "bootstrap":
-        covariance, bootstrap = _bootstrapped_curve(task, options, weighting, fitted)
-    else:
-        covariance, bootstrap = linearised(task, options, weighting, data, fitted), None
-    if options.cov_type != "HC0":
-        covariance = kind.widen(covariance, task, data, fitted)
+    covariance, bootstrap = covariance_of(task, options, weighting, data, fitted)
+    if bootstrap is not None:
+        bootstrap = replace(bootstrap, params=(task.curve.parameters.matrix @ bootstrap.params.T).T)
     curve = _reported(task, data, fitted, covariance, FAMILIES[options.family or "gaussian"])
     shown = replace(options, family=asked.family, curve=asked.curve)
     analysis = describe(study, task.outcome, shown, weighting, task.curve.parameters.names, bootstrap)
@@ -63,7 +60,7 @@ def carry_out(task: Task, options: FitOptions, asked: FitOptions) -> Fit:
     fit = replace(fit, by_route=partial(_by_route, task, asked, options, weighting))
     if (default := _default(options)) is not options or data.model_error is None:
         fit = replace(fit, as_default=partial(estimate, options=default))
-    elif data.local:
+    elif data.local:  # a panel's shifts have their own route to the outcome model's error
         fit = replace(fit, curve_loadings=data.model_error.net @ fitted.bread.T)
     return kind.report(fit, task, asked, fitted, covariance)
 
@@ -115,45 +112,31 @@ def _weighted(task: Task, options: FitOptions) -> tuple[Weighting, WeightedRows]
     return kind_of(task.study.roles).weigh(task, options)
 
 
-def linearised(
-    task: Task, options: FitOptions, weighting: Weighting, data: WeightedRows, fitted: Regression
-) -> Covariance:
-    """Under any `cov_type` but the bootstrap."""
-    design, method, fixed = task.study.design, METHODS[options.method], options.cov_type == "HC0"
-    return refitted(weighting, design, task.curve, data, fitted) or sandwich(
-        method, weighting, design, task.curve, data, fitted, fixed=fixed
-    )
-
-
-def bootstrapped(
+def covariance_of(
     task: Task,
-    curve: Curve,
     options: FitOptions,
     weighting: Weighting,
+    data: WeightedRows,
     fitted: Regression,
-    refit: Callable[[Weighting, WeightedRows], tuple[WeightedRows, Regression]],
-) -> tuple[Covariance, Bootstrap]:
-    """`refit` takes each replicate's weights and rows to its fit. The record holds their coefficients."""
+    surface: SurfaceTask | None = None,
+) -> tuple[Covariance, Bootstrap | None]:
+    """Of the coefficients of the task's curve, or of a `surface`; and any bootstrap replicates of them."""
+    kind, method, design = kind_of(task.study.roles), METHODS[options.method], task.study.design
+    curve, hc0, bootstrap = (surface or task).curve, options.cov_type == "HC0", None
 
-    def replicate(resampled: Study) -> Array:
-        resampled = kind_of(resampled.roles).complete(resampled, task.dose, options)
-        data, again = refit(*_weighted(replace(task, study=resampled), options))
-        return np.array([again.coefficients, data.score(fitted.family, fitted.coefficients)[1]])
+    def replicate(study: Study) -> Array:
+        reweighted, rows = _weighted(replace(task, study=kind.complete(study, task.dose, options)), options)
+        rows, refit = surface.fit(reweighted) if surface else (rows, regress(rows, curve, fitted.family))
+        return np.array([refit.coefficients, rows.score(fitted.family, fitted.coefficients)[1]])
 
-    replicates, failures = resample(task.study, replicate, seed=options.seed, **options.cov_kwds)
-    record, (coefficients, moments) = Bootstrap(replicates[:, 0], failures), replicates.transpose(1, 2, 0)
-    wording = of_bootstrap(METHODS[options.method], weighting, record)
-    return from_replicates(coefficients, moments, curve, fitted, wording), record
-
-
-def _bootstrapped_curve(
-    task: Task, options: FitOptions, weighting: Weighting, fitted: Regression
-) -> tuple[Covariance, Bootstrap]:
-    def refit(_: Weighting, data: WeightedRows) -> tuple[WeightedRows, Regression]:
-        return data, regress(data, task.curve, fitted.family)
-
-    covariance, record = bootstrapped(task, task.curve, options, weighting, fitted, refit)
-    return covariance, replace(record, params=(task.curve.parameters.matrix @ record.params.T).T)
+    if options.cov_type == "bootstrap":
+        replicates, failures = resample(task.study, replicate, seed=options.seed, **options.cov_kwds)
+        wording = of_bootstrap(method, weighting, bootstrap := Bootstrap(replicates[:, 0], failures))
+        covariance = from_replicates(replicates, curve, fitted, wording)
+    else:
+        refits = refitted(weighting, design, curve, data, fitted)
+        covariance = refits or sandwich(method, weighting, design, curve, data, fitted, fixed=hc0)
+    return covariance if hc0 else kind.widen(covariance, replace(task, curve=curve), data, fitted), bootstrap
 
 
 def _reported(
@@ -178,14 +161,14 @@ def _reported(
 @threads_for_passes()
 def _refit(options: FitOptions, study: Study) -> tuple[Basis, Array, str]:
     """The curve that `estimate` would give, without the work for its covariance."""
-    options = _options_for(study, options)
+    options = options_for_refit(study, options)
     task = plan(study, options)
     fitted = regress_in_range(_weighted(task, options)[1], task.curve, task.outcome, options.family)
     return task.curve.parameters.basis, _shown_params(task, fitted), fitted.family.link_name
 
 
 @threads_for_passes()
-def _by_route(task: Task, asked: FitOptions, settled: FitOptions, found: Weighting, route: str) -> Fit:
+def _by_route(task: Task, asked: FitOptions, settled: FitOptions, weighting: Weighting, route: str) -> Fit:
     """The same curve "unadjusted", or by "entropy weights" or the "outcome model" alone, with a sandwich."""
     study, modelled = task.study, route == "outcome model" and bool(task.study.labels.terms)
 
@@ -199,9 +182,9 @@ def _by_route(task: Task, asked: FitOptions, settled: FitOptions, found: Weighti
             cov_type="HC0" if options.cov_type == "HC0" else "default",
         )
 
-    if not modelled or found.adjustment is None:
+    if not modelled or weighting.adjustment is None:
         return estimate(study, routed(asked))
-    rows, adjustment = found.rows, found.adjustment
+    rows, adjustment = weighting.rows, weighting.adjustment
     if not settled.doubly_robust:
         rows, adjustment = adjustment.subtracting(rows)
     known = replace(task, study=replace(study, rows=rows), adjustment=adjustment, weighting=None)
@@ -212,7 +195,7 @@ def _shown_params(task: Task, fitted: Regression) -> Array:
     return task.curve.parameters.matrix @ below_ceiling(fitted, task.curve, task.outcome)
 
 
-def _options_for(study: Study, options: FitOptions) -> FitOptions:
+def options_for_refit(study: Study, options: FitOptions) -> FitOptions:
     """Only the point estimate is wanted, so no bootstrap. With no confounder left there is no adjustment."""
     options = replace(options, balance=balance_for(study, options.balance), cov_type="default", cov_kwds={})
     return options if study.labels.terms else _unweighted(options)

@@ -59,9 +59,8 @@ class Basis:
 
     def __call__(self, doses: Array, derivative: int = 0) -> Array:
         """(n, size). Beyond the outer knots, the last piece goes on, but not toward a point mass."""
-        values = BSpline.construct_fast(self.knots, self.transform, self.degree)(
-            self._held(doses), derivative
-        )
+        spline = BSpline.construct_fast(self.knots, self.transform, self.degree)
+        values = spline(self._held(doses), derivative)
         if self.point_mass is None:
             return values
         at_point_mass = doses == self.point_mass
@@ -89,11 +88,9 @@ class Basis:
 
     def doses_of(self, block: Block) -> Array:
         """The rows' doses, with the first knot for those that have no weight."""
-        return (
-            block.dose
-            if block.survey_weights is None
-            else np.where(block.survey_weights > 0, block.dose, self.knots[0])
-        )
+        if block.survey_weights is None:
+            return block.dose
+        return np.where(block.survey_weights > 0, block.dose, self.knots[0])
 
     @classmethod
     def splines(cls, breaks: Array, degree: int, point_mass: float | None = None) -> "Basis":
@@ -103,21 +100,19 @@ class Basis:
 
     @property
     def centres(self) -> Array:
-        """One dose for each B-spline: the coefficients that give the line f(a) = a."""
+        """The Greville abscissae: one dose for each B-spline, and the coefficients of the line f(a) = a."""
         return np.convolve(self.knots[1:-1], np.full(self.degree, 1 / self.degree), "valid")
 
     @property
     def sites(self) -> Array:
-        """The centres and the point mass: one dose for each column."""
+        """The interpolation sites, one dose for each column: the centres, and any point mass."""
         return self.centres if self.point_mass is None else np.r_[self.centres, self.point_mass]
 
     def through(self, values: Array) -> Array:
         """Coefficients of the curves that take the rows of `values` at `centres`; zero at a point mass."""
         collocation = BSpline.construct_fast(self.knots, self.transform, self.degree)(self.centres)
         coefficients = np.linalg.solve(collocation, values)
-        return (
-            coefficients if self.point_mass is None else np.vstack([coefficients, np.zeros(values.shape[1])])
-        )
+        return np.pad(coefficients, ((0, self.size - len(coefficients)), (0, 0)))
 
     def mixed(self, coefficients: Array, doses: Array) -> Array:
         """(n, ...): `self(doses) @ coefficients`, without forming the basis."""

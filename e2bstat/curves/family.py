@@ -14,7 +14,7 @@ class Family:
     link_name: str
     link: Callable[[Array], Array]
     mean: Callable[[Array], Array]  # the inverse link
-    slope: Callable[[Array], Array]  # its derivative, at a value on the link's scale
+    slope: Callable[[Array], Array]  # its derivative dμ/dη, at a linear predictor η
     lower: float
     upper: float
     variance: Callable[[Array], Array] = np.ones_like  # of an outcome with this mean, up to a factor

@@ -21,19 +21,19 @@ class NormalEquations:
     moment: Array  # B'Wy
     noise: Array
     unconfounded: bool = False  # whether the outcome model's confounding has been taken off the response
-    free_slope: bool = False  # whether a smoother must leave the straight line, and allow for some bends
+    free_slope: bool = False  # whether the slope goes unpenalised, and every prior allows some curvature
     dose_share: float = 1.0  # of the dose's variance, that informs the curve's shape
     unweighted: "NormalEquations | None" = None  # for the same curve, from which to judge its shape
 
 
 class Smoother(Protocol):
-    """Coefficients are `bread(gram) @ moment`."""
+    """A linear smoother: the coefficients are `bread(gram) @ moment`, and the bread is the sandwich's."""
 
     def bread(self, gram: Any, xp: Any = np) -> Any:
         """(k, k), computed with `xp`: NumPy, or torch so that training can differentiate it."""
 
     def bias(self, gram: Array) -> Array:
-        """(k, k): the mean square of what smoothing misses of the true coefficients."""
+        """(k, k): the expected outer product of the smoothing bias."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ def splines(dose: Dose, pieces: int, degree: int, spread: float = 0.0) -> Basis:
     """B-splines with about equally many rows in each piece, or straight joins between few doses.
 
     The knots go this `spread` of the way to an even spacing in the dose's smoothed rank. They then neither
-    crowd on a heap nor skip a hole.
+    crowd where doses are heaped nor skip a gap.
     """
     if dose.support is not None:
         return Basis.splines(dose.support, 1)
@@ -31,7 +31,7 @@ def splines(dose: Dose, pieces: int, degree: int, spread: float = 0.0) -> Basis:
 
 
 def cubic_splines(dose: Dose) -> Basis:
-    """A basis rich enough for any curve that this many rows can show."""
+    """A basis whose size grows with the rows, and is large enough that the penalty decides the smoothness."""
     return splines(dose, int(np.clip(SETTINGS.pieces * dose.count**0.22, 6, 40)), 3, SETTINGS.spread)
 
 

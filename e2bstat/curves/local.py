@@ -54,7 +54,7 @@ class LocalLinear:
     lines: Array  # (fits, k, 2): coefficients of 1 and of the distance from the fit's own dose
     kernels: Array  # the same, times the kernel
     interpolate: Array  # (k, fits)
-    curves: Array  # (k, k): the mean outer product of the true coefficients
+    curves: Array  # (k, k): the second moment of the true coefficients
 
     def bread(self, gram: Any, xp: Any = np) -> Any:
         kernels = xp.asarray(self.kernels).mT

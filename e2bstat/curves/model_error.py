@@ -16,7 +16,7 @@ class ModelError:
     """
 
     confounding: Array  # of the confounding's moment, which the curve's moment loses
-    noise: Array  # of the noise's moment: the part of it that the model fitted
+    noise: Array  # of the residuals' moment: the part of it that the model fitted
 
     @property
     def net(self) -> Array:

@@ -1,4 +1,4 @@
-"""Prior beliefs about a curve: a polynomial trend, alone or with wiggles, a jump or a corner."""
+"""Gaussian priors for a curve: a polynomial trend, alone or with a Gaussian process, a jump or a kink."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from e2bstat.rows.dose import Dose
 from e2bstat.rows.point_mass import LEAST_ROWS, THIN_SHARE
 from e2bstat.rows.ranks import symmetrising_log
 
-_SIZES = 6  # of the wiggles, from the least that the data can show to the whole signal
-_VAGUE = 100.0  # times the signal: next to no belief
+_SIZES = 6  # variances of a Gaussian process, from about the sampling variance to the whole signal
+_VAGUE = 100.0  # times the signal: a diffuse prior
 
 
 class Priors(NamedTuple):
@@ -29,9 +29,9 @@ class CurvePriors:
     basis: Basis
     trends: Array  # (degrees, k, k)
     logs: Array  # (m, k, k): lines and quadratics in the logarithm of a skewed dose
-    wiggles: Array  # (kinds, k, k), the smoothest first
-    breaks: Array  # (places, k): jumps and then corners
-    holes: Array  # (k, k): bends that lie between the doses, where no row can show them
+    processes: Array  # (kernels, k, k): of Gaussian processes, the smoothest first
+    breaks: Array  # (places, k): jumps and then kinks
+    holes: Array  # (k, k): bumps in the gaps between observed doses, which the data cannot identify
     at_mass: float  # the share of the rows that are at the point mass
 
     @classmethod
@@ -40,7 +40,7 @@ class CurvePriors:
         sample = np.sort(doses)[:: len(doses) // 2000 + 1]
         at_rows = basis(sample)
         at_rows = (at_rows - at_rows.mean(axis=0)) / np.sqrt(len(at_rows))
-        # A little more, for doses that those rows miss.
+        # A small ridge, for doses that those rows miss.
         at_rows = np.vstack([at_rows, 1e-4 * (np.eye(basis.size) - 1 / basis.size)])
         spread, interpolate = at_rows.T @ at_rows, basis.interpolation
 
@@ -48,7 +48,7 @@ class CurvePriors:
         trends = _trends(basis, at_rows, plain, 3)
         logs = [_trends(basis, at_rows, _unskewed(basis.sites, doses, share), 2)[1:] for share in (0.5, 1.0)]
 
-        # Wiggles run from analytic to once differentiable, along the dose's ranks and along the dose.
+        # Two squared-exponential kernels and a Matérn 3/2, in the dose's rank and in the dose itself.
         beyond = plain - np.clip(plain, plain[0], plain[len(basis.centres) - 1])  # a point mass has no rank
         ranks, kernels = dose.rank(basis.sites) * np.sqrt(12) + beyond, []
         for place in (ranks, plain):
@@ -56,8 +56,8 @@ class CurvePriors:
             kernels += [np.exp(-(gaps**2) / 12), np.exp(-(gaps**2) / 2), (1 + gaps) * np.exp(-gaps)]
         if basis.degree == 1:  # few doses, whose effects need not be related
             kernels += [np.eye(len(plain))] * 3
-        wiggles = interpolate @ np.array(kernels) @ interpolate.T
-        wiggles /= np.sum(wiggles * spread, axis=(1, 2), keepdims=True)
+        processes = interpolate @ np.array(kernels) @ interpolate.T
+        processes /= np.sum(processes * spread, axis=(1, 2), keepdims=True)
 
         # In the sparse tails, a break is only an outlier.
         inner = np.arange(4, len(basis.centres) - 3)
@@ -75,27 +75,27 @@ class CurvePriors:
         breaks = np.vstack([steps, np.maximum(past, 0), np.minimum(past, 0), lone_ends])
         breaks /= np.linalg.norm(breaks @ at_rows.T, axis=1, keepdims=True)
         at_mass = 1 - len(doses) / len(dose.sample)
-        return cls(basis, trends, np.concatenate(logs), wiggles, breaks, _holes(basis, doses), at_mass)
+        return cls(basis, trends, np.concatenate(logs), processes, breaks, _holes(basis, doses), at_mass)
 
     def priors(self, signal: float, resolution: float) -> Priors:
-        """For a curve of variance `signal`, seen to variance `resolution`."""
+        """For a curve of variance `signal`, where the mean outcome has the sampling variance `resolution`."""
         if self.basis.size == 2:  # two doses leave nothing to smooth, and their difference is not shrunk
             return Priors(_VAGUE * signal * self.trends[1:], np.zeros(1))
-        shape = self.wiggles[0].shape
+        shape = self.processes[0].shape
         sizes = np.geomspace(min(3 * resolution, signal), 4 * signal, _SIZES)
-        wiggles = (sizes[:, None, None, None] * self.wiggles).reshape(-1, *shape)
+        processes = (sizes[:, None, None, None] * self.processes).reshape(-1, *shape)
         trends = signal * self.trends
         odds = np.array([SETTINGS.flat, 1.0, SETTINGS.bent, SETTINGS.bent])[: len(trends)]
         # A break goes with a flat curve, or with a smooth one.
-        rests = np.array([trends[0], trends[1] + signal / 4 * self.wiggles[0]])
+        rests = np.array([trends[0], trends[1] + signal / 4 * self.processes[0]])
         breaks = signal * self.breaks[:, :, None] * self.breaks[:, None]
         covariances = np.concatenate(
-            [trends, signal * self.logs, *(trends[:, None] + wiggles), *(rests[:, None] + breaks)]
+            [trends, signal * self.logs, *(trends[:, None] + processes), *(rests[:, None] + breaks)]
         )
         odds = np.r_[
             odds,
             np.full(len(self.logs), SETTINGS.bent),
-            np.repeat(odds, len(wiggles)) * SETTINGS.wiggly / len(wiggles),
+            np.repeat(odds, len(processes)) * SETTINGS.wiggly / len(processes),
             np.full(2 * len(breaks), SETTINGS.broken / max(2 * len(breaks), 1)),
         ]
         if self.basis.point_mass is None:
@@ -109,7 +109,7 @@ class CurvePriors:
 def _holes(basis: Basis, doses: Array) -> Array:
     """A bump in each space between two doses. It is flat at both, and grows with the distances from them.
 
-    It fades toward the tails, whose few rows the priors on wiggles already leave unsure.
+    It fades toward the tails, where the Gaussian processes already leave the curve uncertain.
     """
     seen, below = np.unique(doses), np.searchsorted(np.sort(doses), basis.centres) / len(doses)
     space = np.clip(np.searchsorted(seen, basis.centres), 1, len(seen) - 1)

@@ -146,8 +146,8 @@ class FixedEffects:
             scoring.converged = expected @ moves**2 < _SETTLED**2 * expected.sum()
         return scoring.values
 
-    def accompanied(self, kept: Array) -> Array:
-        """The mask `kept`, less the rows that are alone in a level, or are left alone once those go."""
+    def without_singletons(self, kept: Array) -> Array:
+        """The mask `kept` without singletons: rows alone in a level, or left alone once those go."""
         while True:
             alone = kept & (self.indicators @ (self._members @ kept.astype(float) == 1) > 0)
             if not alone.any():
@@ -189,14 +189,14 @@ def without_effects(block: Block, matrix: Array, weights: Array) -> Array:
 def _reduced(
     among: sparse.csr_array, crossed: sparse.csr_array, means: sparse.csr_array
 ) -> Callable[[Array], Array]:
-    """The product with the other levels' equations, once the widest factor is solved for."""
+    """The product with the Schur complement, once the widest factor is eliminated."""
     if among.shape[0] > _FEW_LEVELS:
         return lambda values: among @ values - crossed @ (means @ values)
     return (among - crossed @ means).dot
 
 
 def _conjugate_gradients(times: Callable[[Array], Array], left: Array, inverse: Array, small: Array) -> Array:
-    """Solve times(x) = left, for all columns at once. The matrix is singular."""
+    """Solve times(x) = left for all columns at once, preconditioned by `inverse`. The matrix is singular."""
     solution, direction = np.zeros_like(left), left * inverse
     sizes = np.einsum("ij,ij->j", left, direction)
     for _ in range(_MOST_STEPS + 10 * len(left)):
@@ -210,16 +210,15 @@ def _conjugate_gradients(times: Callable[[Array], Array], left: Array, inverse: 
         solution += length * direction
         left -= length * image
         before, sizes = sizes, np.einsum("ij,ij->j", left, left * inverse) * moving
-        direction = (
-            left * inverse + np.divide(sizes, before, out=np.zeros_like(sizes), where=moving) * direction
-        )
+        momentum = np.divide(sizes, before, out=np.zeros_like(sizes), where=moving)
+        direction = left * inverse + momentum * direction
     raise ValueError(
         "The fixed effects could not be told apart: too few rows link their levels. Absorb fewer factors."
     )
 
 
 def _separate_parts(first: Array, second: Array) -> int:
-    """How many sets of levels no row links. In each, a constant can move from one factor to the other."""
+    """The connected components of the graph of levels. In each, one effect is not identified."""
     second = second + first.max() + 1
     size = second.max() + 1
     links = sparse.coo_array((np.ones(len(first), bool), (first, second)), (size, size))

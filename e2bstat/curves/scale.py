@@ -32,9 +32,8 @@ def regress_in_range(data: WeightedRows, curve: Curve, outcome: Outcome, family:
     bread = plain.bread
     noise = data.covariance(plain.noise or data.noise(plain.family, plain.coefficients, len(bread)))
     errors = np.sqrt(np.abs(np.diag(bread @ noise @ bread.T + plain.smoother.bias(plain.gram))))
-    return (
-        plain if np.all(plain.coefficients > _CLEAR * errors) else regress(data, curve, FAMILIES["poisson"])
-    )
+    clear_of_zero = np.all(plain.coefficients > _CLEAR * errors)
+    return plain if clear_of_zero else regress(data, curve, FAMILIES["poisson"])
 
 
 def below_ceiling(fitted: Regression, curve: Curve, outcome: Outcome) -> Array:

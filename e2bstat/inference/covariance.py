@@ -17,7 +17,7 @@ from e2bstat.rows.design import SamplingDesign, Totals
 from e2bstat.weights.equations import WeightEquations
 from e2bstat.weights.interface import Method, Weighting
 
-MAX_LEVERAGE = 0.8  # of a residual's variance, that a correction gives back
+MAX_LEVERAGE = 0.8  # the leverage at which corrections of residuals are capped
 
 Residuals = Callable[[Block, AtCurve], Array]  # each times its row's weight
 
@@ -26,7 +26,9 @@ Residuals = Callable[[Block, AtCurve], Array]  # each times its row's weight
 class Covariance:
     parts: tuple[VariancePart, ...]  # of the coefficients
     moment: tuple[VariancePart, ...]  # of their weighted normal equations before any smoothing, for the tests
-    squares: Array | None = None  # what the rows' own squared residuals give the moment, if it can fall short
+    squares: Array | None = (
+        None  # the moment's covariance from squared residuals alone, to set beside the model's
+    )
     totals: Callable[[Array], Totals] | None = None  # of a matrix times the coefficients, for subgroups
 
 
@@ -70,10 +72,12 @@ def sandwich(
     # Rare events and skewed outcomes leave small residuals just where the curve comes out too low. So where
     # they are smaller than the variance model expects, the model stands.
     squares = _squares(data.rows, fitted, residuals) * data.small_sample(SamplingDesign(), 0)
-    short = bread @ noise_map @ (noise.independent - squares) @ noise_map.T @ bread.T
-    short = positive_part(short, np.diag(1 / (data.gram.diagonal() + data.gram.diagonal().mean() / 100)))
-    shortfall = VariancePart("unseen_noise", "a model-based lower bound on the residual variance", short)
-    parts = (*(part.mapped(bread) for part in moment), shortfall, *smoothing(curve, fitted))
+    shortfall = bread @ noise_map @ (noise.independent - squares) @ noise_map.T @ bread.T
+    shortfall = positive_part(
+        shortfall, np.diag(1 / (data.gram.diagonal() + data.gram.diagonal().mean() / 100))
+    )
+    bound = VariancePart("unseen_noise", "a model-based lower bound on the residual variance", shortfall)
+    parts = (*(part.mapped(bread) for part in moment), bound, *smoothing(curve, fitted))
     return Covariance(parts, tuple(moment), squares, totals)
 
 
@@ -134,11 +138,12 @@ def through_weights(rows: Rows, scores: Influence, equations: WeightEquations | 
 
 
 def from_replicates(
-    coefficients: Array, moments: Array, curve: Curve, fitted: Regression, wording: tuple[str, str]
+    replicates: Array, curve: Curve, fitted: Regression, wording: tuple[str, str]
 ) -> Covariance:
-    """From the bootstrap's coefficients and moments, each of shape (k, replicates)."""
-    spread = VariancePart("sampling", wording[0], np.cov(coefficients), wording[1])
-    return Covariance((spread, *smoothing(curve, fitted)), (replace(spread, covariance=np.cov(moments)),))
+    """From the bootstrap's coefficients and scores, of shape (replicates, 2, k)."""
+    coefficients, scores = map(np.cov, replicates.transpose(1, 2, 0))
+    sampling = VariancePart("sampling", wording[0], coefficients, wording[1])
+    return Covariance((sampling, *smoothing(curve, fitted)), (replace(sampling, covariance=scores),))
 
 
 def smoothing(curve: Curve, fitted: Regression) -> list[VariancePart]:

@@ -7,7 +7,7 @@ import numpy as np
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.curves.interface import Curve, Regression
-from e2bstat.curves.matrices import positive_part
+from e2bstat.curves.matrices import gram_schmidt, positive_part
 from e2bstat.curves.noise import MomentNoise
 from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.covariance import Covariance
@@ -57,21 +57,17 @@ def departures(
     if basis.degree < degree:  # steps cannot be straight
         return np.zeros((basis.size, 0))
     line = (basis.sites - doses.sample.mean()) / doses.sample.std()
-    found, candidates, least = line[:, None] ** np.arange(degree + 1), np.eye(basis.size), 1e-9
+    null, candidates, least = line[:, None] ** np.arange(degree + 1), np.eye(basis.size), 1e-9
     # The simplest departure is the next power of the dose. A few far doses must not decide it.
     trend = np.clip(line, -SETTINGS.far, SETTINGS.far)[:, None] ** (degree + 1)
     if basis.size > SETTINGS.waves + 3:
-        point_mass = candidates[:, len(basis.centres) :]
-        candidates = np.hstack(
-            [basis.through(cosine_basis(doses.rank(basis.centres), SETTINGS.waves).T), point_mass]
-        )
-        least = 0.1  # what is nearly held already differs only in the tails, where few rows are
+        cosines = basis.through(cosine_basis(doses.rank(basis.centres), SETTINGS.waves).T)
+        candidates = np.hstack([cosines, candidates[:, len(basis.centres) :]])  # with any point mass
+        least = 0.1  # a direction that is nearly spanned already differs only in the sparse tails
     if not parametric or basis.degree == 0:  # for steps, it is the test of trend
         candidates = np.hstack([basis.interpolation @ trend, candidates])
-    for candidate in candidates.T:
-        rest = candidate - found @ np.linalg.solve(found.T @ gram @ found, found.T @ gram @ candidate)
-        # A projection takes nothing from the level, so that is put on the same footing as the shape.
-        size = candidate @ gram @ candidate - (1 - dose_share) * np.sum(gram @ candidate) ** 2 / gram.sum()
-        if rest @ gram @ rest > least * size:
-            found = np.column_stack([found, rest / np.sqrt(rest @ gram @ rest)])
-    return found[:, degree + 1 :]
+    # A projection takes nothing from the level, so that is put on the same footing as the shape.
+    products = gram @ candidates
+    sizes = np.sum(candidates * products, axis=0) - (1 - dose_share) * products.sum(axis=0) ** 2 / gram.sum()
+    fitted = null @ np.linalg.solve(null.T @ gram @ null, null.T @ products)
+    return gram_schmidt(candidates - fitted, gram, least * sizes)

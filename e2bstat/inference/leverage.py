@@ -1,7 +1,7 @@
-"""Clusters that decide much of their own fit, after Bell and McCaffrey.
+"""Bell and McCaffrey's bias-reduced sandwich (CR2), for clusters of high leverage.
 
-The curve bends towards such a cluster, so its residuals understate its errors. And a variance that rests
-on a few such clusters has few degrees of freedom, however many others there are.
+The curve bends toward such a cluster, so its residuals understate its errors. And a variance that rests on a
+few such clusters has few Satterthwaite degrees of freedom, however many others there are.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _FORMS = 16  # kept of the heavy clusters' matrices
 @dataclass(frozen=True)
 class ClusterLeverage:
     heavy: Array  # (h,): the codes of the clusters that are corrected
-    inflations: Array  # (h, k, k): each takes its cluster's total score to one that is not shrunk
+    inflations: Array  # (h, k, k): the corrections of those clusters' total scores
     shares: Array  # see `VariancePart`; of the weighted normal equations
 
     def covariance(self, rows: Rows, influence: Influence) -> Array:
@@ -48,7 +48,7 @@ def cluster_leverage(
     kept = sizes > 1e-12 * sizes[-1]
     root = axes[:, kept] * np.sqrt(sizes[kept])
     smoother = root.T @ bread @ root
-    # Residuals lose twice what the smoother takes from them, less what it puts back.
+    # For a hat matrix H, the residuals' covariance falls short by H + H' − H'H.
     taken, axes = np.linalg.eigh(smoother + smoother.T - smoother.T @ smoother)
     reach = (root / sizes[kept]) @ (axes * np.sqrt(np.clip(taken, 0, 1)))
 

@@ -81,7 +81,7 @@ def _summed(weights: Array, factors: Array, columns: Array) -> Array:
 
 
 def _variance(family: Family, means: Array) -> Array:
-    """The link's slope from the means, which spares two exponentials for each row of each replicate."""
+    """The link's slope from the means, which saves two exponentials for each row of each replicate."""
     if not np.isfinite(family.lower):
         return np.ones_like(means)
     return means * (1 - means) if np.isfinite(family.upper) else means

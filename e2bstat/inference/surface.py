@@ -1,6 +1,6 @@
 """A fitted surface in the dose and a modifier, as plain data, and its curve at any value of the modifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,8 +22,8 @@ class Surface:
     to_shown: Array  # takes coefficients on the dose's basis to those
     ceiling: float | None  # at which those coefficients stop, on the outcome's scale
 
-    def reading(self, value: float) -> Array:
-        """Takes the coefficients to the parameters of the curve at this value."""
+    def to_curve(self, value: float) -> Array:
+        """The linear map from the coefficients to the parameters of the curve at this value."""
         return self.to_shown @ self.basis.at(value)
 
     def params(self, value: float) -> Array:
@@ -45,19 +45,19 @@ class SurfaceEstimate:
 
     def covariance(self, values: list[float]) -> Array:
         """Of the parameters of the curves at these values, end to end."""
-        reading = np.vstack([self.surface.reading(value) for value in values])
-        return reading @ np.sum([part.covariance for part in self.parts], axis=0) @ reading.T
+        to_curve = np.vstack([self.surface.to_curve(value) for value in values])
+        return to_curve @ np.sum([part.covariance for part in self.parts], axis=0) @ to_curve.T
 
     def curve(self, value: float, overall: CurveEstimate, straight_on: str) -> CurveEstimate:
         """With the doses of the population's curve. Its shape is tested on the smoothed estimate."""
-        surface, reading = self.surface, self.surface.reading(value)
-        params, parts = surface.params(value), tuple(part.mapped(reading) for part in self.parts)
+        surface, to_curve = self.surface, self.surface.to_curve(value)
+        params, parts = surface.params(value), tuple(part.mapped(to_curve) for part in self.parts)
         design = surface.shown(self.places)
 
         def contrasts(sums: Array, link: str) -> Contrasts:
             heights, slopes = change_link(design @ params, surface.link, link)
-            found = Contrasts.of(sums @ heights, sums * slopes @ design, parts)
-            return Contrasts(found.values, found.covariance, found.df, overall.flat.trend_first)
+            tested = Contrasts.of(sums @ heights, sums * slopes @ design, parts)
+            return replace(tested, trend_first=overall.flat.trend_first)
 
         return CurveEstimate(
             basis=surface.shown,

@@ -1,4 +1,4 @@
-"""Confounding, as an outcome model sees it: how far each row's own curve lies from the average curve."""
+"""Regression adjustment. A row's confounding is its fitted mean, less the population's at the same dose."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ class Adjustment:
 
     model: OutcomeModel  # the user's, or else the built-in one
     average: Array  # its mean outcome at each of its basis's places
-    posterior: Posterior  # the built-in model's, which judges what any other leaves
+    posterior: Posterior  # the built-in model's, which also measures what a user's model leaves
     removes: bool  # whether what is subtracted is the built-in model's confounding
     curve: Array  # that model's mean outcome on its `average_scale`, as coefficients on its basis
 
@@ -118,8 +118,8 @@ class Adjustment:
 
 
 def error_sample(rows: Rows) -> Block:
-    """The draw on which the built-in model's uncertainty is carried into an estimate."""
-    return draw(rows, SETTINGS.checking_rows)
+    """The subsample on which the built-in model's posterior is propagated to an estimate."""
+    return draw(rows, SETTINGS.error_rows)
 
 
 def sum_weights(rows: Rows, sample: Block, design: Array) -> Array:
@@ -157,10 +157,8 @@ def adjust(
     def with_confounding(block: Block) -> Block:
         own, typical = _means(builtin, curve, block)
         typical = scale.mean(typical)
-        found = own - typical
-        return replace(
-            block, confounding=found, subtracted=found * subtract, noise=posterior.noise(own, typical)
-        )
+        confounding, noise = own - typical, posterior.noise(own, typical)
+        return replace(block, confounding=confounding, subtracted=confounding * subtract, noise=noise)
 
     rows = rows.derive(with_confounding)
     if estimator is None:
@@ -180,7 +178,7 @@ def adjust_like(
 ) -> list[tuple[Rows, Adjustment]]:
     """As `adjusting` would several outcomes of the same rows, on the terms of the `first` model.
 
-    Few rows show those terms less surely, and are quickly fitted, so each outcome then chooses its own.
+    On few rows those terms are less certain, and fitting is quick, so each outcome then selects its own.
     """
     if len(each[0]) <= SETTINGS.tuning_rows:
         return [adjusting(rows) for rows in each]

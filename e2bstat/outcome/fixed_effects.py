@@ -17,7 +17,7 @@ from e2bstat.rows.keys import draw
 from e2bstat.rows.ranks import RankTransform, cosine_basis
 
 _STEPS = 8  # of Gauss-Newton
-_WAVES = 3  # cosines of each variable's rank
+_WAVES = 3  # cosines of each variable's rank, in the additive model
 
 
 def fit_with_effects(
@@ -60,7 +60,7 @@ def effects_multiply(rows: Rows) -> bool:
     assert sample.absorbed is not None
     effects = FixedEffects.among(sample.absorbed)
     eventless = effects.totals(sample.sample_weights) @ sample.outcome == 0
-    kept = effects.accompanied(effects.indicators @ eventless == 0)
+    kept = effects.without_singletons(effects.indicators @ eventless == 0)
     if (residual_df := kept.sum() - effects.parameters(kept)) < 2:
         return False
     effects, sample = FixedEffects.among(sample.absorbed[kept]), sample.take(kept)

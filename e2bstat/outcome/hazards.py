@@ -1,4 +1,7 @@
-"""Each row's chance of leaving in each cell: a logistic model on the built-in model's terms and priors."""
+"""Discrete-time hazards, by pooled logistic regression on the built-in model's terms and priors.
+
+A cell is an interval of time, and a row has left if it had the event, or was censored, in it.
+"""
 
 from dataclasses import dataclass, field
 
@@ -20,7 +23,7 @@ from e2bstat.rows.dose import Dose
 
 LOGIT = FAMILIES["binomial"]
 _STEPS = 6  # of Fisher scoring
-# The first of many rows give a start from which few steps do, once enough of them have left.
+# A fit to the first sixth of the rows is a warm start, if it has enough events.
 _PILOT_SHARE, _PILOT_EXITS, _STEPS_AFTER_PILOT = 6, 500, 2
 _STEADY = (
     *(Kind("one", name, "curve") for name in ("bounded", "rank", "mass", "bend", "waves", "ripples")),
@@ -37,7 +40,7 @@ _DRIFTS = (
 
 
 def row_counts(sample: Block) -> Array:
-    """The sampling weights, scaled to sum to the number of independent rows that would tell as much."""
+    """The sampling weights, scaled to sum to the effective sample size."""
     return Noise(LOGIT).counts(sample)
 
 

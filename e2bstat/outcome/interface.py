@@ -1,4 +1,4 @@
-"""What every outcome model comes to: each row's own curve along the dose."""
+"""The form of every outcome model: for each row, its conditional mean as a curve in the dose."""
 
 from dataclasses import dataclass
 
@@ -40,7 +40,7 @@ class OutcomeModel:
         return self.family.mean(self.linear_predictors(block, doses))
 
     def mixed_across(self, block: Block, doses: Array, matrix: Array) -> Array:
-        """(n, m): `across` times `matrix`, (k, m), which is short work where the link is the identity."""
+        """(n, m): `across` times `matrix`, (k, m), which is quick where the link is the identity."""
         if self.family.link_name == "identity":
             return block.row_curves @ (self._factors(doses).T @ matrix)
         return self.across(block, doses) @ matrix

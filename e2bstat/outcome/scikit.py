@@ -33,9 +33,8 @@ def cross_fit(rows: Rows, dose: Dose, estimator: Any, seed: int) -> tuple[Rows, 
             [predict(np.column_stack([np.full(len(held), a), held.confounders])) for a in basis.sites]
         )
         if not np.isfinite(own).all():
-            raise ValueError(
-                f"outcome_model made {np.sum(~np.isfinite(own))} predictions that are not finite."
-            )
+            count = np.sum(~np.isfinite(own))
+            raise ValueError(f"outcome_model made {count} predictions that are not finite.")
         # The folds' fits differ in their average curves, which would only add noise.
         average = np.average(own, axis=0, weights=held.sample_weights + 1e-300)
         curves[folds == fold] = own - average

@@ -86,7 +86,7 @@ class StudyKind:
         return options
 
     def hold(self, study: Study) -> tuple[Rows, Rows]:
-        """The rows with the keys that draws follow; and the same, perhaps without their confounders."""
+        """The rows with the hashes that subsamples follow; and the same, perhaps without confounders."""
         return hold(study.rows)
 
     def outcome(self, study: Study, rows: Rows) -> Outcome:
@@ -112,7 +112,7 @@ class StudyKind:
         return weighting, adjustment.to_fit(weighting.rows, basis)
 
     def widen(self, covariance: Covariance, task: Task, data: WeightedRows, fitted: Regression) -> Covariance:
-        """Add errors that no resampling would show. "HC0" goes without."""
+        """Add the variance of errors that resampling would miss, such as extrapolation's. Not for "HC0"."""
         return covariance
 
     def report(
@@ -141,7 +141,7 @@ def with_outcome_model(weighting: Weighting, task: Task, options: FitOptions) ->
     """If the fit is doubly robust, and the method fitted no model for its own ends."""
     if weighting.adjustment or not (options.doubly_robust and task.study.labels.terms):
         return weighting
-    rows, adjustment = (
-        (weighting.rows, task.adjustment) if task.adjustment else task.model_outcome(weighting.rows)
-    )
+    rows, adjustment = weighting.rows, task.adjustment
+    if adjustment is None:
+        rows, adjustment = task.model_outcome(rows)
     return replace(weighting, rows=rows, adjustment=adjustment)

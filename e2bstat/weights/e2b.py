@@ -24,7 +24,7 @@ def weigh(task: Task) -> Weighting:
         def residuals() -> tuple[Block, Array]:
             return modelled()[1].residuals(modelled()[0])
 
-        # Other responses than the model's own promise weights that never saw the outcome.
+        # Outcome-blind training promises weights that never saw the outcome, so the residuals stay out.
         judged = task.doubly_robust and task.training is not None and task.training.responses == "pilot"
         plan = plan_balance(
             task.study,

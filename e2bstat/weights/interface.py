@@ -19,7 +19,7 @@ from e2bstat.weights.equations import WeightEquations
 
 @dataclass(frozen=True)
 class Task:
-    """All that is settled before any weights are found."""
+    """The inputs of a weighting method: all that is fixed before any weights are estimated."""
 
     study: Study
     outcome: Outcome

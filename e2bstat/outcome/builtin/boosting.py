@@ -49,7 +49,7 @@ class Boosted:
         seen, rows = weights * training, np.arange(len(target))
         inputs, values = np.zeros((2, TREES.most, TREES.folds, 2 ** (TREES.depth + 1)))
         losses, best, error = [weights @ target**2], 0, 0.0
-        # Greedy trees gain most at first, so patience is earned: on smooth data one tree is all it takes.
+        # Early stopping. Patience grows with the trees kept, so on smooth data only one is tried.
         while len(losses) <= min(best + min(best + 1, TREES.patience) + best // 8, TREES.most):
             for own in zip(seen, residuals, inputs[len(losses) - 1], values[len(losses) - 1], strict=True):
                 grow(bins.codes, sizes, bins.cuts.ravel(), own[0], TREES.leaf_rows, TREES.rate, *own[1:])
@@ -97,10 +97,8 @@ def _grow(
             for column in range(width):
                 left, pulled = 0.0, 0.0
                 for code in range(sizes[column]):
-                    left, pulled = (
-                        left + totals[node, column, code, 0],
-                        pulled + totals[node, column, code, 1],
-                    )
+                    left += totals[node, column, code, 0]
+                    pulled += totals[node, column, code, 1]
                     gain = pulled**2 / (left + ridge) + (pull - pulled) ** 2 / (weight - left + ridge)
                     if gain > best * (1 + 1e-9):
                         best, inputs[node], splits[node], sums[2 * node] = gain, column, code, (left, pulled)

@@ -21,7 +21,7 @@ class ConfounderBasis:
     centres: Array
     scales: Array
     ranks: tuple[RankTransform | None, ...]  # None for a column of two values
-    gaps: Array  # between those two values, standardised
+    gaps: Array  # between such a column's two values, standardised
     leading: int
 
     @classmethod
@@ -97,5 +97,5 @@ def _normal_score(share: Array) -> Array:
 
 
 def smooth(place: Array, count: int) -> Array:
-    """Cosines that fade with frequency, so that equal prior variances favour smooth sums."""
+    """Cosines whose amplitude falls with frequency, so that equal prior variances favour smooth sums."""
     return cosine_basis(place, count, np.minimum(2 / np.arange(1, count + 1), 1.0))

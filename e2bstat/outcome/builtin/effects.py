@@ -38,14 +38,13 @@ def bounded_influence(block: Block, weights: Array, variances: Array) -> Array:
     return weights / (variances + np.average(variances, weights=weights))
 
 
-def widened(design: Design, block: Block, weights: Array) -> Design:
+def with_within_scales(design: Design, block: Block, weights: Array) -> Design:
     """Prior variances scale with the sampling variance, which fixed effects raise for the dose's terms."""
     if block.absorbed is None:
         return design
     dose = block.dose - np.average(block.dose, weights=weights)
-    share = (weights @ without_effects(block, dose.copy(), weights) ** 2 + 1e-300) / (
-        weights @ dose**2 + 1e-300
-    )
+    within = without_effects(block, dose.copy(), weights)
+    share = (weights @ within**2 + 1e-300) / (weights @ dose**2 + 1e-300)
     scales = (
         scale / np.sqrt(max(share, 1e-8)) if kind.features == "one" and kind.dose != "one" else scale
         for kind, scale in zip(design.kinds, design.scales, strict=True)

@@ -1,4 +1,4 @@
-"""Bayesian linear regression whose prior variances are learned from the data.
+"""Bayesian linear regression, with prior variances that maximise the evidence, or marginal likelihood.
 
 A term's coefficients have the variance of its kind, times a factor of its own that is drawn around one. A
 kind can thus hold many small effects and a few strong ones. Nothing is selected, so the fit moves smoothly
@@ -28,7 +28,7 @@ class Evidence:
     mean: Array
     root: Array  # R, lower triangular, where R'R is the posterior covariance
     noise: float
-    edf: Array  # how far the data, and not the prior, decide each coefficient
+    edf: Array  # each coefficient's effective degrees of freedom
     log_evidence: float
     variances: Variances
 
@@ -42,9 +42,8 @@ def maximise(
     """
     terms = np.array([shape[0] for shape in design.shapes])
     kind_of = np.repeat(np.arange(len(terms)), terms)
-    term_of = np.repeat(
-        np.arange(len(kind_of)), np.array([shape[1] * shape[2] for shape in design.shapes])[kind_of]
-    )
+    widths = np.array([shape[1] * shape[2] for shape in design.shapes])
+    term_of = np.repeat(np.arange(len(kind_of)), widths[kind_of])
     resolved = np.array([getattr(SETTINGS, kind.prior) for kind in design.kinds]) / count / terms
     floors = resolved * [kind.prior == "wide" for kind in design.kinds]
     # A start above the prior lets strong effects be found in few steps.
@@ -54,26 +53,24 @@ def maximise(
     ]
     kinds, factors = np.array([each for each, _ in first]), np.hstack([each for _, each in first])
     for step in range(steps + 1):
-        variances = dict(
-            zip(design.kinds, zip(kinds, np.split(factors, np.cumsum(terms)[:-1]), strict=True), strict=True)
-        )
-        found = _given(squares, count, np.sqrt(kinds[kind_of] * factors)[term_of], variances, noise)
+        by_kind = zip(kinds, np.split(factors, np.cumsum(terms)[:-1]), strict=True)
+        variances = dict(zip(design.kinds, by_kind, strict=True))
+        posterior = _given(squares, count, np.sqrt(kinds[kind_of] * factors)[term_of], variances, noise)
         if step < steps:
             # MacKay's update, squared size over degrees of freedom, each with its prior's share added.
-            sizes, used = (
-                np.bincount(term_of, found.mean**2) / found.noise,
-                np.bincount(term_of, found.edf),
-            )
+            sizes = np.bincount(term_of, posterior.mean**2) / posterior.noise
+            used = np.bincount(term_of, posterior.edf)
             kinds = (np.bincount(kind_of, sizes / factors) + resolved) / (np.bincount(kind_of, used) + 1)
             kinds = np.maximum(kinds, floors)
             own = (sizes / kinds[kind_of] + SETTINGS.prior_df) / (used + SETTINGS.prior_df)
             factors = np.where(terms[kind_of] > 1, own, 1.0)
-    return found
+    return posterior
 
 
 def _given(
     squares: Array, count: float, scales: Array, variances: Variances, known: float | None
 ) -> Evidence:
+    """The posterior, given the coefficients' prior standard deviations over the noise's."""
     precision = scales[:, None] * squares[:-1, :-1]
     precision *= scales
     precision.flat[:: len(scales) + 1] += 1

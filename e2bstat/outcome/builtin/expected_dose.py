@@ -1,4 +1,4 @@
-"""The dose given the confounders: a model of its normal score, and one of the dose itself."""
+"""The generalised propensity model: the mean of the dose's normal score, and of the dose, given x."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,8 +24,8 @@ class DoseModel:
     loadings: Loadings  # of the expected score and the expected dose, standardised; and of its straight part
     rank: RankTransform  # of the expected score
     spread: float  # its standard deviation
-    noise: float  # and that of the rest of the score
-    error: float  # the mean square error of the expected score's bends, over the square of `noise`
+    noise: float  # the score's residual standard deviation
+    error: float  # the mean square error of its nonlinear terms, over the square of `noise`
 
     @classmethod
     def of(cls, fitted: Fitted, sample: Block, features: Features) -> "DoseModel":
@@ -44,9 +44,8 @@ class DoseModel:
         doses, scores, which = _normal_scores(sample)
         rest = max(np.sqrt(shares @ (scores[which] - expected[0]) ** 2), 1e-3)
         error = fitted.design.nonlinear_df(evidence.edf) / counts.sum()
-        return cls(
-            doses, scores, loadings, RankTransform.fit(expected[0] / spreads[0]), spreads[0], rest, error
-        )
+        rank = RankTransform.fit(expected[0] / spreads[0])
+        return cls(doses, scores, loadings, rank, spreads[0], rest, error)
 
     def boosted(self, trees: Boosted | None) -> "DoseModel":
         """With the noise that these trees leave, and their own error."""
@@ -79,9 +78,8 @@ def regress_dose(
     sample: Block, kinds: Sequence[Kind], features: Features, noise: Noise, start: Fitted | None = None
 ) -> Fitted:
     _, scores, which = _normal_scores(sample)
-    regressions = Regressions(
-        replace(sample, outcome=scores[which]), np.ones((len(sample), 1)), {"one": np.ones((1, 1))}
-    )
+    scored = replace(sample, outcome=scores[which])
+    regressions = Regressions(scored, np.ones((len(sample), 1)), {"one": np.ones((1, 1))})
     return regressions.fit((CURVE[0], *kinds), features, noise, start)
 
 

@@ -32,7 +32,7 @@ class FeatureMap:
 
     @classmethod
     def fit(cls, confounders: ConfounderBasis, sample: Block, noise: Noise) -> tuple["FeatureMap", Features]:
-        """The reader, and the sample's features. The `noise` is that of the dose's model."""
+        """The map, and the sample's features. The `noise` is that of the dose's model."""
         features, scores = confounders.read(sample)
         additive = regress_dose(sample, ADDITIVE, features, noise)
         relevance = additive.relevance(confounders.curved)
@@ -50,28 +50,22 @@ class FeatureMap:
         return self._with_scores(block, features | _banded(self.kernel(scores)))
 
     def cached_at(self, block: Block) -> "FeatureMap":
-        """For rows that are read many times. Their eigenfunctions are most of the work."""
+        """With the eigenfunctions cached for rows that are read many times: they are most of the work."""
         return replace(self, kernel=self.kernel.cached_at(self.confounders.straight().read(block)[1]))
 
     def sums(self, block: Block, loadings: Loadings) -> tuple[Array, Array]:
         """The features under `loadings`, (d, n), and the expected dose. Quicker than forming them all."""
         features, scores = self._without_kernel(block)
         sets = [loadings, self.dose_model.loadings, *([self.trees.loadings] if self.trees else [])]
-        joint = [
-            np.hstack(
-                [np.empty((len(each["one"]), 0)), *(each[name][:, 0] for name in _BANDS if name in each)]
-            )
-            for each in sets
-        ]
+        joint = [_on_eigenfunctions(each) for each in sets]
         own, *others = np.split(self.kernel.sums(scores, np.vstack(joint)), np.cumsum([*map(len, joint)]))
         features = self._with_scores(block, features, *others[:2])
         return own + weighted_sums(loadings, features, len(block)), features["expected rank"][0, 0]
 
     def tree_inputs(self, features: Features, score: Array) -> Array:
         """(2 + leading, n), from the smooth model's features and its prognostic score."""
-        return np.vstack(
-            [score, features["expected rank"][0], features["slope"][: self.confounders.leading, 0]]
-        )
+        slopes = features["slope"][: self.confounders.leading, 0]
+        return np.vstack([score, features["expected rank"][0], slopes])
 
     def _with_scores(
         self, block: Block, features: Features, of_dose: Any = 0.0, of_score: Any = 0.0
@@ -97,6 +91,11 @@ class FeatureMap:
         if self.indices:
             features |= index_features(self.indices, features["bounded"][:, 0])
         return features, scores
+
+
+def _on_eigenfunctions(loadings: Loadings) -> Array:
+    bands = (loadings[name][:, 0] for name in _BANDS if name in loadings)
+    return np.hstack([np.empty((len(loadings["one"]), 0)), *bands])
 
 
 def _banded(eigenfunctions: Array) -> dict[str, Array]:

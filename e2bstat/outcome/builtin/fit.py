@@ -50,13 +50,10 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
     first = _first_fit(regressions, features, family)
     noise, sample = first.likelihood.noise, replace(sample, expected_dose=features["expected rank"][0, 0])
     if noise.family == IDENTITY:
-        noise = replace(
-            noise, spread=VarianceFunction.fit(first.means, sample.outcome - first.means, sample, dose.rank)
-        )
+        spread = VarianceFunction.fit(first.means, sample.outcome - first.means, sample, dose.rank)
+        noise = replace(noise, spread=spread)
     noise, regressions = noise.with_dependence(sample, first.means), replace(regressions, sample=sample)
-    if (
-        noise.repeated > 1 / 2
-    ):  # rows that are mostly copies would lead the dose's model to learn them by heart
+    if noise.repeated > 1 / 2:  # the dose's model would overfit rows that are mostly copies
         read, features = FeatureMap.fit(confounders, sample, Noise(IDENTITY, repeated=noise.repeated))
     regressions = _with_shape(regressions, first, typical)
     kinds = [*CURVE, *ADDITIVE, *EXPECTED, *JOINT, *MODIFIERS, *(NAMED_MODIFIER if read.modifier else ())]
@@ -65,14 +62,13 @@ def fit_builtin(rows: Rows, dose: Dose, family: Family | None) -> tuple[Rows, Po
         features |= index_features(indices, features["bounded"][:, 0])
     full = regressions.fit(kinds, features, noise, first)
 
-    posterior = Posterior(
-        read, basis, full.design, full.likelihood, full.evidence, noise.counts(sample).sum()
-    )
+    count = noise.counts(sample).sum()
+    posterior = Posterior(read, basis, full.design, full.likelihood, full.evidence, count)
     if len(large) > len(sample):
         posterior = refit(posterior, large, full.unit)
     if len(large) < TREES.least_rows:
         return rows.assign(posterior.with_row_curves), posterior
-    # Where the draw is all the rows and the trees find nothing, one pass gives their curves for both ends.
+    # Where the draw is all the rows and the trees find nothing, one pass gives the final curves too.
     whole = len(large) == len(rows)
     smooth = (rows if whole else MemoryRows(large)).assign(posterior.with_row_curves)
     if trees := _trees(posterior, draw(smooth, len(large))):
@@ -103,13 +99,11 @@ def _trees(posterior: Posterior, large: Block) -> Trees | None:
     spread = prognostic.std() + 1e-3 * np.sqrt(posterior.evidence.noise)
     loadings = {name: each[1:2] / spread for name, each in posterior.loadings.items()}
     z = read.confounders.standardised(large)[: read.confounders.leading]
-    residuals = (
-        (response - scores) / spread,
-        read.dose_model.score(large.dose) / read.dose_model.spread - expected,
-    )
+    dose_residuals = read.dose_model.score(large.dose) / read.dose_model.spread - expected
+    residuals = np.array([(response - scores) / spread, dose_residuals])
     counts = likelihood.noise.counts(large)
     inputs = np.vstack([prognostic / spread, expected, z])
-    return Trees.fit(large, loadings, inputs, np.array(residuals), np.array([counts * precision, counts]))
+    return Trees.fit(large, loadings, inputs, residuals, np.array([counts * precision, counts]))
 
 
 def _with_leading(confounders: ConfounderBasis, regressions: Regressions) -> ConfounderBasis:
@@ -118,13 +112,12 @@ def _with_leading(confounders: ConfounderBasis, regressions: Regressions) -> Con
         return confounders
     features, _ = confounders.straight().read(regressions.sample)
     of_outcome = regressions.fit((*CURVE, *ADDITIVE), features, plain := Noise(IDENTITY))
-    return confounders.led_by(
-        of_outcome.relevance([]) + regress_dose(regressions.sample, ADDITIVE, features, plain).relevance([])
-    )
+    of_dose = regress_dose(regressions.sample, ADDITIVE, features, plain)
+    return confounders.led_by(of_outcome.relevance([]) + of_dose.relevance([]))
 
 
 def _first_fit(regressions: Regressions, features: Features, family: Family | None) -> Fitted:
-    """The first fit. Without a `family`, under the log link or the identity, whichever is likelier."""
+    """An additive fit. Without a `family`, under the log link or the identity, whichever is likelier."""
     kinds, sample = (*CURVE, *ADDITIVE, *EXPECTED, MODIFIERS[0]), regressions.sample
     # Tweedie's variance: that of counts where events are rare, and nearer that of costs where they are not.
     log = replace(LOG, variance=partial(of_amounts, power=1 + 0.6 * np.mean(sample.outcome > 0)))
@@ -146,21 +139,19 @@ def _first_fit(regressions: Regressions, features: Features, family: Family | No
 def _single_indices(
     fit: Fitted, regressions: Regressions, features: Features, noise: Noise
 ) -> tuple[SingleIndex, ...]:
-    """Each is sought in what a fit with the ones before it leaves."""
+    """Projection pursuit: each is sought in the residuals of a fit that has the ones before it."""
     sample, z, kinds = regressions.sample, features["bounded"][:, 0], (*fit.design.kinds, *SINGLE_INDEX)
-    found: list[SingleIndex] = []
-    while len(found) < SETTINGS.indices:
-        if found:
-            fit = regressions.fit(kinds, features | index_features(found, z), noise)
+    indices: list[SingleIndex] = []
+    while len(indices) < SETTINGS.indices:
+        if indices:
+            fit = regressions.fit(kinds, features | index_features(indices, z), noise)
         response, precision = replace(fit.likelihood, noise=noise).working(sample, fit.scores)
         curve = regressions.at_rows @ fit.design.collapsed(fit.evidence.mean)[0][0]
         weights = noise.counts(sample) * precision / precision.mean()
-        others = fit.scores - curve - sum(index.curve(z) for index in found)
-        expected = np.vstack(
-            [np.ones(len(curve)), features["expected rank"][0], features["expected dose"][0]]
-        )
+        others = fit.scores - curve - sum(index.curve(z) for index in indices)
+        expected = np.r_[features["one"], features["expected rank"], features["expected dose"]][:, 0]
         of_dose = curve - np.linalg.lstsq(expected.T, curve, rcond=None)[0] @ expected
         if (index := SingleIndex.find(z, others, response - fit.scores, of_dose, weights)) is None:
             break
-        found.append(index)
-    return tuple(found)
+        indices.append(index)
+    return tuple(indices)

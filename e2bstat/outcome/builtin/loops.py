@@ -98,7 +98,7 @@ def _sums(mixing: Array, tile: Array, out: Array) -> None:
 
 
 def add_cluster_means(matrix: Array, clusters: Array, roots: Array, pull: Array) -> None:
-    """Add to each entry its root, times its cluster's `pull` and sum under the roots."""
+    """Quasi-demeaning: add to each entry its root, times its cluster's `pull` and sum under the roots."""
     edges = np.flatnonzero(np.diff(clusters, prepend=-1, append=-1)).astype(np.uint64)
     kernel = compiled(_add_cluster_means, f"places places vector vector out_{matrix_type(matrix)}")
     kernel(edges, clusters[edges[:-1]].astype(np.uint64), roots, pull, matrix)

@@ -1,4 +1,4 @@
-"""How noisy each row is, and how much noise it shares with its repeats and its cluster."""
+"""The outcome model's working covariance: a variance function, and correlations in repeats and clusters."""
 
 from dataclasses import dataclass, replace
 
@@ -18,7 +18,7 @@ from e2bstat.rows.ranks import RankTransform, cosine_basis
 
 @dataclass(frozen=True)
 class VarianceFunction:
-    """Under the identity link, how the noise goes with the fitted value, the dose and the expected dose."""
+    """Under the identity link: smooth in the fitted value, the dose and the expected dose."""
 
     fitted: RankTransform
     dose: RankTransform
@@ -33,9 +33,8 @@ class VarianceFunction:
         typical = np.average(np.abs(residuals), weights=weights) + 1e-8 * sample.outcome.std() + 1e-100
         information = (features * weights) @ features.T + SETTINGS.noise_rows * np.eye(len(features))
         for _ in (scoring := FisherScoring(spread.coefficients, np.inf, SETTINGS.steps)):
-            score = features @ (
-                weights * (np.abs(residuals) / typical / np.exp(scoring.values @ features) - 1)
-            )
+            relative = np.abs(residuals) / typical / np.exp(scoring.values @ features)
+            score = features @ (weights * (relative - 1))
             scoring.advance(np.linalg.solve(information, score - SETTINGS.noise_rows * scoring.values))
         return replace(spread, coefficients=scoring.values + np.log(typical) * np.eye(len(features))[0])
 
@@ -72,18 +71,17 @@ class Noise:
         return self.spread.size(means, block) ** 2
 
     def counts(self, sample: Block) -> Array:
-        """How much each row counts. They sum to the number of independent rows that would tell as much."""
-        weights = sampling = (
-            sample.per_time(sample.sample_weights) if self._follows_time else sample.sample_weights
-        )
+        """Each row's weight in the likelihood. They sum to the effective sample size."""
+        weights = sample.sample_weights
+        weights = sampling = sample.per_time(weights) if self._follows_time else weights
         if self.repeated:
             cells = _cells(sample)
             weights = weights / (1 + self.repeated * (np.bincount(cells)[cells] - 1))
-        worth = (weights @ sampling) / weights.sum() * self.informative
-        return weights / worth * residual_df_share(sample)
+        design_effect = (weights @ sampling) / weights.sum() * self.informative
+        return weights / design_effect * residual_df_share(sample)
 
     def whitened(self, matrix: Array, precision: Array, block: Block) -> Array:
-        """The rows of `matrix`, in place, under the linear map that makes the noise even and independent."""
+        """The rows of `matrix`, in place, whitened as for generalised least squares."""
         roots = np.sqrt(precision)
         without_effects(block, matrix, precision)
         matrix *= roots.astype(matrix.dtype)
@@ -98,14 +96,12 @@ class Noise:
 
         Repeated rows that a merge made have a correlation of one, and count once. Real ones have none.
         """
-        residuals, weights = (
-            (sample.outcome - means) / np.sqrt(self.variance(sample, means)),
-            sample.sample_weights,
-        )
+        residuals = (sample.outcome - means) / np.sqrt(self.variance(sample, means))
+        weights = sample.sample_weights
         total, cells = np.average(residuals**2, weights=weights) + 1e-300, _cells(sample)
         within = residuals - (np.bincount(cells, residuals) / np.bincount(cells))[cells]
         repeats = len(sample) - cells.max() - 1
-        # The mean square within cells is their own noise. A few repeats cannot show that there is none.
+        # The variance within cells of repeats, shrunk toward the total since a few cannot show it to be zero.
         own = (within @ within + total * SETTINGS.prior_df) / (repeats + SETTINGS.prior_df)
         # Weights that follow the outcome, as in a case-control study, are least where the score is most.
         sampling, scores = sample.per_time(weights), (sample.outcome - means) ** 2 + 1e-300

@@ -40,11 +40,8 @@ class PanelPosterior(Posterior):
         features, sample = self.with_features(sample)
         splines, slopes = self.basis(sample.dose), self._slopes(sample, sample.dose)
         matrix = self.design.matrix(features, splines) - self._average_on_link(features, sample) @ splines.T
-        return (
-            self.evidence.root
-            @ without_effects(sample, matrix, slopes * sample.sample_weights)
-            * np.sqrt(slopes)
-        )
+        without_effects(sample, matrix, slopes * sample.sample_weights)
+        return self.evidence.root @ matrix * np.sqrt(slopes)
 
     def link_errors(self, sample: Block) -> Callable[[Array, Array], tuple[Array, Array]]:
         """(r, k) each: the errors in k weighted sums of the rows' linear predictors, and of the average's.

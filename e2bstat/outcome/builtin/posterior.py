@@ -1,4 +1,4 @@
-"""The fitted built-in model: each row's own curve, and how wrong its confounding may be."""
+"""The fitted built-in model: each row's curve, and the posterior error of sums of them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,7 +26,7 @@ class Posterior:
     design: Design
     likelihood: Likelihood
     evidence: Evidence
-    rows: float  # how many independent rows it was fitted to, in effect
+    rows: float  # the effective sample size that it was fitted to
 
     @property
     def average_scale(self) -> Family:
@@ -53,13 +53,12 @@ class Posterior:
     def product_bias(self) -> float:
         """The standard error of the bias in a slope on the dose's normal score, on the link's scale.
 
-        What both models miss is confounding still. Its bias is the covariance of their errors over the dose's
-        own variance, and each mean square error is its noise times its degrees of freedom over the rows.
+        That bias is the covariance of the two models' errors, over the dose's residual variance (Robinson
+        1988). Each model's mean square error is its residual variance times its degrees of freedom over n.
         """
         dose, trees = self.read.dose_model, self.read.trees and self.read.trees.boosted[0]
-        error = self.design.nonlinear_df(self.evidence.edf) / self.rows + (
-            TREES.systematic * trees.error if trees else 0.0
-        )
+        error = self.design.nonlinear_df(self.evidence.edf) / self.rows
+        error += TREES.systematic * trees.error if trees else 0.0
         return (
             SETTINGS.error_correlation * float(np.sqrt(self.evidence.noise * error * dose.error)) / dose.noise
         )
@@ -79,9 +78,8 @@ class Posterior:
         noise = self.likelihood.noise
         variance = noise.family.variance if noise.spread is None else noise.spread.variance
         # Interpolation can take an average out of the outcome's range.
-        return np.clip(
-            variance(own) / variance(np.clip(typical, noise.family.lower, noise.family.upper)), 1e-3, 1e3
-        )
+        typical = np.clip(typical, noise.family.lower, noise.family.upper)
+        return np.clip(variance(own) / variance(typical), 1e-3, 1e3)
 
     def errors(self, sample: Block) -> Array:
         """(r, n): the error in the rows' confounding is these times r independent standard normals.
@@ -93,9 +91,8 @@ class Posterior:
         own = self.design.matrix(features, at_rows * self._slopes(sample, sample.dose)[:, None])
         # In place, since the matrix is large; and the root is triangular, which halves the work.
         errors = blas.dgemm(-1.0, at_rows.T, average.T, 1.0, own.T, trans_a=True, overwrite_c=True)
-        return blas.dtrmm(
-            1.0, self.evidence.root, errors, side=1, lower=True, trans_a=True, overwrite_b=True
-        ).T
+        root = self.evidence.root
+        return blas.dtrmm(1.0, root, errors, side=1, lower=True, trans_a=True, overwrite_b=True).T
 
     def sum_errors(self, sample: Block) -> "SumErrors":
         return SumErrors(self, *self.with_features(sample))
@@ -121,9 +118,8 @@ class Posterior:
 
     def _average(self, features: Features, slopes: Array) -> Array:
         """(columns, k): the derivative of the population's curve in the coefficients."""
-        return (
-            self.design.averaged(features, self.basis(self.basis.sites), slopes) @ self.basis.interpolation.T
-        )
+        basis = self.basis
+        return self.design.averaged(features, basis(basis.sites), slopes) @ basis.interpolation.T
 
     def _slopes(self, sample: Block, doses: Array) -> Array:
         """Of each row's mean outcome at its entry of `doses`, in the sum of the terms."""

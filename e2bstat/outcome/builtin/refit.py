@@ -1,4 +1,4 @@
-"""Fisher scoring on many more rows than chose the terms, which may now show some that the first rows hid."""
+"""Refitting the coefficients and prior variances on many more rows than selected the terms."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -40,7 +40,7 @@ def refit(posterior: Posterior, large: Block, unit: float) -> Posterior:
 
 
 def refit_to_outcome(posterior: Posterior, large: Block, parts: list[Part]) -> Posterior:
-    """From the fit of a like outcome, with the dispersion found anew. The `weights` are the counts."""
+    """From the fit of a similar outcome, with a new dispersion. The rows' `weights` are `Noise.counts`."""
     likelihood, counts = Likelihood.of(large, posterior.likelihood.noise), large.weights
     posterior = replace(posterior, likelihood=likelihood)
     terms = _terms(posterior, parts)
@@ -135,7 +135,7 @@ def _terms(posterior: Posterior, parts: list[Part]) -> Array:
 def _curvature_test(
     likelihood: Likelihood, rows: Block, terms: Array, step: Array
 ) -> Callable[[float], bool]:
-    """Whether the likelihood bends along a fraction of the step by little more than scoring took it to.
+    """Whether the likelihood's curvature along a fraction of the step is near the expected information.
 
     An event that was held to be all but impossible has no curvature, and would throw the fit far away.
     """

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.curves.scoring import FisherScoring
-from e2bstat.outcome.builtin.effects import bounded_influence, widened, with_effects
+from e2bstat.outcome.builtin.effects import bounded_influence, with_effects, with_within_scales
 from e2bstat.outcome.builtin.evidence import Evidence, Variances, maximise
 from e2bstat.outcome.builtin.noise import Noise
 from e2bstat.outcome.builtin.settings import SETTINGS
@@ -28,9 +28,8 @@ class Likelihood:
             np.average(outcome, weights=sample.sample_weights), family.lower + margin, family.upper - 1e-9
         )
         level = float(family.link(mean))
-        return cls(
-            noise, level, np.log(max(outcome.max(), mean)) + 1 if family.link_name == "log" else np.inf
-        )
+        ceiling = np.log(max(outcome.max(), mean)) + 1 if family.link_name == "log" else np.inf
+        return cls(noise, level, ceiling)
 
     def linear_predictor(self, scores: Array) -> Array:
         return np.minimum(self.level + scores, self.ceiling)
@@ -44,12 +43,11 @@ class Likelihood:
         family, eta = self.noise.family, self.linear_predictor(scores)
         means = family.mean(eta)
         slope = np.maximum(family.slope(eta), 1e-9 * family.slope(np.array(self.level)))
-        return eta - self.level + (block.outcome - means) / slope, slope**2 / self.noise.variance(
-            block, means
-        )
+        precision = slope**2 / self.noise.variance(block, means)
+        return eta - self.level + (block.outcome - means) / slope, precision
 
     def dispersion(self, block: Block, scores: Array, counts: Array) -> float | None:
-        """Under a link, the noise over the family's variance.
+        """Under a link, the residual variance over the family's variance function.
 
         It is a ratio of sums, since the working residuals would vanish as a fit separated a few rare events.
         """
@@ -74,7 +72,7 @@ class Likelihood:
         )
 
     def squares(self, block: Block, columns: Array, precision: Array) -> Array:
-        """The sums of products of the `columns`, which are whitened in place."""
+        """The weighted cross products of the `columns`, which are whitened in place."""
         whitened = self.noise.whitened(columns, precision, block)
         return (whitened @ whitened.T).astype(float)
 
@@ -102,7 +100,7 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Regressions:
-    """Fits on one sample."""
+    """Fits models with different terms to one sample."""
 
     sample: Block
     at_rows: Array  # (n, k): the basis at its doses
@@ -113,7 +111,7 @@ class Regressions:
     ) -> Fitted:
         sample, counts, likelihood = self.sample, noise.counts(self.sample), Likelihood.of(self.sample, noise)
         design = Design.fit(kinds, features, self.doses, self.at_rows, counts / counts.sum())
-        design = widened(design, sample, counts)
+        design = with_within_scales(design, sample, counts)
         matrix = design.matrix(features, self.at_rows)
         variances: Variances = {} if start is None else start.evidence.variances
         scores = likelihood.scores(sample, np.zeros(len(sample))) if start is None else start.scores

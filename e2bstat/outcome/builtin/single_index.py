@@ -38,10 +38,14 @@ class SingleIndex:
         unexplained = residuals + of_dose
         bends, axes = eigh((z * weights * unexplained) @ z.T, spread)
         starts = axes.T[np.argsort(-np.abs(bends))[: SETTINGS.index_starts]]
-        turned = (cls._turned(start, z, unexplained, weights, SETTINGS.index_steps) for start in starts)
-        starts = np.linalg.solve(spread, z @ (weights * target)), min(turned, key=itemgetter(1))[0].direction
-        tried = [cls._turned(start, z, target, weights, 1) for start in starts]
-        index, _ = cls._turned(min(tried, key=itemgetter(1))[0].direction, z, target, weights, SETTINGS.steps)
+        refined = (
+            cls._gauss_newton(start, z, unexplained, weights, SETTINGS.index_steps) for start in starts
+        )
+        starts = np.linalg.solve(spread, z @ (weights * target)), min(refined, key=itemgetter(1))[0].direction
+        tried = [cls._gauss_newton(start, z, target, weights, 1) for start in starts]
+        index, _ = cls._gauss_newton(
+            min(tried, key=itemgetter(1))[0].direction, z, target, weights, SETTINGS.steps
+        )
         functions = index._functions(index.direction @ z)
         left = weights @ (residuals - _ridge_regression(functions, residuals, weights) @ functions) ** 2
         gain = weights.sum() * np.log(weights @ residuals**2 / (left + 1e-300))
@@ -62,15 +66,15 @@ class SingleIndex:
         }
 
     @classmethod
-    def _turned(
+    def _gauss_newton(
         cls, direction: Array, z: Array, target: Array, weights: Array, steps: int
     ) -> tuple["SingleIndex", float]:
-        """After Gauss-Newton steps, beside a free slope for each confounder; and the squares left."""
+        """After Gauss-Newton steps, beside a free slope for each confounder; and the residual squares."""
         index, left = cls._along(direction, z, target, weights)
         for _ in range(steps):
             slope = index._slope(index.direction @ z)
             turns = z * (slope - slope.mean())
-            # A step of more than the direction's own size is not to be believed.
+            # Levenberg's damping, which keeps a step within the direction's own size.
             damping = len(z) * np.average(left**2, weights=weights) + 1e-300
             direction = index.direction + _ridge_regression(turns, left, weights, damping)
             index, left = cls._along(direction, z, target, weights)
@@ -91,11 +95,8 @@ class SingleIndex:
         return np.vstack([powers, smooth(self.rank(score), 6)])
 
     def _slope(self, score: Array) -> Array:
-        return (
-            self.coefficients
-            @ (self._functions(score + _NUDGE) - self._functions(score - _NUDGE))
-            / (2 * _NUDGE)
-        )
+        differences = self._functions(score + _NUDGE) - self._functions(score - _NUDGE)
+        return self.coefficients @ differences / (2 * _NUDGE)
 
 
 def index_features(indices: Sequence[SingleIndex], z: Array) -> Features:

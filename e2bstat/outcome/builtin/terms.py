@@ -1,4 +1,4 @@
-"""The model's terms, and the matrix that they make."""
+"""The model's terms, and their design matrix."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ PROGNOSTIC = 1  # the place among a row's `row_curves` of the terms without the 
 
 
 class Kind(NamedTuple):
-    """Terms that are alike: for each confounder or group of features, its functions times the dose's."""
+    """Exchangeable terms: for each confounder or group of features, its functions times the dose's."""
 
     features: str
     dose: str = "one"
@@ -100,9 +100,8 @@ class Design:
         squares = {name: _squares_about(features[name], centre) for name, centre in centres.items()}
         along = {name: shares * np.sum(each**2, axis=0) for name, each in _at(at_rows, doses, kept).items()}
         variances = (squares[kind.features] @ along[kind.dose] for kind in kept)
-        return cls(
-            kept, doses, centres, tuple(1 / np.sqrt(each + 1e-14)[:, None, None] for each in variances)
-        )
+        scales = tuple(1 / np.sqrt(variance + 1e-14)[:, None, None] for variance in variances)
+        return cls(kept, doses, centres, scales)
 
     @cached_property
     def shapes(self) -> list[tuple[int, ...]]:

@@ -62,7 +62,7 @@ class Trees:
         """`inputs` start with the two scores, and `residuals`, (2, n), are in the units of those."""
         bins, (folds, own) = Bins.of(inputs), Folds.of(sample)
         training, straight = _training_rows(sample, own), np.vstack([np.ones(len(sample)), inputs])
-        # The smooth model has these slopes, and trees would spend long on what its first rows left of them.
+        # The dose's model was fitted to fewer rows, and trees would be slow to mend its linear errors.
         weighted = straight * precisions[1]
         residuals[1] -= np.linalg.lstsq(weighted @ straight.T, weighted @ residuals[1], 1e-10)[0] @ straight
         boosted = tuple(

@@ -1,4 +1,4 @@
-"""What is left of a study within its fixed effects."""
+"""The within transformation of a study."""
 
 from dataclasses import dataclass, replace
 
@@ -43,7 +43,7 @@ class Demeaning:
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """A study's fixed effects, and the rows that can show anything within them."""
+    """A study's fixed effects, and the informative rows: neither singletons nor in a level without events."""
 
     family: Family
     effects: FixedEffects
@@ -60,10 +60,10 @@ class Panel:
         whole, columns = whole_of(study.rows), study.roles["absorb"]
         assert whole.absorbed is not None
         effects, weights = FixedEffects(whole.absorbed), whole.sample_weights
-        informative = accompanied = effects.accompanied(weights > 0)
+        informative = accompanied = effects.without_singletons(weights > 0)
         if counts:
             eventless = effects.totals(weights) @ whole.outcome == 0
-            informative = effects.accompanied(accompanied & (effects.indicators @ eventless == 0))
+            informative = effects.without_singletons(accompanied & (effects.indicators @ eventless == 0))
         demeaning, dose_share = _demeaning(study.rows, effects)
         absorbed = Absorbed(
             tuple(column.name.strip() for column in columns),

@@ -7,6 +7,7 @@ import numpy as np
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.curves.interface import Curve, Regression
+from e2bstat.curves.matrices import orthogonal
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.departures import departures
 from e2bstat.inference.estimate import LINKS, Contrasts
@@ -69,6 +70,6 @@ def straight_mean(fit: Fit, task: Task, fitted: Regression, covariance: Covarian
     lines = basis.interpolation @ (powers * np.exp(-basis(basis.sites) @ fitted.coefficients)[:, None])
     assert fit.weighting.absorbed is not None
     directions = departures(basis, task.dose, gram, 1, False, fit.weighting.absorbed.dose_share)
-    directions -= lines @ np.linalg.solve(lines.T @ gram @ lines, lines.T @ gram @ directions)
+    directions = orthogonal(directions, lines, gram)
     values = directions.T @ (fitted.moment - gram @ (fitted.coefficients - 1))
     return Contrasts.of(values, directions.T, covariance.moment)

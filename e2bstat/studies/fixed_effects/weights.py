@@ -50,18 +50,18 @@ def weighted_within(task: Task, options: FitOptions) -> tuple[Weighting, PanelRo
     # Small moves about each unit's own dose show the curve's slope, so the weights are trained for a line.
     projected = replace(task.on(within), dose=dose, curve=linear(dose, 1))
     projected = replace(projected, model_outcome=lambda rows: project(rows, *modelled(), panel, dose))
-    found = balanced(projected, options)
+    weighted = balanced(projected, options)
 
-    rows, adjustment = modelled() if found.adjustment else (study.rows, None)
+    rows, adjustment = modelled() if weighted.adjustment else (study.rows, None)
     weighting = with_outcome_model(
         Weighting(rows, adjustment=adjustment), replace(task, model_outcome=lambda _: modelled()), options
     )
-    whole = in_memory(found.rows).whole
+    whole = in_memory(weighted.rows).whole
     weights: dict[str, Any] = {"weights": whole.weights, "log_base_weights": whole.log_base_weights}
     weighting = replace(
-        found,
+        weighted,
         rows=(rows := in_memory(weighting.rows).with_columns(**weights)),
-        equations=found.equations and WithinEquations(found.equations, panel.demeaning),
+        equations=weighted.equations and WithinEquations(weighted.equations, panel.demeaning),
         adjustment=weighting.adjustment,
         within=replace(within, rows=in_memory(within.rows).with_columns(**weights)),
         absorbed=panel.absorbed,

@@ -19,57 +19,57 @@ class PanelWords(Words):
         return super().subgroup_lines() | {"Fixed effects": f"{names}, in each subgroup"}
 
     def notes(self) -> list[str]:
-        about, effects, found = self.facts.analysis, self._effects, super().notes() + self._caveats()
+        about, effects, sentences = self.facts.analysis, self._effects, super().notes() + self._caveats()
         if about.clusters is None and about.survey is None:
             units = max(zip(effects.levels, effects.names, strict=True))[1]
-            found.append(
+            sentences.append(
                 "The intervals take rows as independent, given the fixed effects. If shocks last from one "
                 f"period to the next, they are too narrow: use the panel's units, such as {units}, as "
                 "clusters."
             )
-        return found
+        return sentences
 
     def methods(self) -> list[str]:
         about, effects = self.facts.analysis, self._effects
         factors = in_words(self._factors)
-        found = [f"We included fixed effects for {factors}, within which {self._dose_left} remained."]
+        sentences = [f"We included fixed effects for {factors}, within which {self._dose_left} remained."]
         if about.confounders and about.weighting.adjusts:
-            found.append("Weights and correlations were computed after removing the fixed effects.")
+            sentences.append("Weights and correlations were computed after removing the fixed effects.")
         for count, kind in ((effects.alone, "singletons"), (effects.eventless, "levels without any event")):
             if count:
-                found.append(
+                sentences.append(
                     f"The {counted(count, 'observation')} from {kind} contributed to the level of the curve, "
                     "but not to its shape."
                 )
         scale = " on the log scale" * (effects.multiply or about.family == "poisson")
-        found.append(
+        sentences.append(
             f"The shape of the curve was identified from variation in {about.dose} within the fixed effects, "
             f"which were assumed to be additive{scale} and the same at every dose."
         )
-        return [*found, *super().methods()]
+        return [*sentences, *super().methods()]
 
     def _caveats(self) -> list[str]:
         """The rows that cannot shape the curve, and what the curve assumes."""
-        about, effects, found = self.facts.analysis, self._effects, []
+        about, effects, sentences = self.facts.analysis, self._effects, []
         if effects.alone:
-            found.append(
+            sentences.append(
                 f"{counted(effects.alone, 'row')} had a level of the fixed effects to "
                 f"{'itself' if effects.alone == 1 else 'themselves'}, as in a unit with one row (a "
                 "singleton). Such rows count towards the curve's level, and not its shape."
             )
         if effects.eventless:
-            found.append(
+            sentences.append(
                 f"Levels without any event left {counted(effects.eventless, 'row')} with nothing to compare. "
                 "Such rows count towards the curve's level, and not its shape."
             )
         multiply, names = effects.multiply or about.family == "poisson", in_words(list(effects.names))
         action = "multiply the mean" if multiply else "add to the mean"
-        found.append(
+        sentences.append(
             f"The curve's shape comes from changes in {about.dose} within the fixed effects of {names}. Its "
             f"level, and contrasts wider than those changes, assume that the effects {action} alike at every "
             f"dose (they are additive{' on the log scale' * multiply})."
         )
-        return found
+        return sentences
 
     @property
     def _effects(self) -> Absorbed:

@@ -4,7 +4,7 @@ import numpy as np
 
 from e2bstat.curves.family import FAMILIES, Family
 from e2bstat.curves.interface import Regression
-from e2bstat.curves.matrices import whitening
+from e2bstat.curves.matrices import gram_schmidt, orthogonal, whitening
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inference.departures import contrasts_along
 from e2bstat.inference.estimate import Contrasts
@@ -12,7 +12,6 @@ from e2bstat.inference.links import change_link
 from e2bstat.rows.blocks import Array, Block
 from e2bstat.studies.modifier.priors import SurfaceModel
 from e2bstat.studies.modifier.rows import SurfaceRows
-from e2bstat.studies.modifier.smoother import orthogonal
 
 
 def modification_contrasts(
@@ -31,20 +30,20 @@ def modification_contrasts(
     residual = data.score(fitted.family, fitted.coefficients)[1]
 
     def contrasts(tested: Array, held: Array, gram: Array, moment: Array) -> Contrasts:
-        directions = _independent(orthogonal(tested, held, gram), gram).T
+        # Directions that the others all but span are left out, as where the curve is straight.
+        candidates = orthogonal(tested, held, gram)
+        directions = gram_schmidt(candidates, gram, 1e-3 * np.diag(candidates.T @ gram @ candidates).max()).T
         return contrasts_along(directions, moment, covariance, fitted.noise, trend_first=True)
 
-    parallel = {}
+    parallel, additive = {}, np.hstack([doses, main])
     for family in FAMILIES.values():
         if (step := _step(data, fitted, family, data.moment - residual)) is not None:
             tested = bends
             if data.removed and fitted.noise:  # generalised least squares, as in the fit
-                apart = orthogonal(products, np.hstack([doses, main]), step[0])
+                apart = orthogonal(products, additive, step[0])
                 whitened = whitening(apart.T @ data.covariance(fitted.noise) @ apart) @ apart.T
                 tested = whitened.T @ (whitened @ step[0] @ bends)
-            parallel[family.link_name] = contrasts(
-                tested, np.hstack([doses, main]), step[0], step[1] + residual
-            )
+            parallel[family.link_name] = contrasts(tested, additive, step[0], step[1] + residual)
     return contrasts(np.hstack([levels, bends]), doses, data.gram, data.moment), parallel
 
 
@@ -67,14 +66,3 @@ def _step(data: SurfaceRows, fitted: Regression, family: Family, means: Array) -
 
     gram, moment, outside = data.rows.sum(sums)
     return None if outside else (gram, moment)
-
-
-def _independent(candidates: Array, gram: Array) -> Array:
-    """Orthonormal columns, without those that the earlier ones all but hold, as in a straight curve."""
-    found = candidates[:, :0]
-    largest = np.sum(candidates * (gram @ candidates), axis=0).max()
-    for candidate in candidates.T:
-        rest = candidate - found @ (found.T @ gram @ candidate)
-        if (size := rest @ gram @ rest) > 1e-3 * largest:
-            found = np.column_stack([found, rest / np.sqrt(size)])
-    return found

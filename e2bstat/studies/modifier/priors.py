@@ -1,20 +1,14 @@
-"""The surface's basis, and prior beliefs about how the modifier changes the curve."""
+"""The surface's basis, and Gaussian process priors for the interaction of the dose and the modifier."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from e2bstat.curves.averaging import Penalised, likeliest, log_likelihoods, model_average, posterior_breads
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.interface import Curve, NormalEquations
 from e2bstat.curves.matrices import whitening
-from e2bstat.curves.spline import (
-    Penalised,
-    _log_likelihoods,
-    _posterior_breads,
-    likeliest,
-    model_average,
-    spline,
-)
+from e2bstat.curves.spline import spline
 from e2bstat.curves.surface import SurfaceBasis
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.dose import Dose
@@ -68,7 +62,7 @@ class Factors:
         return [kernel(each) for each in (self.line, *self.shapes.T[:, :, None])], [smooth, wiggly]
 
     def tested(self, variable: str) -> Array:
-        """A few that no outcome chose, the simplest first."""
+        """The directions that tests look along, the simplest first. None depends on the outcome."""
         return np.hstack([self.line, self.mass, self.cosines[:, _TESTED_WAVES[variable]]])
 
 
@@ -94,9 +88,9 @@ class SurfaceModel:
         priors, shares = self._likely(equations.unweighted or equations)
         # As for a curve, generalised least squares would undo a balance that no outcome model backs.
         metric = noise if equations.unconfounded else gram * noise.trace() / gram.trace()
-        breads = _posterior_breads(priors, gram, whitening(metric))
-        bread, missed = model_average(priors, shares, breads, gram, moment, noise)
-        return Penalised(gram, bread, np.tensordot(shares, priors, 1), missed)
+        breads = posterior_breads(priors, gram, whitening(metric))
+        bread, bias_covariance = model_average(priors, shares, breads, gram, moment, noise)
+        return Penalised(gram, bread, np.tensordot(shares, priors, 1), bias_covariance)
 
     def _likely(self, equations: NormalEquations) -> tuple[Array, Array]:
         whitened = whitening(equations.noise)
@@ -110,6 +104,6 @@ class SurfaceModel:
         alone = (sizes[:, None, None, None] * kernels).reshape(-1, *kernels.shape[1:])
         priors = np.concatenate([alone, *(alone + signal * trend for trend in trends)])
         priors += SETTINGS.unseen * resolution * np.kron(flexible[1], bent[1])
-        log_odds = _log_likelihoods(priors, design, observed)
+        log_odds = log_likelihoods(priors, design, observed)
         log_odds[len(alone) :] += np.log(SETTINGS.trending / len(trends))
         return likeliest(priors, log_odds)

@@ -16,10 +16,10 @@ class SurfaceSettings:
     # allows one. Without any, test_parallel finds modification where the confounders all but fix the dose.
     varying_bias: float = 0.7
     ridge_rows: float = 20.0  # the penalty, in rows, on the first step under a link
-    # The priors on the modification. Variances are in multiples of what the rows resolve.
-    sizes: int = 8  # from the least to more than all that the rows show
-    least_size: float = 0.5  # none is zero, so that intervals allow for a modification that is unseen
-    unseen: float = 0.5  # of wiggles in both variables, which every prior has
+    # The priors on the modification. Variances are in multiples of the sampling variance.
+    sizes: int = 8  # from the least to more than the whole observed signal
+    least_size: float = 0.5  # none is zero, so that intervals allow for an undetected modification
+    unseen: float = 0.5  # of a rough interaction, which every prior has
     trending: float = 0.5  # the odds that a strong straight modification comes on top of the rest
 
 

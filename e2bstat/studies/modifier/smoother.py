@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from e2bstat.curves.averaging import Penalised
 from e2bstat.curves.interface import LeastSquares, NormalEquations, Smoother
-from e2bstat.curves.matrices import whitening
-from e2bstat.curves.spline import Penalised
+from e2bstat.curves.matrices import orthogonal
 from e2bstat.rows.blocks import Array
 from e2bstat.studies.modifier.priors import SurfaceModel
 
@@ -24,17 +24,17 @@ class SurfaceStage:
 
 @dataclass(frozen=True)
 class Progress:
-    """The smoother of the parts so far, for one set of normal equations."""
+    """The smoother of the stages so far, for one set of normal equations."""
 
     equations: NormalEquations
     bread: Array
-    missed: Array
+    bias_covariance: Array
 
     def reduced(self, stage: SurfaceStage) -> NormalEquations:
-        """Those of the stage's part alone. What the earlier parts miss is noise to it."""
+        """Those of the stage's part alone. The earlier parts' smoothing bias is noise to it."""
         whole, apart = self.equations, self._apart(stage)
         left, reach = self._left(apart), apart @ whole.gram
-        noise = left @ whole.noise @ left.T + reach @ self.missed @ reach.T
+        noise = left @ whole.noise @ left.T + reach @ self.bias_covariance @ reach.T
         return NormalEquations(reach @ stage.own, left @ whole.moment, noise, whole.unconfounded)
 
     def after(self, stage: SurfaceStage, smoother: Smoother) -> "Progress":
@@ -42,22 +42,16 @@ class Progress:
         gram = apart @ whole @ stage.own
         bread = stage.kept @ smoother.bread(gram)
         carried = np.eye(len(whole)) - bread @ apart @ whole
-        missed = carried @ self.missed @ carried.T + stage.kept @ smoother.bias(gram) @ stage.kept.T
-        return replace(self, bread=self.bread + bread @ self._left(apart), missed=missed)
+        bias_covariance = (
+            carried @ self.bias_covariance @ carried.T + stage.kept @ smoother.bias(gram) @ stage.kept.T
+        )
+        return replace(self, bread=self.bread + bread @ self._left(apart), bias_covariance=bias_covariance)
 
     def _apart(self, stage: SurfaceStage) -> Array:
         return orthogonal(stage.own, stage.free, self.equations.gram).T
 
     def _left(self, apart: Array) -> Array:
         return apart - apart @ self.equations.gram @ self.bread
-
-
-def orthogonal(columns: Array, others: Array, gram: Array) -> Array:
-    """The columns less their least-squares fit on the others."""
-    if not others.shape[1]:
-        return columns
-    units = others @ whitening(others.T @ gram @ others).T
-    return columns - units @ (units.T @ gram @ columns)
 
 
 def tune(model: SurfaceModel, equations: NormalEquations) -> Penalised:
@@ -68,7 +62,7 @@ def tune(model: SurfaceModel, equations: NormalEquations) -> Penalised:
         own, *unweighted = (each.reduced(stage) for each in sets)
         smoother = tuner(replace(own, unweighted=next(iter(unweighted), None))) if tuner else LeastSquares()
         sets = [each.after(stage, smoother) for each in sets]
-    return Penalised(equations.gram, sets[0].bread, nothing, sets[0].missed)
+    return Penalised(equations.gram, sets[0].bread, nothing, sets[0].bias_covariance)
 
 
 def _stages(model: SurfaceModel) -> list[SurfaceStage]:
