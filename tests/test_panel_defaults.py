@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import e2bstat
 from e2bstat import DoseResponse
+from e2bstat.outcome import adjustment, fixed_effects
 
 SPLINE, LINE = "y ~ s(a) | x | unit + year", "y ~ a | x | unit + year"
 BY_UNIT = {"cov_type": "cluster", "cov_kwds": {"groups": "unit"}}
@@ -142,3 +143,34 @@ def test_the_imbalance_is_the_bias_that_the_weights_leave():
     fit = fit_of(LINE, data, doubly_robust=False)
     part = next(part for part in fit.curve.parts if part.name == "imbalance")
     assert np.sqrt(part.covariance[1, 1]) == pytest.approx(abs(fit.params["a"] - 0.5), abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_huge_counts_do_not_make_the_outcome_model_interpolate(seed):
+    data = panel(50, seed=seed)
+    scale = np.where(data["unit"] == 0, 300 * np.exp(data["x"] ** 2 / 2), 1)
+    data["count"] = np.random.default_rng(seed).poisson(data["level"] * scale * np.exp(0.4 * data["a"]))
+    fit = fit_of("count ~ s(a) | x | unit + year", data, family="poisson")
+    assert fit._diagnostics.fit.weighting.adjustment.posterior.df_share < 0.3
+    assert np.log(fit.contrast(1, 0, scale="ratio").predicted_mean.item()) == pytest.approx(0.4, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"doubly_robust": False}, {"training": e2bstat.Training(responses="blind")}]
+)
+def test_the_outcome_model_is_fitted_once(options, monkeypatch):
+    calls, fit_builtin = [], fixed_effects.fit_builtin
+    monkeypatch.delattr(adjustment, "fit_builtin")
+    monkeypatch.setattr(fixed_effects, "fit_builtin", lambda *given: calls.append(1) or fit_builtin(*given))
+    fit_of(SPLINE, panel(), **options)
+    assert len(calls) == 1
+
+
+def test_weights_alone_remove_a_confounder_that_bends_between_units():
+    data = panel(400).eval("z = x + log(level)").eval("a = a + z**2 / 6")
+    data["y"] = data["a"] / 2 + data["z"] ** 2 / 3 + np.random.default_rng(1).normal(size=len(data))
+    trained, plain = (
+        fit_of("y ~ a | z | unit + year", data, method=method, doubly_robust=False).params["a"]
+        for method in ("e2b", "entropy")
+    )
+    assert abs(trained - 0.5) < 0.06 and plain > 0.7
