@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from e2bstat.balance.solve import solve_balance
-from e2bstat.inference.two_way import crossing
 from e2bstat.inputs.checks import refuse_unknown
 from e2bstat.inputs.source import Source
 from e2bstat.results.balance import BalanceResults, describe_weights
@@ -151,7 +150,7 @@ class Balance:
 
 def fit_balance(specification: Specification, **arguments: Any) -> BalanceResults:
     """Solve for the weights, from Python or from R. `arguments` are those of `Balance.fit`."""
-    options, roles = specification.for_fit(**arguments)
-    study = crossing({None: specification.source.study(**roles)})[None]
+    sample, options = specification.for_fit(**arguments)
+    study = sample.studies[None]
     balanced = solve_balance(study, options.balance, store=False)
     return describe_weights(study, Weighting(balanced.rows, balanced=balanced))

@@ -7,7 +7,6 @@ from typing import Any
 
 from e2bstat.curves import CURVES
 from e2bstat.families import estimate_horizons, estimate_surface
-from e2bstat.inference.two_way import crossing
 from e2bstat.inputs.checks import refuse_unknown
 from e2bstat.inputs.source import Source
 from e2bstat.inputs.study import Study
@@ -19,7 +18,6 @@ from e2bstat.results.balance import BalanceResults
 from e2bstat.results.subgroups import SubgroupResults
 from e2bstat.specification import Specification
 from e2bstat.studies import KINDS, kind_of
-from e2bstat.studies.sample import Sample
 from e2bstat.weights import given
 
 Fitted = DoseResponseResults | SubgroupResults | ModifierResults | HorizonResults
@@ -219,12 +217,7 @@ class DoseResponse:
 def fit_curve(specification: Specification, **arguments: Any) -> Fitted:
     """Estimate the curve or curves, from Python or from R. `arguments` are those of `DoseResponse.fit`."""
     source, supplied = specification.source, specification.supplied
-    options, roles = specification.for_fit(**arguments)
-    if source.has_subgroups:
-        sample = Sample(source.subgroups(**roles), source.by_name)
-    else:
-        sample = Sample({None: source.study(**roles)})
-    sample = replace(sample, studies=crossing(sample.studies))
+    sample, options = specification.for_fit(**arguments)
     if supplied is not None and not isinstance(supplied, BalanceResults):
         sample = sample.map(given.times_sample_weights)
     if isinstance(options.horizon, tuple):
@@ -237,8 +230,7 @@ def fit_curve(specification: Specification, **arguments: Any) -> Fitted:
     fits = sample.each(lambda study: estimate(study, _for_supplied(study, options, supplied)))
     if sample.by is None:
         return DoseResponseResults.from_fit(fits[None])
-    shared = sample.shared_clusters or "survey" in roles or source.subgroups_share_clusters(**roles)
-    return SubgroupResults.from_fits(fits, by=sample.by, shared_clusters=shared)
+    return SubgroupResults.from_fits(fits, by=sample.by, shared_clusters=sample.shared_clusters)
 
 
 def _for_supplied(study: Study, options: FitOptions, supplied: Any) -> FitOptions:

@@ -11,15 +11,18 @@ from typing import Any
 from e2bstat.balance.options import BalanceOptions, check_constraints
 from e2bstat.curves import CURVES
 from e2bstat.inference.survey.reading import SurveyOptions
+from e2bstat.inference.two_way import crossing
 from e2bstat.inputs import sentences
 from e2bstat.inputs.checks import flag, one_of, whole
 from e2bstat.inputs.formula.curves import CurveOptions
 from e2bstat.inputs.messages import shown, spelt
 from e2bstat.inputs.roles import ROLES, kinds_of_cluster
 from e2bstat.inputs.source import Source
+from e2bstat.inputs.study import Study
 from e2bstat.records.options import Check, FitOptions
 from e2bstat.results.balance import BalanceResults
 from e2bstat.studies import checked_options
+from e2bstat.studies.sample import Sample
 from e2bstat.weights import METHODS
 
 
@@ -71,9 +74,7 @@ class Specification:
         if supplied is not None and "weights" not in roles:
             roles["weights"] = supplied.weights if isinstance(supplied, BalanceResults) else supplied
         balance = BalanceOptions.among(arguments)
-        source = read(
-            missing=arguments["missing"], check=partial(check_constraints, options=balance), **roles
-        )
+        source = read(**roles).checked(arguments["missing"], partial(check_constraints, options=balance))
         if source.request.outcome is None:
             return cls(source, FitOptions("entropy", balance=balance, doubly_robust=False))
         name = one_of("method", method, _named_methods()) if supplied is None else "given"
@@ -82,19 +83,23 @@ class Specification:
 
     def for_fit(
         self, seed: Any = 0, cov_type: Any = "default", cov_kwds: Any = None, **whole_survey: Any
-    ) -> tuple[FitOptions, dict[str, Any]]:
-        """The options with those of `fit`, and the roles in `cov_kwds`, for `Source.study`.
+    ) -> tuple[Sample, FitOptions]:
+        """The rows under the sampling design in `cov_kwds`, and the options with those of `fit`.
 
         `whole_survey` comes from R, which has already cut rows: see `SurveyOptions`.
         """
-        given = self._checked_keys(cov_type, {} if cov_kwds is None else cov_kwds)
-        roles = {name: given[role.cov_key] for name, role in ROLES.items() if role.cov_key in given}
-        if COV_TYPES[cov_type].survey:
-            roles = {"survey": SurveyOptions(given, **whole_survey)}
+        source, given = self.source, self._checked_keys(cov_type, {} if cov_kwds is None else cov_kwds)
         settings = {name: check(name, given[name]) for name, check in COV_SETTINGS.items() if name in given}
         seed = whole("seed", seed, 0, 2**63 - 1)
-        options = replace(self.options, seed=seed, cov_type=cov_type, cov_kwds=settings)
-        return checked_options(options, self.source.given | set(roles)), roles
+        options, by = replace(self.options, seed=seed, cov_type=cov_type, cov_kwds=settings), source.by_name
+        if COV_TYPES[cov_type].survey:
+            options = checked_options(options, source.given | {"survey"})
+            studies = _survey_domains(source, SurveyOptions(given, **whole_survey))
+            return Sample(studies, by, shared_clusters=True), options
+        roles = {name: given[role.cov_key] for name, role in ROLES.items() if role.cov_key in given}
+        options = checked_options(options, source.given | set(roles))
+        studies = crossing(source.studies(**roles))
+        return Sample(studies, by, by is not None and _share_clusters(studies)), options
 
     def _checked_keys(self, cov_type: Any, cov_kwds: Any) -> dict[Any, Any]:
         """The entries of `cov_kwds` that are not None, checked against `cov_type`."""
@@ -123,6 +128,20 @@ class Specification:
             others = " or ".join(repr(name) for name, kind in known.items() if kind.on_dask)
             raise ValueError(f"cov_type={cov_type!r} cannot run on Dask. Use {others}.")
         return given
+
+
+def _survey_domains(source: Source, survey: SurveyOptions) -> dict[Any, Study]:
+    """The source's studies, each as a domain of the survey. A `.` leaves out the columns of the design."""
+    studies = replace(source, request=source.expanded(**survey.names)).studies()
+    domains = zip(studies, survey.apply(list(studies.values()), source.survey_columns()), strict=True)
+    return {label: source.check_clusters(study, survey.cov_kwds.get("groups")) for label, study in domains}
+
+
+def _share_clusters(studies: Mapping[Any, Study]) -> bool:
+    """Whether a cluster may have rows in two subgroups. For two-way clusters, the joint covariance shows."""
+    ways = [column for study in studies.values() for column in study.roles.get("groups", ())]
+    labels = [label for column in ways if column.levels is not None for label in column.levels]
+    return len(ways) > len(studies) or len(set(labels)) < len(labels)
 
 
 def _named_methods() -> list[str]:

@@ -68,7 +68,7 @@ def formula(rng):
 
 def is_read(text, data=DATA):
     try:
-        study = Source.from_formula(text, data, has_outcome=True, curves=CURVES).study()
+        study = Source.from_formula(text, data, has_outcome=True, curves=CURVES).checked("drop").study()
     except ValueError:
         return False
     block = study.rows.whole

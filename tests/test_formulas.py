@@ -9,9 +9,8 @@ from e2bstat.inputs.source import Source
 
 
 def study(formula, data, groups=None, **options):
-    return Source.from_formula(formula, data, has_outcome=not formula.startswith("dose"), **options).study(
-        groups
-    )
+    source = Source.from_formula(formula, data, has_outcome=not formula.startswith("dose"), **options)
+    return source.checked("drop").study(groups)
 
 
 def matrix(terms, data):
@@ -203,7 +202,7 @@ def test_without_drops_a_confounder_from_all_its_terms(sample):
 )
 def test_a_wrong_formula_is_refused_with_the_cause(sample, formula, message):
     with pytest.raises(ValueError, match=message):
-        Source.from_formula(formula, sample, has_outcome=True)
+        Source.from_formula(formula, sample, has_outcome=True).checked("drop")
 
 
 @pytest.mark.parametrize("terms", [".^5", "(. + 1) * . * . * .", "f * g * h", "poly(x0, 20):poly(x1, 20):f"])

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from e2bstat import Balance
 from e2bstat.inputs.source import Source
+from e2bstat.specification import _share_clusters
 
 TERMS = "age + income + female + region"
 COLUMNS = ["age", "income", "female", "region"]
@@ -23,7 +24,7 @@ def balance(data, terms=TERMS, **options):
 
 
 def source(data, terms=TERMS, **options):
-    return Source.from_formula(f"y ~ s(dose) | {terms}", data, has_outcome=True, **options)
+    return Source.from_formula(f"y ~ s(dose) | {terms}", data, has_outcome=True, **options).checked("drop")
 
 
 def with_cell(data, name, value, row=3):
@@ -157,7 +158,7 @@ def test_arrays_refuse_missing_values_unless_asked(sample):
     with pytest.raises(ValueError, match="1 in 'x2'.*missing=\"drop\""):
         Balance(sample.dose.values, x)
     with pytest.warns(UserWarning, match="Dropped 1"):
-        study = Source.from_arrays(None, sample.dose.values, x, missing="drop").study()
+        study = Source.from_arrays(None, sample.dose.values, x).checked("drop").study()
     assert study.index.equals(sample.index.drop(4))
 
 
@@ -166,12 +167,8 @@ def test_missing_clusters_and_subgroups_join_the_mask(sample):
     with pytest.warns(UserWarning, match="Dropped 1 of"):
         made = source(data, "age + region", by="female", sample_weights="survey")
     with pytest.warns(UserWarning, match="Dropped 2 of"):
-        studies = made.subgroups(groups=data.clinic.to_numpy())
-    assert (
-        list(studies) == [0, 1]
-        and made.by_name == "female"
-        and made.subgroups_share_clusters(groups="clinic")
-    )
+        studies = made.studies(groups=data.clinic.to_numpy())
+    assert list(studies) == [0, 1] and made.by_name == "female" and _share_clusters(studies)
     for label, study in studies.items():
         rows = sample.iloc[2:].query(f"female == {label}")
         assert (
@@ -179,7 +176,7 @@ def test_missing_clusters_and_subgroups_join_the_mask(sample):
         )
         assert len(set(zip(study.rows.whole.clusters, rows.clinic, strict=True))) == study.design.clusters
         np.testing.assert_allclose(study.rows.whole.sample_weights, rows.survey / rows.survey.mean())
-    assert not source(sample, "age", by=sample.clinic > 10).subgroups_share_clusters(groups="clinic")
+    assert not _share_clusters(source(sample, "age", by=sample.clinic > 10).studies(groups="clinic"))
 
 
 @pytest.mark.filterwarnings("ignore:Dropped")
@@ -309,7 +306,7 @@ def test_real_categories_are_not_mistaken_for_misread_ones(sample, levels, term)
         (lambda d: source(d).study("clinc"), "groups names 'clinc'"),
         (lambda d: source(d).study(np.ones(len(d))), "one cluster"),
         (lambda d: source(d, by="survey"), "by must make 2 to 50"),
-        (lambda d: source(d, by=d.index == 0).subgroups(), "subgroup by='True'.*constant"),
+        (lambda d: source(d, by=d.index == 0).studies(), "subgroup by='True'.*constant"),
         (lambda d: balance(pd.concat([d] * 2).assign(g=np.arange(2 * len(d)) % 201), "C(g)"), "at most 200"),
     ],
 )
@@ -332,7 +329,7 @@ def test_later_changes_to_the_input_do_not_reach_the_model(sample, clean):
 def test_a_large_array_is_borrowed_and_a_change_is_noticed(order):
     rng = np.random.default_rng(0)
     x = np.asarray(rng.normal(size=(120_000, 10)), order=order)
-    model = Source.from_arrays(None, rng.normal(size=len(x)), x)
+    model = Source.from_arrays(None, rng.normal(size=len(x)), x).checked("raise")
     assert model.study().rows.whole.confounders is x
     fit = Balance(rng.normal(size=len(x)), x).fit()
     x[77_777, 3] += 0.001

@@ -54,7 +54,7 @@ def sites(monkeypatch):
 
 
 def from_formula(data, **roles):
-    return Source.from_formula("dose ~ age", data, has_outcome=False, **roles)
+    return Source.from_formula("dose ~ age", data, has_outcome=False, **roles).checked("drop")
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_a_new_role_reaches_the_rows(sites, source):
 def test_a_new_role_is_left_out_of_a_dot_and_drops_its_gaps(sites):
     data = DATA[["dose", "age", *NAMES]].assign(clinic=DATA.clinic.where(DATA.index > 1))
     with pytest.warns(UserWarning, match="2 in 'clinic'"):
-        study = Source.from_formula("dose ~ .", data, has_outcome=False, sites=NAMES).study()
+        study = Source.from_formula("dose ~ .", data, has_outcome=False, sites=NAMES).checked("drop").study()
     assert study.labels.columns == ("age",) and len(study.rows) == 58
 
 

@@ -47,20 +47,20 @@ class Coding:
     lacks_outcomes: bool
 
     @classmethod
-    def plan(cls, recipe: ModelTerms, summary: InputSummary) -> "Coding":
+    def plan(cls, model: ModelTerms, summary: InputSummary) -> "Coding":
         """Name and count the columns, before any is allocated."""
         factors = [key for key in summary.levels if isinstance(key, Node)]
         levels = {variable: sorted(+summary.levels[variable], key=level_order) for variable in factors}
         missing = {node: observed.missing for node, observed in summary.observed.items() if observed.missing}
-        lacks_outcomes = bool(recipe.outcome and missing.pop(recipe.outcome, 0))
-        incomplete = {term for term in recipe.terms if missing and not missing.keys().isdisjoint(term)}
-        columns, terms = _expand_terms(recipe, summary, levels, incomplete)
+        lacks_outcomes = bool(model.outcome and missing.pop(model.outcome, 0))
+        incomplete = {term for term in model.terms if missing and not missing.keys().isdisjoint(term)}
+        columns, terms = _expand_terms(model, summary, levels, incomplete)
         names = tuple([_column_name(column, levels) for column in columns])
         if len(set(names)) < len(names):
             twice = shown(next(name for name in names if names.count(name) > 1))
             raise ValueError(f"Two confounder columns would be named {twice}. Rename a column or level.")
 
-        outcome, event, notes = recipe.outcome.text if recipe.outcome else None, None, []
+        outcome, event, notes = model.outcome.text if model.outcome else None, None, []
         if "outcome" in summary.levels:
             other, event = two_levels(str(outcome), summary.levels["outcome"], summary.outcome_orders)
             notes.append(f"The event is {outcome} = {shown(event)}, coded 1; {shown(other)} is coded 0.")
@@ -71,10 +71,10 @@ class Coding:
             notes.append(indicator_note(summary.incomplete, {node.text: n for node, n in missing.items()}))
         notes += filter(None, (_unused_note(variable, summary) for variable in factors))
 
-        dose = recipe.dose
+        dose = model.dose
         transformed = not {dose.text, dose.text.strip("`")} & set(dose.uses)
         labels = Labels(outcome, dose.text, names, terms, transformed)
-        roles = {key: _role_column(key, recipe, summary) for key in summary.role_names}
+        roles = {key: _role_column(key, model, summary) for key in summary.role_names}
         means = {role: total / summary.rows for role, total in summary.weight_totals.items()}
         imputed = {variable: summary.observed[variable] for term in incomplete for variable in term}
         return cls(labels, columns, levels, roles, means, tuple(notes), event, imputed, lacks_outcomes)
@@ -164,18 +164,18 @@ class Coding:
 
 
 def _expand_terms(
-    recipe: ModelTerms, summary: InputSummary, levels: Mapping[Node, list[Any]], incomplete: set[Product]
+    model: ModelTerms, summary: InputSummary, levels: Mapping[Node, list[Any]], incomplete: set[Product]
 ) -> tuple[tuple[tuple[Component, ...], ...], tuple[Term, ...]]:
     """The matrix's columns, and the terms that they code. An `incomplete` term ends with its indicator."""
-    present = {frozenset(term) for term in recipe.terms} if levels else set()
-    options = [[_components(node, term, present, levels, summary) for node in term] for term in recipe.terms]
+    present = {frozenset(term) for term in model.terms} if levels else set()
+    options = [[_components(node, term, present, levels, summary) for node in term] for term in model.terms]
     widths = [math.prod(map(len, choices)) for choices in options]
-    names = [":".join([variable.text for variable in term]) for term in recipe.terms]
+    names = [":".join([variable.text for variable in term]) for term in model.terms]
     widest = names[widths.index(max(widths))] if names else ""
     check_columns(sum(widths) + len(incomplete), f"The terms, of which {shown(widest)} is the widest,")
     columns: list[tuple[Component, ...]] = []
     terms = []
-    for name, term, choices in zip(names, recipe.terms, options, strict=True):
+    for name, term, choices in zip(names, model.terms, options, strict=True):
         start, reference = len(columns), None
         columns += itertools.product(*choices)
         if incomplete and term in incomplete:
@@ -226,12 +226,12 @@ def _column_name(components: tuple[Component, ...], levels: Mapping[Node, list[A
     return ":".join(parts)
 
 
-def _role_column(key: str, recipe: ModelTerms, summary: InputSummary) -> RoleColumn:
+def _role_column(key: str, model: ModelTerms, summary: InputSummary) -> RoleColumn:
     """A role's name and its levels in use. An event keeps its code for censoring even if no row has it."""
     levels = expression = None
     if (counts := summary.levels.get(key)) is not None:
         levels = as_index([x for x in counts if counts[x] or key == "event" and means_censored(x)])
-    if (node := recipe.roles.get(key)) is not None and not node.is_column:
+    if (node := model.roles.get(key)) is not None and not node.is_column:
         expression = node.text if node.kind == "call" else f"({node.text})"
     return RoleColumn(summary.role_names[key], levels, expression)
 

@@ -65,14 +65,14 @@ def confounder_names(arguments: Mapping[str, Any]) -> list[str]:
     return names
 
 
-def read_study(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Study:
+def read_study(model: ModelTerms, arguments: Mapping[str, Any]) -> Study:
     """The study, after one pass that validates the rows and finds the levels of the factors."""
     check_arguments(arguments)
-    _check_rowwise(recipe)
+    _check_rowwise(model)
     column_names = {option: value for option, value in arguments.items() if isinstance(value, str)}
     collections = {option: value for option, value in arguments.items() if option not in column_names}
     if (data := collections.get("data")) is not None:
-        needed = set(containers.labels_of(data, table.needed_columns(recipe, arguments)))
+        needed = set(containers.labels_of(data, table.needed_columns(model, arguments)))
         collections["data"] = data[[label for label in data.columns if label in needed]]
     collections = dict(sorted(collections.items(), key=lambda item: not isinstance(item[1], da.Array)))
     options, partitions = tuple(collections), _partitions(collections)
@@ -81,20 +81,20 @@ def read_study(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Study:
     def read(*parts: Any) -> ModelFrame:
         if isinstance(parts[-1], tuple):
             parts = (*parts[:-1], *parts[-1])
-        frame = model_frame(recipe, table.snapshot(dict(zip(options, parts, strict=True)) | column_names))
-        return frame.by_variable(recipe) if recipe.missing == "keep" else frame
+        frame = model_frame(model, table.snapshot(dict(zip(options, parts, strict=True)) | column_names))
+        return frame.by_variable(model) if model.missing == "keep" else frame
 
     def summarise(*parts: Any) -> tuple[InputSummary, bool]:
         """A partition's summary, and whether its labels tell the rows kept from those dropped."""
         frame = read(*parts)
         unique = frame.positions is None or frame.labels is None or frame.labels.is_unique
-        return InputSummary.of(recipe, frame), unique
+        return InputSummary.of(model, frame), unique
 
     summaries, unique = zip(*compute(summarise, partitions), strict=True)
     summary = InputSummary.merge(summaries)
-    summary.check(recipe)
-    summary.check_variation(recipe)
-    coding = Coding.plan(recipe, summary)
+    summary.check(model)
+    summary.check_variation(model)
+    coding = Coding.plan(model, summary)
     as_array = any(isinstance(value, da.Array) for value in collections.values())
     padded = as_array or not (collections[_leader(collections)].known_divisions and all(unique))
     sizes = [part.rows + part.dropped + part.excluded for part in summaries]
@@ -141,9 +141,9 @@ def _check_repeatable(build: BlockBuilder, parts: tuple[Delayed, ...]) -> None:
     first.require_same_rows(second)
 
 
-def _check_rowwise(recipe: ModelTerms) -> None:
+def _check_rowwise(model: ModelTerms) -> None:
     """Refuse a function, such as `ns` or `scale`, whose value in a row depends on the other rows."""
-    for variable in (*recipe.others, *recipe.variables):
+    for variable in (*model.others, *model.variables):
         for node in variable.walk():
             if needs_whole_column(node):
                 raise ValueError(

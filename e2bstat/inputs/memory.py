@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from e2bstat.inputs.coding import Coding
 from e2bstat.inputs.columns import Factor
 from e2bstat.inputs.formula.terms import ModelTerms
@@ -22,47 +20,37 @@ Check = Callable[[Labels], None]  # refuses too many constraints, before the con
 
 
 def read_studies(
-    recipe: ModelTerms, arguments: Mapping[str, Any], check: Check | None, split: bool
+    model: ModelTerms, arguments: Mapping[str, Any], check: Check | None, split: bool
 ) -> dict[Any, Study]:
     """The one study under the key None, or if `split`, a study for each level of `by`.
 
     Each subgroup reports the missing values of the whole input.
     """
-    recipe = _without_by_terms(recipe, arguments) if split else recipe
-    frame = model_frame(recipe, arguments)
-    summary = InputSummary.of(recipe, frame)
-    summary.check(recipe)
+    model = _without_by_terms(model, arguments) if split else model
+    frame = model_frame(model, arguments)
+    summary = InputSummary.of(model, frame)
+    summary.check(model)
     levels = _subgroup_levels(summary) if "by" in summary.levels else []
     if not split:
-        return {None: _study(recipe, frame, summary, check)}
+        return {None: _study(model, frame, summary, check)}
     by, studies = frame.roles["by"], {}
     assert isinstance(by, Factor)
     for level in levels:
         subgroup = frame.take(by.codes == by.levels.tolist().index(level))
         try:
-            studies[level] = _study(recipe, subgroup, InputSummary.of(recipe, subgroup), check)
+            studies[level] = _study(model, subgroup, InputSummary.of(model, subgroup), check)
         except ValueError as error:
             raise ValueError(f"In the subgroup by={shown(level)}: {error}") from None
     return studies
 
 
-def clusters_overlap(recipe: ModelTerms, arguments: Mapping[str, Any]) -> bool:
-    """Whether some cluster has rows in more than one subgroup."""
-    roles = model_frame(recipe, arguments).roles
-    by, groups = roles["by"], roles["groups"]
-    assert isinstance(by, Factor) and isinstance(groups, Factor)
-    last_subgroup = np.empty(len(groups.levels), dtype=by.codes.dtype)
-    last_subgroup[groups.codes] = by.codes
-    return bool((last_subgroup[groups.codes] != by.codes).any())
-
-
-def _without_by_terms(recipe: ModelTerms, arguments: Mapping[str, Any]) -> ModelTerms:
-    """The recipe without the terms that use only the columns of `by`, which are constant in a subgroup."""
+def _without_by_terms(model: ModelTerms, arguments: Mapping[str, Any]) -> ModelTerms:
+    """The model without the terms that use only the columns of `by`, which are constant in a subgroup."""
     if not isinstance(arguments["by"], str):
-        return recipe
+        return model
     by = set(option_columns(arguments)["by"])
-    terms = tuple(term for term in recipe.terms if any(set(node.reads) - by for node in term))
-    return replace(recipe, terms=terms or recipe.terms)
+    terms = tuple(term for term in model.terms if any(set(node.reads) - by for node in term))
+    return replace(model, terms=terms or model.terms)
 
 
 def _subgroup_levels(summary: InputSummary) -> list[Any]:
@@ -78,9 +66,9 @@ def _subgroup_levels(summary: InputSummary) -> list[Any]:
     return list(counts) if origin == "categorical" else sorted(counts, key=level_order)
 
 
-def _study(recipe: ModelTerms, frame: ModelFrame, summary: InputSummary, check: Check | None) -> Study:
-    summary.check_variation(recipe)
-    coding = Coding.plan(recipe, summary)
+def _study(model: ModelTerms, frame: ModelFrame, summary: InputSummary, check: Check | None) -> Study:
+    summary.check_variation(model)
+    coding = Coding.plan(model, summary)
     if check is not None:
         check(coding.labels)
     rows = MemoryRows(coding.block(frame))

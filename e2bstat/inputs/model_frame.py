@@ -1,4 +1,4 @@
-"""The model frame, as in R: each variable of the recipe evaluated, on the rows that are kept."""
+"""The model frame, as in R: each variable of the model evaluated, on the rows that are kept."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -52,12 +52,12 @@ class ModelFrame:
         """The labels of the rows kept."""
         return _index(self.labels, self.positions)
 
-    def by_variable(self, recipe: ModelTerms) -> "ModelFrame":
+    def by_variable(self, model: ModelTerms) -> "ModelFrame":
         """With any `matrix` split into `variables`, so that complete and incomplete partitions agree."""
         if self.matrix is None:
             return self
         columns = np.asarray(self.matrix.values.T, float)
-        return replace(self, variables=dict(zip(recipe.variables, columns, strict=True)), matrix=None)
+        return replace(self, variables=dict(zip(model.variables, columns, strict=True)), matrix=None)
 
     def take(self, rows: Array) -> "ModelFrame":
         """The rows where the mask is true."""
@@ -72,18 +72,18 @@ class ModelFrame:
         )
 
 
-def model_frame(recipe: ModelTerms, arguments: Mapping[str, Any]) -> ModelFrame:
+def model_frame(model: ModelTerms, arguments: Mapping[str, Any]) -> ModelFrame:
     """Evaluate the variables on all the rows, as R does, and then drop the incomplete rows with one mask."""
-    table = tabulate(recipe, arguments)
-    nodes = recipe.others if table.matrix else (*recipe.others, *recipe.variables)
-    columns = _read_columns(recipe, nodes, table)
+    table = tabulate(model, arguments)
+    nodes = model.others if table.matrix else (*model.others, *model.variables)
+    columns = _read_columns(model, nodes, table)
     total = len(next(iter(columns.values())))
     values = _evaluate_all(nodes, columns, total)
-    names = {**table.role_columns, **{key: node.text for key, node in recipe.roles.items()}}
+    names = {**table.role_columns, **{key: node.text for key, node in model.roles.items()}}
     roles = {key: _role(key, names.get(key, key), given) for key, given in table.roles.items()}
 
     excluded = _excluded(roles.pop("subset", np.empty(0)), names.get("subset", "subset"))  # may be empty
-    required = _required(recipe, [*roles, *recipe.roles]) if recipe.missing == "keep" else nodes
+    required = _required(model, [*roles, *model.roles]) if model.missing == "keep" else nodes
     masks = _missing_by_column({node: values[node] for node in required}, columns)
     for key, column in roles.items():
         if role_of(key).drops and (mask := missing_rows(column)) is not None:
@@ -97,10 +97,10 @@ def model_frame(recipe: ModelTerms, arguments: Mapping[str, Any]) -> ModelFrame:
         matrix = None if matrix is None else matrix[kept]
 
     roles = {key: _kept_rows(key, column, table, total, kept) for key, column in roles.items()}
-    roles |= {key: _formula_role(key, node, values[node]) for key, node in recipe.roles.items()}
-    dose = _numbers(recipe.dose, values[recipe.dose])
-    outcome = None if recipe.outcome is None else _outcome(recipe.outcome, values[recipe.outcome])
-    variables = {} if matrix else {node: integers_to_floats(values[node]) for node in recipe.variables}
+    roles |= {key: _formula_role(key, node, values[node]) for key, node in model.roles.items()}
+    dose = _numbers(model.dose, values[model.dose])
+    outcome = None if model.outcome is None else _outcome(model.outcome, values[model.outcome])
+    variables = {} if matrix else {node: integers_to_floats(values[node]) for node in model.variables}
     missing = {name: int(mask.sum()) for name, mask in masks.items()}
     dropped = total - n_excluded - len(dose)
     return ModelFrame(
@@ -108,18 +108,18 @@ def model_frame(recipe: ModelTerms, arguments: Mapping[str, Any]) -> ModelFrame:
     )
 
 
-def _read_columns(recipe: ModelTerms, nodes: Sequence[Node], table: Table) -> dict[str, Column]:
+def _read_columns(model: ModelTerms, nodes: Sequence[Node], table: Table) -> dict[str, Column]:
     """The columns that the variables use. Those that may become labels keep their exact values."""
-    labels = {node for key, node in recipe.roles.items() if role_of(key).labels}
+    labels = {node for key, node in model.roles.items() if role_of(key).labels}
     exact = {name for node in nodes if node in labels or makes_factor(node) for name in node.reads}
     readers = {name: read_lossless if name in exact else read_column for node in nodes for name in node.reads}
     return {name: read(name, table.columns[name]) for name, read in readers.items()}
 
 
-def _required(recipe: ModelTerms, roles: Iterable[str]) -> tuple[Node, ...]:
+def _required(model: ModelTerms, roles: Iterable[str]) -> tuple[Node, ...]:
     """The variables that a row must have even under missing="keep"."""
     needs_outcome = any(role_of(key).needs_outcome for key in roles)
-    return recipe.others if needs_outcome else (recipe.dose, *recipe.roles.values())
+    return model.others if needs_outcome else (model.dose, *model.roles.values())
 
 
 def _evaluate_all(nodes: Iterable[Node], columns: Mapping[str, Column], rows: int) -> dict[Node, Column]:

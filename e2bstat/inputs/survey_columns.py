@@ -1,9 +1,8 @@
 """Read the options of a survey design (strata, clusters, replicate weights) from the user's data."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,6 @@ import pandas as pd
 from e2bstat.inputs import containers
 from e2bstat.inputs.columns import Factor, as_numbers, read_column, read_factor
 from e2bstat.inputs.formula.labels import columns_named, combined_labels
-from e2bstat.inputs.study import Study
 from e2bstat.rows.blocks import Array
 
 
@@ -67,17 +65,3 @@ def named_columns(given: Any) -> list[str]:
         return [given]
     listed = isinstance(given, list | tuple | pd.Index) or getattr(given, "shape", ())[1:] == ()
     return list(given) if listed and np.iterable(given) and all(isinstance(x, str) for x in given) else []
-
-
-class SurveyReader(Protocol):
-    """What reading the rows needs of a complex survey's options."""
-
-    @property
-    def cov_kwds(self) -> Mapping[str, Any]: ...
-
-    @property
-    def names(self) -> dict[str, str]:
-        """The options that name the data's columns."""
-
-    def apply(self, studies: list[Study], columns: Columns) -> list[Study]:
-        """The studies, each with the survey design attached."""

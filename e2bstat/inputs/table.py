@@ -17,7 +17,7 @@ from e2bstat.inputs.containers import Vector, require_columns
 from e2bstat.inputs.formula.expressions import least_width
 from e2bstat.inputs.formula.labels import columns_named, combined_labels
 from e2bstat.inputs.formula.syntax import column
-from e2bstat.inputs.formula.terms import Formula, ModelTerms
+from e2bstat.inputs.formula.terms import ModelTerms
 from e2bstat.inputs.limits import check_columns
 from e2bstat.inputs.matrix import Matrix
 from e2bstat.inputs.messages import shown
@@ -26,11 +26,11 @@ from e2bstat.inputs.roles import role_name, roles_among
 
 @dataclass(frozen=True)
 class Table:
-    """The columns that a recipe uses, all of one length, before any is checked."""
+    """The columns that a model uses, all of one length, before any is checked."""
 
     columns: Mapping[str, Vector]
     matrix: Matrix | None  # all the confounders, if they are finite numbers that need no coding
-    roles: Mapping[str, Vector]  # by key; those that the formula gives are in the recipe
+    roles: Mapping[str, Vector]  # by key; those that the formula gives are in `ModelTerms`
     role_columns: Mapping[str, str]  # the column's name, for the roles given by name
     index: pd.Index | None
 
@@ -105,8 +105,8 @@ def snapshot(arguments: Mapping[str, Any], has_frame: bool = False) -> dict[str,
     return copies
 
 
-def array_recipe(given: Mapping[str, Any], names: list[str], needs_columns: bool) -> ModelTerms:
-    """The recipe for arrays: one term for each column. A Series lends its name, unless that is taken."""
+def array_terms(given: Mapping[str, Any], names: list[str], needs_columns: bool) -> ModelTerms:
+    """The terms for arrays: one for each column. A Series lends its name, unless that is taken."""
     if needs_columns and not names:
         trial = ", or None if the dose was assigned at random" * ("outcome" in given)
         raise ValueError(f"confounders has no columns. Give at least one{trial}.")
@@ -122,35 +122,34 @@ def array_recipe(given: Mapping[str, Any], names: list[str], needs_columns: bool
             name += "_"
         taken.add(name)
         responses[option] = column(name)
-    return ModelTerms(
-        responses.get("outcome"), responses["treatment"], tuple((column(name),) for name in names)
-    )
+    terms = tuple((column(name),) for name in names)
+    return ModelTerms(responses.get("outcome"), responses["treatment"], terms)
 
 
-def formula_recipe(formula: Formula, arguments: Mapping[str, Any]) -> ModelTerms:
+def formula_terms(formula: ModelTerms, arguments: Mapping[str, Any]) -> ModelTerms:
     """Expand a formula against the columns of `arguments["data"]`."""
     available = containers.column_names(arguments["data"])
     check_names(formula, arguments)
     reserved = {name for names in option_columns(arguments).values() for name in names}
-    recipe = formula.recipe([name for name in available if name not in reserved], arguments)
-    check_columns(sum(math.prod(map(least_width, term)) for term in recipe.terms), "The terms of the formula")
-    for variable in recipe.variables:
-        if variable.text.startswith("Unnamed: ") and variable.text not in formula.tree.uses:
+    model = formula.expand([name for name in available if name not in reserved], arguments)
+    check_columns(sum(math.prod(map(least_width, term)) for term in model.terms), "The terms of the formula")
+    for variable in model.variables:
+        if variable.text.startswith("Unnamed: ") and variable.text not in formula.written:
             raise ValueError(
                 f". takes in {shown(variable.text)}, a column that had no name in its file. Read the file "
                 "with index_col=0 if it numbers the rows, or drop the column."
             )
-    return recipe
+    return model
 
 
-def check_names(formula: Formula, arguments: Mapping[str, Any]) -> None:
+def check_names(formula: ModelTerms, arguments: Mapping[str, Any]) -> None:
     """Refuse a name that is not a column, and a role given both in the formula and as an option."""
     for key in formula.roles.keys() & arguments.keys():
         raise ValueError(sentences.given_twice(role_name(key)))
     available = containers.column_names(arguments["data"])
     misread = len(available) == 1 or any(label.startswith("Unnamed: ") for label in available[1:])
     hint = " If these are not the file's names, read it with another sep= or skiprows=." * misread
-    for option, names in {"The formula": formula.tree.uses, **option_columns(arguments)}.items():
+    for option, names in {"The formula": formula.written, **option_columns(arguments)}.items():
         require_columns(names, available, option, hint)
 
 
@@ -161,18 +160,18 @@ def option_columns(arguments: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
     return {key: columns_named(key, text, available) for key, text in texts.items()}
 
 
-def needed_columns(recipe: ModelTerms, arguments: Mapping[str, Any]) -> list[str]:
-    """The names of the data's columns that the recipe or an option uses, each once."""
-    in_formula = [name for node in (*recipe.variables, *recipe.others) for name in node.reads]
+def needed_columns(model: ModelTerms, arguments: Mapping[str, Any]) -> list[str]:
+    """The names of the data's columns that the model or an option uses, each once."""
+    in_formula = [name for node in (*model.variables, *model.others) for name in node.reads]
     return list(dict.fromkeys(itertools.chain(in_formula, *option_columns(arguments).values())))
 
 
-def tabulate(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Table:
+def tabulate(model: ModelTerms, arguments: Mapping[str, Any]) -> Table:
     """The table of the arguments that `snapshot` returned."""
-    return _frame_table(recipe, arguments) if "data" in arguments else _array_table(recipe, arguments)
+    return _frame_table(model, arguments) if "data" in arguments else _array_table(model, arguments)
 
 
-def _array_table(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Table:
+def _array_table(model: ModelTerms, arguments: Mapping[str, Any]) -> Table:
     confounders: Confounders = arguments["confounders"]
     values, roles = confounders.values, roles_among(arguments)
     if isinstance(name := roles.get("modifier"), str):  # the name of a confounder
@@ -181,9 +180,9 @@ def _array_table(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Table:
     vectors = {key: x for key, x in arguments.items() if not isinstance(x, str | Confounders)}
     vectors.pop("weights", None)  # which may be of the complete rows alone
     index = containers.shared_index({**vectors, "confounders": confounders.rows})
-    columns = {recipe.dose.text: arguments["treatment"]}
-    if recipe.outcome is not None:
-        columns[recipe.outcome.text] = arguments["outcome"]
+    columns = {model.dose.text: arguments["treatment"]}
+    if model.outcome is not None:
+        columns[model.outcome.text] = arguments["outcome"]
     reported = [key for key in roles if role_name(key) in ("absorb", "event", "exposure", "modifier")]
     names = {key: name for key in reported if isinstance(name := getattr(roles[key], "name", None), str)}
     if isinstance(values, Matrix):
@@ -191,9 +190,9 @@ def _array_table(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Table:
     return Table(columns | dict(values.items()), None, roles, names, index)
 
 
-def _frame_table(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Table:
+def _frame_table(model: ModelTerms, arguments: Mapping[str, Any]) -> Table:
     data = arguments["data"]
-    columns = containers.columns_of(data, needed_columns(recipe, arguments))
+    columns = containers.columns_of(data, needed_columns(model, arguments))
     roles = roles_among(arguments)
     role_columns = {role: value for role, value in roles.items() if isinstance(value, str)}
     vectors = {role: value for role, value in roles.items() if role != "weights" and role not in role_columns}
@@ -201,8 +200,8 @@ def _frame_table(recipe: ModelTerms, arguments: Mapping[str, Any]) -> Table:
     for role, names in option_columns(arguments).items():
         roles[role] = combined_labels(role, names, columns)
     matrix = None
-    if recipe.terms and all(len(term) == 1 and term[0].is_column for term in recipe.terms):
-        plain = [columns[variable.text] for variable in recipe.variables]
+    if model.terms and all(len(term) == 1 and term[0].is_column for term in model.terms):
+        plain = [columns[variable.text] for variable in model.variables]
         if containers.all_numeric(values.dtype for values in plain):
             matrix = Matrix.of(np.stack(plain, dtype=np.float64).T, owned=True)
     index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(data))

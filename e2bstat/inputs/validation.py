@@ -47,20 +47,20 @@ class InputSummary:
     incomplete: int = 0  # rows that were kept without some confounder
 
     @classmethod
-    def of(cls, recipe: ModelTerms, frame: ModelFrame) -> "InputSummary":
+    def of(cls, model: ModelTerms, frame: ModelFrame) -> "InputSummary":
         names = {key: frame.role_columns.get(key, key) for key in frame.roles}
         summary = cls(len(frame.dose), frame.dropped, frame.excluded, Counter(frame.missing), names)
         if summary.rows == 0:
             return summary
-        summary._count_invalid(recipe.dose.text, frame.dose)
+        summary._count_invalid(model.dose.text, frame.dose)
         outcome, variables = frame.outcome, frame.variables
-        if recipe.missing == "keep":
-            outcome, variables = summary._count_missing(recipe, frame)
+        if model.missing == "keep":
+            outcome, variables = summary._count_missing(model, frame)
         if isinstance(outcome, Factor):
             summary._count_levels("outcome", outcome)
             summary.outcome_orders = set() if outcome.origin == "text" else {tuple(outcome.levels)}
-        elif recipe.outcome is not None and outcome is not None:
-            summary._count_invalid(recipe.outcome.text, outcome)
+        elif model.outcome is not None and outcome is not None:
+            summary._count_invalid(model.outcome.text, outcome)
         for variable, values in variables.items():
             if isinstance(values, Factor):
                 summary._count_levels(variable, values)
@@ -74,7 +74,7 @@ class InputSummary:
                 doses = np.where(values > 0, doses, np.nan)
         summary.min_dose = np.fmin.reduce(doses, initial=np.inf)
         summary.max_dose = np.fmax.reduce(doses, initial=-np.inf)
-        summary.copies = _copies(recipe, frame)
+        summary.copies = _copies(model, frame)
         return summary
 
     @classmethod
@@ -99,18 +99,18 @@ class InputSummary:
             whole.max_dose = max(whole.max_dose, part.max_dose)
         return whole
 
-    def check(self, recipe: ModelTerms) -> None:
+    def check(self, model: ModelTerms) -> None:
         """Refuse whatever is wrong with the input as a whole."""
-        if self.dropped and recipe.missing == "raise":
+        if self.dropped and model.missing == "raise":
             raise ValueError(sentences.values_missing(self.dropped, self.missing))
         if self.rows == 0 and self.dropped:
             raise ValueError(sentences.no_complete_rows(self.dropped, self.missing))
         if self.rows == 0 and self.excluded:
             raise ValueError(f"subset is false for all {self.excluded:,} rows. Check its condition.")
         if self.rows == 0:
-            raise ValueError(f"There are no rows: {shown(recipe.dose.text)} is empty. Check any filter.")
+            raise ValueError(f"There are no rows: {shown(model.dose.text)} is empty. Check any filter.")
         for variable in (variable for variable, observed in self.observed.items() if not observed.rows):
-            advice = "" if variable == recipe.outcome else ", or leave it out"
+            advice = "" if variable == model.outcome else ", or leave it out"
             raise ValueError(
                 f"{shown(variable.text)} is missing in all {self.rows:,} rows. Check how it was read{advice}."
             )
@@ -124,14 +124,14 @@ class InputSummary:
         for role, name in sorted(self.copies) if self.min_dose < self.max_dose else ():
             raise ValueError(f"The confounder {shown(name)} has the same values as the {role}. Leave it out.")
 
-    def check_variation(self, recipe: ModelTerms) -> None:
+    def check_variation(self, model: ModelTerms) -> None:
         """Refuse a study or a subgroup that has no weight, a constant dose or a single cluster."""
         for role, total in self.weight_totals.items():
             if total == 0:
                 raise ValueError(f"All {self.rows:,} {role} are zero. At least some must be positive.")
         if not self.min_dose < self.max_dose:
             raise ValueError(
-                f"The dose {shown(recipe.dose.text)} is constant over the {counted(self.rows, 'row')}"
+                f"The dose {shown(model.dose.text)} is constant over the {counted(self.rows, 'row')}"
                 f"{', leaving aside those of zero weight' if self.weight_totals else ''}. "
                 "The treatment must take at least two values."
             )
@@ -141,7 +141,7 @@ class InputSummary:
             )
 
     def _count_missing(
-        self, recipe: ModelTerms, frame: ModelFrame
+        self, model: ModelTerms, frame: ModelFrame
     ) -> tuple[Column | None, Mapping[Node, Column]]:
         """Fill in `observed`, and return the observed values of the outcome and of the variables.
 
@@ -149,11 +149,11 @@ class InputSummary:
         """
         columns = dict(frame.variables)
         self.incomplete = int(np.logical_or.reduce([*map(is_missing, columns.values())]).sum())
-        if recipe.outcome is not None and frame.outcome is not None:
-            columns[recipe.outcome] = frame.outcome
+        if model.outcome is not None and frame.outcome is not None:
+            columns[model.outcome] = frame.outcome
         self.observed = {node: Observed.of(values) for node, values in columns.items()}
         observed = {node: drop_missing(x) for node, x in columns.items() if self.observed[node].rows}
-        return None if recipe.outcome is None else observed.pop(recipe.outcome, None), observed
+        return None if model.outcome is None else observed.pop(model.outcome, None), observed
 
     def _count_invalid(self, name: str, values: Array) -> None:
         """Count the rows whose values are infinite, undefined or too large to square."""
@@ -187,7 +187,7 @@ class InputSummary:
         self.levels[key], self.origins[key] = factor.counts(), factor.origin
 
 
-def _copies(recipe: ModelTerms, frame: ModelFrame) -> set[tuple[str, str]]:
+def _copies(model: ModelTerms, frame: ModelFrame) -> set[tuple[str, str]]:
     """The confounders that equal the dose or the outcome in every row."""
     copies = set()
     for role, values in (("dose", frame.dose), ("outcome", frame.outcome)):
@@ -197,7 +197,7 @@ def _copies(recipe: ModelTerms, frame: ModelFrame) -> set[tuple[str, str]]:
             candidates = [(node, x) for node, x in frame.variables.items() if not isinstance(x, Factor)]
         else:
             same_start = (frame.matrix.values[0] == values[0]).nonzero()[0]
-            candidates = [(recipe.terms[j][0], frame.matrix.values[:, j]) for j in same_start]
+            candidates = [(model.terms[j][0], frame.matrix.values[:, j]) for j in same_start]
         for node, column in candidates:  # The first 64 rows rule out most of them quickly.
             if all(np.array_equal(column[:stop], values[:stop], equal_nan=True) for stop in (64, None)):
                 copies.add((role, node.text))

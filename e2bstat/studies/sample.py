@@ -11,21 +11,24 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Sample:
+    """The studies of one fit. Without subgroups there is one, under the key None."""
+
     studies: Mapping[Any, Study]  # by subgroup
     by: str | None = None  # the variable that makes the subgroups, if there are any
-    shared_clusters: bool = False  # whether a default cluster has rows in two of them
+    shared_clusters: bool = False  # whether two of them may share a cluster, a stratum or a replicate
 
     def each(self, function: Callable[[Study], Result]) -> dict[Any, Result]:
-        """A refusal names the subgroup that it comes from."""
-        found = {}
+        """The function's result for each study. An error is prefixed with the subgroup that raised it."""
+        results = {}
         for label, study in self.studies.items():
             try:
-                found[label] = function(study)
+                results[label] = function(study)
             except ValueError as error:
                 if self.by is not None:
                     error.args = (f"Where {self.by} is {label}: {error.args[0]}", *error.args[1:])
                 raise
-        return found
+        return results
 
     def map(self, function: Callable[[Study], Study]) -> "Sample":
+        """The sample with the function applied to each study."""
         return replace(self, studies=self.each(function))

@@ -19,13 +19,19 @@ _SHORT_NAMES = {"s": "spline", "poly": "polynomial"}  # any other curve goes by 
 
 @dataclass(frozen=True)
 class ModelTerms:
-    """The variables to compute from the columns of the data, with the confounder terms expanded."""
+    """The variables to compute from the columns of the data: R's `terms`.
+
+    A Python formula's confounders stay `unexpanded` until `expand` is told what `.` stands for.
+    """
 
     outcome: Node | None
     dose: Node
     terms: tuple[Product, ...]
     curve: CurveOptions | None = None
     roles: Mapping[str, Node] = field(default_factory=dict)  # those that the formula gives, by key
+    unexpanded: Node | None = None
+    written: tuple[str, ...] = ()  # the columns that the formula names
+    knots_call: Node | None = None  # of ns, bs or cut, whose knots the data will place
     missing: str = "raise"  # or "drop"; or "keep" for rows that lack only the outcome or a confounder
 
     @property
@@ -37,6 +43,21 @@ class ModelTerms:
     def variables(self) -> tuple[Node, ...]:
         """Those of the confounder terms, each once."""
         return tuple(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @property
+    def has_dot(self) -> bool:
+        return self.unexpanded is not None and any(node.kind == "dot" for node in self.unexpanded.walk())
+
+    def expand(self, columns: Sequence[str], options: Collection[str]) -> "ModelTerms":
+        """With the confounders as terms. `.` stands for those of `columns` that have no other role."""
+        assert self.unexpanded is not None
+        taken = {name for node in self.others for name in node.uses}
+        terms = expand(self.unexpanded, [name for name in columns if name not in taken])
+        model = replace(self, terms=terms, unexpanded=None)
+        model.check()
+        if self.has_dot and not terms and not absorbs([*self.roles, *options]):
+            raise ValueError(sentences.empty_dot())
+        return model
 
     def check(self) -> None:
         """Refuse a column that stands in two places of the formula."""
@@ -55,63 +76,33 @@ class ModelTerms:
                 )
 
 
-@dataclass(frozen=True)
-class Formula:
-    """A parsed formula, split into its parts. Its confounders are not expanded until `.` is known."""
-
-    tree: Node
-    outcome: Node | None
-    dose: Node
-    curve: CurveOptions | None
-    confounders: Node
-    roles: Mapping[str, Node] = field(default_factory=dict)  # by their keys in inputs/roles.py
-    knots_call: Node | None = None  # of ns, bs or cut, whose knots the data will place
-
-    @classmethod
-    def parse(
-        cls, formula: str, *, has_outcome: bool, curves: Collection[str], columns: Collection[str] = ()
-    ) -> "Formula":
-        """Parse and split a formula. `curves` are the names that may wrap the dose."""
-        example = sentences.formula_example(has_outcome)
-        if not isinstance(formula, str):
-            raise ValueError(f"The formula must be text such as {example!r}, not {type(formula).__name__}.")
-        if len(formula) > MAX_FORMULA_LENGTH:
-            raise ValueError(
-                f"The formula has {len(formula):,} characters, and the limit is {MAX_FORMULA_LENGTH:,}. "
-                "Write . for all the other columns."
-            )
-        tree = parse(formula, columns)
-        refuse_foreign(tree)
-        if tree.kind != "~" or (tree.parts[1].kind == "|") != has_outcome:
-            raise ValueError(sentences.wrong_form(formula, has_outcome))
-        left, right = tree.parts
-        if not has_outcome:
-            refuse_misplaced(left, right)
-            return cls(tree, None, left, None, right)
-        right, absorbed = split_absorbed(right)
-        (dose, confounders), exposure = split_offset(*right.parts)
-        outcome, event = split_surv(left)
-        inner = dose_in_call(dose)
-        knots_call = None if inner is None else dose
-        dose, curve = _dose_and_curve(dose, curves) if inner is None else (inner, None)
-        roles = exposure | event | absorbed
-        refuse_misplaced(outcome, dose, confounders, *roles.values())
-        return cls(tree, outcome, dose, curve, confounders, roles, knots_call)
-
-    @property
-    def has_dot(self) -> bool:
-        return any(node.kind == "dot" for node in self.confounders.walk())
-
-    def recipe(self, others: Sequence[str], options: Collection[str] = ()) -> ModelTerms:
-        """Expand the terms. `.` stands for those of `others` that have no other role."""
-        recipe = ModelTerms(self.outcome, self.dose, (), self.curve, self.roles)
-        taken = {name for node in recipe.others for name in node.uses}
-        terms = expand(self.confounders, [name for name in others if name not in taken])
-        recipe = replace(recipe, terms=terms)
-        recipe.check()
-        if self.has_dot and not terms and not absorbs([*self.roles, *options]):
-            raise ValueError(sentences.empty_dot())
-        return recipe
+def read_formula(text: str, has_outcome: bool, curves: Collection[str], names: Collection[str]) -> ModelTerms:
+    """Parse and split a formula. `curves` may wrap the dose, and `names` are the data's columns."""
+    example = sentences.formula_example(has_outcome)
+    if not isinstance(text, str):
+        raise ValueError(f"The formula must be text such as {example!r}, not {type(text).__name__}.")
+    if len(text) > MAX_FORMULA_LENGTH:
+        raise ValueError(
+            f"The formula has {len(text):,} characters, and the limit is {MAX_FORMULA_LENGTH:,}. "
+            "Write . for all the other columns."
+        )
+    tree = parse(text, names)
+    refuse_foreign(tree)
+    if tree.kind != "~" or (tree.parts[1].kind == "|") != has_outcome:
+        raise ValueError(sentences.wrong_form(text, has_outcome))
+    left, right = tree.parts
+    if not has_outcome:
+        refuse_misplaced(left, right)
+        return ModelTerms(None, left, (), unexpanded=right, written=tree.uses)
+    right, absorbed = split_absorbed(right)
+    (dose, confounders), exposure = split_offset(*right.parts)
+    outcome, event = split_surv(left)
+    inner = dose_in_call(dose)
+    knots_call = None if inner is None else dose
+    dose, curve = _dose_and_curve(dose, curves) if inner is None else (inner, None)
+    roles = exposure | event | absorbed
+    refuse_misplaced(outcome, dose, confounders, *roles.values())
+    return ModelTerms(outcome, dose, (), curve, roles, confounders, tree.uses, knots_call)
 
 
 def checked_k(k: object) -> int:
