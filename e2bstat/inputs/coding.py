@@ -28,6 +28,8 @@ from e2bstat.rows.design import SamplingDesign
 # A column of the matrix is a product of components. Each is a variable, and which of its levels or basis
 # columns to take: None for a plain number, and INDICATOR where the column marks the term's missing values.
 Component = tuple[Node, int | None]
+MatrixColumn = tuple[Component, ...]
+Levels = Mapping[Node, list[Any]]  # of each factor, in the order of its dummies
 INDICATOR = -1
 _LOG_OF_ZERO = -1e4  # Finite, yet its exponential is exactly zero.
 
@@ -37,8 +39,8 @@ class Coding:
     """All that turns a model frame into a `Block`, so that every partition gets the same columns."""
 
     labels: Labels
-    columns: tuple[tuple[Component, ...], ...]
-    levels: Mapping[Node, list[Any]]  # of each factor, in the order of its dummies
+    columns: tuple[MatrixColumn, ...]
+    levels: Levels
     roles: Mapping[str, RoleColumn]  # by key
     mean_weights: Mapping[str, float]
     notes: tuple[str, ...]
@@ -156,7 +158,7 @@ class Coding:
                 )
         return matrix
 
-    def _fill(self, components: tuple[Component, ...]) -> float:
+    def _fill(self, components: MatrixColumn) -> float:
         """The value imputed in a column where its term is missing. A factor's dummies get zero."""
         if any(variable in self.levels for variable, _ in components):
             return 0.0
@@ -164,8 +166,8 @@ class Coding:
 
 
 def _expand_terms(
-    model: ModelTerms, summary: InputSummary, levels: Mapping[Node, list[Any]], incomplete: set[Product]
-) -> tuple[tuple[tuple[Component, ...], ...], tuple[Term, ...]]:
+    model: ModelTerms, summary: InputSummary, levels: Levels, incomplete: set[Product]
+) -> tuple[tuple[MatrixColumn, ...], tuple[Term, ...]]:
     """The matrix's columns, and the terms that they code. An `incomplete` term ends with its indicator."""
     present = {frozenset(term) for term in model.terms} if levels else set()
     options = [[_components(node, term, present, levels, summary) for node in term] for term in model.terms]
@@ -173,7 +175,7 @@ def _expand_terms(
     names = [":".join([variable.text for variable in term]) for term in model.terms]
     widest = names[widths.index(max(widths))] if names else ""
     check_columns(sum(widths) + len(incomplete), f"The terms, of which {shown(widest)} is the widest,")
-    columns: list[tuple[Component, ...]] = []
+    columns: list[MatrixColumn] = []
     terms = []
     for name, term, choices in zip(names, model.terms, options, strict=True):
         start, reference = len(columns), None
@@ -188,11 +190,7 @@ def _expand_terms(
 
 
 def _components(
-    variable: Node,
-    term: Product,
-    present: set[frozenset[Node]],
-    levels: Mapping[Node, list[Any]],
-    summary: InputSummary,
+    variable: Node, term: Product, present: set[frozenset[Node]], levels: Levels, summary: InputSummary
 ) -> list[Component]:
     """The dummies or the basis columns that one variable contributes to a term."""
     if not levels or variable not in levels:
@@ -207,12 +205,12 @@ def _components(
     return [(variable, code) for code in range(len(levels[variable])) if code != reference]
 
 
-def _reference(variable: Node, levels: Mapping[Node, list[Any]], summary: InputSummary) -> int:
+def _reference(variable: Node, levels: Levels, summary: InputSummary) -> int:
     """The code of the reference level: the most frequent, and of several, the first in sorted order."""
     return int(np.argmax([summary.levels[variable][level] for level in levels[variable]]))
 
 
-def _column_name(components: tuple[Component, ...], levels: Mapping[Node, list[Any]]) -> str:
+def _column_name(components: MatrixColumn, levels: Levels) -> str:
     """A name such as "age:region[west]", "ns(age, 3)[2]" or "age[<NA>]"."""
     if components[0][1] == INDICATOR:
         return f"{':'.join(variable.text for variable, _ in components)}[<NA>]"

@@ -24,16 +24,6 @@ def as_pandas(values: Any) -> Any:
     return values
 
 
-def frame_as_pandas(frame: Any) -> pd.DataFrame:
-    """The frame in pandas. An Arrow table keeps its types, so that only columns in use are converted."""
-    from_arrow = type(frame).__module__.startswith("pyarrow")
-    return frame.to_pandas(types_mapper=pd.ArrowDtype) if from_arrow else frame.to_pandas()
-
-
-def has_arrow(frame: pd.DataFrame) -> bool:
-    return any(isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes)
-
-
 def _sorted(values: pd.Categorical) -> pd.Categorical:
     """The categorical with its levels in alphabetical order, where theirs is an accident of the rows."""
     return values.reorder_categories(sorted(values.categories, key=alphabetical))

@@ -89,7 +89,9 @@ def copy_frame(option: str, data: Any) -> Any:
     if hasattr(data, "clone") and hasattr(data, "get_column"):
         return data.clone()
     if hasattr(data, "to_pandas"):
-        return columnar.frame_as_pandas(data)
+        # An Arrow table keeps its types, so that only the columns in use are converted.
+        from_arrow = type(data).__module__.startswith("pyarrow")
+        return data.to_pandas(types_mapper=pd.ArrowDtype) if from_arrow else data.to_pandas()
     raise ValueError(
         f"{option} must be a pandas, polars or Dask data frame, or a dict of columns, not "
         f"{type(data).__name__}. Read or collect it first."

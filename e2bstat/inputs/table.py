@@ -63,7 +63,7 @@ class Confounders:
         names = confounder_names(frame.columns)
         columns = containers.column_names(frame)
         containers.labels_of(frame, columns)  # refuses a name that occurs twice
-        if not isinstance(frame, pd.DataFrame) or columnar.has_arrow(frame):
+        if not isinstance(frame, pd.DataFrame) or any(isinstance(x, pd.ArrowDtype) for x in frame.dtypes):
             frame = pd.DataFrame(containers.columns_of(frame, columns), copy=False)
         frame = frame.set_axis(names, axis=1)
         matrix = Matrix.of(frame.to_numpy(np.float64)) if containers.all_numeric(frame.dtypes) else None

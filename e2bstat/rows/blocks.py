@@ -14,9 +14,8 @@ Array = NDArray[Any]
 BLOCK_ROWS = 8192
 THREADED_ROWS = 200_000
 LONG_ROWS = 2_000_000  # from here, narrow data gets longer blocks, so that threads seldom wait for each other
-KEYED = frozenset(
-    {"dose", "confounders", "outcome", "survey_weights", "absorbed"}
-)  # what a `draw` depends on
+# The columns that decide which rows `keys.draw` takes.
+KEYED = frozenset({"dose", "confounders", "outcome", "survey_weights", "absorbed"})
 ABSENT = np.empty(0)  # in place of a column that the rows lack so far: arithmetic with it fails
 
 

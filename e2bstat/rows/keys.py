@@ -156,9 +156,8 @@ def _priorities(keys: Array, block: Block, limit: float = 0.0) -> Array:
     weighted = block.sample_weights > 0
     priorities = np.where(weighted, (keys >> np.uint64(11)) / 2.0**53, np.inf)
     ordered = np.sort(keys)
-    indices = np.flatnonzero(
-        weighted & np.isin(keys, ordered[1:][np.diff(ordered) == 0]) | (priorities < limit)
-    )
+    repeated = np.isin(keys, ordered[1:][np.diff(ordered) == 0])
+    indices = np.flatnonzero(weighted & repeated | (priorities < limit))
     if not len(indices):
         return priorities
     tied = block.take(indices)

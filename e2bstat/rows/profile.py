@@ -107,16 +107,12 @@ def describe_doses(
     slots = len(edges) + 1
 
     def tally(block: Block) -> tuple[Array, ...]:
-        weights, survey, outcome = (
-            block.per_time(block.weights),
-            block.sample_weights,
-            _outcome(block) - shift,
-        )
-        sums = tallied(block, edges, points)
+        weights = block.per_time(block.weights)
+        survey, outcome = block.sample_weights, _outcome(block) - shift
         if block.response_weights is not None:  # the transformed outcome varies more than the real one
             survey, outcome = survey * block.observation_weights, block.recorded - shift
         moments = [survey.sum(), survey @ outcome, survey @ outcome**2, weights.sum()]
-        return sums, np.array(moments), count_weights(weights)
+        return tallied(block, edges, points), np.array(moments), count_weights(weights)
 
     tallies, (total, outcome_sum, square_sum, weight_total), weight_counts = rows.sum(tally)
     largest = max(rows.map(lambda block: block.per_time(block.weights).max()))

@@ -54,17 +54,17 @@ def symmetrising_log(values: Array) -> tuple[float, float]:
     return middle, 1 / (middle - low) - 1 / (high - middle)
 
 
-def cosine_basis(place: Array, last: int, sizes: Array | None = None) -> Array:
-    """(last, ..., n): the cosine basis cos(k pi u) for k = 1 to `last`, at the values u in `place`.
+def cosine_basis(ranks: Array, last: int, sizes: Array | None = None) -> Array:
+    """(last, ..., n): the cosine basis cos(k pi u) for k = 1 to `last`, at the values u in `ranks`.
 
-    Each cosine is multiplied by its entry of `sizes`. The result has the precision of `place`.
+    Each cosine is multiplied by its entry of `sizes`. The result has the precision of `ranks`.
     """
-    first = np.multiply(np.pi, np.atleast_2d(place), dtype=np.float32, order="C")
+    first = np.multiply(np.pi, np.atleast_2d(ranks), dtype=np.float32, order="C")
     np.cos(first, out=first)  # ten times as quick as in double
-    cosines = np.empty((len(first) * last, place.shape[-1]), place.dtype)
+    cosines = np.empty((len(first) * last, ranks.shape[-1]), ranks.dtype)
     kernel = compiled(_multiples, f"single vector out_{matrix_type(cosines)}")
     kernel(first, np.ones(last) if sizes is None else sizes, cosines)
-    return cosines.reshape(*place.shape[:-1], last, place.shape[-1]).swapaxes(0, -2)
+    return cosines.reshape(*ranks.shape[:-1], last, ranks.shape[-1]).swapaxes(0, -2)
 
 
 def _multiples(first: Array, sizes: Array, out: Array) -> None:
@@ -78,7 +78,5 @@ def _multiples(first: Array, sizes: Array, out: Array) -> None:
             target, size = out[series * len(sizes) + order], sizes[order]
             for row in range(len(cosines)):
                 target[row] = size * current[row]
-                previous[row], current[row] = (
-                    current[row],
-                    (cosines[row] + cosines[row]) * current[row] - previous[row],
-                )
+                following = (cosines[row] + cosines[row]) * current[row] - previous[row]
+                previous[row], current[row] = current[row], following

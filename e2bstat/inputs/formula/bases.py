@@ -39,7 +39,7 @@ def bs(
     boundary_knots: Array | None = None,
 ) -> Array:
     """B-splines. Beyond the boundary knots, the outer polynomial pieces are extrapolated."""
-    ends = ends_of(x, boundary_knots)
+    ends = boundary_of(x, boundary_knots)
     inner = inner_knots(x, ends, knots, df, degree + intercept)
     at_left, at_right = (int(np.count_nonzero(inner == end)) for end in ends)
     values = _splines(ends, inner[at_left : len(inner) - at_right], degree)(x)
@@ -55,7 +55,7 @@ def ns(
     boundary_knots: Array | None = None,
 ) -> Array:
     """Natural cubic splines: the combinations of B-splines that are straight at the boundary and beyond."""
-    ends = ends_of(x, boundary_knots)
+    ends = boundary_of(x, boundary_knots)
     inner = inner_knots(x, ends, knots, df, 1 + intercept)
     if np.isin(inner, ends).any():
         raise ValueError(
@@ -79,7 +79,7 @@ def _splines(ends: Array, inner: Array, degree: int) -> Callable[..., Array]:
     return BSpline(knots, np.eye(len(inner) + degree + 1), degree)
 
 
-def ends_of(x: Array, given: Array | None) -> Array:
+def boundary_of(x: Array, given: Array | None) -> Array:
     """The two boundary knots: those given, or else the range of `x`."""
     ends = np.array([x.min(), x.max()]) if given is None else np.sort(given)
     if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] == ends[1]:

@@ -121,7 +121,7 @@ def cut(
     x: Array, breaks: Array, labels: Column | None = None, include_lowest: bool = False, right: bool = True
 ) -> Column:
     """R's `cut`. Values outside the breaks are missing."""
-    edges = edges_of(x, breaks)
+    edges = cut_points(x, breaks)
     closed = np.where(include_lowest & (x == edges[0 if right else -1]), (1 if right else len(edges) - 1), 0)
     codes = np.where(closed, closed, np.searchsorted(edges, x, "left" if right else "right")) - 1
     codes[codes == len(edges) - 1] = -1
@@ -135,7 +135,7 @@ def cut(
     return Factor(np.append(intervals.codes, -1)[codes], intervals.levels, "formula")
 
 
-def edges_of(x: Array, breaks: Array) -> Array:
+def cut_points(x: Array, breaks: Array) -> Array:
     """The ends of the intervals. One number asks for that many, equally wide."""
     edges = _even_breaks(x, breaks[0]) if len(breaks) == 1 else np.sort(breaks)
     if not 2 <= len(edges) <= MAX_LEVELS + 1 or not (np.diff(edges) > 0).all():

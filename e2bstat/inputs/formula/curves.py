@@ -17,11 +17,7 @@ from e2bstat.inputs.text import level_name
 from e2bstat.rows.blocks import Array
 
 WITH_KNOTS = ("ns", "bs", "cut")
-PARAMETRIC = (
-    "linear",
-    "polynomial",
-    *WITH_KNOTS,
-)  # unpenalised, with parameters that can be read on their own
+PARAMETRIC = ("linear", "polynomial", *WITH_KNOTS)  # unpenalised, so each parameter can be read on its own
 
 
 @dataclass(frozen=True)
@@ -87,7 +83,7 @@ def _spline(
     intercept: bool = False,
     boundary_knots: Array | None = None,
 ) -> CurveOptions:
-    ends = bases.ends_of(x, boundary_knots)
+    ends = bases.boundary_of(x, boundary_knots)
     inner = bases.inner_knots(x, ends, knots, df, (degree if kind == "bs" else 1) + intercept)
     if np.isin(inner, ends).any() or np.unique(inner, return_counts=True)[1].max(initial=0) > degree:
         raise ValueError(
@@ -100,7 +96,7 @@ def _spline(
 def _step_function(
     x: Array, breaks: Array, labels: Column | None = None, include_lowest: bool = False, right: bool = True
 ) -> CurveOptions:
-    edges = categories.edges_of(x, breaks)
+    edges = categories.cut_points(x, breaks)
     intervals = categories.cut((edges[1:] if right else edges[:-1]), edges, labels, include_lowest, right)
     if not isinstance(intervals, Factor) or not 2 <= len(intervals) == len(set(intervals.codes) - {-1}):
         raise ValueError("a curve needs at least two intervals, each with a label of its own.")

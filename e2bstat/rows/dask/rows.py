@@ -74,16 +74,11 @@ class DaskRows:
 
     def assign(self, function: Step) -> "DaskRows":
         added = _persisted(partial(_new_columns, self.build, function), self.partitions)
-        return replace(
-            self,
-            partitions=tuple((new, *parts) for new, parts in zip(added, self.partitions, strict=True)),
-            build=self.build.then(partial(_assign, function), stored=True),
-            held=self._subsample_after(function),
-        )
+        partitions = tuple((new, *parts) for new, parts in zip(added, self.partitions, strict=True))
+        return replace(self._with_step(function, stored=True), partitions=partitions)
 
     def derive(self, function: Step) -> "DaskRows":
-        build = self.build.then(partial(_assign, function), stored=False)
-        return replace(self, build=build, held=self._subsample_after(function))
+        return self._with_step(function, stored=False)
 
     def sample(self, size: int, seed: int = 0) -> Block:
         starts = np.cumsum([0, *self.lengths])
@@ -107,24 +102,24 @@ class DaskRows:
         return self.collector(column, name)
 
     def select(self, columns: Sequence[int]) -> "DaskRows":
-        step = partial(_select, list(columns))
-        return replace(self, build=self.build.then(step, stored=False), held=None)
+        build = self.build.then(lambda block: MemoryRows(block).select(columns).whole, stored=False)
+        return replace(self, build=build, held=None)
 
     def narrow(self) -> "DaskRows":
         kept = _persisted(partial(_narrowed, self.build), self.partitions)
-        return replace(
-            self, partitions=tuple((columns,) for columns in kept), build=BlockBuilder(_from_columns)
-        )
+        partitions = tuple((columns,) for columns in kept)
+        return replace(self, partitions=partitions, build=BlockBuilder(_from_columns))
 
     def drawn(self, size: int) -> Block | None:
         return None if self.held is None else self.held.take(slice(size))
 
-    def _subsample_after(self, function: Step) -> Block | None:
-        """The cached subsample after a step, or None if the step changes which rows would be drawn."""
-        if self.held is None:
-            return None
-        after = _assign(function, self.held)
-        return None if KEYED & set(after.changed(self.held)) else after
+    def _with_step(self, function: Step, *, stored: bool) -> "DaskRows":
+        """The rows after one more step. The cached subsample is dropped if the step would change the draw."""
+        step, held = partial(_assign, function), None
+        if self.held is not None:
+            after = step(self.held)
+            held = None if KEYED & set(after.changed(self.held)) else after
+        return replace(self, build=self.build.then(step, stored=stored), held=held)
 
 
 class Pickled:
@@ -194,10 +189,6 @@ def _take(build: BlockBuilder, rows: Array, *parts: Any) -> Block:
 
 def _assign(function: Step, block: Block) -> Block:
     return MemoryRows(block).assign(function).whole
-
-
-def _select(columns: list[int], block: Block) -> Block:
-    return MemoryRows(block).select(columns).whole
 
 
 def _new_columns(build: BlockBuilder, function: Step, *parts: Any) -> StoredColumns:

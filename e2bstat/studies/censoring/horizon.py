@@ -25,7 +25,7 @@ class Ending(IntEnum):
     FOLLOWED = 3  # to the horizon, and free of all events
 
 
-def settle_cause(studies: Iterable[Study], cause: str | None) -> str:
+def cause_of_interest(studies: Iterable[Study], cause: str | None) -> str:
     """The code of the event of interest, after checking the codes of all the subgroups together."""
     columns = [study.roles["event"][0] for study in studies]
     name = shown(columns[0].name)

@@ -16,10 +16,11 @@ class CensoringSettings:
     # An inverse probability of censoring weight is truncated at the marginal one times n to this power.
     truncation_power: float = 0.25
     extrapolation_sd: float = 0.7  # the prior SD of the log hazard where positivity fails: a factor of 2
-    prior_log_odds: float = (
-        -5.0
-    )  # that censoring depends on the confounders, if the fit otherwise ignores them
+    # That censoring depends on the confounders, if the fit otherwise ignores them.
+    prior_log_odds: float = -5.0
     unlikely: float = 0.05  # a probability of being followed to the horizon that the summary warns of
+    many_unlikely: float = 0.05  # the share of such rows over which it does
+    few_followed: int = 30  # rows at risk at the horizon, or with an outcome, under which it cautions
 
 
 SETTINGS = CensoringSettings()

@@ -4,31 +4,25 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from e2bstat.curves.interface import Regression
-from e2bstat.curves.weighted_rows import WeightedRows
-from e2bstat.inference.covariance import Covariance
 from e2bstat.inputs.study import Study
 from e2bstat.records.options import FitOptions
 from e2bstat.rows.blocks import Rows
 from e2bstat.rows.dose import Dose
 from e2bstat.rows.outcome import Outcome
-from e2bstat.studies.censoring.extrapolation import with_extrapolation_error
-from e2bstat.studies.censoring.horizon import settle_cause, to_horizon
+from e2bstat.studies.censoring.extrapolation import Extrapolating
+from e2bstat.studies.censoring.horizon import cause_of_interest, to_horizon
 from e2bstat.studies.censoring.transformation import with_pseudo_outcomes
 from e2bstat.studies.censoring.words import CensoringWords
 from e2bstat.studies.follow_up import refuse_classifier
-from e2bstat.studies.interface import StudyKind
 from e2bstat.studies.sample import Sample
 from e2bstat.weights import METHODS
-from e2bstat.weights.interface import Task
-
-_PART = ("hazard_model", "the extrapolation of the hazard past follow-up")
 
 
-class Censoring(StudyKind):
+class Censoring(Extrapolating):
     """A study of a right-censored time to an event."""
 
     words = CensoringWords
+    part_names = ("hazard_model", "the extrapolation of the hazard past follow-up")
 
     @staticmethod
     def refuse_own_options(options: FitOptions) -> None:
@@ -57,7 +51,7 @@ class Censoring(StudyKind):
 
     def prepare(self, sample: Sample, options: FitOptions) -> tuple[Sample, FitOptions]:
         assert isinstance(options.horizon, float)
-        cause = settle_cause(sample.studies.values(), options.cause)
+        cause = cause_of_interest(sample.studies.values(), options.cause)
         cut = partial(to_horizon, horizon=options.horizon, cause=cause, measure=options.measure)
         return super().prepare(sample.map(cut), options)
 
@@ -76,8 +70,3 @@ class Censoring(StudyKind):
     def complete_each(self, studies: Sequence[Study], dose: Dose, options: FitOptions) -> list[Study]:
         adjusts = options.doubly_robust or METHODS[options.method].adjusts
         return with_pseudo_outcomes(studies, dose, adjusts=adjusts)
-
-    def widen(self, covariance: Covariance, task: Task, data: WeightedRows, fitted: Regression) -> Covariance:
-        if task.study.follow_up and task.study.follow_up.censored:
-            covariance = with_extrapolation_error(covariance, data, fitted, task.curve.parametric, _PART)
-        return super().widen(covariance, task, data, fitted)

@@ -29,7 +29,7 @@ class Transformation:
 
     terms: Terms
     hazards: tuple[Hazard, ...]  # of censoring, of the event, and of a competing one
-    outcomes: Array  # of an event in each cell
+    cells: Cells
     timed: bool  # whether the outcome is a time, and so the horizon for a row without the event
     n: int  # the rows of the study
     marginal: Array  # Kaplan and Meier's G
@@ -44,11 +44,11 @@ class Transformation:
         marginal = np.cumprod(1 - censored / (entered + 1e-300))
         uncensored = np.cumprod(1 - hazards[0].chances(matrices), axis=0)
         unlikely = np.average(uncensored < SETTINGS.unlikely, axis=1, weights=counts)
-        return cls(terms, hazards, cells.outcomes, timed, n, marginal, unlikely)
+        return cls(terms, hazards, cells, timed, n, marginal, unlikely)
 
-    def __call__(self, block: Block, histories: Histories, ends: Sequence[tuple[float, int]]) -> Array:
+    def __call__(self, block: Block, ends: Sequence[tuple[float, int]]) -> Array:
         """(horizons, 3, n): the columns of `_until`, for each horizon and the number of cells up to it."""
-        matrices = self.terms.matrices(block)
+        matrices, histories = self.terms.matrices(block), self.cells.histories(block)
         hazards = np.array([hazard.chances(matrices) for hazard in self.hazards])
         hazards[2] *= 1 - hazards[1]  # a competing event's was conditional on no event in the cell
         return np.array([self._until(block, histories.first(k), hazards[:, :k], end) for end, k in ends])
@@ -61,7 +61,7 @@ class Transformation:
         """
         censoring, event, competing = hazards
         cells, neither, outcome_if_no_event = len(event), 1 - event - competing, horizon * self.timed
-        outcomes = self.outcomes[:cells, None]
+        outcomes = self.cells.outcomes[:cells, None]
         q = np.full((cells + 1, len(block)), outcome_if_no_event)
         on_exit = event * outcomes + competing * outcome_if_no_event
         for cell in reversed(range(cells)):
@@ -106,7 +106,7 @@ def with_pseudo_outcomes(studies: Sequence[Study], dose: Dose, *, adjusts: bool)
 
     def transformed(block: Block) -> Array:
         parts = map(block.take, np.array_split(np.arange(len(block)), len(block) // SETTINGS.batch_rows + 1))
-        values = [[model(part, cells.histories(part), ends) for model in models] for part in parts]
+        values = [[model(part, ends) for model in models] for part in parts]
         return np.tensordot(posterior, np.concatenate(values, axis=-1), 1)
 
     def columns(values: Array) -> dict[str, Any]:

@@ -2,10 +2,9 @@
 
 from e2bstat.records.analysis import Analysis
 from e2bstat.rows.outcome import FollowUp
+from e2bstat.studies.censoring.settings import SETTINGS
 from e2bstat.studies.follow_up import FollowUpWords
 
-FEW_FOLLOWED = 30  # rows at risk at the horizon, under which the summary cautions
-MANY_UNLIKELY = 0.05  # a share of rows that nearly violate positivity, over which it does
 _INDEPENDENT = "Censoring is assumed to be independent of the event, given the dose and the confounders."
 
 
@@ -22,12 +21,12 @@ class CensoringWords(FollowUpWords):
 
     def cautions(self) -> list[str]:
         follow_up, cautions = self.follow_up, super().cautions()
-        if follow_up.censored and follow_up.followed < FEW_FOLLOWED:
+        if follow_up.censored and follow_up.followed < SETTINGS.few_followed:
             cautions.append(
                 f"Caution: only {follow_up.followed} rows are still followed at the horizon, so the "
                 "intervals may be too narrow. An earlier horizon is safer."
             )
-        elif follow_up.unlikely > MANY_UNLIKELY:
+        elif follow_up.unlikely > SETTINGS.many_unlikely:
             cautions.append(
                 f"Caution: {follow_up.unlikely:.0%} of the rows had almost no chance of being followed to "
                 "the horizon, so their late events come from the model of the hazard. An earlier horizon is "

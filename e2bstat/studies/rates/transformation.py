@@ -8,17 +8,17 @@ from scipy.optimize import brentq
 
 from e2bstat.inputs.messages import counted, shown
 from e2bstat.inputs.study import Study
-from e2bstat.rows.blocks import Array, Block, Rows
+from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.keys import draw
 from e2bstat.rows.outcome import FollowUp
 
 _SAMPLE_ROWS = 20_000  # from which the overdispersion is estimated
 
 
-def over_time(study: Study) -> Study:
+def to_rates(study: Study) -> Study:
     """The study with each row's rate as its outcome. A row without time at risk has no weight."""
     name, time_name = str(study.labels.outcome), study.roles["exposure"][0].name
-    negative, infinite, events, time, weighted_time = study.rows.sum(_totals)
+    negative, infinite, events, time, sampled_time, supplied_time = study.rows.sum(_totals)
     if negative:
         raise ValueError(
             f"{shown(name)} is negative in {counted(negative, 'row')}, but with an exposure it counts "
@@ -31,12 +31,18 @@ def over_time(study: Study) -> Study:
         )
     if not events:
         raise ValueError(f"{shown(name)} has no events, so there is no rate to estimate.")
-    mean_time = weighted_time / len(study.rows)
+    if not supplied_time > 0:
+        raise ValueError("No row has both a positive weight and some time at risk.")
+    mean_time, supplied_mean = sampled_time / len(study.rows), supplied_time / len(study.rows)
 
     def as_rate(block: Block) -> Block:
-        return replace(block, outcome=block.per_time(block.outcome), exposure=_time(block) / mean_time)
+        """The sampling weights, and any supplied ones, are multiplied by the time and keep a mean of one."""
+        exposure, rate = _time(block) / mean_time, block.per_time(block.outcome)
+        if len(block.weights):
+            block = replace(block, weights=block.weights * _time(block) / supplied_mean)
+        return replace(block, outcome=rate, exposure=exposure, survey_weights=block.sample_weights * exposure)
 
-    rows = _weighted_by_exposure(study.rows.derive(as_rate))
+    rows = study.rows.derive(as_rate)
     share = _overdispersion_share(draw(rows, _SAMPLE_ROWS).complete_cases())
     rows = rows.derive(lambda block: replace(block, dispersion=_dispersion(block, share)))
     return replace(study, rows=rows, follow_up=FollowUp("rate", time_name, float(events), float(time)))
@@ -48,29 +54,16 @@ def _time(block: Block) -> Array:
 
 
 def _totals(block: Block) -> tuple[Any, ...]:
-    """The rows with a negative and with an infinite rate, the events, and the time: plain and weighted."""
+    """The rows with a negative and with an infinite rate, the events, and the time at risk.
+
+    The time is summed three ways: plainly, under the sampling weights, and under any supplied weights.
+    """
     used = (block.sample_weights > 0) & block.seen
     events, time = block.outcome[used], _time(block)[used]
     infinite = np.sum((events > 0) & (time == 0))
-    return np.sum(events < 0), infinite, events.sum(), time.sum(), block.sample_weights @ _time(block)
-
-
-def _weighted_by_exposure(rows: Rows) -> Rows:
-    """With the sampling weights, and any that the user supplied, times the exposure and again of mean one."""
-
-    def totals(block: Block) -> tuple[Array, Array]:
-        supplied = block.weights if len(block.weights) else block.sample_weights
-        return block.sample_weights @ _time(block), supplied @ _time(block)
-
-    sampling, supplied = (total / len(rows) for total in rows.sum(totals))
-    if not supplied > 0:
-        raise ValueError("No row has both a positive weight and some time at risk.")
-
-    def scaled(block: Block) -> Block:
-        weights = block.weights * _time(block) / supplied if len(block.weights) else block.weights
-        return replace(block, survey_weights=block.sample_weights * _time(block) / sampling, weights=weights)
-
-    return rows.derive(scaled)
+    supplied = block.weights if len(block.weights) else block.sample_weights
+    weighted_times = block.sample_weights @ _time(block), supplied @ _time(block)
+    return np.sum(events < 0), infinite, events.sum(), time.sum(), *weighted_times
 
 
 def _dispersion(block: Block, share: float) -> Array:
