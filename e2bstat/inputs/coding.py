@@ -28,6 +28,8 @@ from e2bstat.rows.design import SamplingDesign
 # A column of the matrix is a product of components. Each is a variable, and which of its levels or basis
 # columns to take: None for a plain number, and INDICATOR where the column marks the term's missing values.
 Component = tuple[Node, int | None]
+MatrixColumn = tuple[Component, ...]
+Levels = Mapping[Node, list[Any]]  # of each factor, in the order of its dummies
 INDICATOR = -1
 _LOG_OF_ZERO = -1e4  # Finite, yet its exponential is exactly zero.
 
@@ -37,8 +39,8 @@ class Coding:
     """All that turns a model frame into a `Block`, so that every partition gets the same columns."""
 
     labels: Labels
-    columns: tuple[tuple[Component, ...], ...]
-    levels: Mapping[Node, list[Any]]  # of each factor, in the order of its dummies
+    columns: tuple[MatrixColumn, ...]
+    levels: Levels
     roles: Mapping[str, RoleColumn]  # by key
     mean_weights: Mapping[str, float]
     notes: tuple[str, ...]
@@ -47,20 +49,20 @@ class Coding:
     lacks_outcomes: bool
 
     @classmethod
-    def plan(cls, recipe: ModelTerms, summary: InputSummary) -> "Coding":
+    def plan(cls, model: ModelTerms, summary: InputSummary) -> "Coding":
         """Name and count the columns, before any is allocated."""
         factors = [key for key in summary.levels if isinstance(key, Node)]
         levels = {variable: sorted(+summary.levels[variable], key=level_order) for variable in factors}
         missing = {node: observed.missing for node, observed in summary.observed.items() if observed.missing}
-        lacks_outcomes = bool(recipe.outcome and missing.pop(recipe.outcome, 0))
-        incomplete = {term for term in recipe.terms if missing and not missing.keys().isdisjoint(term)}
-        columns, terms = _expand_terms(recipe, summary, levels, incomplete)
+        lacks_outcomes = bool(model.outcome and missing.pop(model.outcome, 0))
+        incomplete = {term for term in model.terms if missing and not missing.keys().isdisjoint(term)}
+        columns, terms = _expand_terms(model, summary, levels, incomplete)
         names = tuple([_column_name(column, levels) for column in columns])
         if len(set(names)) < len(names):
             twice = shown(next(name for name in names if names.count(name) > 1))
             raise ValueError(f"Two confounder columns would be named {twice}. Rename a column or level.")
 
-        outcome, event, notes = recipe.outcome.text if recipe.outcome else None, None, []
+        outcome, event, notes = model.outcome.text if model.outcome else None, None, []
         if "outcome" in summary.levels:
             other, event = two_levels(str(outcome), summary.levels["outcome"], summary.outcome_orders)
             notes.append(f"The event is {outcome} = {shown(event)}, coded 1; {shown(other)} is coded 0.")
@@ -71,10 +73,10 @@ class Coding:
             notes.append(indicator_note(summary.incomplete, {node.text: n for node, n in missing.items()}))
         notes += filter(None, (_unused_note(variable, summary) for variable in factors))
 
-        dose = recipe.dose
+        dose = model.dose
         transformed = not {dose.text, dose.text.strip("`")} & set(dose.uses)
         labels = Labels(outcome, dose.text, names, terms, transformed)
-        roles = {key: _role_column(key, recipe, summary) for key in summary.role_names}
+        roles = {key: _role_column(key, model, summary) for key in summary.role_names}
         means = {role: total / summary.rows for role, total in summary.weight_totals.items()}
         imputed = {variable: summary.observed[variable] for term in incomplete for variable in term}
         return cls(labels, columns, levels, roles, means, tuple(notes), event, imputed, lacks_outcomes)
@@ -156,7 +158,7 @@ class Coding:
                 )
         return matrix
 
-    def _fill(self, components: tuple[Component, ...]) -> float:
+    def _fill(self, components: MatrixColumn) -> float:
         """The value imputed in a column where its term is missing. A factor's dummies get zero."""
         if any(variable in self.levels for variable, _ in components):
             return 0.0
@@ -164,18 +166,18 @@ class Coding:
 
 
 def _expand_terms(
-    recipe: ModelTerms, summary: InputSummary, levels: Mapping[Node, list[Any]], incomplete: set[Product]
-) -> tuple[tuple[tuple[Component, ...], ...], tuple[Term, ...]]:
+    model: ModelTerms, summary: InputSummary, levels: Levels, incomplete: set[Product]
+) -> tuple[tuple[MatrixColumn, ...], tuple[Term, ...]]:
     """The matrix's columns, and the terms that they code. An `incomplete` term ends with its indicator."""
-    present = {frozenset(term) for term in recipe.terms} if levels else set()
-    options = [[_components(node, term, present, levels, summary) for node in term] for term in recipe.terms]
+    present = {frozenset(term) for term in model.terms} if levels else set()
+    options = [[_components(node, term, present, levels, summary) for node in term] for term in model.terms]
     widths = [math.prod(map(len, choices)) for choices in options]
-    names = [":".join([variable.text for variable in term]) for term in recipe.terms]
+    names = [":".join([variable.text for variable in term]) for term in model.terms]
     widest = names[widths.index(max(widths))] if names else ""
     check_columns(sum(widths) + len(incomplete), f"The terms, of which {shown(widest)} is the widest,")
-    columns: list[tuple[Component, ...]] = []
+    columns: list[MatrixColumn] = []
     terms = []
-    for name, term, choices in zip(names, recipe.terms, options, strict=True):
+    for name, term, choices in zip(names, model.terms, options, strict=True):
         start, reference = len(columns), None
         columns += itertools.product(*choices)
         if incomplete and term in incomplete:
@@ -188,11 +190,7 @@ def _expand_terms(
 
 
 def _components(
-    variable: Node,
-    term: Product,
-    present: set[frozenset[Node]],
-    levels: Mapping[Node, list[Any]],
-    summary: InputSummary,
+    variable: Node, term: Product, present: set[frozenset[Node]], levels: Levels, summary: InputSummary
 ) -> list[Component]:
     """The dummies or the basis columns that one variable contributes to a term."""
     if not levels or variable not in levels:
@@ -207,12 +205,12 @@ def _components(
     return [(variable, code) for code in range(len(levels[variable])) if code != reference]
 
 
-def _reference(variable: Node, levels: Mapping[Node, list[Any]], summary: InputSummary) -> int:
+def _reference(variable: Node, levels: Levels, summary: InputSummary) -> int:
     """The code of the reference level: the most frequent, and of several, the first in sorted order."""
     return int(np.argmax([summary.levels[variable][level] for level in levels[variable]]))
 
 
-def _column_name(components: tuple[Component, ...], levels: Mapping[Node, list[Any]]) -> str:
+def _column_name(components: MatrixColumn, levels: Levels) -> str:
     """A name such as "age:region[west]", "ns(age, 3)[2]" or "age[<NA>]"."""
     if components[0][1] == INDICATOR:
         return f"{':'.join(variable.text for variable, _ in components)}[<NA>]"
@@ -226,12 +224,12 @@ def _column_name(components: tuple[Component, ...], levels: Mapping[Node, list[A
     return ":".join(parts)
 
 
-def _role_column(key: str, recipe: ModelTerms, summary: InputSummary) -> RoleColumn:
+def _role_column(key: str, model: ModelTerms, summary: InputSummary) -> RoleColumn:
     """A role's name and its levels in use. An event keeps its code for censoring even if no row has it."""
     levels = expression = None
     if (counts := summary.levels.get(key)) is not None:
         levels = as_index([x for x in counts if counts[x] or key == "event" and means_censored(x)])
-    if (node := recipe.roles.get(key)) is not None and not node.is_column:
+    if (node := model.roles.get(key)) is not None and not node.is_column:
         expression = node.text if node.kind == "call" else f"({node.text})"
     return RoleColumn(summary.role_names[key], levels, expression)
 
