@@ -19,8 +19,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from e2bstat.balance.histograms import DoseBins
-from e2bstat.balance.levels import all_factors, find_levels
+from e2bstat.balance.levels import DoseBins, all_factors, find_levels
 from e2bstat.balance.moments import MomentFunctions, two_valued
 from e2bstat.balance.step import solve_positive, with_ridge
 from e2bstat.inputs.messages import listing

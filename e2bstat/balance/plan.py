@@ -8,9 +8,8 @@ import numpy as np
 from e2bstat.balance.dual import solve_dual, with_weights
 from e2bstat.balance.elastic import overlap_margin
 from e2bstat.balance.errors import BalanceError
-from e2bstat.balance.infeasible import infeasibility_error
+from e2bstat.balance.infeasible import infeasibility_error, lacks_overlap, refuse_cluster_dose, too_few_rows
 from e2bstat.balance.options import BalanceOptions
-from e2bstat.balance.positivity import lacks_overlap, refuse_cluster_dose, too_few_rows
 from e2bstat.balance.problem import build_problem
 from e2bstat.balance.relaxing import Relaxation
 from e2bstat.balance.settings import SETTINGS

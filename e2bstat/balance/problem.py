@@ -10,8 +10,7 @@ from e2bstat.balance import kernels
 from e2bstat.balance.collinearity import Collinearity, find_collinearity
 from e2bstat.balance.constraints import Candidates, Constraints, choose_constraints
 from e2bstat.balance.dual import solve_dual
-from e2bstat.balance.histograms import DoseBins
-from e2bstat.balance.levels import SCREENING_ROWS, Level, all_factors, find_levels
+from e2bstat.balance.levels import SCREENING_ROWS, DoseBins, Level, all_factors, find_levels
 from e2bstat.balance.moments import MomentFunctions, Standardisation, is_power, moment_functions
 from e2bstat.balance.newton import Solution
 from e2bstat.balance.options import BalanceOptions
@@ -105,9 +104,8 @@ class Problem:
 
     @cached_property
     def _screening_sample(self) -> Block:
-        return (self.study.rows if self.subsample is None else MemoryRows(self.subsample)).sample(
-            SCREENING_ROWS
-        )
+        rows = self.study.rows if self.subsample is None else MemoryRows(self.subsample)
+        return rows.sample(SCREENING_ROWS)
 
     def with_references(self, factors: tuple[Term, ...]) -> "Problem":
         """The problem as it was requested, with these factors' reference levels among the features."""

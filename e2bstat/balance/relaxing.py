@@ -80,9 +80,8 @@ class Relaxation:
         total = sum(level.rows for level in self.levels if level.feature == self.levels[0].feature)
         if len(rows) >= total:
             return problem if rows is problem.study.rows else problem.on(rows)
-        free = {
-            level.feature for level in self.levels if level.rows * len(rows) < SETTINGS.level_count * total
-        }
+        rare_below = SETTINGS.level_count * total / len(rows)
+        free = {level.feature for level in self.levels if level.rows < rare_below}
         # The other levels of a factor would imply the constraint, so its largest is freed too.
         shares = {level.feature: level.share for level in self.levels if level.upper}
         affected = [features for features in self._factor_features() if free.intersection(features)]
@@ -117,7 +116,7 @@ class Relaxation:
         if not notes:
             return ()
         meaning = (
-            "The outcome model adjusts for it, so the curve leans on that model, and the intervals allow "
+            "The outcome model adjusts for it, so the curve depends on that model, and the intervals allow "
             "for its uncertainty."
             if augmented
             else f"With {setting('doubly_robust', False)} its confounding stays in the estimate, and the "

@@ -8,9 +8,8 @@ import numpy as np
 
 from e2bstat.balance.constraints import Constraints
 from e2bstat.balance.dual import with_weights
-from e2bstat.balance.infeasible import infeasibility_error
+from e2bstat.balance.infeasible import infeasibility_error, one_sided, refuse_cluster_dose
 from e2bstat.balance.options import BalanceOptions
-from e2bstat.balance.positivity import one_sided, refuse_cluster_dose
 from e2bstat.balance.problem import Problem, build_problem
 from e2bstat.balance.theorem2 import BalanceEquations
 from e2bstat.inputs.study import Study

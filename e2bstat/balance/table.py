@@ -37,8 +37,7 @@ def tabulate(study: Study, rows: Rows, balanced: Balanced | None) -> BalanceTabl
     """The table for the weights of `rows`, whichever method made them. It always shows second moments."""
     labels, factors = study.labels, study.labels.factors
     options = BalanceOptions() if balanced is None else balanced.options
-    sample = rows.sample(SAMPLE_ROWS)
-    doses = sample.dose[sample.sample_weights > 0]
+    doses = rows.sample(SAMPLE_ROWS).counted_doses
     point_mass = None if balanced is None else balanced.point_mass
     point_mass = find_point_mass(doses) if point_mass is None else point_mass
     options = replace(options, moments=max(options.moments, 2), marginal_moments=2)
@@ -75,9 +74,8 @@ def _associations(rows: Rows, candidates: Candidates) -> Array:
     """
 
     def sums(block: Block) -> tuple[Array]:
-        features, doses = candidates.read(block)
-        columns = candidates.matrix(features, doses, np.ones(len(block)), crossed=False)
-        doses = np.vstack([np.ones(len(block)), doses])
+        columns = candidates.marginal_matrix(block)
+        doses = np.vstack([np.ones(len(block)), columns[:, candidates.n_features :].T])
         return (np.vstack([doses * block.sample_weights, doses * block.weights]) @ columns,)
 
     moments, dose = rows.sum(sums)[0].reshape(2, -1, candidates.n_marginal) / len(rows), candidates.n_features
