@@ -8,6 +8,7 @@ from e2bstat.learn.density import DoseDensity
 
 
 def log_density(doses, at=None, weights=None):
+    weights = np.ones(len(doses)) if weights is None else weights
     return DoseDensity.fit(doses, weights).log_density(doses if at is None else at)
 
 

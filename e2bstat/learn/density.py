@@ -19,19 +19,19 @@ class DoseDensity:
     The kernel thus widens where the doses thin out, and a far outlier cannot stretch the grid.
     """
 
-    centre: float
-    scale: float
+    centre: float  # the median
+    scale: float  # the multiple of the median absolute deviation at which the tails start
     grid: Array  # on the compressed axis
     log_values: Array  # the log-density there
 
     @classmethod
-    def fit(cls, doses: Array, sample_weights: Array | None = None) -> "DoseDensity":
+    def fit(cls, doses: Array, sample_weights: Array) -> "DoseDensity":
         """Estimate the density from `doses`, (n,), which must not all be equal."""
-        weights = np.ones(len(doses))
-        if sample_weights is not None:
-            weights = sample_weights / sample_weights.mean()
-            doses, weights = doses[weights > 0], weights[weights > 0]
-        centre, scale = _centre_and_scale(doses, None if sample_weights is None else weights)
+        positive = sample_weights > 0
+        doses, weights = doses[positive], sample_weights[positive] / sample_weights.mean()
+        centre = _median(doses, weights)
+        away = doses != centre  # A point mass at the median would otherwise make the scale zero.
+        scale = TAIL_START * 1.4826 * _median(np.abs(doses[away] - centre), weights[away])
         points = np.arcsinh((doses - centre) / scale)
         spread = np.sqrt(np.cov(points, aweights=weights, ddof=0))
         effective_rows = weights.sum() ** 2 / (weights @ weights)
@@ -52,18 +52,8 @@ class DoseDensity:
         return on_axis - np.log(self.scale * np.hypot(1.0, standard))
 
 
-def _centre_and_scale(doses: Array, weights: Array | None) -> tuple[float, float]:
-    """The median, and the multiple of the median absolute deviation at which the tails start."""
-    centre = _median(doses, weights)
-    away = doses != centre  # A point mass at the median would otherwise make the scale zero.
-    deviation = _median(np.abs(doses[away] - centre), None if weights is None else weights[away])
-    return centre, TAIL_START * 1.4826 * deviation
-
-
-def _median(values: Array, weights: Array | None) -> float:
+def _median(values: Array, weights: Array) -> float:
     """The weighted median."""
-    if weights is None:
-        return float(np.median(values))
     # Averaging the two sides of an exact half keeps rounding in the weights from choosing between them.
     halves = [0.5 - 1e-9, 0.5 + 1e-9]
     return float(np.quantile(values, halves, weights=weights, method="inverted_cdf").mean())

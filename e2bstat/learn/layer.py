@@ -219,10 +219,7 @@ def _solve_once(
     log_base_weights: torch.Tensor, moments: torch.Tensor, tolerance: ArrayLike | None
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Check the arguments, solve on the CPU in float64, and convert to the caller's type and device."""
-    log_base_weights, moments = (
-        value if torch.is_tensor(value) else torch.as_tensor(value, device="cpu")
-        for value in (log_base_weights, moments)
-    )
+    log_base_weights, moments = _to_tensor(log_base_weights), _to_tensor(moments)
     if moments.ndim != 2 or log_base_weights.shape != moments.shape[:1] or not len(moments):
         raise ValueError(
             "log_base_weights and moments must have shapes (n,) and (n, m) with n above zero, not "
@@ -234,12 +231,9 @@ def _solve_once(
             f"tolerance must be one number or {moments.shape[1]}, not shape {tuple(slack.shape)}."
         )
     is_rounded = moments.is_floating_point() and moments.dtype != torch.float64
-    weights, multipliers, _ = _Implicit.apply(
-        log_base_weights.to("cpu", torch.float64),
-        moments.to("cpu", torch.float64),
-        slack.detach().expand(moments.shape[1]),
-        torch.finfo(moments.dtype).eps if is_rounded else 0.0,
-    )
+    rounding = torch.finfo(moments.dtype).eps if is_rounded else 0.0
+    on_cpu = log_base_weights.to("cpu", torch.float64), moments.to("cpu", torch.float64)
+    weights, multipliers, _ = _Implicit.apply(*on_cpu, slack.detach().expand(moments.shape[1]), rounding)
     dtype = torch.promote_types(log_base_weights.dtype, moments.dtype)
     dtype = dtype if dtype.is_floating_point else torch.get_default_dtype()
     weights = weights.to(log_base_weights.device, dtype)
@@ -260,6 +254,10 @@ def _weights(point: Point) -> torch.Tensor:
     """The point's weights, scaled to mean one."""
     assert point.weights is not None
     return torch.from_numpy(point.weights * len(point.weights))
+
+
+def _to_tensor(values: Any) -> torch.Tensor:
+    return values if torch.is_tensor(values) else torch.as_tensor(values, device="cpu")
 
 
 def _to_numpy(tensor: torch.Tensor) -> Array:

@@ -90,7 +90,7 @@ class Training:
             raise ValueError(f"learning_rate must be a positive number, not {self.learning_rate!r}.")
         if self.network is not None and not hasattr(self.network, "state_dict"):
             raise ValueError(f"network must be a torch.nn.Module, not a {type(self.network).__name__}.")
-        if self.network is not None and not any(each.requires_grad for each in self.network.parameters()):
+        if self.network is not None and not any(p.requires_grad for p in self.network.parameters()):
             raise ValueError("network has no parameters to train.")
 
     @classmethod

@@ -21,10 +21,11 @@ def times_sample_weights(study: Study) -> Study:
     mean = total / len(study.rows)
     if not mean > 0:
         raise ValueError("No row has a positive weight in both method and sample_weights.")
-    rows = study.rows.assign(
-        lambda block: replace(block, weights=block.weights * block.sample_weights / mean)
-    )
-    return replace(study, rows=rows)
+
+    def multiplied(block: Block) -> Block:
+        return replace(block, weights=block.weights * block.sample_weights / mean)
+
+    return replace(study, rows=study.rows.assign(multiplied))
 
 
 def is_entropy_balance(study: Study, balanced: Balanced) -> bool:

@@ -13,8 +13,7 @@ from e2bstat.rows.blocks import Array, Block
 from e2bstat.rows.keys import draw
 from e2bstat.weights.equations import tilt
 from e2bstat.weights.interface import Method, Task, Weighting
-from e2bstat.weights.ipw import fit_dose_model, refuse_base_weights
-from e2bstat.weights.normal_dose import NormalDose
+from e2bstat.weights.ipw import NormalDose, fit_dose_model, refuse_base_weights
 
 _SHUFFLES = 4
 _FOLDS = 3
