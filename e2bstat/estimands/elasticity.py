@@ -77,9 +77,6 @@ def _base(node: Node) -> float | None:
 
 
 def _is_nonlinear(node: Node) -> bool:
-    return (
-        node.kind == "^"
-        or node.kind == "call"
-        and node.value in FUNCTIONS
-        and node.value not in _UNIT_PRESERVING
-    )
+    """Whether the node is a power, or a call to a function that changes its argument's units."""
+    is_known_call = node.kind == "call" and node.value in FUNCTIONS
+    return node.kind == "^" or (is_known_call and node.value not in _UNIT_PRESERVING)

@@ -52,30 +52,33 @@ class BiasScale:
         return 2 * bias / (np.max(self.linear + np.sqrt(self.linear**2 + 4 * self.quadratic * bias)) + 1e-300)
 
     @classmethod
-    def pooled(cls, each: Sequence["BiasScale"]) -> "BiasScale":
+    def pooled(cls, fits: Sequence["BiasScale"]) -> "BiasScale":
         """The mean over imputed data sets, with its standard error by Rubin's rules."""
-        logs = [np.log([part.linear.max() + 1e-300]) for part in each]
-        loadings, _ = pool_errors(logs, [np.array([[part.error]]) for part in each], np.array([np.inf]))
-        linear, quadratic = np.mean([[part.linear, part.quadratic] for part in each], axis=0)
-        r2 = [{one.name: (one.r2_dose, one.r2_outcome) for one in part.benchmarks} for part in each]
+        logs = [np.log([fit.linear.max() + 1e-300]) for fit in fits]
+        loadings, _ = pool_errors(logs, [np.array([[fit.error]]) for fit in fits], np.array([np.inf]))
+        linear, quadratic = np.mean([[fit.linear, fit.quadratic] for fit in fits], axis=0)
+        r2 = [{term.name: (term.r2_dose, term.r2_outcome) for term in fit.benchmarks} for fit in fits]
         names = [name for name in r2[0] if all(name in part for part in r2)]
         means = (Benchmark(name, *np.mean([part[name] for part in r2], axis=0).tolist()) for name in names)
         error = float(np.linalg.norm(loadings))
-        return cls(each[0].dose, each[0].reference, linear, quadratic, error, tuple(means))
+        return cls(fits[0].dose, fits[0].reference, linear, quadratic, error, tuple(means))
 
 
-def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float, among: Columns) -> BiasScale:
+def bias_scale(
+    fit: Fit, modelled: Fit | None, dose: float, reference: float, population: Columns
+) -> BiasScale:
     """The bound for the contrast of `dose` with `reference`, in the notation at the top of this file.
 
     `modelled` is a fit with an outcome model, or None if `fit` adjusts for no confounder. The curve averages
-    the rows with the weights `among`, but the confounder's strength is that in all the rows.
+    the rows with the weights `population`, but the confounder's strength is that in all the rows.
     """
     rows, family, predictor = _outcome_regression(fit, modelled)
     sample, pair, basis = draw(rows, SETTINGS.benchmark_rows), np.array([dose, reference]), fit.curve.basis
     is_line, n = fit.analysis.curve == "linear", len(rows)
     h = partial(_dose_scales, None if is_line else np.sort(sample.dose))
     dose_residuals = _dose_residuals(rows, sample, h, adjusted=modelled is not None)
-    h_at_pair = _projected_on_basis(basis, sample, h(sample.dose), pair)
+    h_of_sample = h(sample.dose)
+    h_at_pair = _projected_on_basis(basis, sample, h_of_sample, pair)
 
     def squared_residuals(block: Block) -> Array:
         """The outcome's, rescaled to complete follow-up, and then the dose's on each scale."""
@@ -93,16 +96,12 @@ def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float, am
 
     def link_moments(block: Block) -> tuple[Array, float]:
         """The sums behind E[s r] and E[s′ (1 + r²)] / 2, as differences between the doses, and E[s²]."""
-        weights, expected, terms = (
-            block.sample_weights * among(block),
-            h(block.dose) - dose_residuals(block),
-            [],
-        )
+        weights, expected = block.sample_weights * population(block), h(block.dose) - dose_residuals(block)
+        terms = []
         for at, h_at in zip(pair, h_at_pair, strict=True):
             r, eta = (h_at - expected) / np.sqrt(var_h), predictor(block, np.full(len(block), at))
-            terms.append(
-                [(weights * family.slope(eta)) @ r, (weights * family.curvature(eta)) @ (1 + r**2) / 2]
-            )
+            slopes, curvatures = weights * family.slope(eta), weights * family.curvature(eta)
+            terms.append([slopes @ r, curvatures @ (1 + r**2) / 2])
         observed = predictor(block, basis.doses_of(block))
         return np.diff(terms, axis=0)[0], block.sample_weights @ family.slope(observed) ** 2
 
@@ -120,9 +119,7 @@ def bias_scale(fit: Fit, modelled: Fit | None, dose: float, reference: float, am
 
     error = np.sqrt(max(fit.study.design.covariance(rows, influence).item(), 0.0))
     gcv = np.array([var_h[worst], var_y]) / (1 - leverage[::-1])  # the errors of prediction
-    benchmarks = (
-        measure_benchmarks(sample, fit.study.labels, h(sample.dose)[:, worst], gcv) if modelled else ()
-    )
+    benchmarks = measure_benchmarks(sample, fit.study.labels, h_of_sample[:, worst], gcv) if modelled else ()
     return BiasScale(dose, reference, linear, quadratic, float(error), benchmarks)
 
 
@@ -163,11 +160,10 @@ def _dose_residuals(rows: Rows, sample: Block, h: Callable[[Array], Array], *, a
     """
 
     def residuals(predictors: Columns, responses: Columns = lambda block: h(block.dose)) -> Columns:
-        products = CrossProducts.of(
-            rows,
-            lambda block: np.hstack([predictors(block), responses(block)]),
-            lambda block: block.sample_weights,
-        )
+        def columns(block: Block) -> Array:
+            return np.hstack([predictors(block), responses(block)])
+
+        products = CrossProducts.of(rows, columns, lambda block: block.sample_weights)
         factors = products.residual_factors(predictors(sample.take(slice(1))).size)
         return lambda block: products.within(block) @ factors
 

@@ -22,11 +22,11 @@ class RouteEstimate:
     df: float
 
     @classmethod
-    def pooled(cls, each: Sequence["RouteEstimate"], ratio: bool) -> "RouteEstimate":
+    def pooled(cls, fits: Sequence["RouteEstimate"], ratio: bool) -> "RouteEstimate":
         """Pool over imputed data sets by Rubin's rules, on the log scale for a `ratio`."""
-        if len(each) == 1:
-            return each[0]
-        values, errors, df = np.array([[part.estimate, part.se, part.df] for part in each]).T
+        if len(fits) == 1:
+            return fits[0]
+        values, errors, df = np.array([[part.estimate, part.se, part.df] for part in fits]).T
         values, errors = (np.log(values), errors / values) if ratio else (values, errors)
         loadings, df = pool_errors(list(values[:, None]), list(errors[:, None, None]), df.min(keepdims=True))
         se, critical = float(np.linalg.norm(loadings)), pointwise_critical(0.05, df).item()
@@ -46,12 +46,12 @@ class Routes:
     failures: dict[str, str]
 
     @classmethod
-    def pooled(cls, each: Sequence["Routes"]) -> "Routes":
+    def pooled(cls, fits: Sequence["Routes"]) -> "Routes":
         """Pool over imputed data sets. An estimator that fails in any of them has no estimate."""
-        first = each[0]
-        failures = {route: reason for part in each for route, reason in part.failures.items()}
+        first = fits[0]
+        failures = {route: reason for part in fits for route, reason in part.failures.items()}
         estimates = {
-            route: RouteEstimate.pooled([part.estimates[route] for part in each], first.scale != "difference")
+            route: RouteEstimate.pooled([part.estimates[route] for part in fits], first.scale != "difference")
             for route in first.estimates
             if route not in failures
         }

@@ -105,7 +105,6 @@ def slopes(curve: CurveEstimate, doses: Array) -> Target:
         doses = np.where(doses == basis.point_mass, np.nextafter(doses, np.median(basis.knots)), doses)
     design, design_slope = basis(doses), basis(doses, 1)
     eta, eta_slope = design @ curve.params, design_slope @ curve.params
-    gradient = (
-        family.slope(eta)[:, None] * design_slope + (family.curvature(eta) * eta_slope)[:, None] * design
-    )
-    return Target(family.slope(eta) * eta_slope, gradient, IDENTITY.link_name)
+    first, second = family.slope(eta), family.curvature(eta)  # the derivatives of the inverse link
+    gradient = first[:, None] * design_slope + (second * eta_slope)[:, None] * design
+    return Target(first * eta_slope, gradient, IDENTITY.link_name)

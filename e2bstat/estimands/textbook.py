@@ -42,24 +42,24 @@ class StandardisedGLM:
             return family.link((np.clip(block.outcome, family.lower, family.upper) + mean) / 2)
 
         predictor: Columns = start
-        for _ in (scoring := FisherScoring(np.zeros(count), np.inf, SETTINGS.scoring_steps)):
+        scoring = FisherScoring(np.zeros(count), np.inf, SETTINGS.scoring_steps, SETTINGS.tolerance)
+        for _ in scoring:
             products, previous = _working_products(rows, family, predictor), predictor
             inverse = products.inverse(count)
             if abs(inverse[0] @ products.gram[:count, 0] - 1) > 1e-6:
                 raise ValueError(f"The confounders determine {study.labels.dose}, so it has no slope.")
-            scoring.advance(inverse @ products.gram[:count, count] - scoring.values)
-            predictor = _profiled_predictor(rows, family, products, scoring.values)
-            if link == "identity":
-                return cls(study, family, scoring.values, predictor, products, fixed)
-            if _mean_square_step(rows, family, previous, predictor) < SETTINGS.tolerance:
-                products = _working_products(rows, family, predictor)
-                return cls(study, family, scoring.values, predictor, products, fixed)
-        raise ValueError(
-            f"The regression has no finite {link}: some terms separate the outcomes. Merge rare levels."
-        )
+            slopes = inverse @ products.gram[:count, count]
+            predictor = _profiled_predictor(rows, family, products, slopes)
+            if link == "identity":  # least squares is exact in one step
+                return cls(study, family, slopes, predictor, products, fixed)
+            scoring.advance(slopes - scoring.values, _mean_square_step(rows, family, previous, predictor))
+        if not scoring.converged:
+            cause = "some terms separate the outcomes"
+            raise ValueError(f"The regression has no finite {link}: {cause}. Merge rare levels.")
+        return cls(study, family, slopes, predictor, _working_products(rows, family, predictor), fixed)
 
-    def means(self, doses: Array, among: Columns) -> list[Target]:
-        """The standardised mean at each dose, with the rows weighted by `among`, which has mean one.
+    def means(self, doses: Array, population: Columns) -> list[Target]:
+        """The standardised mean at each dose, with the rows weighted by `population`, which has mean one.
 
         The gradients are loadings on independent standard normals, from the sandwich.
         """
@@ -70,14 +70,15 @@ class StandardisedGLM:
             return _clipped(family, predictor(block)[:, None] + slope * (doses - block.dose[:, None]))
 
         def sums(block: Block) -> tuple[Array, Array]:
-            predictors, weights = at_doses(block), block.sample_weights * among(block)
+            predictors, weights = at_doses(block), block.sample_weights * population(block)
             derivatives = family.slope(predictors) * weights[:, None]
             gradient = products.within(block)[:, :count].T @ derivatives
             gradient[0] += np.sum(derivatives * (doses - block.dose[:, None]), axis=0)
             return weights @ family.mean(predictors), gradient
 
         def relative_derivatives(block: Block) -> Array:
-            return family.slope(at_doses(block)) * (among(block) / family.slope(predictor(block)))[:, None]
+            factors = population(block) / family.slope(predictor(block))
+            return family.slope(at_doses(block)) * factors[:, None]
 
         means, gradient = (total / n for total in rows.sum(sums))
         inverse = products.inverse(count)
@@ -88,7 +89,7 @@ class StandardisedGLM:
             """Through the slopes, through the intercepts, and as one of the rows that are averaged."""
             residuals = (block.outcome - family.mean(predictor(block)))[:, None]
             values = residuals * (products.within(block)[:, :count] @ via_slopes + via_intercepts(block) / n)
-            values += (family.mean(at_doses(block)) - means) * among(block)[:, None] / n
+            values += (family.mean(at_doses(block)) - means) * population(block)[:, None] / n
             return values * block.sample_weights[:, None]
 
         rank = round(np.trace(inverse @ products.gram[:count, :count]))

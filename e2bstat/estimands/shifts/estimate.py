@@ -113,10 +113,8 @@ class _OnOutcomeScale(ShiftEstimator):
     def _at(self, block: Block, doses: Array) -> tuple[Array, Array, Array]:
         """At each row's entry of `doses`: μ, r, and the derivative of μ in the curve's linear predictor."""
         model, scale = self.adjustment.posterior.model, self.curve.scale
-        predictor, curve = (
-            model.linear_predictor(block, doses),
-            self.curve.basis.mixed(self.curve.params, doses),
-        )
+        predictor = model.linear_predictor(block, doses)
+        curve = self.curve.basis.mixed(self.curve.params, doses)
         average, log_slope = model.basis.mixed(self.averages, doses).T
         r = model.family.slope(predictor) / np.exp(log_slope)
         return model.family.mean(predictor) + r * (scale.mean(curve) - average), r, r * scale.slope(curve)
@@ -158,11 +156,11 @@ def estimate_changes(
     rows: Rows,
     adjustment: Adjustment,
     curve: CurveEstimate,
-    shared: Array,
+    curve_loadings: Array,
     design: SamplingDesign,
     moves: Sequence[Move],
 ) -> Changes:
-    """The effects of the moves, from a default spline whose error has the posterior loadings `shared`.
+    """The effects of the moves, from a default spline with `curve_loadings` on the posterior's normals.
 
     A user's outcome model acts only through the curve: m is the built-in model, whose error is known.
     """
@@ -173,4 +171,4 @@ def estimate_changes(
     slopes = model.family.slope(model.linear_predictors(sample, model.basis.sites))
     log_slopes = np.log(np.average(slopes, axis=0, weights=sample.sample_weights) + 1e-300)
     averages = np.column_stack([adjustment.curve, model.basis.interpolation @ log_slopes])
-    return _OnOutcomeScale(curve, moves, adjustment, averages, shared).estimate(rows, sample, design)
+    return _OnOutcomeScale(curve, moves, adjustment, averages, curve_loadings).estimate(rows, sample, design)

@@ -71,7 +71,7 @@ class _OnLinkScale(ShiftEstimator):
         assert isinstance(posterior := self.adjustment.posterior, PanelPosterior)
         errors, shares = posterior.link_errors(sample), sample.sample_weights / sample.sample_weights.sum()
         loadings = np.array([errors(jacobian(estimate), shares) for estimate in range(len(gradients))])
-        of_rows, of_average = (each @ each.T for each in loadings.swapaxes(0, 1))
+        of_rows, of_average = (factor @ factor.T for factor in loadings.swapaxes(0, 1))
         # The curve's covariance includes the posterior's and the averaging's, which must not count twice.
         return of_rows + positive_part(of_curve - of_average - averaging, of_curve)
 
