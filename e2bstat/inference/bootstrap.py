@@ -33,9 +33,8 @@ def resample(
 
     seeds = np.random.SeedSequence(seed).spawn(replicates)
     units = _units(study.rows.sample(len(study.rows)))
-    jobs = Parallel(n_jobs, return_as="generator")(
-        delayed(_replicate)(study, units, statistic, child) for child in seeds
-    )
+    tasks = (delayed(_replicate)(study, units, statistic, child) for child in seeds)
+    jobs = Parallel(n_jobs, return_as="generator")(tasks)
     done = [value for value in tqdm(jobs, "Bootstrap", replicates, delay=2, leave=False) if value is not None]
     failures = replicates - len(done)
     message = f"{failures} of {replicates} bootstrap replicates could not be balanced or fitted"

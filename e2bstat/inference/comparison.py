@@ -44,13 +44,13 @@ def shared_functionals(
     return np.r_[grid, points], block_diag(polynomials.T * np.sqrt(shares), np.eye(len(points)))
 
 
-def summarised(curve: CurveEstimate, doses: Array, summaries: Array, link: str) -> Contrasts:
+def summarised(curve: CurveEstimate, doses: Array, functionals: Array, link: str) -> Contrasts:
     """Those functionals of one curve on the scale of `link`, with their covariance."""
     heights, gradient = on_link(curve, doses, link)
-    return Contrasts.of(summaries @ heights, summaries @ gradient, curve.parts)
+    return Contrasts.of(functionals @ heights, functionals @ gradient, curve.parts)
 
 
-def without_level(summaries: Array) -> Array:
+def without_level(functionals: Array) -> Array:
     """The contrasts among the functionals that adding a constant to the curve leaves unchanged."""
-    level = summaries.sum(axis=1)
-    return summaries[1:] - np.outer(level[1:] / level[0], summaries[0])
+    level = functionals.sum(axis=1)
+    return functionals[1:] - np.outer(level[1:] / level[0], functionals[0])

@@ -24,7 +24,7 @@ class Contrasts:
     @classmethod
     def of(cls, values: Array, matrix: Array, parts: Sequence["VariancePart"]) -> "Contrasts":
         """The contrasts `values`, which are `matrix` times estimates whose covariance has these `parts`."""
-        covariance = matrix @ np.sum([part.covariance for part in parts], axis=0) @ matrix.T
+        covariance = matrix @ total_covariance(parts) @ matrix.T
         if parts[0].shares is None or not len(values):
             return cls(values, covariance)
         return cls(values, covariance, float(satterthwaite_df(parts, matrix[None])[0]))
@@ -75,7 +75,7 @@ class CurveEstimate:
     @property
     def covariance(self) -> Array:
         """The covariance of `params`."""
-        return np.sum([part.covariance for part in self.parts], axis=0)
+        return total_covariance(self.parts)
 
     @property
     def model_assisted(self) -> bool:
@@ -89,6 +89,11 @@ class CurveEstimate:
         return np.minimum(satterthwaite_df(self.parts, gradient[:, None]), self.df)
 
 
+def total_covariance(parts: Sequence[VariancePart]) -> Array:
+    """The sum of the components."""
+    return np.sum([part.covariance for part in parts], axis=0)
+
+
 def satterthwaite_df(parts: Sequence[VariancePart], contrasts: Array) -> Array:
     """(n,): the degrees of freedom of each set of `contrasts`, (n, q, k), under clusters of high leverage.
 
@@ -100,7 +105,6 @@ def satterthwaite_df(parts: Sequence[VariancePart], contrasts: Array) -> Array:
     shares = np.linalg.pinv(forms[0], hermitian=True) @ forms[1:]
     squares = np.einsum("jnaa->jn", shares) ** 2 + np.einsum("jnab,jnba->jn", shares, shares)
     # The other parts stabilise the total. They use the same residuals, so the sampling share is not squared.
-    total = np.sum([part.covariance for part in parts], axis=0)
-    precision = np.linalg.pinv(contrasts @ total @ transposed, hermitian=True)
+    precision = np.linalg.pinv(contrasts @ total_covariance(parts) @ transposed, hermitian=True)
     sampling_share = np.einsum("nab,nba->n", precision, contrasts @ sampling.covariance @ transposed) / q
     return 1 / np.clip(squares.sum(axis=0) * np.clip(sampling_share, 0, 1) / (q * (q + 1)), 1e-12, 1)

@@ -13,13 +13,14 @@ from e2bstat.rows.blocks import Array
 from e2bstat.rows.design import Totals
 
 
-def isotonic_in_time(curves: Sequence[CurveEstimate], shown: Array) -> list[CurveEstimate]:
+def isotonic_in_time(curves: Sequence[CurveEstimate], to_params: Array) -> list[CurveEstimate]:
     """The curves, with each B-spline coefficient made non-decreasing in the horizon by isotonic regression.
 
     B-splines are never negative, so the curves then rise at every dose in range. So does the truth, so the
-    projection moves no farther from it, and the covariance is kept. `shown` maps coefficients to parameters.
+    projection moves no farther from it, and the covariance is kept. `to_params` maps the coefficients to
+    the parameters.
     """
-    link, to_splines = widest_link(curve.link for curve in curves), np.linalg.inv(shown)
+    link, to_splines = widest_link(curve.link for curve in curves), np.linalg.inv(to_params)
     values, variances = [], []
     for curve in curves:
         heights, slopes = change_link(to_splines @ curve.params, curve.link, link)
@@ -30,22 +31,22 @@ def isotonic_in_time(curves: Sequence[CurveEstimate], shown: Array) -> list[Curv
     return [
         curve
         if np.array_equal(new, old)
-        else replace(curve, params=shown @ change_link(new, link, curve.link)[0])
+        else replace(curve, params=to_params @ change_link(new, link, curve.link)[0])
         for curve, new, old in zip(curves, np.transpose(isotonic), fitted, strict=True)
     ]
 
 
-def horizon_covariances(curves: Sequence[CurveEstimate], totals: Sequence[Totals], shown: Array) -> Array:
+def horizon_covariances(curves: Sequence[CurveEstimate], totals: Sequence[Totals], to_params: Array) -> Array:
     """The covariance of all the curves' stacked parameters, with the diagonal blocks set to zero.
 
     The sampling part is exact. The other parts come from the same noise and from similar curves, so between
     two horizons they are given the average correlation of the sampling parts.
     """
-    size, to_splines, roots = len(shown), np.linalg.inv(shown), []
+    size, to_splines, roots = len(to_params), np.linalg.inv(to_params), []
     for curve in curves:
         rest = to_splines @ (curve.covariance - curve.parts[0].covariance) @ to_splines.T
         eigenvalues, axes = np.linalg.eigh(rest)
-        roots.append(shown @ (axes * np.sqrt(np.maximum(eigenvalues, 0)) @ axes.T))
+        roots.append(to_params @ (axes * np.sqrt(np.maximum(eigenvalues, 0)) @ axes.T))
     # One metric serves all the pairs, so that the matrix of their correlations is positive semidefinite.
     variances = np.diag(to_splines @ np.sum([curve.covariance for curve in curves], axis=0) @ to_splines.T)
     metric = to_splines.T @ (to_splines / variances[:, None])

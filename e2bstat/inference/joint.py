@@ -15,25 +15,24 @@ from e2bstat.inference.wald import WaldTest, wald_test
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.design import Totals
 
-CrossCovariances = tuple[
-    Array, ...
-]  # what `crossed` gave for each imputed data set; empty if that is unknown
+# The result of `crossed` for each imputed data set. Empty if that is unknown.
+CrossCovariances = tuple[Array, ...]
 
 
-def crossed(each: Sequence[Totals]) -> Array | None:
+def crossed(subgroups: Sequence[Totals]) -> Array | None:
     """The covariance of the subgroups' stacked parameters, with the diagonal blocks set to zero.
 
     None if no two subgroups share a cluster, stratum or replicate.
     """
-    units = pd.factorize(np.concatenate([totals.keys for totals in each]))[0]
+    units = pd.factorize(np.concatenate([totals.keys for totals in subgroups]))[0]
     shared = np.flatnonzero(np.bincount(units)[units] > 1)
     if not len(shared):
         return None
-    stacked = sparse.csr_array(sparse.block_diag([totals.values for totals in each]))[shared]
+    stacked = sparse.csr_array(sparse.block_diag([totals.values for totals in subgroups]))[shared]
     by_unit = sparse.csr_array((np.ones(len(shared)), (units[shared], np.arange(len(shared)))))
-    signs = np.concatenate([totals.signs for totals in each])[shared, None]
+    signs = np.concatenate([totals.signs for totals in subgroups])[shared, None]
     products = ((by_unit @ stacked).T @ (by_unit @ stacked.multiply(signs))).toarray()
-    return products * (1 - block_diag(*(np.ones((totals.values.shape[1],) * 2) for totals in each)))
+    return products * (1 - block_diag(*(np.ones((totals.values.shape[1],) * 2) for totals in subgroups)))
 
 
 def correlated_homogeneity(estimates: GroupEstimates, between: Array, df: float) -> WaldTest:

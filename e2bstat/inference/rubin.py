@@ -13,7 +13,7 @@ from functools import reduce
 import numpy as np
 
 from e2bstat.curves.basis import Basis
-from e2bstat.inference.estimate import Contrasts, CurveEstimate, VariancePart
+from e2bstat.inference.estimate import Contrasts, CurveEstimate, VariancePart, total_covariance
 from e2bstat.inference.links import relinked, widest_link
 from e2bstat.inference.wald import WaldTest, equivalent_chi2, quadratic_form
 from e2bstat.rows.blocks import Array
@@ -29,19 +29,18 @@ def pool_curves(curves: Sequence[CurveEstimate]) -> tuple[CurveEstimate, Array]:
     curves = [relinked(curve, link) for curve in curves]
     basis, maps = common_basis([curve.basis for curve in curves])
     params = np.array([matrix @ curve.params for matrix, curve in zip(maps, curves, strict=True)])
-    within: dict[str, VariancePart] = {}
+    by_name: dict[str, list[VariancePart]] = {}
     for matrix, curve in zip(maps, curves, strict=True):
         for part in curve.parts:
-            share = part.mapped(matrix / np.sqrt(len(curves)))
-            first = within.setdefault(part.name, replace(share, covariance=np.zeros_like(share.covariance)))
-            within[part.name] = replace(first, covariance=first.covariance + share.covariance)
+            by_name.setdefault(part.name, []).append(part.mapped(matrix / np.sqrt(len(curves))))
+    within = [replace(parts[0], covariance=total_covariance(parts)) for parts in by_name.values()]
     loadings = _between_loadings(params)
     added = loadings @ loadings.T
     supports = [curve.support for curve in curves if curve.support is not None]
     pooled = CurveEstimate(
         basis=basis,
         params=params.mean(axis=0),
-        parts=(*within.values(), VariancePart("imputation", "the spread between the imputations", added)),
+        parts=(*within, VariancePart("imputation", "the spread between the imputations", added)),
         df=min(curve.df for curve in curves),
         effective_df=float(np.mean([curve.effective_df for curve in curves])),
         flat=_NO_CONTRASTS,

@@ -32,9 +32,8 @@ class TwoWayDesign(SamplingDesign):
 
         def by_cell(block: Block) -> tuple[Array, Array]:
             assert block.clusters is not None and block.second_clusters is not None
-            return sum_by_group(
-                influence(block), block.clusters.astype(np.int64) * width + block.second_clusters
-            )
+            cells = block.clusters.astype(np.int64) * width + block.second_clusters
+            return sum_by_group(influence(block), cells)
 
         parts = rows.map(by_cell)
         cells = group_totals(parts)
@@ -67,12 +66,9 @@ def labelled(totals: Totals, study: Study) -> Totals:
 def _with_two_way_design(study: Study, swap: bool) -> Study:
     first, second = study.roles["groups"][:: -1 if swap else 1]
     counts = len(_levels(first)), len(_levels(second))
-    return replace(
-        study,
-        rows=study.rows.derive(_swapped) if swap else study.rows,
-        roles={**study.roles, "groups": (first, second)},
-        design=TwoWayDesign(study.design.weighted, min(counts), None, counts),
-    )
+    rows = study.rows.derive(_swapped) if swap else study.rows
+    design = TwoWayDesign(study.design.weighted, min(counts), None, counts)
+    return replace(study, rows=rows, roles={**study.roles, "groups": (first, second)}, design=design)
 
 
 def _swapped(block: Block) -> Block:

@@ -26,7 +26,7 @@ LONELY = {
 }
 # As survey.adjust.domain.lonely: these also apply where only one of a stratum's units has analysed rows.
 LONELY |= {f"{name}-domain": LONELY[name] for name in ("adjust", "average")}
-_CENSUS = 1 - 1e-7  # a sampling fraction from which a stratum positive as fully enumerated
+_CENSUS = 1 - 1e-7  # a sampling fraction from which a stratum counts as fully enumerated
 
 
 @dataclass(frozen=True)
@@ -152,9 +152,8 @@ def _stage_variance(stage: Stage, kept: Array, earlier_fractions: Array, lonely:
         drawn = np.where(alone, np.inf, drawn)  # centres them on the overall mean, which is zero
     elif lonely.startswith("average"):
         scales *= ~alone * len(alone) / max(np.sum(~alone), 1)
-    return StageVariance(
-        strata, units, drawn, scales, int(alone.sum()), (unit_codes, present.astype(np.int64))
-    )
+    codes = unit_codes, present.astype(np.int64)
+    return StageVariance(strata, units, drawn, scales, int(alone.sum()), codes)
 
 
 def _fractions(fpc: Array, strata: Factor, drawn: Array) -> Array:
