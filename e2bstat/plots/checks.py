@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from e2bstat.rows.blocks import Array
 ROUTES_SIZE, CONTOURS_SIZE = (5.0, 2.6), (4.6, 4.4)
 LABEL_WIDTH = 34  # characters, which fit under the axes in a journal's column
 _GRID_POINTS = 121
+Bounds = Callable[[Array, Array], Array]  # from (r2_dose, r2_outcome) to the bound and its limit
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,8 @@ class Contours:
     labels: tuple[str, ...]  # of the two axes, the contours and the interval
 
     @classmethod
-    def of(
-        cls,
-        nearer: Callable[[Array, Array], Array],
-        value: float,
-        name: str,
-        marks: Array,
-        labels: tuple[str, ...],
-    ) -> "Contours":
-        """Evaluate `nearer`, which gives the bound and its limit at (r2_dose, r2_outcome), on a grid.
+    def of(cls, bounds: Bounds, value: float, name: str, marks: Array, labels: tuple[str, ...]) -> Self:
+        """Evaluate the `bounds` on a grid.
 
         The grid covers the robustness `value` and the `marks`, whose columns are a multiple of the benchmark
         `name` and the two partial R² that it implies.
@@ -48,7 +42,7 @@ class Contours:
         ends = np.clip(np.maximum(1.25 * marks[:, 1:].max(axis=0, initial=0), 1.6 * value), 0.01, [0.99, 1])
         # The contours turn sharply near the axes, so the grid is finest there.
         x, y = np.outer(ends, np.linspace(0, 1, _GRID_POINTS) ** 2)
-        bound, limit = nearer(*np.meshgrid(x, y))
+        bound, limit = bounds(*np.meshgrid(x, y))
         table = pd.DataFrame(marks[:, 1:], columns=["r2_dose", "r2_outcome"])
         positions = marks[:, 1:] / ends
         # A weak benchmark's multiples lie close together, and then only the last is labelled.
@@ -57,14 +51,14 @@ class Contours:
         # The contours are labelled along a ray on the other side of the diagonal from the marks.
         direction = [0.55, 0.9] if np.sum(positions @ [1, -1]) > 0 else [0.9, 0.55]
         ray = np.outer(ends * direction, np.linspace(0, 1, _GRID_POINTS))
-        return cls(x, y, bound, limit, _levels(ray, nearer(*ray)[0]), table, shorten(name, 24), labels)
+        return cls(x, y, bound, limit, _levels(ray, bounds(*ray)[0]), table, shorten(name, 24), labels)
 
     @property
     def legend(self) -> list[str]:
         return ["Estimate reaches zero", f"{self.labels[3]} reaches zero", f"Multiples of {self.benchmark}"]
 
 
-def in_lines(phrases: tuple[str, ...]) -> str:
+def wrapped_label(phrases: tuple[str, ...]) -> str:
     """An axis label, with each phrase wrapped on lines of its own."""
     return "\n".join(wrapped(phrase, LABEL_WIDTH) for phrase in phrases)
 
@@ -103,34 +97,33 @@ def draw_routes(table: pd.DataFrame, label: tuple[str, ...], ratio: bool, ax: Ax
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.set_yticks(range(len(table)), list(table.index))
     ax.set_ylim(len(table) - 0.5, -0.5)
-    ax.set_xlabel(in_lines(label), fontsize="small", **LITERAL)
+    ax.set_xlabel(wrapped_label(label), fontsize="small", **LITERAL)
     return ax
 
 
-def draw_contours(found: Contours, ax: Axes | None) -> Axes:
+def draw_contours(contours: Contours, ax: Axes | None) -> Axes:
     """Draw the contours of the bound, the lines where it and its limit reach zero, and the benchmark."""
-    ax, grid = prepare(ax, CONTOURS_SIZE), (found.r2_dose, found.r2_outcome)
-    ax.contour(*grid, found.bound, found.levels["level"], colors="0.6", linewidths=0.7, linestyles="-")
+    ax, grid = prepare(ax, CONTOURS_SIZE), (contours.r2_dose, contours.r2_outcome)
+    ax.contour(*grid, contours.bound, contours.levels["level"], colors="0.6", linewidths=0.7, linestyles="-")
     style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "x-small", "color": "0.3"}
-    for _, label, x, y in found.levels.itertuples(index=False):
+    for _, label, x, y in contours.levels.itertuples(index=False):
         ax.text(x, y, label, bbox={"color": "white", "pad": 0.3}, zorder=2, **style)
     handles, names = [], []
-    for surface, dashes, name in zip((found.bound, found.limit), DASHES, found.legend, strict=False):
+    for surface, dashes, name in zip((contours.bound, contours.limit), DASHES, contours.legend, strict=False):
         if surface.min() < 0 < surface.max():
             ax.contour(*grid, surface, [0.0], colors=COLOURS[1], linewidths=1.6, linestyles=dashes, zorder=3)
             handles += ax.plot([], [], dashes, color=COLOURS[1])
             names.append(name)
-    if len(marks := found.marks):
-        handles += ax.plot(
-            marks["r2_dose"], marks["r2_outcome"], "D", color=COLOURS[0], ms=5, clip_on=False, zorder=4
-        )
-        names.append(found.legend[2])
+    if len(marks := contours.marks):
+        diamonds: dict[str, Any] = {"color": COLOURS[0], "markersize": 5, "clip_on": False, "zorder": 4}
+        handles += ax.plot(marks["r2_dose"], marks["r2_outcome"], "D", **diamonds)
+        names.append(contours.legend[2])
         for *point, label in marks.itertuples(index=False):
             ax.annotate(label, point, (6, -3), textcoords="offset points", fontsize="small", color=COLOURS[0])
-    for axis, label in zip((ax.xaxis, ax.yaxis), found.labels, strict=False):
+    for axis, label in zip((ax.xaxis, ax.yaxis), contours.labels, strict=False):
         axis.set_label_text(wrapped(label, LABEL_WIDTH), **LITERAL)
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:g}%"))
     above = {"loc": "lower left", "bbox_to_anchor": (0, 1.02), "borderaxespad": 0, "borderpad": 0}
-    add_legend(ax, handles, names, wrapped(found.labels[2], LABEL_WIDTH), alignment="left", **above)
+    add_legend(ax, handles, names, wrapped(contours.labels[2], LABEL_WIDTH), alignment="left", **above)
     return ax

@@ -15,7 +15,7 @@ from e2bstat.plots import canvas
 from e2bstat.plots.canvas import COLOURS, DASHES, line_style
 from e2bstat.plots.gaps import shade, shading
 from e2bstat.plots.strip import STRIP, add_strip_legend, dodge, draw_histogram, draw_local_ess
-from e2bstat.plots.trace import Axis, Trace
+from e2bstat.records.figures import Axis, Trace
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.profile import DoseProfile
 from e2bstat.summaries.summary import dose_names
@@ -29,7 +29,7 @@ def draw_curve(trace: Trace, ax: Axes | None) -> Axes:
     ax = canvas.prepare(ax)
     earlier = sum(line.get_gid() == "curve" for line in ax.lines)
     floor = _set_up_axes(ax, [trace])
-    _draw_trace(ax, trace, line_style(earlier), floor=floor).set(gid="curve", label=trace.name)
+    _draw_trace(ax, trace, line_style(earlier), 0.2, floor).set(gid="curve", label=trace.name)
     if not earlier:
         _annotate(ax, [trace])
         draw_histogram(ax, trace)
@@ -65,7 +65,7 @@ def draw_sensitivity(trace: Trace, lines: pd.DataFrame, points: pd.DataFrame, ax
     """Draw the curve and its refits. `lines` and `points` have a column for each confounder left out."""
     ax, terms = canvas.prepare(ax), lines.columns
     named = NAMED_CURVES + (len(terms) == NAMED_CURVES + 1)  # "1 more" would save no room
-    handles, labels = [_draw_trace(ax, trace, _BLACK, 0.12)], ["none (95% band)"]
+    handles, labels = [_draw_trace(ax, trace, _BLACK, 0.12, floor=-np.inf)], ["none (95% band)"]
     for index, term in enumerate(terms):
         style: dict[str, Any] = {"color": "0.6", "linewidth": 0.6, "zorder": 1.5}
         if index < named:
@@ -83,12 +83,7 @@ def draw_sensitivity(trace: Trace, lines: pd.DataFrame, points: pd.DataFrame, ax
 
 
 def _draw_trace(
-    ax: Axes,
-    trace: Trace,
-    style: dict[str, Any],
-    opacity: float = 0.2,
-    floor: float = -np.inf,
-    offset: float = 0,
+    ax: Axes, trace: Trace, style: dict[str, Any], opacity: float, floor: float, offset: float = 0
 ) -> Line2D:
     """Draw the points, moved by `offset`, and the line with its band. Return the legend's handle."""
     if len(trace.points):

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from e2bstat.balance.gaps import EVERY_KIND, Gap
 from e2bstat.inputs.messages import counted
 from e2bstat.plots.canvas import wrapped
-from e2bstat.plots.trace import Trace
+from e2bstat.records.figures import FamilyFigure, Trace
 
 SHADE = "#EBCB80"
 LEAST_SHADED = 0.05  # share of the population; a smaller group is only named in the footnote
@@ -43,6 +43,12 @@ def shading(traces: Sequence[Trace]) -> tuple[pd.DataFrame, str]:
     if small := [gap for gap in gaps if gap.kind in unshaded_kinds]:
         notes.append(f"Not shaded: some doses are never seen in {_groups(small)}")
     return intervals, "\n".join(wrapped(note, NOTE_WIDTH) for note in notes)
+
+
+def family_shading(figure: FamilyFigure) -> tuple[pd.DataFrame, str]:
+    """As `shading`, for the intervals of a modifier."""
+    intervals = pd.DataFrame(figure.extrapolated, columns=["left", "right"]).assign(opacity=opacity(0.5))
+    return intervals, "Shaded: rows there never get one of the two doses" if figure.extrapolated else ""
 
 
 def shade(ax: Axes, intervals: pd.DataFrame) -> None:

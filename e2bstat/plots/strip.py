@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from e2bstat.plots.canvas import LITERAL, add_legend, line_style
-from e2bstat.plots.trace import Trace
+from e2bstat.records.figures import Trace
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.profile import DoseProfile, effective_size
 

@@ -11,10 +11,10 @@ from e2bstat.results.storage.plain import from_plain, to_plain
 
 
 def compare(results: Any, dose: Any, reference: Any, scale: str) -> dict[str, Any]:
-    from e2bstat.plots.checks import in_lines
+    from e2bstat.plots.checks import wrapped_label
 
     comparison = results.compare(dose, reference, scale)
-    label = in_lines(comparison._label)
+    label = wrapped_label(comparison._label)
     return {
         "summary": summary_of(comparison.summary()),
         "table": columns(comparison.table()),
@@ -43,12 +43,12 @@ def benchmark(record: str, name: Any, times: Any) -> dict[str, Any]:
 
 def contours(record: str, benchmark: Any, times: Any) -> dict[str, Any]:
     """The numbers and labels of the contour plot, with the grid in long format."""
-    from e2bstat.plots.checks import in_lines
+    from e2bstat.plots.checks import wrapped_label
 
     figure = _restored(record)._contours(benchmark, times)
     x, y = np.meshgrid(figure.r2_dose, figure.r2_outcome)
     grid = {"r2_dose": x, "r2_outcome": y, "bound": figure.bound, "limit": figure.limit}
-    xlab, ylab, title = (in_lines((label,)) for label in figure.labels[:3])
+    xlab, ylab, title = (wrapped_label((label,)) for label in figure.labels[:3])
     return {
         "grid": {name: values.flatten() for name, values in grid.items()},
         "levels": columns(figure.levels, index=False),

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from e2bstat.plots.across import GAP_NOTE, Across
 from e2bstat.plots.curves import NAMED_CURVES
-from e2bstat.plots.gaps import shading
+from e2bstat.plots.gaps import family_shading, shading
 from e2bstat.plots.strip import HEADROOM, histogram
-from e2bstat.plots.trace import Trace
 from e2bstat.plots.weights import base_weight_points, terms_to_draw
 from e2bstat.r.description import balance_table_of, balances_of, curves_of, labels_of
 from e2bstat.r.tables import columns
+from e2bstat.records.figures import FamilyFigure, Trace
 from e2bstat.results.curve_family import CurveFamily
 from e2bstat.rows.profile import WEIGHT_EDGES, effective_size
 
@@ -30,21 +29,22 @@ def curve_figure(results: Any, **options: Any) -> dict[str, Any]:
 
 
 def contrast_figure(results: Any, **options: Any) -> dict[str, Any]:
-    return _across_figure(results._contrast_across(**options))
+    return _family_figure(results._contrast_figure(**options))
 
 
 def over_time_figure(results: Any, **options: Any) -> dict[str, Any]:
-    return _across_figure(results._over_time(**options))
+    return _family_figure(results._over_time_figure(**options))
 
 
-def _across_figure(figure: Across) -> dict[str, Any]:
+def _family_figure(figure: FamilyFigure) -> dict[str, Any]:
     table = pd.concat(figure.lines, names=[figure.legend, figure.label])
-    return _y_axis_and_gaps(figure, figure.gaps) | {
+    gaps, note = family_shading(figure)
+    return _y_axis_and_gaps(figure, gaps) | {
         "table": columns(table if figure.legend else table.droplevel(0)),
         "style": figure.style,
         "heights": figure.y_extent,
         "xlab": figure.label,
-        "note": f"{GAP_NOTE}." if figure.unseen else "",
+        "note": f"{note}." if note else "",
     }
 
 
@@ -52,7 +52,7 @@ def difference_figure(results: Any, pair: list[int], **options: Any) -> dict[str
     return _curves_figure(None, [results.trace_difference(*labels_of(results, pair), **options)])
 
 
-def _y_axis_and_gaps(figure: Trace | Across, gaps: pd.DataFrame) -> dict[str, Any]:
+def _y_axis_and_gaps(figure: Trace | FamilyFigure, gaps: pd.DataFrame) -> dict[str, Any]:
     return {
         "null": figure.axis.null,
         "log": figure.axis.log,

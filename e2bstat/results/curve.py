@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -15,16 +16,15 @@ from e2bstat.results.saving import Saveable
 from e2bstat.results.sensitivity import LeftOut, Sensitivity
 from e2bstat.results.shifts import ShiftEffects
 from e2bstat.results.storage import archive
+from e2bstat.results.traces import trace_of
 from e2bstat.summaries.curve import summarise
 from e2bstat.summaries.narrative import methods_paragraph, references_of
-from e2bstat.summaries.report import Section, page
+from e2bstat.summaries.report import page
 from e2bstat.summaries.robustness import methods_sentences
-from e2bstat.summaries.summary import Summary
+from e2bstat.summaries.summary import Summary, html_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from e2bstat.plots.trace import Trace
 
 
 class CurveResults(SensitivityAnalyses, ShiftEffects, Saveable):
@@ -103,15 +103,10 @@ class CurveResults(SensitivityAnalyses, ShiftEffects, Saveable):
         matplotlib Axes
         """
         from e2bstat.plots.curves import draw_curve
-        from e2bstat.results.traces import trace_of
 
-        return draw_curve(trace_of(self, reference, scale, slope, limits, alpha, simultaneous), ax)
+        return draw_curve(self.trace(reference, scale, slope, limits, alpha, simultaneous), ax)
 
-    def trace(self, **options: Any) -> "Trace":
-        """The numbers that `plot` draws under these options."""
-        from e2bstat.results.traces import trace_of
-
-        return trace_of(self, **options)
+    trace = trace_of
 
     def methods(self, *, references: bool = False) -> str:
         """A paragraph for a paper that states what this fit did, and cites the methods that it used.
@@ -147,7 +142,7 @@ class CurveResults(SensitivityAnalyses, ShiftEffects, Saveable):
         # The file is opened first, so that a bad path fails before the refits.
         with archive.replacing(path) as file:
             section = self._for_report(sensitivity)._section(sensitivity)
-            file.write(page(section.summary, [("", section)]))
+            file.write(page(section["summary"], [("", section)]))
 
     def __repr__(self) -> str:
         about = self.analysis
@@ -179,10 +174,11 @@ class CurveResults(SensitivityAnalyses, ShiftEffects, Saveable):
             self._default_checks()
         return self.from_record(self._record(rows=False))
 
-    def _section(self, refit: bool) -> Section:
-        """This curve's tables, text and images in the report."""
+    def _section(self, refit: bool) -> dict[str, Any]:
+        """This curve's tables, text and images, by their names in the template summaries/report.html."""
         from e2bstat.plots.checks import CONTOURS_SIZE, ROUTES_SIZE
-        from e2bstat.plots.images import as_image, love_image, weights_image
+        from e2bstat.plots.images import as_image
+        from e2bstat.plots.weights import HISTOGRAM_SIZE, draw_weight_counts, love, love_size
 
         def rendered(check: Any, size: tuple[float, float]) -> tuple[Summary, str] | None:
             return check and (check.summary(), as_image(check.plot, size))
@@ -190,21 +186,22 @@ class CurveResults(SensitivityAnalyses, ShiftEffects, Saveable):
         comparison, robustness = self._default_checks() if refit else (None, None)
         facts, refit = self._facts_for_methods(), refit and self.can_leave_out
         sensitivity = self.sensitivity() if refit else Sensitivity(self, self.e_value(), LeftOut({}, {}))
-        return Section(
-            facts,
-            self.summary(),
-            sensitivity.summary(),
-            refits_skipped=self.analysis.adjusts and not refit,
-            methods=methods_paragraph(facts),
-            references=references_of(facts),
-            curve=as_image(self.plot),
-            love=love_image(facts.balance, self.analysis.dose),
-            weights=weights_image(self.profile.weight_counts),
-            left_out=as_image(sensitivity.plot) if sensitivity.left_out.refits else None,
-            withheld=LEFT_OUT * any(LEFT_OUT in part.balance.notes for part in self.parts),
-            comparison=rendered(comparison, ROUTES_SIZE),
-            robustness=rendered(robustness, CONTOURS_SIZE),
-        )
+        return {
+            "facts": facts,
+            "summary": self.summary(),
+            "curve": as_image(self.plot),
+            "love": as_image(partial(love, facts.balance, dose=self.analysis.dose), love_size(facts.balance)),
+            "balance": html_table(facts.balance, f"Correlation of each term with {self.analysis.dose}"),
+            "withheld": LEFT_OUT * any(LEFT_OUT in part.balance.notes for part in self.parts),
+            "weights": as_image(partial(draw_weight_counts, self.profile.weight_counts), HISTOGRAM_SIZE),
+            "comparison": rendered(comparison, ROUTES_SIZE),
+            "left_out": as_image(sensitivity.plot) if sensitivity.left_out.refits else None,
+            "sensitivity": sensitivity.summary(),
+            "refits_skipped": self.analysis.adjusts and not refit,
+            "robustness": rendered(robustness, CONTOURS_SIZE),
+            "methods": methods_paragraph(facts),
+            "references": references_of(facts),
+        }
 
 
 def methods_of(facts: CurveFacts, references: bool) -> str:

@@ -2,18 +2,17 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from e2bstat.curves.family import FAMILIES
 from e2bstat.estimands import targets
 from e2bstat.inference.joint import CrossCovariances
 from e2bstat.inference.wald import WaldTest
+from e2bstat.records.figures import FamilyFigure, Trace, band_name, comparison_axis
 from e2bstat.results import between
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.labelled_curves import LabelledCurves
@@ -22,15 +21,13 @@ from e2bstat.results.prediction import Prediction, read_doses, read_pair
 from e2bstat.results.saving import Saveable
 from e2bstat.results.storage import archive, soundness
 from e2bstat.results.storage.plain import from_plain
+from e2bstat.results.traces import shared_doses, traced
 from e2bstat.summaries.report import page
 from e2bstat.summaries.subgroups import methods_text, summarise
 from e2bstat.summaries.summary import Summary, dose_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from e2bstat.plots.across import Across
-    from e2bstat.plots.trace import Trace
 
 
 class CurveFamily(LabelledCurves, Saveable):
@@ -128,15 +125,22 @@ class CurveFamily(LabelledCurves, Saveable):
         return draw_difference(trace, profiles, ax)
 
     def trace_difference(
-        self, first: Hashable, second: Hashable, *, scale: str = "difference", **options: Any
-    ) -> "Trace":
+        self,
+        first: Hashable,
+        second: Hashable,
+        *,
+        scale: str = "difference",
+        limits: tuple[float, float] | None = None,
+        alpha: float = 0.05,
+        simultaneous: bool = False,
+    ) -> Trace:
         """The numbers that `plot_difference` draws."""
-        from e2bstat.results.traces import trace_between
-
         pair = self._pair(first, second)
-        estimate = partial(pair.difference, first=first, second=second, scale=scale)
-        against = f", {self.by} = {first} against {second}"
-        return trace_between(pair[first], pair[second], estimate, scale, against, **options)
+        line, points = shared_doses(pair.values(), limits)
+        estimates = pair.difference(np.r_[line, points], first, second, scale)
+        axis = comparison_axis(scale, pair[first].analysis, f", {self.by} = {first} against {second}")
+        trace = traced(pair[first], estimates, len(line), axis, alpha, simultaneous)
+        return replace(trace, gaps=pair[first].gaps + pair[second].gaps)
 
     def _pair(self, first: Hashable, second: Hashable) -> Self:
         """The family of these two curves, if they can be compared."""
@@ -198,7 +202,7 @@ class CurveFamily(LabelledCurves, Saveable):
 
         return draw_subgroups(self._traces(**options), self.by, ax)
 
-    def _traces(self, **options: Any) -> list[Any]:
+    def _traces(self, **options: Any) -> list[Trace]:
         """The numbers that `plot` draws."""
         return [
             replace(trace, name=str(label), axis=replace(trace.axis, label=self._for_all(trace.axis.label)))
@@ -232,27 +236,19 @@ class CurveFamily(LabelledCurves, Saveable):
         """
         from e2bstat.plots.across import draw_across
 
-        return draw_across(self._contrast_across(dose, reference, scale, alpha), ax)
+        return draw_across(self._contrast_figure(dose, reference, scale, alpha), ax)
 
-    def _contrast_across(self, dose: Any, reference: Any, scale: str, alpha: float) -> "Across":
+    def _contrast_figure(self, dose: Any, reference: Any, scale: str, alpha: float) -> FamilyFigure:
         """The numbers that `plot_contrast` draws."""
-        from e2bstat.plots.across import Across
-        from e2bstat.plots.trace import band_name, comparison_axis
-
         style, title, labels = self._axis_across()
         family = self._with({label: self[label] for label in labels}, ())
-        about, quartiles = (
-            family._largest.analysis,
-            np.clip(family._largest.profile.typical, *family.dose_range),
-        )
+        about = family._largest.analysis
+        quartiles = np.clip(family._largest.profile.typical, *family.dose_range)
         pair = read_pair(dose, reference, quartiles, about.dose, "The figure is of")
-        contrasts = family.contrast(*pair, scale)
-        table = pd.concat([contrasts[label].summary_frame(alpha) for label in family]).set_axis(
-            family._labels
-        )
+        table = family.contrast(*pair, scale).summary_frame(alpha).set_axis(family._labels)
         axis = comparison_axis(scale, about, f", {about.dose} {' against '.join(dose_names(*pair))}")
-        unseen = family._without_overlap(pair) if style == "modifier" else ()
-        return Across({"": table}, title, axis, band_name(alpha, False), style, unseen=unseen)
+        gaps = family._without_overlap(pair) if style == "modifier" else ()
+        return FamilyFigure({"": table}, title, axis, band_name(alpha, False), style, extrapolated=gaps)
 
     def _axis_across(self) -> tuple[str, str, list[Hashable]]:
         """The style of a figure across the family, the title of its horizontal axis, and the labels on it."""
@@ -260,9 +256,8 @@ class CurveFamily(LabelledCurves, Saveable):
 
     def _without_overlap(self, doses: tuple[float, float]) -> tuple[Any, ...]:
         """The intervals of a continuous label in which no row gets one of these doses."""
-        lacking = [
-            any(gap.share == 1 and any(map(gap.holds, doses)) for gap in gaps) for gaps in self.gaps.values()
-        ]
+        whole_gaps = [[gap for gap in gaps if gap.share == 1] for gaps in self.gaps.values()]
+        lacking = [any(gap.holds(dose) for gap in gaps for dose in doses) for gaps in whole_gaps]
         at = self._labels.to_numpy(float)
         edges = np.r_[at[0], (at[1:] + at[:-1]) / 2, at[-1]]
         return tuple(map(tuple, edges[np.flatnonzero(np.diff(np.r_[False, lacking, False]))].reshape(-1, 2)))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from e2bstat.inference.joint import CrossCovariances
 from e2bstat.inputs.messages import spelt
+from e2bstat.records.figures import Axis, FamilyFigure, band_name
 from e2bstat.records.fit import Fit
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.curve_family import CurveFamily, read_members
@@ -20,8 +21,6 @@ from e2bstat.summaries.summary import dose_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from e2bstat.plots.across import Across
 
 
 class HorizonResults(CurveFamily):
@@ -64,10 +63,8 @@ class HorizonResults(CurveFamily):
     @property
     def weights(self) -> Any:
         """The final weights, which all the horizons share, except under the bootstrap."""
-        first = self._first
-        if len(first.parts) > 1 or not all(
-            np.array_equal(fit.weights, first.weights) for fit in self.values()
-        ):
+        first, pooled = self._first, len(self._first.parts) > 1
+        if pooled or not all(np.array_equal(fit.weights, first.weights) for fit in self.values()):
             advice = spelt("results[horizon]", r="curve_at(fit, horizon)")
             raise ValueError(f"These horizons have no one column of weights. Take each one's from {advice}.")
         return first.weights
@@ -91,13 +88,10 @@ class HorizonResults(CurveFamily):
         """
         from e2bstat.plots.across import draw_across
 
-        return draw_across(self._over_time(doses, alpha), ax)
+        return draw_across(self._over_time_figure(doses, alpha), ax)
 
-    def _over_time(self, doses: ArrayLike | None, alpha: float) -> "Across":
+    def _over_time_figure(self, doses: ArrayLike | None, alpha: float) -> FamilyFigure:
         """The numbers that `plot_over_time` draws."""
-        from e2bstat.plots.across import Across
-        from e2bstat.plots.trace import Axis, band_name
-
         about = self._first.analysis
         means = self.get_prediction(self._first.profile.typical if doses is None else doses)
         frames = {horizon: means[horizon].summary_frame(alpha) for horizon in self}
@@ -109,10 +103,9 @@ class HorizonResults(CurveFamily):
             name: pd.DataFrame({0: 0.0} | {horizon: frame.iloc[place] for horizon, frame in frames.items()}).T
             for place, name in enumerate(dose_names(*at))
         }
-        axis = Axis(
-            f"{'Cumulative incidence' if about.ceiling is None else 'Mean time free'} of {about.outcome}"
-        )
-        return Across(lines, about.follow_up.time_name, axis, band_name(alpha, False), "horizons", about.dose)
+        measure = "Cumulative incidence" if about.ceiling is None else "Mean time free"
+        axis, band = Axis(f"{measure} of {about.outcome}"), band_name(alpha, False)
+        return FamilyFigure(lines, about.follow_up.time_name, axis, band, "horizons", about.dose)
 
     @property
     def _quantity(self) -> str:

@@ -14,6 +14,7 @@ from e2bstat.inference.links import change_link
 from e2bstat.inputs.study import Study
 from e2bstat.records.fit import Fit
 from e2bstat.results.estimates import CurveEstimates
+from e2bstat.results.traces import trace_of
 from e2bstat.rows.blocks import BLOCK_ROWS, Array
 from e2bstat.rows.threads import map_in_threads
 from e2bstat.summaries.sensitivity import summarise
@@ -141,7 +142,6 @@ class Sensitivity(Summarised):
         matplotlib Axes
         """
         from e2bstat.plots.curves import draw_sensitivity
-        from e2bstat.results.traces import trace_of
 
         trace, terms = trace_of(self.results), self.table().index
         lines, points = (self.curves(table.index)[terms] for table in (trace.line, trace.points))

@@ -1,12 +1,12 @@
-"""The numbers of each figure of a curve. Importing this imports matplotlib."""
+"""The numbers of each figure of a curve."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from e2bstat.estimands import grid as grids
-from e2bstat.plots.trace import Axis, Trace, band_name, comparison_axis
+from e2bstat.records.figures import Axis, Trace, band_name, comparison_axis
 from e2bstat.results.estimates import CurveEstimates
 from e2bstat.results.prediction import Prediction, read_doses
 from e2bstat.rows.blocks import Array
@@ -38,24 +38,14 @@ def trace_of(
             grid = np.union1d(grid, reference)  # where the band closes
         estimates = results.contrast(np.r_[grid, points], reference, scale)
         axis = comparison_axis(scale, about, f"{about.among} against {about.dose} = {dose_name(reference)}")
-    trace = _traced(results, estimates, len(grid), axis, alpha, simultaneous)
+    trace = traced(results, estimates, len(grid), axis, alpha, simultaneous)
     outlying = float(results.profile.binned[0, [0, -1]].sum()) if limits is None else 0.0
     return replace(trace, reference=reference, outlying=outlying, gaps=results.gaps)
 
 
-def trace_between(
-    first: CurveEstimates,
-    second: CurveEstimates,
-    estimate: Callable[[Array], Prediction],
-    scale: str,
-    against: str,
-    *,
-    limits: tuple[float, float] | None = None,
-    alpha: float = 0.05,
-    simultaneous: bool = False,
-) -> Trace:
-    """The `estimate` of a comparison of two curves, where both would be drawn."""
-    drawn = [_doses_to_draw(curve, limits) for curve in (first, second)]
+def shared_doses(curves: Iterable[CurveEstimates], limits: tuple[float, float] | None) -> tuple[Array, Array]:
+    """The doses of the line and of the points at which both of two curves would be drawn."""
+    drawn = [_doses_to_draw(curve, limits) for curve in curves]
     line, points = (np.union1d(*kind) for kind in zip(*drawn, strict=True))
     for grid, alone in drawn:
         low, high = grid.min(initial=np.inf), grid.max(initial=-np.inf)
@@ -64,10 +54,7 @@ def trace_between(
     line = np.setdiff1d(line, points)
     if not len(line) + len(points):
         raise ValueError("The two curves share no doses to draw. Pass limits that both cover.")
-    estimates = estimate(np.r_[line, points])
-    axis = comparison_axis(scale, first.analysis, against)
-    trace = _traced(first, estimates, len(line), axis, alpha, simultaneous)
-    return replace(trace, gaps=first.gaps + second.gaps)
+    return line, points
 
 
 def _doses_to_draw(results: CurveEstimates, limits: tuple[float, float] | None) -> tuple[Array, Array]:
@@ -79,22 +66,13 @@ def _doses_to_draw(results: CurveEstimates, limits: tuple[float, float] | None) 
     return grids.along(results.curve, low, high), grids.apart(results.curve)
 
 
-def _traced(
+def traced(
     results: CurveEstimates, estimates: Prediction, on_line: int, axis: Axis, alpha: float, simultaneous: bool
 ) -> Trace:
     """A figure in which the first `on_line` estimates make the line, and the rest are points."""
-    table = estimates.summary_frame(alpha, simultaneous)
-    return Trace(
-        line=table.iloc[:on_line],
-        points=table.iloc[on_line:],
-        dose=results.analysis.dose,
-        axis=axis,
-        band=band_name(alpha, simultaneous),
-        name=results.analysis.method_name,
-        profile=results.profile,
-        dose_range=results.dose_range,
-        outlying=0.0,
-    )
+    table, band = estimates.summary_frame(alpha, simultaneous), band_name(alpha, simultaneous)
+    line, points, about = table.iloc[:on_line], table.iloc[on_line:], results.analysis
+    return Trace(line, points, about.dose, axis, band, about.method_name, results.profile, results.dose_range)
 
 
 def _check_options(results: CurveEstimates, reference: float | None, scale: str, slope: bool) -> None:

@@ -1,5 +1,6 @@
-"""The numbers and labels in a figure of a curve, which matplotlib and ggplot2 both draw."""
+"""The numbers and labels in a figure of curves, which matplotlib and ggplot2 both draw."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,7 +43,7 @@ class Trace:
     name: str  # for a legend
     profile: DoseProfile
     dose_range: tuple[float, float]
-    outlying: float  # rows beyond the doses drawn, unless the user chose those
+    outlying: float = 0.0  # rows beyond the doses drawn, unless the user chose those
     reference: float | None = None  # the dose that the others are compared with
     gaps: tuple[Gap, ...] = ()
 
@@ -55,6 +56,25 @@ class Trace:
     @property
     def y_extent(self) -> Array:
         return y_extent(self.axis, self.line, self.points)
+
+
+@dataclass(frozen=True)
+class FamilyFigure:
+    """Estimates against the subgroup, the horizon or the modifier."""
+
+    lines: Mapping[str, pd.DataFrame]  # by name, with the columns of `summary_frame`
+    label: str  # of the horizontal axis
+    axis: Axis
+    band: str
+    style: str  # "subgroups" (points), "horizons" (a line with markers) or "modifier" (a line)
+    legend: str = ""  # the title over the names, if they are shown
+    extrapolated: tuple[tuple[float, float], ...] = ()  # intervals of a modifier where positivity fails
+
+    @property
+    def y_extent(self) -> Array:
+        table = pd.concat(self.lines.values())
+        line, points = (table, table[:0]) if self.style == "modifier" else (table[:0], table)
+        return y_extent(self.axis, line, points)
 
 
 def y_extent(axis: Axis, line: pd.DataFrame, points: pd.DataFrame) -> Array:
