@@ -43,11 +43,8 @@ def degrees_of_freedom(results: Any, gradient: Array) -> Array:
     """The degrees of freedom of the estimate behind each row of `gradient`; across subgroups, the least."""
     curves = curves_of(results)
     blocks = np.split(gradient, np.cumsum([len(curve.params) for curve in curves])[:-1], axis=1)
-    by_curve = [
-        np.where(block.any(axis=1), curve._df(block), np.inf)
-        for curve, block in zip(curves, blocks, strict=True)
-    ]
-    return np.min(by_curve, axis=0)
+    pairs = zip(curves, blocks, strict=True)
+    return np.min([np.where(block.any(axis=1), curve._df(block), np.inf) for curve, block in pairs], axis=0)
 
 
 def spread_doses(results: Any) -> Array:

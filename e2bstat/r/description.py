@@ -133,9 +133,8 @@ def _curve(results: CurveResults, standalone: bool) -> dict[str, Any]:
     }
     if not isinstance(results, DoseResponseResults):
         in_memory = standalone and all(_diagnostics(part) for part in results.parts)
-        return description | {
-            "parts": [describe(part, standalone=True) for part in results.parts if in_memory]
-        }
+        parts = [describe(part, standalone=True) for part in results.parts if in_memory]
+        return description | {"parts": parts}
     balance = describe(results.balance, standalone=standalone)
     return description | {
         "kind": "curve",

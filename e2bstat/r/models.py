@@ -81,9 +81,8 @@ def _recipe(design: Mapping[str, Any]) -> ModelTerms:
         evaluated = Evaluated(tuple(variable["columns"]), tuple(variable["uses"]), variable["declared"])
         variables[name] = Node("evaluated", evaluated, text=name)
     terms = tuple(tuple(variables[name] for name in term) for term in design["terms"])
-    return ModelTerms(
-        variables.get(design["outcome"]), variables[design["dose"]], terms, _curve_options(design)
-    )
+    outcome, dose = variables.get(design["outcome"]), variables[design["dose"]]
+    return ModelTerms(outcome, dose, terms, _curve_options(design))
 
 
 def _curve_options(design: Mapping[str, Any]) -> CurveOptions:

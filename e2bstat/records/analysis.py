@@ -143,6 +143,11 @@ class Analysis:
         """Whether the curve depends on the confounders at all."""
         return self.doubly_robust or self.weighting.adjusts
 
+    @property
+    def adjusted(self) -> bool:
+        """Whether confounding is adjusted for: by this fit, or by weights that the user gave."""
+        return self.adjusts or self.weighting.supplied
+
 
 @dataclass(frozen=True)
 class CurveFacts:

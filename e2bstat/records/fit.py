@@ -25,8 +25,8 @@ class Fit:
     refit: Callable[[Study], tuple[Basis, Array, str]]  # basis, parameters and link, with fewer confounders
     bootstrap: Bootstrap | None = None
     totals: Callable[[], Totals] | None = None  # the covariance as a sum over clusters or replicates
-    # Shifts need one of the next two. The default estimator has `shared`: its parameters' loadings on the
-    # standard normals of the outcome model's posterior. Any other fit has the way to make that one.
+    # Shifts need one of the next two. The default estimator has its parameters' loadings on the standard
+    # normals of the outcome model's posterior. Any other fit has the way to make the default one.
     curve_loadings: Array | None = None
     as_default: Callable[[Study], "Fit"] | None = None
     by_route: Callable[[str], "Fit"] | None = None  # the same curve, adjusted in another way

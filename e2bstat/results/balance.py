@@ -232,9 +232,8 @@ def describe_weights(study: Study, weighting: Weighting) -> BalanceResults:
 
 def from_record(record: Mapping[str, Any]) -> BalanceResults:
     """The inverse of `BalanceResults.to_record`."""
-    stored = from_plain(
-        Stored, {name: part for name, part in record.items() if name not in ("kind", "index")}
-    )
+    parts = {name: part for name, part in record.items() if name not in ("kind", "index")}
+    stored = from_plain(Stored, parts)
     index = None if record["index"] is None else index_from_plain(record["index"])
     soundness.check_balance(stored, index)
     return BalanceResults(stored, index)

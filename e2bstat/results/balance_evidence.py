@@ -80,19 +80,11 @@ class Computed:
 
     @cached_property
     def about(self) -> About:
-        study = self.study
+        study, design = self.study, self.study.design
         notes = (*study.notes, *(() if self.balanced is None else self.balanced.notes))
-        return About(
-            study.labels.dose,
-            len(self.rows),
-            study.rows_dropped,
-            dict(study.missing),
-            study.design.clusters,
-            notes,
-            study.design.wording,
-            None if study.design.survey is None else study.design.df,
-            study.design.two_way or (),
-        )
+        counts = len(self.rows), study.rows_dropped, dict(study.missing), design.clusters
+        df = None if design.survey is None else design.df
+        return About(study.labels.dose, *counts, notes, design.wording, df, design.two_way or ())
 
     @cached_property
     def ess(self) -> float:

@@ -51,12 +51,10 @@ def test_homogeneity(curves: LabelledCurves, parallel_on: str | None) -> WaldTes
     members, crossed, by, noun = list(curves.values()), curves.crossed, curves.by, curves._noun
     shift_allowed, link = bool(parallel_on), parallel_on or FAMILIES[members[0].analysis.family].link_name
     if len(members) < 2:
-        raise ValueError(
-            f"{by} has only one {'value' if by == noun else noun}, so there are no curves to compare."
-        )
-    doses, summaries = comparison.shared_functionals(
-        [fit.curve for fit in members], [fit.profile for fit in members], *curves.dose_range
-    )
+        level = "value" if by == noun else noun
+        raise ValueError(f"{by} has only one {level}, so there are no curves to compare.")
+    fitted, profiles = [fit.curve for fit in members], [fit.profile for fit in members]
+    doses, summaries = comparison.shared_functionals(fitted, profiles, *curves.dose_range)
     if len(summaries) < 1 + shift_allowed:
         raise ValueError(f"The {noun}s of {by} share too few doses for this comparison. Merge or drop some.")
     summaries = comparison.without_level(summaries) if shift_allowed else summaries
@@ -78,13 +76,11 @@ def test_homogeneity(curves: LabelledCurves, parallel_on: str | None) -> WaldTes
             f"A {noun} of {by} has only {least_df:g} degrees of freedom, too few to compare {min(counts)} "
             "features of its curve. Merge it with another, or fit straight lines."
         )
-    tested = [count for count in sorted(counts) if count <= least_df]
+    tested = [estimates.leading(count) for count in sorted(counts) if count <= least_df]
     if not crossed:
-        return simes_test([homogeneity(estimates.leading(count)) for count in tested])
+        return simes_test([homogeneity(leading) for leading in tested])
     between = _cross_covariance(members, doses, summaries, crossed, link)
-    return simes_test(
-        [correlated_homogeneity(estimates.leading(count), between, least_df) for count in tested]
-    )
+    return simes_test([correlated_homogeneity(leading, between, least_df) for leading in tested])
 
 
 def _cross_covariance(

@@ -32,7 +32,7 @@ class SensitivityAnalyses(CurveEstimates):
         return LeftOut({term: tuple(part.refits[term][0] for part in parts) for term in terms}, failures)
 
     def e_value(self, dose: float | None = None, reference: float | None = None) -> EValue:
-        """How strong an unmeasured constrengther must be to explain away a contrast.
+        """How strong an unmeasured confounder must be to explain away a contrast.
 
         Parameters
         ----------

@@ -15,6 +15,7 @@ from e2bstat.records.analysis import Analysis
 from e2bstat.records.fit import Fit
 from e2bstat.results.estimates import CurveEstimates
 from e2bstat.results.prediction import Prediction
+from e2bstat.rows.blocks import Array
 from e2bstat.summaries.comparison import axis_label, summarise
 from e2bstat.summaries.summary import Summarised, Summary
 
@@ -84,8 +85,7 @@ def estimate_routes(
     fit: Fit,
     refit: Callable[[str], CurveEstimates],
     population: Columns,
-    dose: float,
-    reference: float,
+    pair: tuple[float, float],
     scale: str,
 ) -> Routes:
     """A contrast by every route but the fit's own.
@@ -97,17 +97,17 @@ def estimate_routes(
     for route in ROUTES[:-1]:
         try:
             if route == "regression":
-                estimates[route] = route_estimate(_by_regression(fit, population, dose, reference, scale))
+                estimates[route] = route_estimate(_by_regression(fit, population, np.array(pair), scale))
             else:
-                estimates[route] = route_estimate(refit(route).contrast(dose, reference, scale))
+                estimates[route] = route_estimate(refit(route).contrast(*pair, scale))
         except ValueError as error:
             failures[route] = str(error)
-    return Routes(dose, reference, scale, estimates, failures)
+    return Routes(*pair, scale, estimates, failures)
 
 
-def _by_regression(fit: Fit, population: Columns, dose: float, reference: float, scale: str) -> Prediction:
+def _by_regression(fit: Fit, population: Columns, pair: Array, scale: str) -> Prediction:
     """The contrast by standardisation of the textbook regression."""
-    link, about, pair = fit.curve.link, fit.analysis, np.array([dose, reference])
+    link, about = fit.curve.link, fit.analysis
     high, low = StandardisedGLM.fit(fit.study, link, fixed=about.cov_type == "HC0").means(pair, population)
     targets.check_comparable(high, scale, pair[:1], about.dose)
     targets.check_comparable(low, scale, pair[1:], about.dose)

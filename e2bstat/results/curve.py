@@ -151,15 +151,8 @@ class CurveResults(SensitivityAnalyses, ShiftEffects, Saveable):
     def _facts(self) -> CurveFacts:
         """The plain record from which summaries are written."""
         imputations = tuple(part._facts() for part in self.parts if part is not self)
-        return CurveFacts(
-            self.analysis,
-            self.curve,
-            self.profile,
-            self.dose_range,
-            self.balance_table(),
-            self.gaps,
-            imputations,
-        )
+        profile, ends, table = self.profile, self.dose_range, self.balance_table()
+        return CurveFacts(self.analysis, self.curve, profile, ends, table, self.gaps, imputations)
 
     def _facts_for_methods(self) -> CurveFacts:
         """`_facts`, with sentences on `robustness` if that has been called."""

@@ -305,10 +305,8 @@ class CurveEstimates(Coefficients):
         """
         values = self._doses(doses, extrapolate)
         _, gradient = on_link(self.curve, values, "identity")
-        columns = {
-            part.name: np.sum((gradient @ square_root(part.covariance)) ** 2, axis=1)
-            for part in self.curve.parts
-        }
+        loadings = {part.name: gradient @ square_root(part.covariance) for part in self.curve.parts}
+        columns = {name: np.sum(part**2, axis=1) for name, part in loadings.items()}
         return pd.DataFrame(columns, pd.Index(values, name=self.analysis.dose))
 
     @property
@@ -365,11 +363,10 @@ class CurveEstimates(Coefficients):
         if len(contrasts.values) < 2 or corrected or not (estimated and curve.small_sample_tests):
             return contrasts, self._test_df
         # A smoother's sandwich is corrected for leverage, but each contrast rests on part of the rows.
-        inflation, rows_df = (
-            (1.0, variance_rows(self.profile) / 2)
-            if curve.model_assisted
-            else self._small_sample_correction()
-        )
+        if curve.model_assisted:
+            inflation, rows_df = 1.0, variance_rows(self.profile) / 2
+        else:
+            inflation, rows_df = self._small_sample_correction()
         df = max(1 / (1 / self._test_df + 1 / rows_df), 1.0)
         return replace(contrasts, covariance=inflation * contrasts.covariance), df
 

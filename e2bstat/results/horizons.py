@@ -16,7 +16,7 @@ from e2bstat.results.curve_family import CurveFamily, read_members
 from e2bstat.results.labelled_curves import number_label
 from e2bstat.results.single import DoseResponseResults
 from e2bstat.results.storage import soundness
-from e2bstat.summaries.horizons import opening_sentences
+from e2bstat.summaries.subgroups import horizon_sentences
 from e2bstat.summaries.summary import dose_names
 
 if TYPE_CHECKING:
@@ -115,4 +115,4 @@ class HorizonResults(CurveFamily):
         return "horizons", f"Horizon ({self._first.analysis.follow_up.time_name})", list(self)
 
     def _methods_opening(self) -> list[str]:
-        return opening_sentences(self._each("_facts"), self._quantity, bool(self.crossed))
+        return horizon_sentences(self._each("_facts"), self._quantity, bool(self.crossed))

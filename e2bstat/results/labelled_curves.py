@@ -194,9 +194,8 @@ class LabelledCurves(Mapping[Hashable, Any], Coefficients):
         """`crossed`, for these curves alone."""
         matrices = []
         for imputation, matrix in enumerate(self.crossed):
-            owners = np.repeat(
-                range(len(self)), [fit.parts[imputation].curve.basis.size for fit in self.values()]
-            )
+            sizes = [fit.parts[imputation].curve.basis.size for fit in self.values()]
+            owners = np.repeat(range(len(self)), sizes)
             rows = np.hstack([np.flatnonzero(owners == list(self).index(label)) for label in labels])
             matrices.append(matrix[np.ix_(rows, rows)])
         return tuple(matrices)

@@ -77,10 +77,8 @@ class ModifierResults(CurveFamily):
         return isinstance(value, Real) and bool(low <= float(value) <= high)
 
     def _no_label(self, label: Any) -> str:
-        low, high = self.modifier_range
-        return (
-            f"{self.by} has no curve at {label!r}. Pass a number from {low:.10g} to {high:.10g}, as observed."
-        )
+        low, high = (f"{end:.10g}" for end in self.modifier_range)
+        return f"{self.by} has no curve at {label!r}. Pass a number from {low} to {high}, as observed."
 
     @property
     def weights(self) -> Any:
@@ -107,15 +105,13 @@ class ModifierResults(CurveFamily):
             replace(member, analysis=surface.overall.analysis, profile=surface.overall.profile)
             for member, surface in zip(facts.members, self._surfaces, strict=True)
         )
-        robustness = (
-            text for curve in self._each("_facts_for_methods").values() for text in curve.robustness
-        )
+        curves = self._each("_facts_for_methods").values()
         facts = replace(
             facts,
             analysis=replace(facts.analysis, modifier=fits[0].analysis.modifier),
             profile=fits[0].profile,
             imputations=fits if len(fits) > 1 else (),
-            robustness=tuple(dict.fromkeys(robustness)),
+            robustness=tuple(dict.fromkeys(text for curve in curves for text in curve.robustness)),
         )
         return methods_of(facts, references)
 
@@ -137,9 +133,8 @@ class ModifierResults(CurveFamily):
                 f'A ratio needs positive curves, but at some {self.by} one is not. Use scale="difference".'
             )
         df = min(part._test_df for part in self._first.parts)
-        contrasts = [
-            leading_contrasts(fit.equal if link is None else fit.parallel[link], df) for fit in estimates
-        ]
+        nulls = [estimate.equal if link is None else estimate.parallel[link] for estimate in estimates]
+        contrasts = [leading_contrasts(null, df) for null in nulls]
         return pooled_wald_test(contrasts, df, hotelling=True, trend_first=True)
 
     def _axis_across(self) -> tuple[str, str, list[Hashable]]:

@@ -42,9 +42,8 @@ class Windows:
         # A value that many rows share stands at the middle of its quantiles.
         last = np.r_[first[1:] - 1, len(CENTRES) - 1]
         middle = (CENTRES[first] + CENTRES[last]) / 2
-        self._ends = np.array(
-            [quantiles(modifiers, np.clip(middle + side, 0, 1)) for side in (-REACH, REACH)]
-        )
+        levels = np.clip([middle - REACH, middle + REACH], 0, 1)
+        self._ends = np.array([quantiles(modifiers, side) for side in levels])
         self._doses = rows.whole.dose[rows.whole.sample_weights > 0]
         self._computed: dict[int, Window] = {}
 
@@ -71,11 +70,8 @@ class Windows:
         kind = f"{self._name} {' to '.join(dict.fromkeys(map(number, (low, high))))}"
         doses = block.dose[block.sample_weights > 0]
         marginal = gaps_within(doses, self._doses, kind, self._range, len(self.centres))
-        conditional = [
-            replace(gap, kind=f"{gap.kind} and {kind}")
-            for gap in Overlap.of(_subset(self._study, block), self._range).members
-            if gap.kind != EVERY_KIND
-        ]
+        gaps = Overlap.of(_subset(self._study, block), self._range).members
+        conditional = [replace(gap, kind=f"{gap.kind} and {kind}") for gap in gaps if gap.kind != EVERY_KIND]
         return Window(centre, binned, at_points, (*marginal, *conditional))
 
 

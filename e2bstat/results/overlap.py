@@ -36,13 +36,11 @@ class Overlap:
             moved = np.clip(RULES[rule](self.doses, value), *self.dose_range)
         slack = 1e-9 * np.ptp(self.dose_range)  # a dose that lands on a gap's end may pass it by rounding
         moves = np.abs(moved - self.doses) > slack
-        in_gap = {
-            gap: moves
-            & members
-            & ((gap.side == "below") | (moved > gap.low + slack))
-            & ((gap.side == "above") | (moved < gap.high - slack))
-            for gap, members in self.members.items()
-        }
+        in_gap = {}
+        for gap, members in self.members.items():
+            low = -np.inf if gap.side == "below" else gap.low + slack
+            high = np.inf if gap.side == "above" else gap.high - slack
+            in_gap[gap] = moves & members & (low < moved) & (moved < high)
         share = np.average(np.any(list(in_gap.values()), axis=0), weights=self.weights) if in_gap else 0
         if share > MOST_MOVED:
             worst = max(in_gap, key=lambda gap: self.weights @ in_gap[gap])

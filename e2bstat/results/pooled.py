@@ -18,18 +18,9 @@ from e2bstat.results.single import DoseResponseResults
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.profile import DoseProfile
 
-_MUST_AGREE = (
-    "outcome",
-    "quantity",
-    "dose",
-    "family",
-    "method",
-    "curve",
-    "degree",
-    "curve_size",
-    "doubly_robust",
-    "cov_type",
-)
+# The attributes of `Analysis` that pooled fits must share.
+_ESTIMAND = ("outcome", "quantity", "dose")
+_ESTIMATOR = ("family", "method", "curve", "degree", "curve_size", "doubly_robust", "cov_type")
 
 
 class PooledResults(CurveResults):
@@ -178,10 +169,9 @@ def _check_poolable(fits: tuple[Any, ...]) -> None:
     """Refuse fits that are not of one model."""
     for fit in fits:
         if not isinstance(fit, DoseResponseResults):
-            raise ValueError(
-                f"Cannot pool a {type(fit).__name__}. Pass the results of DoseResponse(...).fit()."
-            )
-    choices = {name: [getattr(fit.analysis, name) for fit in fits] for name in _MUST_AGREE}
+            kind = type(fit).__name__
+            raise ValueError(f"Cannot pool a {kind}. Pass the results of DoseResponse(...).fit().")
+    choices = {name: [getattr(fit.analysis, name) for fit in fits] for name in _ESTIMAND + _ESTIMATOR}
     choices["confounders"] = [tuple(sorted(fit.analysis.confounders)) for fit in fits]
     effects = [fit.analysis.fixed_effects for fit in fits]
     choices["fixed effects"] = [tuple(sorted(effect.names if effect else ())) for effect in effects]

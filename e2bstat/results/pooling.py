@@ -17,9 +17,7 @@ from e2bstat.rows.blocks import Array, MemoryRows
 # Files may hold pooled fits that differ in these, so only `pool` checks them.
 _OPTIONS = ("sample_weights", "base_weights", "moments", "marginal_moments", "interactions", "outcome_model")
 _DISTINCT = 0.9  # the share of distinct values above which two columns do not match by chance
-_SHARED = (
-    1 / 3
-)  # the least share of values that imputations have in common, since they keep the observed ones
+_SHARED = 1 / 3  # the least share of values that imputations have in common: they keep the observed ones
 
 
 def pool(results: Iterable[Any]) -> Any:
@@ -106,9 +104,8 @@ def _have_other_rows(first: Study, second: Study) -> bool:
     pairs = list(zip(columns, other_columns, strict=True))
     if same_size and _kappa(*pairs[1]) > _SHARED:  # not the doses, which a design may repeat
         return False
-    continuous = [
-        sorted(pair, key=len) for pair in pairs if len(np.unique(pair[0])) > _DISTINCT * len(labels)
-    ]
+    distinct = _DISTINCT * len(labels)
+    continuous = [sorted(pair, key=len) for pair in pairs if len(np.unique(pair[0])) > distinct]
     return all(np.isin(few, many).mean() <= _SHARED for few, many in continuous) if continuous else disjoint
 
 
@@ -118,10 +115,8 @@ def _labels_and_columns(study: Study) -> tuple[pd.Index, tuple[Array, Array]]:
     rows = study.rows.whole
     kept = rows.sample_weights > 0
     labels = pd.RangeIndex(len(rows)) if study.index is None else study.index.to_flat_index()
-    return labels[kept], (
-        rows.dose[kept],
-        (rows.time if len(rows.time) else rows.as_recorded().outcome)[kept],
-    )
+    outcome = rows.time if len(rows.time) else rows.as_recorded().outcome
+    return labels[kept], (rows.dose[kept], outcome[kept])
 
 
 def _renumbered(labels: pd.Index) -> bool:

@@ -167,9 +167,8 @@ class SubgroupPrediction:
 
     def _stacked(self, name: str) -> pd.Series:
         """An attribute of every prediction, indexed by subgroup and dose."""
-        parts = {
-            label: pd.Series(getattr(part, name), part.doses) for label, part in self.predictions.items()
-        }
+        predictions = self.predictions.items()
+        parts = {label: pd.Series(getattr(part, name), part.doses) for label, part in predictions}
         return stacked(parts, self.by)
 
     def __repr__(self) -> str:

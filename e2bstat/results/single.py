@@ -69,19 +69,15 @@ class DoseResponseResults(CurveResults):
     def from_record(cls, record: Mapping[str, Any]) -> "DoseResponseResults":
         """The inverse of `to_record`."""
         parts = {part.name: record[part.name] for part in fields(SavedDiagnostics) if part.name in record}
-        saved = from_plain(
-            SavedDiagnostics, parts | {"balance": balance_results.from_record(record["balance"])}
-        )
+        parts["balance"] = balance_results.from_record(record["balance"])
+        saved = from_plain(SavedDiagnostics, parts)
         curve, analysis = from_plain(CurveEstimate, record["curve"]), from_plain(Analysis, record["analysis"])
         soundness.check_curve(curve, analysis, saved.profile, saved.dose_range)
-        return cls(curve, analysis, saved)
+        return DoseResponseResults(curve, analysis, saved)  # a `CurveAtValue`, saved alone, is one too
 
     def _record(self, rows: bool) -> dict[str, Any]:
-        trained, refits, rare = (
-            self._diagnostics.trained if rows else None,
-            self._refits,
-            self._withheld(rows),
-        )
+        trained = self._diagnostics.trained if rows else None
+        refits, rare = self._refits, self._withheld(rows)
         parts = {
             "kind": "dose_response",
             "analysis": replace(self.analysis, notes=rare.redacted(self.analysis.notes)),
@@ -220,7 +216,7 @@ class DoseResponseResults(CurveResults):
             if (known.dose, known.reference, known.scale) == (dose, reference, scale):
                 return known
         fit = self._with_rows("compare").fit
-        routes = estimate_routes(fit, self._by_route, self._population(), dose, reference, scale)
+        routes = estimate_routes(fit, self._by_route, self._population(), (dose, reference), scale)
         self._checks.routes += (routes,)
         return routes
 
@@ -231,7 +227,7 @@ class DoseResponseResults(CurveResults):
             evidence, about, modelled = self._with_rows("robustness"), self.analysis, None
             fit = evidence.fit
             fit.study.require_unchanged()
-            if about.confounders and (about.adjusts or about.weighting.supplied):
+            if about.confounders and about.adjusted:
                 modelled = fit if fit.weighting.adjustment else evidence.by_route("outcome model")
             scale = bias_scale(fit, modelled, dose, reference, self._population())
         self._checks.scales = (*known.values(), scale)

@@ -17,7 +17,7 @@ from e2bstat.results.storage.plain import from_plain
 from e2bstat.results.storage.plain_index import index_from_plain, index_to_plain
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.design import Totals
-from e2bstat.summaries.subgroups import opening_sentences
+from e2bstat.summaries.subgroups import subgroup_sentences
 
 
 class SubgroupResults(CurveFamily):
@@ -60,9 +60,8 @@ class SubgroupResults(CurveFamily):
         if dependent and all(fit.totals for fit in fits.values()):
             covariance = joint.crossed([_totals(fit) for fit in fits.values()])
             dependent, crossed = (False, ()) if covariance is None else (True, (covariance,))
-        family = cls(
-            {label: DoseResponseResults.from_fit(fit) for label, fit in fits.items()}, by, dependent, crossed
-        )
+        curves = {label: DoseResponseResults.from_fit(fit) for label, fit in fits.items()}
+        family = cls(curves, by, dependent, crossed)
         if positions := [fit.study.positions for fit in fits.values() if fit.study.positions is not None]:
             family._order = np.argsort(np.concatenate(positions), kind="stable")
         return family
@@ -106,15 +105,13 @@ class SubgroupResults(CurveFamily):
         """The weights in the order of the input's rows. Their mean is one within each subgroup."""
         parts = [fit.weights for fit in self.values() if isinstance(fit, DoseResponseResults)]
         if self._order is None:
-            raise ValueError(
-                "These subgroups have no one column of weights. Take each one's from "
-                f"{spelt('results[label]', r='fit$subgroups')}."
-            )
+            advice = spelt("results[label]", r="fit$subgroups")
+            raise ValueError(f"These subgroups have no one column of weights. Take each one's from {advice}.")
         joined = pd.concat(parts) if isinstance(parts[0], pd.Series) else np.concatenate(parts)
         return joined.take(self._order)
 
     def _methods_opening(self) -> list[str]:
-        return opening_sentences(self.by, self._each("_facts"), self.dependent, bool(self.crossed))
+        return subgroup_sentences(self.by, self._each("_facts"), self.dependent, bool(self.crossed))
 
 
 def _totals(fit: Fit) -> Totals:

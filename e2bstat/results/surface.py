@@ -105,15 +105,14 @@ class SurfaceResults:
         if refits is not None:
             kept = LeftOut(dict.fromkeys(refits[0], ()), refits[1]).without(rare.confounders)
             refits = {term: refits[0][term] for term in kept.refits}, kept.failures
+        computed = {value: checks for value, checks in self.checks.items() if checks.routes or checks.scales}
         parts = {
             "estimate": self.estimate,
             "landmarks": self.landmarks,
             "bulk": self.bulk,
             "windows": [self.windows[place] for place in range(len(self.centres))],
             "refits": refits,
-            "checks": [
-                (at, made.without(rare)) for at, made in self.checks.items() if made.routes or made.scales
-            ],
+            "checks": [(value, checks.without(rare)) for value, checks in computed.items()],
         }
         return to_plain(parts) | {"overall": self.overall._record(rows)}
 
@@ -152,11 +151,6 @@ class CurveAtValue(DoseResponseResults):
         overall, about = surface.overall, surface.overall.analysis
         curve = surface.estimate.curve(value, overall.curve, FAMILIES[about.family].link_name)
         super().__init__(curve, replace(about, modifier=Modifier(surface.name, value)), overall._diagnostics)
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> DoseResponseResults:
-        """Saved alone, it is an ordinary curve."""
-        return DoseResponseResults.from_record(record)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CurveAtValue, (self._surface, self._value)

@@ -1,6 +1,6 @@
 """The one-screen summary of a curve, and the cautions that go with it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -25,11 +25,7 @@ RANDOMISED = "Nothing was adjusted for, so the curve is causal only if the dose 
 
 
 def summarise(
-    facts: CurveFacts,
-    means: pd.DataFrame,
-    parameters: pd.DataFrame,
-    tests: Mapping[str, WaldTest],
-    alpha: float,
+    facts: CurveFacts, means: pd.DataFrame, parameters: pd.DataFrame, tests: dict[str, WaldTest], alpha: float
 ) -> Summary:
     """The summary of a curve: its `means` at a few doses, any interpretable parameters, and the tests."""
     analysis, link, words = facts.analysis, facts.curve.link, words_for(facts)
@@ -83,9 +79,8 @@ def _weight_lines(facts: CurveFacts) -> dict[str, str]:
 def notes(facts: CurveFacts) -> list[str]:
     """The cautions and notes on a curve, the most serious first."""
     analysis, point_mass, words = facts.analysis, facts.curve.basis.point_mass, words_for(facts)
-    sentences = (
-        _cautions(facts) + words.cautions() + gap_notes(facts.gaps, analysis.dose) + _thin_support(facts)
-    )
+    sentences = _cautions(facts) + words.cautions()
+    sentences += gap_notes(facts.gaps, analysis.dose) + _thin_support(facts)
     if point_mass is not None and facts.curve.support is None:
         at_mass = facts.profile.at_points[0].sum()
         share = at_mass / (at_mass + facts.profile.binned[0].sum())
@@ -111,7 +106,7 @@ def _cautions(facts: CurveFacts) -> list[str]:
     if analysis.bootstrap_failures > 0.05 * analysis.bootstrap_replicates:
         cautions.append(f"Caution: many bootstrap replicates failed and were left out, so {too_narrow}.")
     imbalance = facts.balance["after"].abs().fillna(0.0)
-    if analysis.confounders and not (analysis.adjusts or analysis.weighting.supplied):
+    if analysis.confounders and not analysis.adjusted:
         cautions.append("Caution: nothing here adjusts for the confounders.")
     elif imbalance.max() > max(NOTABLE_CORRELATION, 3 / np.sqrt(ess)) and not analysis.doubly_robust:
         cautions.append(
@@ -146,11 +141,9 @@ def _thin_intervals(profile: DoseProfile, low: float, high: float) -> list[str]:
     digits = 3 + max(int(np.log10(np.abs(grid[[0, -1]]).max() / np.ptp(profile.edges))), 0)
     # Each run of thin points extends to its neighbours on the grid.
     runs = np.flatnonzero(np.diff(np.r_[False, thin, False])).reshape(-1, 2)
-    return [
-        " to ".join(number(end, digits) for end in ends)
-        for ends in np.r_[low, low, grid, high, high][runs + [0, 1]]
-        if np.ptp(ends) > profile.radius(ends).min()
-    ]
+    spans = np.r_[low, low, grid, high, high][runs + [0, 1]]
+    wide = [ends for ends in spans if np.ptp(ends) > profile.radius(ends).min()]
+    return [" to ".join(number(end, digits) for end in ends) for ends in wide]
 
 
 def _curve_line(facts: CurveFacts) -> str:

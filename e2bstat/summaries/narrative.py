@@ -64,7 +64,7 @@ def _assumptions(analysis: Analysis) -> str:
     """The sentence on the identifying assumptions."""
     if analysis.trial:
         return "A causal interpretation assumes that the dose was assigned as if at random."
-    if not (analysis.adjusts or analysis.weighting.supplied or analysis.fixed_effects):
+    if not (analysis.adjusted or analysis.fixed_effects):
         return "The curve was not adjusted for confounding, and so describes an association."
     return (
         "A causal interpretation assumes no unmeasured confounding, no interference between units, and "
@@ -123,9 +123,8 @@ def _curve_sentences(facts: CurveFacts) -> list[str]:
     elif curve.support is not None:
         sentences.append(f"The curve was estimated at the {len(curve.support)} observed doses, by a {form}.")
     else:
-        sentences.append(
-            f"The curve was a {form}, with {curve.effective_df:.1f} effective degrees of freedom."
-        )
+        size = f"{curve.effective_df:.1f} effective degrees of freedom"
+        sentences.append(f"The curve was a {form}, with {size}.")
     if curve.basis.point_mass is not None:
         constrained = facts.balance["constrained"][facts.balance["kind"] == "spike gap"].any()
         sentences.append(

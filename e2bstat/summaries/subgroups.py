@@ -1,4 +1,4 @@
-"""The summary and the methods text of the curves of several subgroups."""
+"""The summary and the methods text of a family of curves, such as those of subgroups or horizons."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -16,10 +16,12 @@ from e2bstat.summaries.facts import dropped, worst_correlations
 from e2bstat.summaries.narrative import data_sentences, references_of, step_sentences
 from e2bstat.summaries.summary import Summary
 
+FamilyFacts = Mapping[Hashable, CurveFacts]  # by label
+
 
 def summarise(
     by: str,
-    subgroups: Mapping[Hashable, CurveFacts],
+    subgroups: FamilyFacts,
     means: Mapping[Hashable, pd.DataFrame],
     tests: Mapping[str, WaldTest],
     remarks: list[str],
@@ -41,17 +43,13 @@ def summarise(
     return Summary(title, lines, tables, [*remarks, *_notes(by, subgroups), assumption(analysis)])
 
 
-def opening_sentences(
-    by: str, subgroups: Mapping[Hashable, CurveFacts], dependent: bool, covariance_known: bool
-) -> list[str]:
+def subgroup_sentences(by: str, subgroups: FamilyFacts, dependent: bool, covariance_known: bool) -> list[str]:
     """Sentences on the whole sample, its split into subgroups, and how their curves are compared."""
     analyses = [facts.analysis for facts in subgroups.values()]
     confounders = tuple(dict.fromkeys(name for analysis in analyses for name in analysis.confounders))
     whole = replace(analyses[0], rows=sum(analysis.rows for analysis in analyses), confounders=confounders)
     sizes = [f"{label} ({facts.analysis.rows:,} observations)" for label, facts in subgroups.items()]
-    compared = "treated the curves as independent"
-    if dependent:
-        compared = f"used {'' if covariance_known else 'a conservative bound on '}the curves' covariance"
+    compared = _covariance_used(covariance_known) if dependent else "treated the curves as independent"
     return [
         *data_sentences(whole),
         f"The analysis was stratified by {by}, into the subgroups {in_words(sizes)}.",
@@ -59,7 +57,27 @@ def opening_sentences(
     ]
 
 
-def methods_text(by: str, curves: Mapping[Hashable, CurveFacts], opening: list[str], references: bool) -> str:
+def horizon_sentences(curves: FamilyFacts, quantity: str, covariance_known: bool) -> list[str]:
+    """Sentences on the data and the horizons. `quantity` names the estimand without a horizon."""
+    analysis = list(curves.values())[-1].analysis
+    assert analysis.follow_up is not None
+    first, *rest = data_sentences(analysis)
+    horizons = in_words([str(horizon) for horizon in curves])
+    return [
+        first.replace(analysis.quantity, quantity, 1),
+        *rest,
+        f"The horizons were {analysis.follow_up.time_name} = {horizons}.",
+        "Any models of the hazards were fitted once, up to the last horizon, and isotonic regression made "
+        "the curves non-decreasing in time.",
+        f"Comparisons between horizons {_covariance_used(covariance_known)}.",
+    ]
+
+
+def _covariance_used(known: bool) -> str:
+    return f"used {'' if known else 'a conservative bound on '}the curves' covariance"
+
+
+def methods_text(by: str, curves: FamilyFacts, opening: list[str], references: bool) -> str:
     """A paragraph on what all the curves share, then one for each that differs, then any references."""
     common, specific = _split_common({label: step_sentences(facts) for label, facts in curves.items()})
     paragraphs = [" ".join(opening + common)]
@@ -89,14 +107,12 @@ def _weight_diagnostics(facts: CurveFacts) -> dict[str, float]:
     }
 
 
-def _notes(by: str, subgroups: Mapping[Hashable, CurveFacts]) -> list[str]:
+def _notes(by: str, subgroups: FamilyFacts) -> list[str]:
     """The notes of each subgroup, under its label unless all of them have it."""
-    by_subgroup = {
-        label: dropped(facts.analysis.rows_dropped, facts.analysis.missing)
-        + notes(facts)
-        + words_for(facts).assumptions()
-        for label, facts in subgroups.items()
-    }
+    by_subgroup = {}
+    for label, facts in subgroups.items():
+        lost = dropped(facts.analysis.rows_dropped, facts.analysis.missing)
+        by_subgroup[label] = lost + notes(facts) + words_for(facts).assumptions()
     common, specific = _split_common(by_subgroup)
     return common + [f"{by} = {label}: {note}" for label, rest in specific.items() for note in rest]
 

@@ -13,18 +13,12 @@ import pandas as pd
 from e2bstat.inputs.messages import number
 
 WIDTH = 88
+_SYMBOLS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: "{" + character + "}" for character in "[]*"}  # or the preceding \\ would read them
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "\n": " ",
-    }
+    | {character: rf"\text{name}{{}}" for character, name in _SYMBOLS.items()}
+    | {"\n": " "}
 )
 
 
@@ -149,14 +143,11 @@ def dose_name(dose: float) -> str:
 def html_table(table: pd.DataFrame, caption: str = "") -> str:
     """A data frame as an HTML table, with its numbers rounded and its text escaped."""
     header, *body = ([escape(cell) for cell in row] for row in _cells(table))
-    head = "".join(f"<th>{cell}</th>" for cell in header)
-    rows = "".join(
-        f"<tr><th>{row[0]}</th>" + "".join(f"<td>{cell}</td>" for cell in row[1:]) + "</tr>" for row in body
-    )
-    return (
-        f"<table><caption>{escape(caption)}</caption>"
-        f"<thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>"
-    )
+    head, rows = "".join(f"<th>{cell}</th>" for cell in header), ""
+    for label, *cells in body:
+        rows += f"<tr><th>{label}</th>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
+    caption = f"<caption>{escape(caption)}</caption>"
+    return f"<table>{caption}<thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>"
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
@@ -207,11 +198,7 @@ def _text(value: Any, digits: int = 4) -> str:
 def _aligned(cells: list[list[str]]) -> list[str]:
     """The lines of a text table, with the first column aligned left and the others right."""
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return [
-        row[0].ljust(first)
-        + "".join(cell.rjust(width + 3) for cell, width in zip(row[1:], widths, strict=True))
-        for row in cells
-    ]
+    return ["   ".join([label.ljust(first), *map(str.rjust, row, widths)]) for label, *row in cells]
 
 
 def _wrap(text: str, lead: str) -> str:

@@ -53,21 +53,17 @@ def save(record: Mapping[str, Any], path: str | PathLike[str]) -> None:
 def read(path: str | PathLike[str]) -> dict[str, Any]:
     """The record in a file. Each member is checked against its CRC-32 as it is read."""
     with open(located(path), "rb") as file:
-        is_zip = file.read(2) == b"PK"
+        is_zip, advice = file.read(2) == b"PK", "Pass a file that save() wrote"
         try:
             with zipfile.ZipFile(file) as archive:
                 if MANIFEST not in archive.namelist():
-                    raise _Unreadable(
-                        "is not a saved e2bstat result, or is damaged. Pass a file that save() wrote"
-                    )
+                    raise _Unreadable(f"is not a saved e2bstat result, or is damaged. {advice}")
                 return _record(archive)
         except _Unreadable as error:
             raise ValueError(f"{path} {error}.") from None
         except DAMAGE as error:
             if not is_zip:
-                raise ValueError(
-                    f"{path} is not a saved e2bstat result. Pass a file that save() wrote."
-                ) from None
+                raise ValueError(f"{path} is not a saved e2bstat result. {advice}.") from None
             raise ValueError(f"{path} is damaged or cut short ({error}). Copy or save it again.") from error
 
 
@@ -106,19 +102,8 @@ class _Unreadable(Exception):
 
 # All that zipfile, json and NumPy raise on bytes that are not what their headers say, and the
 # readers on a record that is not what its kind says.
-DAMAGE = (
-    zipfile.BadZipFile,
-    tokenize.TokenError,
-    ArithmeticError,
-    AttributeError,
-    EOFError,
-    LookupError,
-    OSError,
-    RuntimeError,
-    SyntaxError,
-    TypeError,
-    ValueError,
-)
+_PARSING_ERRORS = (zipfile.BadZipFile, tokenize.TokenError, EOFError, OSError, RuntimeError, SyntaxError)
+DAMAGE = (*_PARSING_ERRORS, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def _record(archive: zipfile.ZipFile) -> dict[str, Any]:

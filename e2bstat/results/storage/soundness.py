@@ -39,9 +39,8 @@ def check_curve(curve: CurveEstimate, about: Analysis, profile: DoseProfile, end
     size = curve.basis.size
     require(curve.parts and all(part.covariance.shape == (size, size) for part in curve.parts), "covariance")
     shares = curve.parts[0].shares
-    require(
-        curve.df > 0 and (shares is None or _finite(shares, len(shares), size, size)), "degrees of freedom"
-    )
+    require(curve.df > 0, "degrees of freedom")
+    require(shares is None or _finite(shares, len(shares), size, size), "degrees of freedom")
     for contrasts in (curve.flat, curve.linear):
         shape = contrasts.values.shape
         require(len(shape) == 1 and contrasts.covariance.shape == shape * 2, "tests")
@@ -78,9 +77,8 @@ def check_balance(stored: Stored, index: pd.Index | None) -> None:
 
 def _check_profile(profile: DoseProfile) -> None:
     edges, points = len(profile.edges), len(profile.points)
-    require(
-        edges > 1 and _finite(profile.edges, edges) and _finite(profile.binned, 3, edges + 1), "histogram"
-    )
+    require(edges > 1 and _finite(profile.edges, edges), "histogram")
+    require(_finite(profile.binned, 3, edges + 1), "histogram")
     require(_finite(profile.points, points) and _finite(profile.at_points, 3, points), "histogram")
     landmarks = profile.landmarks
     require(_finite(landmarks, max(len(landmarks), 1)) and _finite(profile.typical, 2), "doses")
