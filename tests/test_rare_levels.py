@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import e2bstat
-from e2bstat.results.rare_levels import LEFT_OUT
+from e2bstat.results.rare_levels import WITHHELD
 
 
 def people(few=1, rows=400):
@@ -45,7 +45,7 @@ def test_a_lone_level_is_hidden_with_another_since_a_factors_figures_add_up(tmp_
     assert loaded.balance_table().after.filter(regex=r"^site\[\w+\]$").abs().max() < 1e-6
     assert not any("lone" in name for name in loaded.balance.params.index)
     assert "lone" not in str(loaded.summary()) + loaded.methods() and "lone" in live.methods()
-    assert LEFT_OUT in loaded.balance.notes and loaded.params.equals(live.params)
+    assert WITHHELD in loaded.balance.notes and loaded.params.equals(live.params)
     assert loaded.balance_table().loc["x"].equals(live.balance_table().loc["x"])
 
 
@@ -86,7 +86,7 @@ def test_a_report_and_a_file_keep_no_refit_without_a_rare_flag(tmp_path, pooled)
     live = e2bstat.pool([live, live]) if pooled else live
     live.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert LEFT_OUT in page and "No curve without flag" in page
+    assert WITHHELD in page and "No curve without flag" in page
     assert f"{live.balance_table().before['flag']:.3f}" not in page
     assert set(live.sensitivity().table().index) == {"x", "flag"}
     assert list(reloaded(live, tmp_path).sensitivity().table().index) == ["x"]

@@ -11,6 +11,7 @@ from e2bstat.inputs.formula import foreign
 from e2bstat.r.description import Handle, balance_table_of, balances_of, describe, labels_of, rows_of
 from e2bstat.r.tables import columns, summary_of
 from e2bstat.results import pooling, record
+from e2bstat.summaries.facts import main_terms
 
 
 def call_method(name: str, results: Any, **options: Any) -> Any:
@@ -78,8 +79,7 @@ def effective_sizes(results: Any) -> Any:
 
 def weight_figures(results: Any) -> dict[str, Any]:
     """The columns of broom's `glance` for a set of weights."""
-    table = results.table()
-    sizes = table.loc[table["constrained"] | (table["kind"] == "confounder"), ["before", "after"]].abs()
+    sizes = main_terms(results.table())[["before", "after"]].abs()
     return {
         "nobs": int(results.nobs),
         "ess": float(results.ess),

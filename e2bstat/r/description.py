@@ -10,7 +10,7 @@ import pandas as pd
 
 from e2bstat.results import DoseResponseResults, HorizonResults, ModifierResults
 from e2bstat.results.balance import BalanceResults
-from e2bstat.results.balance_evidence import Computed
+from e2bstat.results.balance_diagnostics import BalanceDiagnostics
 from e2bstat.results.curve import CurveResults
 from e2bstat.results.curve_family import CurveFamily
 from e2bstat.results.labelled_curves import number_label
@@ -157,7 +157,7 @@ def _subgroups(results: CurveFamily, standalone: bool) -> dict[str, Any]:
         "by": results.by,
         "family_class": {ModifierResults: "e2b_modifier", HorizonResults: "e2b_horizons"}.get(type(results)),
         "shared_clusters": bool(results.dependent),
-        "crossed": results.crossed[0] if len(results.crossed) == 1 else None,
+        "crossed": results.cross_cov[0] if len(results.cross_cov) == 1 else None,
         "weights": _weights(results),
         "labels": [str(label) for label in results],
         "subgroups": members,
@@ -173,11 +173,11 @@ def _weights(results: Any) -> Any:
     return np.array(weights) if isinstance(weights, np.ndarray | pd.Series) else None
 
 
-def _diagnostics(results: Any) -> Computed | None:
+def _diagnostics(results: Any) -> BalanceDiagnostics | None:
     """The record that holds the rows behind a set of weights, if they are in memory."""
     balance = results.balance if isinstance(results, DoseResponseResults) else results
-    evidence = getattr(balance, "_diagnostics", None)
-    return evidence if isinstance(evidence, Computed) and evidence.study.in_memory else None
+    diagnostics = getattr(balance, "_diagnostics", None)
+    return diagnostics if isinstance(diagnostics, BalanceDiagnostics) and diagnostics.holds_rows else None
 
 
 def _data(results: Any) -> tuple[pd.DataFrame, pd.DataFrame] | None:
@@ -194,9 +194,9 @@ def _data(results: Any) -> tuple[pd.DataFrame, pd.DataFrame] | None:
         return rows, frames.dropna(axis=1)
     if isinstance(results, CurveFamily):  # whose curves share their rows
         return _data(curves_of(results)[-1])
-    if (evidence := _diagnostics(results)) is None:
+    if (diagnostics := _diagnostics(results)) is None:
         return None
-    study = evidence.study
+    study = diagnostics.study
     study.require_unchanged()
     block, names = study.rows.sample(len(study.rows)), study.labels.columns
     columns: dict[str, Any] = {}

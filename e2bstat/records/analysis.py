@@ -78,10 +78,10 @@ class Analysis:
     @property
     def quantity(self) -> str:
         """What the curve gives at each dose, as it stands inside a sentence."""
-        return self.measured() + self.among
+        return self.measured() + self.at_modifier
 
     @property
-    def among(self) -> str:
+    def at_modifier(self) -> str:
         """The phrase " at age = 55" for a curve at one value of a modifier, and otherwise nothing."""
         if self.modifier is None or self.modifier.value is None:
             return ""

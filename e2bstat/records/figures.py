@@ -91,14 +91,14 @@ def band_name(alpha: float, simultaneous: bool) -> str:
     return f"{100 * (1 - alpha):g}% {'simultaneous band' if simultaneous else 'interval'}"
 
 
-def comparison_axis(scale: str, about: Analysis, against: str) -> Axis:
+def comparison_axis(scale: str, analysis: Analysis, against: str) -> Axis:
     """The axis of a contrast on this scale. `against` ends the label, and names the reference."""
     ratios = {"binomial": "Risk ratio of", "poisson": "Rate ratio of"}
     name = {
-        "difference": "Risk difference of" if about.values_family == "binomial" else "Difference in mean",
-        "ratio": ratios.get(about.values_family, "Ratio of mean"),
+        "difference": "Risk difference of" if analysis.values_family == "binomial" else "Difference in mean",
+        "ratio": ratios.get(analysis.values_family, "Ratio of mean"),
         "odds_ratio": "Odds ratio of",
     }[scale]
-    outcome = about.outcome if about.ceiling is None else f"time free of {about.outcome}"
+    outcome = analysis.outcome if analysis.ceiling is None else f"time free of {analysis.outcome}"
     label = f"{name} {outcome}{against}"
     return Axis(label, null=0.0) if scale == "difference" else Axis(label, 0.0, null=1.0, log=True)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from e2bstat.balance.solve import Balanced
 from e2bstat.inputs.messages import spelt
 from e2bstat.inputs.study import Study
-from e2bstat.results.balance_evidence import Computed, Multipliers, Stored
+from e2bstat.results.balance_diagnostics import BalanceDiagnostics, Multipliers, SavedBalance
 from e2bstat.results.coefficients import Coefficients, ModelNames
 from e2bstat.results.saving import Saveable, lacks_rows
 from e2bstat.results.storage import soundness
@@ -56,13 +56,13 @@ class BalanceResults(Coefficients, Saveable):
 
     _rows_by_default = True
 
-    def __init__(self, evidence: Computed | Stored, index: pd.Index | None) -> None:
-        self._diagnostics, self._index = evidence, index
+    def __init__(self, diagnostics: BalanceDiagnostics | SavedBalance, index: pd.Index | None) -> None:
+        self._diagnostics, self._index = diagnostics, index
 
     @property
     def balanced(self) -> Balanced | None:
         """The solver's own record; None under other methods, and once loaded."""
-        return self._diagnostics.balanced if isinstance(self._diagnostics, Computed) else None
+        return self._diagnostics.balanced if isinstance(self._diagnostics, BalanceDiagnostics) else None
 
     @property
     def nobs(self) -> int:
@@ -142,13 +142,13 @@ class BalanceResults(Coefficients, Saveable):
         -------
         Summary
         """
-        evidence = self._diagnostics
-        if evidence.multipliers is None and not np.isclose(alpha, 0.05):
+        diagnostics = self._diagnostics
+        if diagnostics.multipliers is None and not np.isclose(alpha, 0.05):
             level = spelt("alpha", r="The level")
             raise ValueError(f"{level} has no effect: these weights have no multipliers. Leave it out.")
-        spread = WeightSpread(self.ess, evidence.profile.largest_weight, evidence.middle_weights)
-        multipliers = None if evidence.multipliers is None else self._parameter_table(alpha)
-        return summarise(evidence.about, spread, self.table(), multipliers, alpha)
+        spread = WeightSpread(self.ess, diagnostics.profile.largest_weight, diagnostics.middle_weights)
+        multipliers = None if diagnostics.multipliers is None else self._parameter_table(alpha)
+        return summarise(diagnostics.about, spread, self.table(), multipliers, alpha)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the balance table as a Love plot.
@@ -193,7 +193,7 @@ class BalanceResults(Coefficients, Saveable):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Rows on Dask belong to a cluster, so such a result travels as its record.
-        if isinstance(self._diagnostics, Computed) and not self._diagnostics.study.in_memory:
+        if isinstance(self._diagnostics, BalanceDiagnostics) and not self._diagnostics.study.in_memory:
             return from_record, (self.to_record(),)
         return type(self), (self._diagnostics, self._index)
 
@@ -227,13 +227,13 @@ def describe_weights(study: Study, weighting: Weighting) -> BalanceResults:
     """The diagnostics of any method's weights."""
     within = weighting.within
     balanced, rows = (study, weighting.rows) if within is None else (within, within.rows)
-    return BalanceResults(Computed(balanced, rows, weighting.balanced, study), balanced.index)
+    return BalanceResults(BalanceDiagnostics(balanced, rows, weighting.balanced, study), balanced.index)
 
 
 def from_record(record: Mapping[str, Any]) -> BalanceResults:
     """The inverse of `BalanceResults.to_record`."""
     parts = {name: part for name, part in record.items() if name not in ("kind", "index")}
-    stored = from_plain(Stored, parts)
+    stored = from_plain(SavedBalance, parts)
     index = None if record["index"] is None else index_from_plain(record["index"])
     soundness.check_balance(stored, index)
     return BalanceResults(stored, index)

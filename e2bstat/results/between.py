@@ -26,7 +26,7 @@ def difference(curves: LabelledCurves, doses: Array, scale: str) -> Prediction:
 
     Pooled curves are compared within each imputed data set, since their imputations may be correlated.
     """
-    (first, second), dependent, crossed = curves.values(), curves.dependent, curves.crossed
+    (first, second), dependent, cross_cov = curves.values(), curves.dependent, curves.cross_cov
     link = widest_link([first.curve.link, second.curve.link])
     pooled = _contrast(first, second, doses, scale, link)
     values, loadings, dfs = [], [], []
@@ -34,7 +34,7 @@ def difference(curves: LabelledCurves, doses: Array, scale: str) -> Prediction:
         target = _contrast(*pair, doses, scale, link)
         independent = block_diag(*(fit.curve.covariance for fit in pair))
         # However two estimates are correlated, their covariance is at most twice that if independent.
-        root = square_root(independent + crossed[place] if crossed else independent * (1 + dependent))
+        root = square_root(independent + cross_cov[place] if cross_cov else independent * (1 + dependent))
         values.append(target.values)
         loadings.append(target.gradient @ root)
         dfs.append(_df(*pair, target.gradient, dependent))
@@ -48,7 +48,7 @@ def test_homogeneity(curves: LabelledCurves, parallel_on: str | None) -> WaldTes
     Each curve is reduced to a few linear summaries (its level, slope and first bends) over the shared doses,
     and a Wald test compares those between the curves.
     """
-    members, crossed, by, noun = list(curves.values()), curves.crossed, curves.by, curves._noun
+    members, cross_cov, by, noun = list(curves.values()), curves.cross_cov, curves.by, curves._noun
     shift_allowed, link = bool(parallel_on), parallel_on or FAMILIES[members[0].analysis.family].link_name
     if len(members) < 2:
         level = "value" if by == noun else noun
@@ -64,7 +64,7 @@ def test_homogeneity(curves: LabelledCurves, parallel_on: str | None) -> WaldTes
     by_member = [_summary_estimates(fit, doses, summaries, link) for fit in members]
     values, covariances, df = zip(*by_member, strict=True)
     # However G estimates are correlated, their covariance is at most G times that if independent.
-    bound = len(members) if curves.dependent and not crossed else 1
+    bound = len(members) if curves.dependent and not cross_cov else 1
     estimates = GroupEstimates(np.stack(values, axis=1), bound * np.array(covariances), np.array(df))
     counts = {len(summaries)}
     if not members[0].analysis.parametric and all(fit.curve.support is None for fit in members):
@@ -77,18 +77,18 @@ def test_homogeneity(curves: LabelledCurves, parallel_on: str | None) -> WaldTes
             "features of its curve. Merge it with another, or fit straight lines."
         )
     tested = [estimates.leading(count) for count in sorted(counts) if count <= least_df]
-    if not crossed:
+    if not cross_cov:
         return simes_test([homogeneity(leading) for leading in tested])
-    between = _cross_covariance(members, doses, summaries, crossed, link)
+    between = _cross_covariance(members, doses, summaries, cross_cov, link)
     return simes_test([correlated_homogeneity(leading, between, least_df) for leading in tested])
 
 
 def _cross_covariance(
-    members: Sequence[CurveResults], doses: Array, summaries: Array, crossed: CrossCovariances, link: str
+    members: Sequence[CurveResults], doses: Array, summaries: Array, cross_cov: CrossCovariances, link: str
 ) -> Array:
     """(groups, q, groups, q): the covariance of each group's summaries with the others'."""
     matrices = []
-    for place, matrix in enumerate(crossed):
+    for place, matrix in enumerate(cross_cov):
         maps = block_diag(*(summaries @ on_link(fit.parts[place].curve, doses, link)[1] for fit in members))
         matrices.append(maps @ matrix @ maps.T)
     return np.mean(matrices, axis=0).reshape((len(members), len(summaries)) * 2)
@@ -98,11 +98,11 @@ def _summary_estimates(
     member: CurveResults, doses: Array, summaries: Array, link: str
 ) -> tuple[Array, Array, float]:
     """Each imputation's summaries, their mean covariance, and its least degrees of freedom."""
-    about, values, covariances, dfs = member.analysis, [], [], []
+    analysis, values, covariances, dfs = member.analysis, [], [], []
     for part in member.parts:
         estimate = comparison.summarised(part.curve, doses, summaries, link)
         inflation, df = 1.0, min(part._test_df, estimate.df or np.inf)
-        if not (about.parametric and about.cov_type == "HC0"):  # which asks for the textbook's test
+        if not (analysis.parametric and analysis.cov_type == "HC0"):  # which asks for the textbook's test
             inflation, rows_df = part._small_sample_correction()
             df = 1 / (1 / df + 1 / rows_df)
         values.append(estimate.values)

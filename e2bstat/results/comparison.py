@@ -33,7 +33,7 @@ class Comparison(Summarised):
         By route, why it has no estimate.
     """
 
-    _about: Analysis
+    _analysis: Analysis
     _routes: Routes
 
     @property
@@ -59,7 +59,7 @@ class Comparison(Summarised):
         -------
         Summary
         """
-        return summarise(self._about, self._routes)
+        return summarise(self._analysis, self._routes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each route's estimate and interval.
@@ -78,7 +78,7 @@ class Comparison(Summarised):
 
     @property
     def _label(self) -> tuple[str, str]:
-        return axis_label(self._about, self._routes)
+        return axis_label(self._analysis, self._routes)
 
 
 def estimate_routes(
@@ -107,10 +107,10 @@ def estimate_routes(
 
 def _by_regression(fit: Fit, population: Columns, pair: Array, scale: str) -> Prediction:
     """The contrast by standardisation of the textbook regression."""
-    link, about = fit.curve.link, fit.analysis
-    high, low = StandardisedGLM.fit(fit.study, link, fixed=about.cov_type == "HC0").means(pair, population)
-    targets.check_comparable(high, scale, pair[:1], about.dose)
-    targets.check_comparable(low, scale, pair[1:], about.dose)
+    link, analysis = fit.curve.link, fit.analysis
+    high, low = StandardisedGLM.fit(fit.study, link, fixed=analysis.cov_type == "HC0").means(pair, population)
+    targets.check_comparable(high, scale, pair[:1], analysis.dose)
+    targets.check_comparable(low, scale, pair[1:], analysis.dose)
     target = targets.compare(high, low, scale, link)
     return Prediction(pd.Index(pair[:1]), fit.study.design.df, target.values, target.gradient, target.scale)
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from e2bstat.records.analysis import CurveFacts
 from e2bstat.results.checks import SensitivityAnalyses
-from e2bstat.results.rare_levels import LEFT_OUT
+from e2bstat.results.rare_levels import WITHHELD
 from e2bstat.results.saving import Saveable
 from e2bstat.results.sensitivity import LeftOut, Sensitivity
 from e2bstat.results.shifts import ShiftEffects
@@ -145,8 +145,8 @@ class CurveResults(SensitivityAnalyses, ShiftEffects, Saveable):
             file.write(page(section["summary"], [("", section)]))
 
     def __repr__(self) -> str:
-        about = self.analysis
-        return f"<{type(self).__name__}: {about.outcome} on {about.dose}, by {about.method_name}>"
+        analysis = self.analysis
+        return f"<{type(self).__name__}: {analysis.outcome} on {analysis.dose}, by {analysis.method_name}>"
 
     def _facts(self) -> CurveFacts:
         """The plain record from which summaries are written."""
@@ -185,7 +185,7 @@ class CurveResults(SensitivityAnalyses, ShiftEffects, Saveable):
             "curve": as_image(self.plot),
             "love": as_image(partial(love, facts.balance, dose=self.analysis.dose), love_size(facts.balance)),
             "balance": html_table(facts.balance, f"Correlation of each term with {self.analysis.dose}"),
-            "withheld": LEFT_OUT * any(LEFT_OUT in part.balance.notes for part in self.parts),
+            "withheld": WITHHELD * any(WITHHELD in part.balance.notes for part in self.parts),
             "weights": as_image(partial(draw_weight_counts, self.profile.weight_counts), HISTOGRAM_SIZE),
             "comparison": rendered(comparison, ROUTES_SIZE),
             "left_out": as_image(sensitivity.plot) if sensitivity.left_out.refits else None,

@@ -149,7 +149,7 @@ class CurveFamily(LabelledCurves, Saveable):
                 raise ValueError(self._no_label(label))
         if first == second:
             raise ValueError(f"first and second are both {first!r}. Choose two of {list(self)}.")
-        pair = self._with({first: self[first], second: self[second]}, self._crossed_for([first, second]))
+        pair = self._with({first: self[first], second: self[second]}, self._cross_cov_for([first, second]))
         if pair.dose_range[0] > pair.dose_range[1]:
             raise ValueError(
                 f"The {self._noun}s {first!r} and {second!r} of {self.by} share no doses to compare."
@@ -176,7 +176,7 @@ class CurveFamily(LabelledCurves, Saveable):
             tests["Test of parallel curves"] = self.test_parallel()
         except ValueError as error:
             remarks.append(str(error))
-        if self.dependent and not self.crossed:
+        if self.dependent and not self.cross_cov:
             remarks.append(
                 f"The {self._noun}s share {self._shared}, so the tests between them are conservative."
             )
@@ -242,11 +242,11 @@ class CurveFamily(LabelledCurves, Saveable):
         """The numbers that `plot_contrast` draws."""
         style, title, labels = self._axis_across()
         family = self._with({label: self[label] for label in labels}, ())
-        about = family._largest.analysis
+        analysis = family._largest.analysis
         quartiles = np.clip(family._largest.profile.typical, *family.dose_range)
-        pair = read_pair(dose, reference, quartiles, about.dose, "The figure is of")
+        pair = read_pair(dose, reference, quartiles, analysis.dose, "The figure is of")
         table = family.contrast(*pair, scale).summary_frame(alpha).set_axis(family._labels)
-        axis = comparison_axis(scale, about, f", {about.dose} {' against '.join(dose_names(*pair))}")
+        axis = comparison_axis(scale, analysis, f", {analysis.dose} {' against '.join(dose_names(*pair))}")
         gaps = family._without_overlap(pair) if style == "modifier" else ()
         return FamilyFigure({"": table}, title, axis, band_name(alpha, False), style, extrapolated=gaps)
 
@@ -293,7 +293,7 @@ class CurveFamily(LabelledCurves, Saveable):
         from e2bstat.plots.images import as_image
 
         with archive.replacing(path) as file:
-            saved = self._with(self._each("_for_report", sensitivity), self.crossed)
+            saved = self._with(self._each("_for_report", sensitivity), self.cross_cov)
             sections = [(f"{self.by} = {label}", fit._section(sensitivity)) for label, fit in saved.items()]
             file.write(page(saved.summary(), sections, as_image(saved.plot)))
 
@@ -304,8 +304,8 @@ class CurveFamily(LabelledCurves, Saveable):
 
     def _for_all(self, text: str) -> str:
         """A caption of the first curve, reworded to be true of them all."""
-        about = self._first.analysis
-        return text.replace(about.quantity[1:], self._quantity[1:]).replace(about.among, "")
+        analysis = self._first.analysis
+        return text.replace(analysis.quantity[1:], self._quantity[1:]).replace(analysis.at_modifier, "")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} by {self.by}: {list(self)}>"
@@ -315,8 +315,8 @@ def read_members(record: Mapping[str, Any], key: str) -> tuple[list[CurveResults
     """A family's curves, which its record holds under `key`, and the covariance between them."""
     members = [read_curve(member) for member in record[key]]
     soundness.require(members, key)
-    crossed = from_plain(CrossCovariances, record.get("crossed", ()))
-    sizes = [sum(fit.parts[place].curve.basis.size for fit in members) for place in range(len(crossed))]
-    soundness.require([matrix.shape for matrix in crossed] == [(n, n) for n in sizes], "covariance")
-    soundness.require(len(crossed) in (0, len(members[0].parts)), "covariance")
-    return members, crossed
+    cross_cov = from_plain(CrossCovariances, record.get("crossed", ()))
+    sizes = [sum(fit.parts[place].curve.basis.size for fit in members) for place in range(len(cross_cov))]
+    soundness.require([matrix.shape for matrix in cross_cov] == [(n, n) for n in sizes], "covariance")
+    soundness.require(len(cross_cov) in (0, len(members[0].parts)), "covariance")
+    return members, cross_cov

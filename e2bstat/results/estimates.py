@@ -24,6 +24,7 @@ from e2bstat.results.coefficients import Coefficients, ModelNames
 from e2bstat.results.prediction import Prediction, check_alpha, read_doses
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.profile import DoseProfile
+from e2bstat.summaries.facts import main_terms
 
 _UNTESTABLE = {
     "flat": "This curve has no shape to test: it was estimated at a single dose.",
@@ -218,12 +219,12 @@ class CurveEstimates(Coefficients):
         """
         one_of("scale", scale, ("slope", "elasticity"))
         self._refuse_steps("slope")
-        values, about = self._doses(doses, extrapolate), self.analysis
+        values, analysis = self._doses(doses, extrapolate), self.analysis
         if scale == "slope":
             return self._prediction(values, targets.slopes(self.curve, values))
-        if doses is None and logarithm_in(about.dose) is None and values.max() > 0:
+        if doses is None and logarithm_in(analysis.dose) is None and values.max() > 0:
             values = values[values > 0]
-        return self._prediction(values, elasticities(self.curve, values, about))
+        return self._prediction(values, elasticities(self.curve, values, analysis))
 
     def best_dose(
         self, goal: str = "max", *, limits: tuple[float, float] | None = None, alpha: float = 0.05
@@ -350,7 +351,7 @@ class CurveEstimates(Coefficients):
 
     def _test_contrasts(self, shape: str) -> tuple[Contrasts, float]:
         """The contrasts that are zero under the null, and the degrees of freedom of their covariance."""
-        about, curve = self.analysis, self.curve
+        analysis, curve = self.analysis, self.curve
         if shape == "linear":
             self._refuse_steps("curvature to test")
         contrasts = curve.flat.first(1) if shape == "trend" else getattr(curve, shape)
@@ -358,8 +359,8 @@ class CurveEstimates(Coefficients):
             raise ValueError(_UNTESTABLE[shape])
         # A joint test under estimated weights gets a small-sample correction. One contrast does not, so as to
         # agree with its interval; nor does a covariance that an outcome model or the clusters have corrected.
-        estimated = about.weighting.adjusts and about.cov_type != "HC0"
-        corrected = about.doubly_robust or about.weighting.trains or contrasts.df is not None
+        estimated = analysis.weighting.adjusts and analysis.cov_type != "HC0"
+        corrected = analysis.doubly_robust or analysis.weighting.trains or contrasts.df is not None
         if len(contrasts.values) < 2 or corrected or not (estimated and curve.small_sample_tests):
             return contrasts, self._test_df
         # A smoother's sandwich is corrected for leverage, but each contrast rests on part of the rows.
@@ -373,8 +374,7 @@ class CurveEstimates(Coefficients):
     def _small_sample_correction(self) -> tuple[float, float]:
         """The factor that undoes the sandwich's downward bias, and the degrees of freedom of the rows."""
         # Balancing estimates about two parameters for each term and for the constant.
-        table = self.balance_table()
-        parameters = 2 * (1 + int((table["constrained"] | (table["kind"] == "confounder")).sum()))
+        parameters = 2 * (1 + len(main_terms(self.balance_table())))
         return allowances(self.curve, self.profile, parameters * self.analysis.weighting.adjusts)
 
     @property

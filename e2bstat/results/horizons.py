@@ -40,25 +40,26 @@ class HorizonResults(CurveFamily):
 
     _noun = "horizon"
 
-    def __init__(self, curves: Mapping[Any, CurveResults], crossed: CrossCovariances) -> None:
-        super().__init__({number_label(time): fit for time, fit in curves.items()}, "horizon", True, crossed)
+    def __init__(self, curves: Mapping[Any, CurveResults], cross_cov: CrossCovariances) -> None:
+        labelled = {number_label(time): fit for time, fit in curves.items()}
+        super().__init__(labelled, "horizon", True, cross_cov)
 
     @classmethod
-    def from_fits(cls, fits: Mapping[float, Fit], crossed: CrossCovariances) -> "HorizonResults":
+    def from_fits(cls, fits: Mapping[float, Fit], cross_cov: CrossCovariances) -> "HorizonResults":
         """Wrap finished fits."""
-        return cls({horizon: DoseResponseResults.from_fit(fit) for horizon, fit in fits.items()}, crossed)
+        return cls({horizon: DoseResponseResults.from_fit(fit) for horizon, fit in fits.items()}, cross_cov)
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "HorizonResults":
         """The inverse of `to_record`."""
-        members, crossed = read_members(record, "horizons")
+        members, cross_cov = read_members(record, "horizons")
         horizons = [(follow_up := member.analysis.follow_up) and follow_up.horizon for member in members]
         soundness.require(all(horizons) and (np.diff(np.array(horizons, float)) > 0).all(), "horizons")
-        return cls(dict(zip(horizons, members, strict=True)), crossed)
+        return cls(dict(zip(horizons, members, strict=True)), cross_cov)
 
     def _record(self, rows: bool) -> dict[str, Any]:
         members = [results._record(rows) for results in self.values()]
-        return {"kind": "horizons", "crossed": list(self.crossed), "horizons": members}
+        return {"kind": "horizons", "crossed": list(self.cross_cov), "horizons": members}
 
     @property
     def weights(self) -> Any:
@@ -92,7 +93,7 @@ class HorizonResults(CurveFamily):
 
     def _over_time_figure(self, doses: ArrayLike | None, alpha: float) -> FamilyFigure:
         """The numbers that `plot_over_time` draws."""
-        about = self._first.analysis
+        analysis = self._first.analysis
         means = self.get_prediction(self._first.profile.typical if doses is None else doses)
         frames = {horizon: means[horizon].summary_frame(alpha) for horizon in self}
         at = next(iter(frames.values())).index
@@ -103,9 +104,9 @@ class HorizonResults(CurveFamily):
             name: pd.DataFrame({0: 0.0} | {horizon: frame.iloc[place] for horizon, frame in frames.items()}).T
             for place, name in enumerate(dose_names(*at))
         }
-        measure = "Cumulative incidence" if about.ceiling is None else "Mean time free"
-        axis, band = Axis(f"{measure} of {about.outcome}"), band_name(alpha, False)
-        return FamilyFigure(lines, about.follow_up.time_name, axis, band, "horizons", about.dose)
+        measure = "Cumulative incidence" if analysis.ceiling is None else "Mean time free"
+        axis, band = Axis(f"{measure} of {analysis.outcome}"), band_name(alpha, False)
+        return FamilyFigure(lines, analysis.follow_up.time_name, axis, band, "horizons", analysis.dose)
 
     @property
     def _quantity(self) -> str:
@@ -115,4 +116,4 @@ class HorizonResults(CurveFamily):
         return "horizons", f"Horizon ({self._first.analysis.follow_up.time_name})", list(self)
 
     def _methods_opening(self) -> list[str]:
-        return horizon_sentences(self._each("_facts"), self._quantity, bool(self.crossed))
+        return horizon_sentences(self._each("_facts"), self._quantity, bool(self.cross_cov))

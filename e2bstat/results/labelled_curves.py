@@ -31,17 +31,17 @@ class LabelledCurves(Mapping[Hashable, Any], Coefficients):
     """A mapping from labels to curves. Its `params` are theirs, end to end.
 
     `by` names the variable that the labels are values of. `dependent` says whether two curves' errors may be
-    correlated. If their covariance is known, `crossed` holds it for each imputed data set, with zeros in each
-    curve's own block.
+    correlated. If their covariance is known, `cross_cov` holds it for each imputed data set, with zeros in
+    each curve's own block.
     """
 
     # In messages: what one curve is called, how it is introduced, and what makes two dependent.
     _noun, _where, _shared = "curve", "At", "rows"
 
     def __init__(
-        self, curves: Mapping[Any, CurveResults], by: str, dependent: bool, crossed: CrossCovariances = ()
+        self, curves: Mapping[Any, CurveResults], by: str, dependent: bool, cross_cov: CrossCovariances = ()
     ) -> None:
-        self._curves, self.by, self.dependent, self.crossed = dict(curves), by, dependent, crossed
+        self._curves, self.by, self.dependent, self.cross_cov = dict(curves), by, dependent, cross_cov
 
     get_prediction = for_each(CurveResults.get_prediction, PREDICTIONS)
     contrast = for_each(CurveResults.contrast, PREDICTIONS)
@@ -143,7 +143,7 @@ class LabelledCurves(Mapping[Hashable, Any], Coefficients):
     def _covariance(self) -> Array:
         """NaN between two curves where only a bound is known, or their imputations may move together."""
         blocks = [curve._covariance for curve in self.values()]
-        between = self.crossed[0] if self.crossed else np.nan if self.dependent else 0.0
+        between = self.cross_cov[0] if self.cross_cov else np.nan if self.dependent else 0.0
         if any(len(curve.parts) > 1 for curve in self.values()):
             between = np.nan
         return np.where(block_diag(*map(np.ones_like, blocks)), block_diag(*blocks), between)
@@ -190,18 +190,18 @@ class LabelledCurves(Mapping[Hashable, Any], Coefficients):
         doses = doses[(low <= doses) & (doses <= high)]
         return doses if len(doses) > 1 else None
 
-    def _crossed_for(self, labels: Sequence[Any]) -> CrossCovariances:
-        """`crossed`, for these curves alone."""
+    def _cross_cov_for(self, labels: Sequence[Any]) -> CrossCovariances:
+        """`cross_cov`, for these curves alone."""
         matrices = []
-        for imputation, matrix in enumerate(self.crossed):
+        for imputation, matrix in enumerate(self.cross_cov):
             sizes = [fit.parts[imputation].curve.basis.size for fit in self.values()]
             owners = np.repeat(range(len(self)), sizes)
             rows = np.hstack([np.flatnonzero(owners == list(self).index(label)) for label in labels])
             matrices.append(matrix[np.ix_(rows, rows)])
         return tuple(matrices)
 
-    def _with(self, curves: Mapping[Any, CurveResults], crossed: CrossCovariances) -> Self:
+    def _with(self, curves: Mapping[Any, CurveResults], cross_cov: CrossCovariances) -> Self:
         """A family of the same kind that holds these curves."""
         other = copy(self)
-        other._curves, other.crossed = dict(curves), crossed
+        other._curves, other.cross_cov = dict(curves), cross_cov
         return other

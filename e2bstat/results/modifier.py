@@ -49,7 +49,7 @@ class ModifierResults(CurveFamily):
         self.modifier_range = shared_range(surface.ends for surface in surfaces)
         values = np.unique(np.clip(surfaces[0].landmarks, *self.modifier_range)).tolist()
         curves = {number_label(value): self._curve(value) for value in values}
-        super().__init__(curves, surfaces[0].name, True, self._crossed_for(values))
+        super().__init__(curves, surfaces[0].name, True, self._cross_cov_for(values))
 
     @classmethod
     def from_fit(cls, fit: SurfaceFit) -> "ModifierResults":
@@ -119,7 +119,7 @@ class ModifierResults(CurveFamily):
         parts = [CurveAtValue(surface, float(value)) for surface in self._surfaces]
         return parts[0] if len(parts) == 1 else PooledResults(parts)
 
-    def _crossed_for(self, labels: Sequence[Any]) -> CrossCovariances:
+    def _cross_cov_for(self, labels: Sequence[Any]) -> CrossCovariances:
         """From the covariance of the surface, at any values."""
         matrices = [surface.estimate.covariance(list(labels)) for surface in self._surfaces]
         between = 1 - np.eye(len(labels))

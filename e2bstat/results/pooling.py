@@ -70,11 +70,11 @@ def pool(results: Iterable[Any]) -> Any:
             f"Use one `{option}`."
         )
     pooled = {label: _of_imputations([fit[label] for fit in fits]) for label in fits[0]}
-    known = all(fit.crossed and list(fit) == list(pooled) for fit in fits)
-    crossed = tuple(matrix for fit in fits for matrix in fit.crossed) if known else ()
+    known = all(fit.cross_cov and list(fit) == list(pooled) for fit in fits)
+    cross_cov = tuple(matrix for fit in fits for matrix in fit.cross_cov) if known else ()
     if isinstance(fits[0], HorizonResults):
-        return HorizonResults(pooled, crossed)
-    return SubgroupResults(pooled, fits[0].by, any(fit.dependent for fit in fits), crossed)
+        return HorizonResults(pooled, cross_cov)
+    return SubgroupResults(pooled, fits[0].by, any(fit.dependent for fit in fits), cross_cov)
 
 
 def _of_imputations(fits: list[DoseResponseResults]) -> PooledResults:

@@ -19,7 +19,7 @@ from e2bstat.balance.table import BalanceTable
 from e2bstat.inputs.study import Study
 from e2bstat.rows.blocks import Array, Block
 
-LEFT_OUT = f"The figures of levels with under {LEAST_ROWS} rows are left out, and any that would reveal them."
+WITHHELD = f"The figures of levels with under {LEAST_ROWS} rows are left out, and any that would reveal them."
 _RELAXED = f"Relaxed the balance of some terms, among them a level with under {LEAST_ROWS} rows."
 
 
@@ -32,13 +32,13 @@ class RareLevels:
     confounders: tuple[str, ...] = ()  # those with only rare columns, whose refits would reveal their rows
     siblings: tuple[str, ...] = ()  # the other levels of a factor whose rare ones cover too few rows
 
-    def among(self, names: Iterable[str]) -> Array:
+    def involves(self, names: Iterable[str]) -> Array:
         """Which of these terms or constraints are made of a rare feature."""
         return _made_of(names, self.features)
 
     def withheld(self, table: BalanceTable) -> BalanceTable:
         """The table with NaN for each correlation that would reveal a rare level."""
-        rare = self.among(table.terms)
+        rare = self.involves(table.terms)
         # What a constraint leaves is known, so the siblings' imbalance would give away the rare level's.
         kinds = np.array(table.kinds)[rare & np.array(table.constrained, bool)]
         siblings = _made_of(table.terms, self.siblings)

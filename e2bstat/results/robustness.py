@@ -176,11 +176,12 @@ class Robustness(Summarised):
         if name is not None:
             marks = np.column_stack([multiples, *self._benchmark(name).implied(multiples)])
 
-        def nearer(r2_dose: Array, r2_outcome: Array) -> Array:
+        def bound_and_limit(r2_dose: Array, r2_outcome: Array) -> Array:
             bounds = self._bounds(_bias_factor(r2_dose, r2_outcome))
             return bounds[[1, 3] if self._difference < 0 else [0, 2]]
 
-        return Contours.of(nearer, self.estimate, name or "", marks[marks[:, 1] < 1], self._findings.labels)
+        bounded = marks[marks[:, 1] < 1]  # a confounder that fixes the dose has no bound
+        return Contours.of(bound_and_limit, self.estimate, name or "", bounded, self._findings.labels)
 
 
 def _bias_factor(r2_dose: Array, r2_outcome: Array) -> Array:

@@ -56,9 +56,9 @@ class DoseResponseResults(CurveResults):
     """
 
     def __init__(
-        self, curve: CurveEstimate, analysis: Analysis, evidence: FitDiagnostics | SavedDiagnostics
+        self, curve: CurveEstimate, analysis: Analysis, diagnostics: FitDiagnostics | SavedDiagnostics
     ) -> None:
-        self.curve, self.analysis, self._diagnostics = curve, analysis, evidence
+        self.curve, self.analysis, self._diagnostics = curve, analysis, diagnostics
 
     @classmethod
     def from_fit(cls, fit: Fit) -> "DoseResponseResults":
@@ -224,11 +224,11 @@ class DoseResponseResults(CurveResults):
         """How omitted-variable bias grows with a confounder's strength. It is kept as the latest check."""
         known = {(old.dose, old.reference): old for old in self._checks.scales}
         if (scale := known.pop((dose, reference), None)) is None:
-            evidence, about, modelled = self._with_rows("robustness"), self.analysis, None
-            fit = evidence.fit
+            diagnostics, analysis, modelled = self._with_rows("robustness"), self.analysis, None
+            fit = diagnostics.fit
             fit.study.require_unchanged()
-            if about.confounders and about.adjusted:
-                modelled = fit if fit.weighting.adjustment else evidence.by_route("outcome model")
+            if analysis.confounders and analysis.adjusted:
+                modelled = fit if fit.weighting.adjustment else diagnostics.by_route("outcome model")
             scale = bias_scale(fit, modelled, dose, reference, self._population())
         self._checks.scales = (*known.values(), scale)
         return scale

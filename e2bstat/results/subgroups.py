@@ -56,12 +56,12 @@ class SubgroupResults(CurveFamily):
     ) -> "SubgroupResults":
         """Wrap finished fits. `shared_clusters` says whether two subgroups may be dependent."""
         dependent = shared_clusters and any(np.isfinite(fit.study.design.df) for fit in fits.values())
-        crossed: joint.CrossCovariances = ()
+        cross_cov: joint.CrossCovariances = ()
         if dependent and all(fit.totals for fit in fits.values()):
             covariance = joint.crossed([_totals(fit) for fit in fits.values()])
-            dependent, crossed = (False, ()) if covariance is None else (True, (covariance,))
+            dependent, cross_cov = (False, ()) if covariance is None else (True, (covariance,))
         curves = {label: DoseResponseResults.from_fit(fit) for label, fit in fits.items()}
-        family = cls(curves, by, dependent, crossed)
+        family = cls(curves, by, dependent, cross_cov)
         if positions := [fit.study.positions for fit in fits.values() if fit.study.positions is not None]:
             family._order = np.argsort(np.concatenate(positions), kind="stable")
         return family
@@ -69,10 +69,10 @@ class SubgroupResults(CurveFamily):
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "SubgroupResults":
         """The inverse of `to_record`."""
-        members, crossed = read_members(record, "subgroups")
+        members, cross_cov = read_members(record, "subgroups")
         curves = dict(zip(index_from_plain(record["labels"]), members, strict=True))
         soundness.require(len(members) == len(curves), "subgroups")
-        family = cls(curves, str(record["by"]), bool(record["shared_clusters"]), crossed)
+        family = cls(curves, str(record["by"]), bool(record["shared_clusters"]), cross_cov)
         if (order := from_plain(Array | None, record["order"])) is not None:
             soundness.require(order.shape == (family.nobs,), "order of rows")
             soundness.require((np.sort(order) == np.arange(family.nobs)).all(), "order of rows")
@@ -85,7 +85,7 @@ class SubgroupResults(CurveFamily):
             "by": self.by,
             "labels": index_to_plain(pd.Index(list(self))),
             "shared_clusters": self.shared_clusters,
-            "crossed": list(self.crossed),
+            "crossed": list(self.cross_cov),
             "order": self._order if rows else None,  # it tells each row's subgroup
             "subgroups": [results._record(rows) for results in self.values()],
         }
@@ -111,7 +111,7 @@ class SubgroupResults(CurveFamily):
         return joined.take(self._order)
 
     def _methods_opening(self) -> list[str]:
-        return subgroup_sentences(self.by, self._each("_facts"), self.dependent, bool(self.crossed))
+        return subgroup_sentences(self.by, self._each("_facts"), self.dependent, bool(self.cross_cov))
 
 
 def _totals(fit: Fit) -> Totals:

@@ -119,8 +119,8 @@ class SurfaceResults:
     @cached_property
     def windows(self) -> Any:
         """The `Window` around each of the `centres`: computed on first use, or a tuple once loaded."""
-        evidence: Any = self.overall._diagnostics
-        return Windows(evidence.fit, self.overall.profile, self.overall.dose_range)
+        diagnostics: Any = self.overall._diagnostics
+        return Windows(diagnostics.fit, self.overall.profile, self.overall.dose_range)
 
     @cached_property
     def centres(self) -> Array:
@@ -148,9 +148,10 @@ class CurveAtValue(DoseResponseResults):
 
     def __init__(self, surface: SurfaceResults, value: float) -> None:
         self._surface, self._value = surface, value
-        overall, about = surface.overall, surface.overall.analysis
-        curve = surface.estimate.curve(value, overall.curve, FAMILIES[about.family].link_name)
-        super().__init__(curve, replace(about, modifier=Modifier(surface.name, value)), overall._diagnostics)
+        overall, analysis = surface.overall, surface.overall.analysis
+        curve = surface.estimate.curve(value, overall.curve, FAMILIES[analysis.family].link_name)
+        analysis = replace(analysis, modifier=Modifier(surface.name, value))
+        super().__init__(curve, analysis, overall._diagnostics)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CurveAtValue, (self._surface, self._value)

@@ -23,21 +23,23 @@ def trace_of(
     simultaneous: bool = False,
 ) -> Trace:
     """The line, band and axes that `plot` draws under these arguments."""
-    about, curve = results.analysis, results.curve
+    analysis, curve = results.analysis, results.curve
     _check_options(results, reference, scale, slope)
     grid, points = _doses_to_draw(results, limits)
     if slope:
         estimates = results.derivative(grid)
-        axis = Axis(f"Slope of {about.quantity.replace('mean of', 'mean', 1)} in {about.dose}", null=0.0)
+        quantity = analysis.quantity.replace("mean of", "mean", 1)
+        axis = Axis(f"Slope of {quantity} in {analysis.dose}", null=0.0)
     elif reference is None:
         estimates = results.get_prediction(np.r_[grid, points])
-        axis = Axis(about.quantity_label, curve.scale.lower, curve.scale.upper)
+        axis = Axis(analysis.quantity_label, curve.scale.lower, curve.scale.upper)
     else:
-        (reference,) = read_doses(reference, about.dose, results.dose_range, False).tolist()
+        (reference,) = read_doses(reference, analysis.dose, results.dose_range, False).tolist()
         if len(grid) and grid[0] <= reference <= grid[-1]:
             grid = np.union1d(grid, reference)  # where the band closes
         estimates = results.contrast(np.r_[grid, points], reference, scale)
-        axis = comparison_axis(scale, about, f"{about.among} against {about.dose} = {dose_name(reference)}")
+        against = f"{analysis.at_modifier} against {analysis.dose} = {dose_name(reference)}"
+        axis = comparison_axis(scale, analysis, against)
     trace = traced(results, estimates, len(grid), axis, alpha, simultaneous)
     outlying = float(results.profile.binned[0, [0, -1]].sum()) if limits is None else 0.0
     return replace(trace, reference=reference, outlying=outlying, gaps=results.gaps)
@@ -71,8 +73,9 @@ def traced(
 ) -> Trace:
     """A figure in which the first `on_line` estimates make the line, and the rest are points."""
     table, band = estimates.summary_frame(alpha, simultaneous), band_name(alpha, simultaneous)
-    line, points, about = table.iloc[:on_line], table.iloc[on_line:], results.analysis
-    return Trace(line, points, about.dose, axis, band, about.method_name, results.profile, results.dose_range)
+    line, points = table.iloc[:on_line], table.iloc[on_line:]
+    dose, name = results.analysis.dose, results.analysis.method_name
+    return Trace(line, points, dose, axis, band, name, results.profile, results.dose_range)
 
 
 def _check_options(results: CurveEstimates, reference: float | None, scale: str, slope: bool) -> None:

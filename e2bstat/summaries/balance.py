@@ -7,16 +7,16 @@ import pandas as pd
 
 from e2bstat.inputs.messages import number, spelt
 from e2bstat.rows.blocks import Array
-from e2bstat.summaries.facts import NOTABLE_CORRELATION, clusters_counted, dropped, weight_facts
+from e2bstat.summaries.facts import NOTABLE_CORRELATION, clusters_counted, dropped, main_terms, weight_facts
 from e2bstat.summaries.summary import Summary
 
 MOST_LINES = 20  # of a table
 FEW_ROWS = 30  # an effective sample size that draws a caution
-MIDDLE = (0.05, 0.5, 0.95)  # the quantiles of the weights that are reported
+REPORTED_QUANTILES = (0.05, 0.5, 0.95)  # the quantiles of the weights that are reported
 
 
 @dataclass(frozen=True)
-class About:
+class WeightsInfo:
     """The data and the sampling design behind a set of weights."""
 
     dose: str
@@ -36,23 +36,27 @@ class WeightSpread:
 
     ess: float
     largest: float
-    middle: Array | None  # the quantiles at MIDDLE
+    quantiles: Array | None  # at REPORTED_QUANTILES
 
 
 def summarise(
-    about: About, spread: WeightSpread, table: pd.DataFrame, multipliers: pd.DataFrame | None, alpha: float
+    about: WeightsInfo,
+    spread: WeightSpread,
+    table: pd.DataFrame,
+    multipliers: pd.DataFrame | None,
+    alpha: float,
 ) -> Summary:
     """Facts, the balance of each confounder, and the multipliers with their standard errors."""
     facts = {"Rows": "; ".join([f"{about.rows:,}", *dropped(about.rows_dropped, about.missing)])}
     if about.survey is not None:
         facts["Survey"] = about.survey
     facts |= weight_facts(f"{spread.ess:,.1f}", spread.largest, table)
-    if spread.middle is not None:
-        low, middle, high = (number(value, 3) for value in spread.middle)
+    if spread.quantiles is not None:
+        low, middle, high = (number(value, 3) for value in spread.quantiles)
         facts["Middle 90% of weights"] = f"{low} to {high}, with median {middle}"
     tables: dict[str, pd.DataFrame] = {}
     table_call = spelt("table()", r="balance_table()")
-    balance = table[table["constrained"] | (table["kind"] == "confounder")]
+    balance = main_terms(table)
     if len(balance):
         caption = f"Correlation with {about.dose}"
         if (balance["kind"] == "spike gap").any():

@@ -12,15 +12,15 @@ from e2bstat.summaries.summary import Summary, contrast_name
 _SCALES = {"difference": "Difference in", "ratio": "Ratio of", "odds_ratio": "Odds ratio for"}
 
 
-def axis_label(about: Analysis, routes: Routes) -> tuple[str, str]:
+def axis_label(analysis: Analysis, routes: Routes) -> tuple[str, str]:
     """The contrast's name in two phrases: what is compared, and at which doses."""
-    doses = contrast_name(about.dose, routes.dose, routes.reference)
-    return f"{_SCALES[routes.scale]} {about.quantity},", doses
+    doses = contrast_name(analysis.dose, routes.dose, routes.reference)
+    return f"{_SCALES[routes.scale]} {analysis.quantity},", doses
 
 
-def summarise(about: Analysis, routes: Routes) -> Summary:
+def summarise(analysis: Analysis, routes: Routes) -> Summary:
     """A line for each route, with its estimate or the reason that it has none."""
-    lines = {"Contrast": " ".join(axis_label(about, routes))}
+    lines = {"Contrast": " ".join(axis_label(analysis, routes))}
     for route in ROUTES:
         estimate = routes.estimates.get(route)
         lines[route] = _with_interval(estimate) if estimate else f"No estimate. {routes.failures[route]}"
@@ -28,15 +28,15 @@ def summarise(about: Analysis, routes: Routes) -> Summary:
         "The regression is linear in the dose and in the confounders as they were written, and is averaged "
         "over the rows. The other routes have this fit's kind of curve."
     )
-    if about.modifier:
+    if analysis.modifier:
         models += " The regression has no interaction with the modifier,"
         models += " and is averaged over the rows nearest in it."
-    if about.fixed_effects:
+    if analysis.fixed_effects:
         models += " All have its fixed effects."
-    notes = [*_largest_changes(about, routes), models]
-    if about.cov_type == "bootstrap":
+    notes = [*_largest_changes(analysis, routes), models]
+    if analysis.cov_type == "bootstrap":
         notes.append("Only this fit was bootstrapped. The others have sandwich standard errors.")
-    title = f"The effect of {about.dose} on {about.outcome}{about.among}, by five routes"
+    title = f"The effect of {analysis.dose} on {analysis.outcome}{analysis.at_modifier}, by five routes"
     return Summary(title, lines, {}, notes)
 
 
@@ -45,7 +45,7 @@ def _with_interval(route: RouteEstimate) -> str:
     return f"{number(route.estimate)} (std err {number(route.se, 3)}, 95% interval {limits})"
 
 
-def _largest_changes(about: Analysis, routes: Routes) -> list[str]:
+def _largest_changes(analysis: Analysis, routes: Routes) -> list[str]:
     """A note on the largest change between consecutive routes, and the largest among the adjusted ones."""
     values = {route: routes.estimates[route].estimate for route in ROUTES if route in routes.estimates}
     additive = list(values.values()) if routes.scale == "difference" else np.log(list(values.values()))
@@ -58,7 +58,7 @@ def _largest_changes(about: Analysis, routes: Routes) -> list[str]:
     def describe(first: str, second: str) -> str:
         return (
             f"from {first} ({number(values[first], 3)}) to {second} ({number(values[second], 3)}), "
-            f"{_what_changes(about, first, second)}."
+            f"{_what_changes(analysis, first, second)}."
         )
 
     note = f"The answer moved most {describe(*steps[0])}"
@@ -67,10 +67,10 @@ def _largest_changes(about: Analysis, routes: Routes) -> list[str]:
     return [note]
 
 
-def _what_changes(about: Analysis, first: str, second: str) -> str:
+def _what_changes(analysis: Analysis, first: str, second: str) -> str:
     """A relative clause on how the `second` route differs from the `first`."""
-    nonlinear = about.curve != "linear"
-    if not about.confounders:
+    nonlinear = analysis.curve != "linear"
+    if not analysis.confounders:
         return "which differ in the shape of the curve"
     if first == "unadjusted":
         linear = " and is linear in the dose" if nonlinear and second == "regression" else ""
@@ -79,6 +79,6 @@ def _what_changes(about: Analysis, first: str, second: str) -> str:
         return f"which lets the effects of {'the dose and ' * nonlinear}the confounders bend and interact"
     if second == "entropy weights":
         return "which balances the confounders in place of modelling the outcome"
-    adjusting = about.weighting.adjusts or about.weighting.supplied
-    used = [about.method_name] * adjusting + ["an outcome model"] * about.doubly_robust
+    adjusting = analysis.weighting.adjusts or analysis.weighting.supplied
+    used = [analysis.method_name] * adjusting + ["an outcome model"] * analysis.doubly_robust
     return f"which uses {' with '.join(used) or 'no adjustment'}"

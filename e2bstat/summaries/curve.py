@@ -36,7 +36,7 @@ def summarise(
     lines |= words.lines() | (_weight_lines(facts) if analysis.confounders else {})
     lines |= {"Intervals": intervals.in_brief(facts)}
     lines |= {name: str(test) for name, test in tests.items()}
-    title = f"Dose-response curve of {analysis.outcome} on {analysis.dose}{analysis.among}"
+    title = f"Dose-response curve of {analysis.outcome} on {analysis.dose}{analysis.at_modifier}"
     return Summary(title, lines, tables, [*notes(facts), *words.assumptions(), assumption(analysis)])
 
 

@@ -9,6 +9,11 @@ from e2bstat.inputs.messages import number
 NOTABLE_CORRELATION = 0.1  # a correlation with the dose, after weighting, that is worth a note
 
 
+def main_terms(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a balance table for the confounders and for any other constrained term."""
+    return table[table["constrained"] | (table["kind"] == "confounder")]
+
+
 def worst_correlations(table: pd.DataFrame) -> list[tuple[float, str]]:
     """The largest absolute correlation with the dose and its term, before and then after weighting."""
     counted = (table["kind"] == "confounder") | (table["constrained"] & (table["kind"] != "spike gap"))

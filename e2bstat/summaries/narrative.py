@@ -44,7 +44,7 @@ def data_sentences(analysis: Analysis) -> list[str]:
     """The sentences on the estimand and the sample."""
     role = "adjusting for" if analysis.adjusts else "checking balance on"
     risk = analysis.binary and analysis.follow_up is None
-    quantity = f"probability of {analysis.outcome}{analysis.among}" if risk else analysis.quantity
+    quantity = f"probability of {analysis.outcome}{analysis.at_modifier}" if risk else analysis.quantity
     sentences = [
         f"We estimated the {quantity} as a function of "
         f"{analysis.dose} (the dose-response curve) from {analysis.rows:,} observations"

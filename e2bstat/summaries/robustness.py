@@ -14,12 +14,12 @@ from e2bstat.summaries.summary import Summary, contrast_name, dose_names
 class Findings:
     """A difference between two doses, with its robustness values."""
 
-    about: Analysis
+    analysis: Analysis
     pair: tuple[float, float]  # the dose and the reference
     difference: float
     limits: tuple[float, ...]  # the difference's confidence limits
     alpha: float
-    values: tuple[float, float]  # the robustness values of the difference and of its interval
+    robustness_values: tuple[float, float]  # of the difference and of its interval
     link: str  # the curve's
 
     @property
@@ -29,73 +29,73 @@ class Findings:
     @property
     def labels(self) -> tuple[str, ...]:
         """The contour plot's labels: of its two axes, its legend's title, and the interval."""
-        about = self.about
-        note = f"Bound on the difference, {contrast_name(about.dose, *self.pair)}"
-        return f"Partial R² with {about.dose}", f"Partial R² with {about.outcome}", note, self.interval
+        analysis = self.analysis
+        note = f"Bound on the difference, {contrast_name(analysis.dose, *self.pair)}"
+        return f"Partial R² with {analysis.dose}", f"Partial R² with {analysis.outcome}", note, self.interval
 
 
-def summarise(found: Findings, benchmarks: pd.DataFrame) -> Summary:
+def summarise(findings: Findings, benchmarks: pd.DataFrame) -> Summary:
     """The robustness values, and the bias bounds under each of the `benchmarks`."""
-    about, (estimate, limit) = found.about, map(_percent, found.values)
-    lower, upper = map(number, found.limits)
+    analysis, (estimate, limit) = findings.analysis, map(_percent, findings.robustness_values)
+    lower, upper = map(number, findings.limits)
     facts = {
-        "Contrast": contrast_name(about.dose, *found.pair),
-        "Difference": f"{number(found.difference)} ({found.interval} {lower} to {upper})",
+        "Contrast": contrast_name(analysis.dose, *findings.pair),
+        "Difference": f"{number(findings.difference)} ({findings.interval} {lower} to {upper})",
         "Robustness value": f"{estimate} for the estimate, {limit} for the interval",
     }
-    tables, notes = {}, [_interpretation(found, "the difference"), *_confounder_model(found)]
+    tables, notes = {}, [_interpretation(findings, "the difference"), *_confounder_model(findings)]
     if len(benchmarks):
         bounds = benchmarks.round({"r2_dose": 4, "r2_outcome": 4})
         bounds = bounds.rename(columns={"estimate_lower": "least", "estimate_upper": "most"})
         tables["The difference, under an unmeasured confounder as strong as a measured one"] = bounds
         notes.append("The columns least and most bound the difference; lower and upper add sampling error.")
-    title = f"Robustness of the effect of {about.dose} on {about.outcome}{about.among}"
+    title = f"Robustness of the effect of {analysis.dose} on {analysis.outcome}{analysis.at_modifier}"
     return Summary(title, facts, tables, notes)
 
 
-def methods_sentences(found: Findings) -> tuple[str, ...]:
+def methods_sentences(findings: Findings) -> tuple[str, ...]:
     """The sentences that the analysis adds to the methods paragraph."""
-    doses = " and ".join(dose_names(*found.pair))
+    doses = " and ".join(dose_names(*findings.pair))
     return (
         "We assessed sensitivity to unmeasured confounding by bounding the omitted-variable bias "
         f"{cite('Cinelli and Hazlett, 2020', 'Chernozhukov et al., 2022')}.",
-        *_confounder_model(found),
-        _interpretation(found, f"the difference between the doses {doses}{found.about.among}"),
+        *_confounder_model(findings),
+        _interpretation(findings, f"the difference between the doses {doses}{findings.analysis.at_modifier}"),
     )
 
 
-def _interpretation(found: Findings, difference: str) -> str:
+def _interpretation(findings: Findings, difference: str) -> str:
     """The robustness values in a sentence. `difference` names the contrast."""
-    estimate, limit = found.values
+    estimate, limit = findings.robustness_values
     opening = (
         f"To bring {difference} to zero, an unmeasured confounder would have to explain {_percent(estimate)} "
-        f"of the residual variance of both {found.about.dose} and {found.about.outcome}"
+        f"of the residual variance of both {findings.analysis.dose} and {findings.analysis.outcome}"
     )
     if not limit:
-        return f"{opening}; the {found.interval} already includes zero."
-    return f"{opening}, or {_percent(limit)} to bring zero within the {found.interval}."
+        return f"{opening}; the {findings.interval} already includes zero."
+    return f"{opening}, or {_percent(limit)} to bring zero within the {findings.interval}."
 
 
-def _confounder_model(found: Findings) -> list[str]:
+def _confounder_model(findings: Findings) -> list[str]:
     """The sentences on what was assumed of the unmeasured confounder."""
-    about = found.about
-    if about.curve == "linear" and found.link == "identity":
+    analysis = findings.analysis
+    if analysis.curve == "linear" and findings.link == "identity":
         model = "The confounder was taken to enter linear models of the dose and of the outcome."
     else:
-        scales = "the dose" if about.curve == "linear" else "the dose or in its normal score"
+        scales = "the dose" if analysis.curve == "linear" else "the dose or in its normal score"
         model = (
             "The confounder was taken to add to the mean outcome, on its own scale or on that of the outcome "
             f"model's link, without modifying the effect of the dose, and its mean to be linear in {scales}, "
             "given the measured confounders. The bounds are the widest that these choices allow."
         )
-    if about.modifier is not None:
+    if analysis.modifier is not None:
         model += (
-            f" Its strength refers to the whole population, and not to one value of {about.modifier.name}."
+            f" Its strength refers to the whole population, and not to one value of {analysis.modifier.name}."
         )
-    if about.follow_up is None:
+    if analysis.follow_up is None:
         complete = "The residual variance of the outcome is that with none of its values missing."
-        return [model, complete] if about.missing_outcomes else [model]
-    time = "the mean time at risk" if about.follow_up.horizon is None else "complete follow-up"
+        return [model, complete] if analysis.missing_outcomes else [model]
+    time = "the mean time at risk" if analysis.follow_up.horizon is None else "complete follow-up"
     return [model, f"The residual variance of the outcome is that under {time}."]
 
 

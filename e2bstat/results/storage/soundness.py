@@ -8,7 +8,7 @@ from e2bstat.curves.family import FAMILIES
 from e2bstat.inference.estimate import LINKS, CurveEstimate
 from e2bstat.inference.surface import Surface
 from e2bstat.records.analysis import Analysis
-from e2bstat.results.balance_evidence import Stored
+from e2bstat.results.balance_diagnostics import SavedBalance
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.profile import WEIGHT_EDGES, DoseProfile
 from e2bstat.weights import METHODS
@@ -34,7 +34,9 @@ def check_function(basis: Basis, params: Array, link: str) -> None:
     require(_finite(params, basis.size) and link in LINKS, "curve")
 
 
-def check_curve(curve: CurveEstimate, about: Analysis, profile: DoseProfile, ends: tuple[float, ...]) -> None:
+def check_curve(
+    curve: CurveEstimate, analysis: Analysis, profile: DoseProfile, ends: tuple[float, ...]
+) -> None:
     check_function(curve.basis, curve.params, curve.link)
     size = curve.basis.size
     require(curve.parts and all(part.covariance.shape == (size, size) for part in curve.parts), "covariance")
@@ -46,9 +48,9 @@ def check_curve(curve: CurveEstimate, about: Analysis, profile: DoseProfile, end
         require(len(shape) == 1 and contrasts.covariance.shape == shape * 2, "tests")
     require(curve.support is None or _finite(curve.support, len(curve.support)), "doses")
     require(_finite(np.array(ends), 2) and ends[0] <= ends[1], "range of doses")
-    require(about.method in METHODS and about.family in FAMILIES, "method or family")
-    require(len(about.param_names) == size and about.rows > 0, "description")
-    require(len(about.intervals) == (0 if curve.basis.degree else len(curve.basis.knots) - 1), "degree")
+    require(analysis.method in METHODS and analysis.family in FAMILIES, "method or family")
+    require(len(analysis.param_names) == size and analysis.rows > 0, "description")
+    require(len(analysis.intervals) == (0 if curve.basis.degree else len(curve.basis.knots) - 1), "degree")
     _check_profile(profile)
 
 
@@ -60,7 +62,7 @@ def check_surface(surface: Surface) -> None:
     check_function(surface.shown, surface.params(basis.modifier.knots[0]), surface.link)
 
 
-def check_balance(stored: Stored, index: pd.Index | None) -> None:
+def check_balance(stored: SavedBalance, index: pd.Index | None) -> None:
     table, rows = stored.table, stored.about.rows
     require(rows > 0 and stored.ess > 0, "number of rows")
     require(table.before.shape == table.after.shape == (len(table.terms),), "balance table")

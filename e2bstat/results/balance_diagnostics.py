@@ -11,10 +11,10 @@ from e2bstat.balance.solve import Balanced
 from e2bstat.balance.table import BalanceTable, tabulate
 from e2bstat.balance.theorem2 import multiplier_covariance, weight_errors
 from e2bstat.inputs.study import Study
-from e2bstat.results.rare_levels import LEFT_OUT, RareLevels, find_rare_levels
+from e2bstat.results.rare_levels import WITHHELD, RareLevels, find_rare_levels
 from e2bstat.rows.blocks import Array, Rows
 from e2bstat.rows.profile import DoseProfile, describe_doses, dose_range
-from e2bstat.summaries.balance import MIDDLE, About
+from e2bstat.summaries.balance import REPORTED_QUANTILES, WeightsInfo
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,10 @@ class Multipliers:
 
 
 @dataclass(frozen=True)
-class Stored:
+class SavedBalance:
     """The diagnostics as they are saved. Those of the multipliers are None unless the weights balance."""
 
-    about: About
+    about: WeightsInfo
     ess: float
     table: BalanceTable
     profile: DoseProfile
@@ -44,23 +44,23 @@ class Stored:
     def holds_rows(self) -> bool:
         return self.weights is not None
 
-    def stored(self, rows: bool) -> "Stored":
+    def stored(self, rows: bool) -> "SavedBalance":
         """What a record holds. Without the rows, it also lacks the figures of rare levels."""
         if rows and self.holds_rows:
             return self
         return replace(self._without_rare_levels(), weights=None, weights_se=None)
 
-    def _without_rare_levels(self) -> "Stored":
+    def _without_rare_levels(self) -> "SavedBalance":
         if not self.rare.features:
             return self
         multipliers, covariance = self.multipliers, self.covariance
         if multipliers is not None and covariance is not None:
-            kept = ~self.rare.among(multipliers.names)
+            kept = ~self.rare.involves(multipliers.names)
             multipliers = Multipliers(tuple(compress(multipliers.names, kept)), multipliers.values[kept])
             covariance = covariance[np.ix_(kept, kept)]
         return replace(
             self,
-            about=replace(self.about, notes=(*self.rare.redacted(self.about.notes), LEFT_OUT)),
+            about=replace(self.about, notes=(*self.rare.redacted(self.about.notes), WITHHELD)),
             table=self.rare.withheld(self.table),
             multipliers=multipliers,
             covariance=covariance,
@@ -71,20 +71,20 @@ class Stored:
         return None if self.weights is None else self.weights.copy()
 
 
-class Computed:
-    """The fields of `Stored`, under the same names, each computed from the weighted rows on first use."""
+class BalanceDiagnostics:
+    """The fields of `SavedBalance`, each computed from the weighted rows on first use."""
 
     def __init__(self, study: Study, rows: Rows, balanced: Balanced | None, given: Study) -> None:
         self.study, self.rows, self.balanced = study, rows, balanced
         self.given = given  # the study before any fixed effects were taken out of its columns
 
     @cached_property
-    def about(self) -> About:
+    def about(self) -> WeightsInfo:
         study, design = self.study, self.study.design
         notes = (*study.notes, *(() if self.balanced is None else self.balanced.notes))
         counts = len(self.rows), study.rows_dropped, dict(study.missing), design.clusters
         df = None if design.survey is None else design.df
-        return About(study.labels.dose, *counts, notes, design.wording, df, design.two_way or ())
+        return WeightsInfo(study.labels.dose, *counts, notes, design.wording, df, design.two_way or ())
 
     @cached_property
     def ess(self) -> float:
@@ -129,7 +129,7 @@ class Computed:
 
     @cached_property
     def middle_weights(self) -> Array | None:
-        return np.quantile(self.weights, MIDDLE) if self.holds_rows else None
+        return np.quantile(self.weights, REPORTED_QUANTILES) if self.holds_rows else None
 
     def copy_weights(self) -> Any:
         """A fresh array of the weights. A rate's exclude the time at risk, and multiply it and the events."""
@@ -156,8 +156,10 @@ class Computed:
     def holds_rows(self) -> bool:
         return self.study.in_memory
 
-    def stored(self, rows: bool) -> Stored:
+    def stored(self, rows: bool) -> SavedBalance:
         """Compute every field, but those with a value for each row only if they are wanted and in memory."""
         skipped = () if rows and self.holds_rows else ("weights", "weights_se")
-        parts: Any = {f.name: None if f.name in skipped else getattr(self, f.name) for f in fields(Stored)}
-        return Stored(**parts).stored(rows)
+        parts: Any = {
+            f.name: None if f.name in skipped else getattr(self, f.name) for f in fields(SavedBalance)
+        }
+        return SavedBalance(**parts).stored(rows)
