@@ -78,10 +78,10 @@ class Analysis:
     @property
     def quantity(self) -> str:
         """What the curve gives at each dose, as it stands inside a sentence."""
-        return self.measured() + self.among
+        return self.measured() + self.at_modifier
 
     @property
-    def among(self) -> str:
+    def at_modifier(self) -> str:
         """The phrase " at age = 55" for a curve at one value of a modifier, and otherwise nothing."""
         if self.modifier is None or self.modifier.value is None:
             return ""
@@ -142,6 +142,11 @@ class Analysis:
     def adjusts(self) -> bool:
         """Whether the curve depends on the confounders at all."""
         return self.doubly_robust or self.weighting.adjusts
+
+    @property
+    def adjusted(self) -> bool:
+        """Whether confounding is adjusted for: by this fit, or by weights that the user gave."""
+        return self.adjusts or self.weighting.supplied
 
 
 @dataclass(frozen=True)

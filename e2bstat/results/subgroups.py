@@ -17,7 +17,7 @@ from e2bstat.results.storage.plain import from_plain
 from e2bstat.results.storage.plain_index import index_from_plain, index_to_plain
 from e2bstat.rows.blocks import Array
 from e2bstat.rows.design import Totals
-from e2bstat.summaries.subgroups import opening_sentences
+from e2bstat.summaries.subgroups import subgroup_sentences
 
 
 class SubgroupResults(CurveFamily):
@@ -56,13 +56,12 @@ class SubgroupResults(CurveFamily):
     ) -> "SubgroupResults":
         """Wrap finished fits. `shared_clusters` says whether two subgroups may be dependent."""
         dependent = shared_clusters and any(np.isfinite(fit.study.design.df) for fit in fits.values())
-        crossed: joint.CrossCovariances = ()
+        cross_cov: joint.CrossCovariances = ()
         if dependent and all(fit.totals for fit in fits.values()):
             covariance = joint.crossed([_totals(fit) for fit in fits.values()])
-            dependent, crossed = (False, ()) if covariance is None else (True, (covariance,))
-        family = cls(
-            {label: DoseResponseResults.from_fit(fit) for label, fit in fits.items()}, by, dependent, crossed
-        )
+            dependent, cross_cov = (False, ()) if covariance is None else (True, (covariance,))
+        curves = {label: DoseResponseResults.from_fit(fit) for label, fit in fits.items()}
+        family = cls(curves, by, dependent, cross_cov)
         if positions := [fit.study.positions for fit in fits.values() if fit.study.positions is not None]:
             family._order = np.argsort(np.concatenate(positions), kind="stable")
         return family
@@ -70,10 +69,10 @@ class SubgroupResults(CurveFamily):
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "SubgroupResults":
         """The inverse of `to_record`."""
-        members, crossed = read_members(record, "subgroups")
+        members, cross_cov = read_members(record, "subgroups")
         curves = dict(zip(index_from_plain(record["labels"]), members, strict=True))
         soundness.require(len(members) == len(curves), "subgroups")
-        family = cls(curves, str(record["by"]), bool(record["shared_clusters"]), crossed)
+        family = cls(curves, str(record["by"]), bool(record["shared_clusters"]), cross_cov)
         if (order := from_plain(Array | None, record["order"])) is not None:
             soundness.require(order.shape == (family.nobs,), "order of rows")
             soundness.require((np.sort(order) == np.arange(family.nobs)).all(), "order of rows")
@@ -86,7 +85,7 @@ class SubgroupResults(CurveFamily):
             "by": self.by,
             "labels": index_to_plain(pd.Index(list(self))),
             "shared_clusters": self.shared_clusters,
-            "crossed": list(self.crossed),
+            "crossed": list(self.cross_cov),
             "order": self._order if rows else None,  # it tells each row's subgroup
             "subgroups": [results._record(rows) for results in self.values()],
         }
@@ -106,15 +105,13 @@ class SubgroupResults(CurveFamily):
         """The weights in the order of the input's rows. Their mean is one within each subgroup."""
         parts = [fit.weights for fit in self.values() if isinstance(fit, DoseResponseResults)]
         if self._order is None:
-            raise ValueError(
-                "These subgroups have no one column of weights. Take each one's from "
-                f"{spelt('results[label]', r='fit$subgroups')}."
-            )
+            advice = spelt("results[label]", r="fit$subgroups")
+            raise ValueError(f"These subgroups have no one column of weights. Take each one's from {advice}.")
         joined = pd.concat(parts) if isinstance(parts[0], pd.Series) else np.concatenate(parts)
         return joined.take(self._order)
 
     def _methods_opening(self) -> list[str]:
-        return opening_sentences(self.by, self._each("_facts"), self.dependent, bool(self.crossed))
+        return subgroup_sentences(self.by, self._each("_facts"), self.dependent, bool(self.cross_cov))
 
 
 def _totals(fit: Fit) -> Totals:

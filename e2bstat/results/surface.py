@@ -105,23 +105,22 @@ class SurfaceResults:
         if refits is not None:
             kept = LeftOut(dict.fromkeys(refits[0], ()), refits[1]).without(rare.confounders)
             refits = {term: refits[0][term] for term in kept.refits}, kept.failures
+        computed = {value: checks for value, checks in self.checks.items() if checks.routes or checks.scales}
         parts = {
             "estimate": self.estimate,
             "landmarks": self.landmarks,
             "bulk": self.bulk,
             "windows": [self.windows[place] for place in range(len(self.centres))],
             "refits": refits,
-            "checks": [
-                (at, made.without(rare)) for at, made in self.checks.items() if made.routes or made.scales
-            ],
+            "checks": [(value, checks.without(rare)) for value, checks in computed.items()],
         }
         return to_plain(parts) | {"overall": self.overall._record(rows)}
 
     @cached_property
     def windows(self) -> Any:
         """The `Window` around each of the `centres`: computed on first use, or a tuple once loaded."""
-        evidence: Any = self.overall._diagnostics
-        return Windows(evidence.fit, self.overall.profile, self.overall.dose_range)
+        diagnostics: Any = self.overall._diagnostics
+        return Windows(diagnostics.fit, self.overall.profile, self.overall.dose_range)
 
     @cached_property
     def centres(self) -> Array:
@@ -149,14 +148,10 @@ class CurveAtValue(DoseResponseResults):
 
     def __init__(self, surface: SurfaceResults, value: float) -> None:
         self._surface, self._value = surface, value
-        overall, about = surface.overall, surface.overall.analysis
-        curve = surface.estimate.curve(value, overall.curve, FAMILIES[about.family].link_name)
-        super().__init__(curve, replace(about, modifier=Modifier(surface.name, value)), overall._diagnostics)
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> DoseResponseResults:
-        """Saved alone, it is an ordinary curve."""
-        return DoseResponseResults.from_record(record)
+        overall, analysis = surface.overall, surface.overall.analysis
+        curve = surface.estimate.curve(value, overall.curve, FAMILIES[analysis.family].link_name)
+        analysis = replace(analysis, modifier=Modifier(surface.name, value))
+        super().__init__(curve, analysis, overall._diagnostics)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CurveAtValue, (self._surface, self._value)
