@@ -6,7 +6,7 @@ import statsmodels.api as sm
 
 import e2bstat
 from e2bstat import DoseResponse, datasets
-from e2bstat.curves.model_error import ModelError
+from e2bstat.curves.noise import ModelError
 from e2bstat.inference.estimate import VariancePart
 
 DATA = datasets.simulate(400)

@@ -1,4 +1,4 @@
-"""A model of the residual variance about a curve: steadier than the squared residuals, and as large."""
+"""The modelled covariance of a curve's moment: from the residuals, and from an outcome model's error."""
 
 from dataclasses import dataclass, replace
 
@@ -6,10 +6,42 @@ import numpy as np
 
 from e2bstat.curves.basis import AtCurve, Predictor
 from e2bstat.curves.family import Family
-from e2bstat.curves.model_error import ModelError
+from e2bstat.curves.matrices import positive_part, whitening
 from e2bstat.curves.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import cluster_codes, cluster_covariance, clustered_gram
+
+
+@dataclass(frozen=True)
+class ModelError:
+    """What an outcome model's error does to the moment, given that both come from the same residuals.
+
+    Each is (r, k): loadings on the r independent standard normals behind the model's error.
+
+    All are its posterior's but the last, which is its product bias.
+    """
+
+    confounding: Array  # of the confounding's moment, which the curve's moment loses
+    noise: Array  # of the residuals' moment: the part of it that the model fitted
+
+    @property
+    def net(self) -> Array:
+        """Of the curve's moment. The rest of its error is independent of the model's."""
+        return self.noise - self.confounding
+
+    def mapped(self, matrix: Array) -> "ModelError":
+        """Of the moment times `matrix`."""
+        return ModelError(self.confounding @ matrix, self.noise @ matrix)
+
+    def given(self, noise: Array) -> tuple[Array, Array]:
+        """T and V, where the moment's error is T times the noise's, plus an independent one of covariance V.
+
+        They come from regressing the confounding's error on the noise's moment, whose covariance is `noise`.
+        """
+        fitted = self.noise.T @ self.noise
+        root = whitening(fitted + positive_part(noise - fitted, noise))
+        shared = self.confounding.T @ self.noise @ root.T
+        return np.eye(len(noise)) - shared @ root, self.confounding.T @ self.confounding - shared @ shared.T
 
 
 @dataclass(frozen=True)

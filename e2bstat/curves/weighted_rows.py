@@ -10,8 +10,7 @@ import numpy as np
 from e2bstat.curves.basis import Predictor
 from e2bstat.curves.family import Family
 from e2bstat.curves.interface import Regression
-from e2bstat.curves.model_error import ModelError
-from e2bstat.curves.noise import CurveNoise, MomentNoise
+from e2bstat.curves.noise import CurveNoise, ModelError, MomentNoise
 from e2bstat.curves.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import SamplingDesign

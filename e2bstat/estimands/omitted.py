@@ -128,7 +128,7 @@ def _outcome_regression(fit: Fit, modelled: Fit | None) -> tuple[Rows, Family, P
     if modelled is not None:
         rows, adjustment = modelled.weighting.rows, modelled.weighting.adjustment
         assert adjustment is not None
-        rows, model = adjustment.built_in(rows, replaced=modelled.analysis.outcome_model is not None)
+        rows, model = adjustment.built_in(rows)
         return rows, model.family, model.linear_predictor
     rows, basis, params = fit.study.rows, fit.curve.basis, fit.curve.params
     effects = effects_beside(rows, fit.curve.link, lambda block: basis(basis.doses_of(block)) @ params)

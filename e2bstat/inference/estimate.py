@@ -80,7 +80,7 @@ class CurveEstimate:
     @property
     def model_assisted(self) -> bool:
         """Whether the covariance goes beyond the plain sandwich, and so is corrected for leverage."""
-        return len(self.parts) > 1
+        return any(part.name in ("unseen_noise", "smoothing") for part in self.parts)
 
     def df_of(self, gradient: Array) -> float | Array:
         """The degrees of freedom of each linear combination in the rows of `gradient`."""

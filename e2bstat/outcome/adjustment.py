@@ -9,10 +9,10 @@ import numpy as np
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.family import Family
 from e2bstat.curves.interface import Regression
-from e2bstat.curves.model_error import ModelError
+from e2bstat.curves.noise import ModelError
 from e2bstat.curves.weighted_rows import Influence, WeightedRows
 from e2bstat.outcome.builtin import Posterior, fit_builtin
-from e2bstat.outcome.builtin.again import fit_again
+from e2bstat.outcome.builtin.refit import fit_again
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.interface import OutcomeModel
 from e2bstat.outcome.scikit import cross_fit
@@ -105,9 +105,10 @@ class Adjustment:
         rows = rows.derive(lambda block: replace(block, subtracted=block.confounding))
         return rows, replace(self, removes=True)
 
-    def built_in(self, rows: Rows, *, replaced: bool) -> tuple[Rows, OutcomeModel]:
-        """That model, and the rows with its curves and `expected_dose`, even if a user's `replaced` it."""
-        return rows.assign(self.posterior.with_row_curves) if replaced else rows, self.posterior.model
+    def built_in(self, rows: Rows) -> tuple[Rows, OutcomeModel]:
+        """The rows with that model's curves, and the model, even if a user's has taken its place."""
+        model = self.posterior.model
+        return rows if self.model is model else rows.assign(self.posterior.with_row_curves), model
 
     @property
     def flexibility(self) -> Array:
@@ -189,3 +190,25 @@ def _means(model: OutcomeModel, curve: Array, block: Block) -> tuple[Array, Arra
     """At each row's dose, the row's own mean outcome and the value of the population's `curve`."""
     doses = model.basis.doses_of(block)
     return model.at(block, doses), model.basis.mixed(curve, doses)
+
+
+def with_tilt(rows: Rows, adjustment: Adjustment, steps: Basis, subtract: bool) -> Rows:
+    """A step is the curve's mean over the doses in its interval, and balancing weights tilt those doses.
+
+    So the confounding gains what the weights add to the mean of the model's own curve in each interval.
+    """
+    own, curve = adjustment.posterior.basis, adjustment.curve
+
+    def sums(block: Block) -> tuple[Array, Array]:
+        design, weights = steps.banded(block), np.array([block.weights, block.sample_weights])
+        return (weights * own.mixed(curve, own.doses_of(block))) @ design, weights @ design
+
+    tilt = np.subtract(*np.divide(*rows.sum(sums)))
+
+    def tilted(block: Block) -> Block:
+        added = steps.banded(block) @ tilt
+        return replace(
+            block, confounding=block.confounding + added, subtracted=block.subtracted + added * subtract
+        )
+
+    return rows.derive(tilted)

@@ -89,26 +89,26 @@ class Hazard:
         # From −1 to 1 over those who left, so that the unit of time plays no part.
         trend = 2 * (np.cumsum(totals) - totals / 2) / totals.sum() - 1
         at_risk, left, longest = at_risk[used], left[used], LOGIT.longest_step
-        scores = np.zeros_like(at_risk) + logit(np.minimum(totals[used] / at_risk.sum(1), 0.999))[:, None]
+        log_odds = np.zeros_like(at_risk) + logit(np.minimum(totals[used] / at_risk.sum(1), 0.999))[:, None]
         variances: Variances = {}
-        steps, first = _STEPS, slice(scores.shape[1] // _PILOT_SHARE)
+        steps, first = _STEPS, slice(log_odds.shape[1] // _PILOT_SHARE)
         if np.count_nonzero(left[:, first]) > _PILOT_EXITS:
             pilot = cls.fit(design, [each[:, first] for each in matrices], at_risk[:, first], left[:, first])
-            scores = cls(scores[:, 0], trend[used], pilot.coefficients).log_odds(matrices)
-            scores -= np.log((at_risk * LOGIT.mean(scores)).sum(axis=1) / totals[used])[:, None]
+            log_odds = cls(log_odds[:, 0], trend[used], pilot.coefficients).log_odds(matrices)
+            log_odds -= np.log((at_risk * LOGIT.mean(log_odds)).sum(axis=1) / totals[used])[:, None]
             variances, steps = pilot.variances, _STEPS_AFTER_PILOT
-        for _ in (scoring := FisherScoring(scores, longest, steps)):
-            chances = LOGIT.mean(scores)
-            precision = at_risk * chances * (1 - chances)
-            working = precision * scores + left - at_risk * chances
+        for _ in (scoring := FisherScoring(log_odds, longest, steps)):
+            probabilities = LOGIT.mean(log_odds)
+            precision = at_risk * probabilities * (1 - probabilities)
+            working = precision * log_odds + left - at_risk * probabilities
             squares, crossed = _normal_equations(matrices, trend[used], precision, working)
             evidence = maximise(design, squares, totals.sum(), variances, 1, noise=1.0)
             mean, variances = evidence.mean, evidence.variances
             levels[used] = crossed[-1] - mean @ crossed[:-1]
             target = cls(levels[used], trend[used], mean).log_odds(matrices)
-            scoring.advance(target - scores)
-            scores = scoring.values
-        likelihood = np.sum(left * log_expit(scores) + (at_risk - left) * log_expit(-scores))
+            scoring.advance(target - log_odds)
+            log_odds = scoring.values
+        likelihood = np.sum(left * log_expit(log_odds) + (at_risk - left) * log_expit(-log_odds))
         penalty = mean @ (squares[-1, :-1] - squares[:-1, :-1] @ mean)
         return cls(levels, trend, mean, likelihood - penalty / 2 + evidence.log_evidence, variances)
 

@@ -126,11 +126,7 @@ class ShiftEffects(CurveEstimates):
 
 def _changes(fit: Fit, moves: Sequence[Move]) -> Changes:
     """The change in the mean outcome under each move, with its error."""
-    rows, adjustment = fit.weighting.rows, fit.weighting.adjustment
-    if fit.curve_loadings is None:
-        return changes_on_link(fit, moves)
-    assert adjustment is not None
-    return estimate_changes(rows, adjustment, fit.curve, fit.curve_loadings, fit.study.design, moves)
+    return (changes_on_link if fit.curve_loadings is None else estimate_changes)(fit, moves)
 
 
 def _link(fit: Fit) -> str:

@@ -11,7 +11,7 @@ from e2bstat.curves.interface import Regression
 from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inputs.study import Study
-from e2bstat.outcome.tilt import with_tilt
+from e2bstat.outcome.adjustment import with_tilt
 from e2bstat.records.analysis import Analysis, CurveFacts
 from e2bstat.records.fit import Fit
 from e2bstat.records.options import FitOptions

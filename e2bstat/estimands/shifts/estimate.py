@@ -19,6 +19,7 @@ from e2bstat.estimands.shifts.moves import Move
 from e2bstat.inference.bands import square_root
 from e2bstat.inference.estimate import CurveEstimate
 from e2bstat.outcome.adjustment import Adjustment, error_sample
+from e2bstat.records.fit import Fit
 from e2bstat.rows.blocks import Array, Block, Rows
 from e2bstat.rows.design import SamplingDesign
 from e2bstat.rows.threads import threads_for_passes
@@ -152,23 +153,17 @@ class _OnOutcomeScale(ShiftEstimator):
 
 
 @threads_for_passes()
-def estimate_changes(
-    rows: Rows,
-    adjustment: Adjustment,
-    curve: CurveEstimate,
-    curve_loadings: Array,
-    design: SamplingDesign,
-    moves: Sequence[Move],
-) -> Changes:
+def estimate_changes(fit: Fit, moves: Sequence[Move]) -> Changes:
     """The effects of the moves, from a default spline with `curve_loadings` on the posterior's normals.
 
     A user's outcome model acts only through the curve: m is the built-in model, whose error is known.
     """
-    model = adjustment.posterior.model
-    if adjustment.model is not model:
-        rows = rows.assign(adjustment.posterior.with_row_curves)
+    adjustment, loadings = fit.weighting.adjustment, fit.curve_loadings
+    assert adjustment is not None and loadings is not None
+    rows, model = adjustment.built_in(fit.weighting.rows)
     sample = error_sample(rows)
     slopes = model.family.slope(model.linear_predictors(sample, model.basis.sites))
     log_slopes = np.log(np.average(slopes, axis=0, weights=sample.sample_weights) + 1e-300)
     averages = np.column_stack([adjustment.curve, model.basis.interpolation @ log_slopes])
-    return _OnOutcomeScale(curve, moves, adjustment, averages, curve_loadings).estimate(rows, sample, design)
+    estimator = _OnOutcomeScale(fit.curve, moves, adjustment, averages, loadings)
+    return estimator.estimate(rows, sample, fit.study.design)

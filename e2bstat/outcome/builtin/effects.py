@@ -10,7 +10,7 @@ from e2bstat.outcome.builtin.terms import Design
 from e2bstat.rows.blocks import Array, Block
 
 
-def with_effects(block: Block, family: Family, level: float, scores: Array) -> Array:
+def plus_effects(block: Block, family: Family, level: float, scores: Array) -> Array:
     """The sum of the terms, plus the effects that fit best beside them."""
     if block.absorbed is None:
         return scores

@@ -93,14 +93,14 @@ def _trees(posterior: Posterior, large: Block) -> Trees | None:
     """
     read, likelihood = posterior.read, posterior.likelihood
     terms = posterior.model.linear_predictor(large, large.dose) - likelihood.level
-    scores = likelihood.scores(large, terms)
-    response, precision = likelihood.working(large, scores)
+    predictor = likelihood.with_effects(large, terms)
+    response, precision = likelihood.working(large, predictor)
     prognostic, expected = large.row_curves[:, PROGNOSTIC], large.expected_dose
     spread = prognostic.std() + 1e-3 * np.sqrt(posterior.evidence.noise)
     loadings = {name: each[1:2] / spread for name, each in posterior.loadings.items()}
     z = read.confounders.standardised(large)[: read.confounders.leading]
     dose_residuals = read.dose_model.score(large.dose) / read.dose_model.spread - expected
-    residuals = np.array([(response - scores) / spread, dose_residuals])
+    residuals = np.array([(response - predictor) / spread, dose_residuals])
     counts = likelihood.noise.counts(large)
     inputs = np.vstack([prognostic / spread, expected, z])
     return Trees.fit(large, loadings, inputs, residuals, np.array([counts * precision, counts]))
@@ -145,13 +145,13 @@ def _single_indices(
     while len(indices) < SETTINGS.indices:
         if indices:
             fit = regressions.fit(kinds, features | index_features(indices, z), noise)
-        response, precision = replace(fit.likelihood, noise=noise).working(sample, fit.scores)
+        response, precision = replace(fit.likelihood, noise=noise).working(sample, fit.predictor)
         curve = regressions.at_rows @ fit.design.collapsed(fit.evidence.mean)[0][0]
         weights = noise.counts(sample) * precision / precision.mean()
-        others = fit.scores - curve - sum(index.curve(z) for index in indices)
+        others = fit.predictor - curve - sum(index.curve(z) for index in indices)
         expected = np.r_[features["one"], features["expected rank"], features["expected dose"]][:, 0]
         of_dose = curve - np.linalg.lstsq(expected.T, curve, rcond=None)[0] @ expected
-        if (index := SingleIndex.find(z, others, response - fit.scores, of_dose, weights)) is None:
+        if (index := SingleIndex.find(z, others, response - fit.predictor, of_dose, weights)) is None:
             break
         indices.append(index)
     return tuple(indices)

@@ -1,7 +1,8 @@
-"""Refitting the coefficients and prior variances on many more rows than selected the terms."""
+"""Refitting the coefficients and prior variances of the same terms, to more rows or to other outcomes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from e2bstat.outcome.builtin.regression import Likelihood
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.outcome.builtin.terms import Features
 from e2bstat.rows.blocks import Array, Block, MemoryRows
+from e2bstat.rows.keys import draw
 
 _ROUNDING = 1e-5  # added to sums of squares in single precision, so that they stay positive definite
 _LARGEST = 1e15  # whose square single precision can hold
@@ -26,7 +28,7 @@ Part = tuple[Block, Callable[[Block], Features]]  # some of the rows, and what g
 
 def refit(posterior: Posterior, large: Block, unit: float) -> Posterior:
     """One step under the identity link. Under another, as many as it takes for two to be taken whole."""
-    likelihood, large = posterior.likelihood, by_cluster(large)
+    likelihood, large = posterior.likelihood, _by_cluster(large)
     large = replace(large, weights=likelihood.noise.counts(replace(large, absorbed=None)))
     if likelihood.noise.family.link_name == "identity":
         return _stepped(posterior, MemoryRows(large).map(lambda block: (block, posterior.read)), unit, None)
@@ -39,7 +41,7 @@ def refit(posterior: Posterior, large: Block, unit: float) -> Posterior:
     return posterior
 
 
-def refit_to_outcome(posterior: Posterior, large: Block, parts: list[Part]) -> Posterior:
+def _refit_to_outcome(posterior: Posterior, large: Block, parts: list[Part]) -> Posterior:
     """From the fit of a similar outcome, with a new dispersion. The rows' `weights` are `Noise.counts`."""
     likelihood, counts = Likelihood.of(large, posterior.likelihood.noise), large.weights
     posterior = replace(posterior, likelihood=likelihood)
@@ -74,7 +76,7 @@ def _mean_precision(likelihood: Likelihood, large: Block, terms: Array) -> float
     return np.average(likelihood.working(large, terms)[1], weights=large.weights)
 
 
-def by_cluster(large: Block) -> Block:
+def _by_cluster(large: Block) -> Block:
     """In an order that keeps a cluster in one block. A draw already does so for a panel's units."""
     if large.clusters is None or large.absorbed is not None:
         return large
@@ -109,7 +111,7 @@ def _stepped(posterior: Posterior, parts: list[Part], unit: float, noise: float 
         features, at_rows = read(block), posterior.basis.at_rows(block)
         block = replace(block, expected_dose=features["expected rank"][0, 0])
         terms = scale * (coefficients @ design.matrix(features, at_rows, columns[:-1]))
-        response, precision = likelihood.working(block, likelihood.scores(block, terms))
+        response, precision = likelihood.working(block, likelihood.with_effects(block, terms))
         weights = block.weights * residual_df_share(block)  # each block fits its own fixed effects
         columns[-1] = np.clip((response - terms) / size, -_LARGEST, _LARGEST)
         squares += likelihood.squares(block, columns, weights * precision / unit)
@@ -139,14 +141,44 @@ def _curvature_test(
 
     An event that was held to be all but impossible has no curvature, and would throw the fit far away.
     """
-    start = likelihood.scores(rows, terms)
-    step = likelihood.scores(rows, terms + step) - start
+    start = likelihood.with_effects(rows, terms)
+    step = likelihood.with_effects(rows, terms + step) - start
 
     def slope_and_curvature(share: float) -> tuple[float, float]:
-        scores = start + share * step
-        response, precision = likelihood.working(rows, scores)
+        predictor = start + share * step
+        response, precision = likelihood.working(rows, predictor)
         weighted = rows.weights * precision * step
-        return weighted @ (response - scores), weighted @ step
+        return weighted @ (response - predictor), weighted @ step
 
     slope, curvature = slope_and_curvature(0.0)
     return lambda fraction: slope - slope_and_curvature(fraction)[0] <= 2 * curvature
+
+
+def fit_again(each: Sequence[MemoryRows], like: Posterior) -> list[tuple[MemoryRows, Posterior]]:
+    """As `fit_builtin`, for rows that differ only in their outcomes. Each fit starts from the one before.
+
+    The model of the dose, the single indices, the trees and the link are not sought again, so the features
+    are read once for all.
+    """
+    posterior, readers, fitted = like, None, []
+    for rows in each:
+        large = _by_cluster(draw(rows, SETTINGS.fitting_rows))
+        if readers is None:
+            features, counts = MemoryRows(large).map(like.read), like.likelihood.noise.counts(large)
+            expected = np.hstack([part["expected rank"][0, 0] for part in features])
+            readers = [partial(_already_read, part) for part in features]
+        large = replace(large, weights=counts, expected_dose=expected)
+        parts: list[Part] = list(zip(MemoryRows(large).map(lambda block: block), readers, strict=True))
+        fitted.append(posterior := _refit_to_outcome(posterior, large, parts))
+    loadings = {name: np.vstack([own.loadings[name] for own in fitted]) for name in like.loadings}
+    curves, doses = map(
+        np.hstack, zip(*each[0].map(lambda block: like.read.sums(block, loadings)), strict=True)
+    )
+    return [
+        (rows.with_columns(row_curves=np.ascontiguousarray(own.T), expected_dose=doses), posterior)
+        for rows, own, posterior in zip(each, np.split(curves, len(each)), fitted, strict=True)
+    ]
+
+
+def _already_read(features: Features, block: Block) -> Features:
+    return features

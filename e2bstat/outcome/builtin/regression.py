@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from e2bstat.curves.scoring import FisherScoring
-from e2bstat.outcome.builtin.effects import bounded_influence, with_effects, with_within_scales
+from e2bstat.outcome.builtin.effects import bounded_influence, plus_effects, with_within_scales
 from e2bstat.outcome.builtin.evidence import Evidence, Variances, maximise
 from e2bstat.outcome.builtin.noise import Noise
 from e2bstat.outcome.builtin.settings import SETTINGS
@@ -31,22 +31,22 @@ class Likelihood:
         ceiling = np.log(max(outcome.max(), mean)) + 1 if family.link_name == "log" else np.inf
         return cls(noise, level, ceiling)
 
-    def linear_predictor(self, scores: Array) -> Array:
-        return np.minimum(self.level + scores, self.ceiling)
+    def linear_predictor(self, predictor: Array) -> Array:
+        return np.minimum(self.level + predictor, self.ceiling)
 
-    def scores(self, block: Block, terms: Array) -> Array:
+    def with_effects(self, block: Block, terms: Array) -> Array:
         """The sum of the `terms` and of any fixed effects."""
-        return with_effects(block, self.noise.family, self.level, terms)
+        return plus_effects(block, self.noise.family, self.level, terms)
 
-    def working(self, block: Block, scores: Array) -> tuple[Array, Array]:
-        """The working response and its precision, about the sum of the terms `scores`."""
-        family, eta = self.noise.family, self.linear_predictor(scores)
+    def working(self, block: Block, predictor: Array) -> tuple[Array, Array]:
+        """The working response and its precision, about the sum of the terms `with_effects`."""
+        family, eta = self.noise.family, self.linear_predictor(predictor)
         means = family.mean(eta)
         slope = np.maximum(family.slope(eta), 1e-9 * family.slope(np.array(self.level)))
         precision = slope**2 / self.noise.variance(block, means)
         return eta - self.level + (block.outcome - means) / slope, precision
 
-    def dispersion(self, block: Block, scores: Array, counts: Array) -> float | None:
+    def dispersion(self, block: Block, predictor: Array, counts: Array) -> float | None:
         """Under a link, the residual variance over the family's variance function.
 
         It is a ratio of sums, since the working residuals would vanish as a fit separated a few rare events.
@@ -54,7 +54,7 @@ class Likelihood:
         if self.noise.family.link_name == "identity":
             return None
         means, weights = (
-            self.noise.family.mean(self.linear_predictor(scores)),
+            self.noise.family.mean(self.linear_predictor(predictor)),
             counts / block.known_variance**2,
         )
         variances = self.noise.variance(block, means)
@@ -62,13 +62,15 @@ class Likelihood:
         squares = max(weights @ (block.outcome - means) ** 2, 1e-12 * (weights @ means**2))
         return float(squares / (weights @ variances))
 
-    def miscalibration(self, block: Block, scores: Array) -> float:
+    def miscalibration(self, block: Block, predictor: Array) -> float:
         """Under the log link, what to add to the scores to make the fitted total the observed one."""
         if self.noise.family.link_name != "log" or not block.outcome.any():
             return 0.0
         weights = block.sample_weights
         return float(
-            np.log(max(weights @ block.outcome, 1e-300) / (weights @ np.exp(self.linear_predictor(scores))))
+            np.log(
+                max(weights @ block.outcome, 1e-300) / (weights @ np.exp(self.linear_predictor(predictor)))
+            )
         )
 
     def squares(self, block: Block, columns: Array, precision: Array) -> Array:
@@ -82,12 +84,12 @@ class Fitted:
     design: Design
     likelihood: Likelihood
     evidence: Evidence
-    scores: Array  # the sum of the terms, on the sample's rows
+    predictor: Array  # the sum of the terms, on the sample's rows
     unit: float  # the mean precision, by which all were divided
 
     @property
     def means(self) -> Array:
-        return self.likelihood.noise.family.mean(self.likelihood.linear_predictor(self.scores))
+        return self.likelihood.noise.family.mean(self.likelihood.linear_predictor(self.predictor))
 
     def relevance(self, curved: Sequence[int]) -> Array:
         """For each confounder, its share of the additive terms' expected squares."""
@@ -114,19 +116,21 @@ class Regressions:
         design = with_within_scales(design, sample, counts)
         matrix = design.matrix(features, self.at_rows)
         variances: Variances = {} if start is None else start.evidence.variances
-        scores = likelihood.scores(sample, np.zeros(len(sample))) if start is None else start.scores
+        predictor = (
+            likelihood.with_effects(sample, np.zeros(len(sample))) if start is None else start.predictor
+        )
         used = 0.0 if start is None else start.evidence.edf.sum()
         # Under a link, the variances' updates are shared out among the scoring steps.
         rounds = 1 if noise.family.link_name == "identity" else SETTINGS.steps // (1 if start is None else 2)
-        for _ in (scoring := FisherScoring(scores, noise.family.longest_step, rounds)):
-            response, precision = likelihood.working(sample, scores)
+        for _ in (scoring := FisherScoring(predictor, noise.family.longest_step, rounds)):
+            response, precision = likelihood.working(sample, predictor)
             unit = np.average(precision, weights=counts)
             squares = likelihood.squares(sample, np.vstack([matrix, response]), counts * precision / unit)
-            known = likelihood.dispersion(sample, scores, counts)
+            known = likelihood.dispersion(sample, predictor, counts)
             known = known and known / unit / max(1 - used / counts.sum(), 0.2)
             evidence = maximise(design, squares, counts.sum(), variances, SETTINGS.steps // rounds, known)
             variances, used = evidence.variances, evidence.edf.sum()
-            scoring.advance(likelihood.scores(sample, evidence.mean @ matrix) - scores)
-            scores = scoring.values = scoring.values + likelihood.miscalibration(sample, scoring.values)
+            scoring.advance(likelihood.with_effects(sample, evidence.mean @ matrix) - predictor)
+            predictor = scoring.values = scoring.values + likelihood.miscalibration(sample, scoring.values)
         evidence.mean[0] += likelihood.miscalibration(sample, evidence.mean @ matrix)
-        return Fitted(design, likelihood, evidence, scores, unit)
+        return Fitted(design, likelihood, evidence, predictor, unit)

@@ -10,15 +10,14 @@ from e2bstat.curves.projection import FixedEffects
 from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.inference.covariance import Covariance
 from e2bstat.inputs.study import Study
+from e2bstat.learn.options import Training
 from e2bstat.records.fit import Fit
 from e2bstat.records.options import FitOptions
 from e2bstat.rows.blocks import MemoryRows, Rows
 from e2bstat.rows.keys import hold
 from e2bstat.studies.fixed_effects.clusters import with_default_clusters
-from e2bstat.studies.fixed_effects.link import with_link
+from e2bstat.studies.fixed_effects.link import closest_curve, straight_mean, with_link
 from e2bstat.studies.fixed_effects.panel import Panel, net_outcome, whole_of
-from e2bstat.studies.fixed_effects.refusals import refuse_conflicts
-from e2bstat.studies.fixed_effects.scale import closest_curve, straight_mean
 from e2bstat.studies.fixed_effects.weights import weighted_within
 from e2bstat.studies.fixed_effects.words import PanelWords
 from e2bstat.studies.interface import StudyKind
@@ -31,7 +30,7 @@ class Panels(StudyKind):
 
     def check(self, options: FitOptions, given: Collection[str]) -> FitOptions:
         options = super().check(options, given)
-        refuse_conflicts(options, given)
+        _refuse_conflicts(options, given)
         return options
 
     def prepare(self, sample: Sample, options: FitOptions) -> tuple[Sample, FitOptions]:
@@ -69,3 +68,42 @@ class Panels(StudyKind):
             curve, family = curve_of(task.dose, asked.curve), FAMILIES[asked.family or "gaussian"]
             fit = closest_curve(fit, curve, task.dose, family)
         return super().report(fit, task, asked, fitted, covariance)
+
+
+def _refuse_conflicts(options: FitOptions, given: Collection[str]) -> None:
+    if "fitted balance" in given:
+        raise ValueError(
+            "A fitted balance as method cannot be combined with fixed effects, since it does not balance "
+            'the variation within them. Use method="entropy", which does.'
+        )
+    if options.cov_type == "bootstrap" and "groups" not in given:
+        raise ValueError(
+            "A bootstrap of single rows cannot be combined with fixed effects, which tie a unit's rows "
+            "together. Resample the units, by giving them as the groups."
+        )
+    training = options.training or Training()
+    conflicts = [
+        (
+            "event" in given,
+            "A censored outcome (event, or Surv)",
+            "Split the follow-up into rows, and fit its rate with exposure.",
+        ),
+        (
+            options.family == "binomial",
+            'family="binomial"',
+            'Effects from a few rows each bias log odds. Use "gaussian" for risk differences, or '
+            '"poisson" for risk ratios.',
+        ),
+        (options.curve.kind == "local", 'The curve "local"', "Use the spline, s(a)."),
+        (options.outcome_model is not None, "outcome_model", "Leave it out to use the built-in model."),
+        (options.balance.moments > 1, "moments above 1", "Add the powers as confounders, as in I(x^2)."),
+        (options.balance.interactions, "interactions", "Add the products as confounders, as in x1:x2."),
+        (
+            callable(training.features) or callable(training.responses),
+            "A function in training",
+            "It would see the data less their fixed effects. Use the built-in features and responses.",
+        ),
+    ]
+    for found, option, advice in conflicts:
+        if found:
+            raise ValueError(f"{option} cannot be combined with fixed effects. {advice}")

@@ -80,8 +80,7 @@ class SurfaceRows(WeightedRows):
         posterior, theirs = adjustment.posterior, adjustment.model is not adjustment.posterior.model
         averaging = Averaging.fit(adjustment.model, basis, rows)
         # A user's model has taken the place of the built-in one's curves, which still judge what it leaves.
-        builtin = rows.assign(posterior.with_row_curves) if theirs else rows
-        judging = Averaging.fit(posterior.model, basis, builtin) if theirs else averaging
+        judging = Averaging.fit(posterior.model, basis, adjustment.built_in(rows)[0]) if theirs else averaging
 
         def with_confounding(block: Block) -> Block:
             found = judging.confounding(posterior.with_row_curves(block) if theirs else block)
