@@ -10,8 +10,6 @@ from e2bstat.curves.scoring import FisherScoring
 from e2bstat.curves.weighted_rows import WeightedRows
 from e2bstat.rows.blocks import Array
 
-# A risk that falls to zero sinks by one unit a step, and until it has sunk it looks well known.
-_TUNING_STEPS = (0, 1, 3, 5, 8, 12)  # the smoother is then held, so that scoring can converge
 _RETUNE = 0.25  # on the link's scale: a curve that moved less since the smoother was tuned keeps it
 _MOST_STEPS = 100
 _WORST_CONDITION = 1e13
@@ -45,14 +43,14 @@ def _scored(data: WeightedRows, curve: Curve, family: Family, gls: bool) -> Regr
     smoother: Smoother = LeastSquares()
     scoring, moved = FisherScoring(start, family.longest_step, _MOST_STEPS, data.tolerance), np.inf
     for step in scoring:
-        coefficients, withheld = scoring.values, excess * (step <= _TUNING_STEPS[-1])
+        coefficients, withheld = scoring.values, excess * (step <= data.tuning_steps[-1])
         gram, working = _working(data, family, coefficients, lift - withheld)
         if curve.tune is None and step == 0 and np.linalg.cond(gram) > _WORST_CONDITION:
             raise CurveFitError(
                 "Some doses have too little weight, or lie too far out, to determine this curve. Use "
                 'curve="spline" or a simpler curve.'
             )
-        if curve.tune is not None and step in _TUNING_STEPS and moved > _RETUNE:
+        if curve.tune is not None and step in data.tuning_steps and moved > _RETUNE:
             edf = len(gram) if linear else np.trace(smoother.bread(gram) @ gram) * (step > 0)
             equations = _equations(data, family, coefficients, edf, gram, working)
             smoother = curve.tune(replace(equations, unconfounded=gls))

@@ -42,6 +42,9 @@ class WeightedRows:
     free_slope: ClassVar[bool] = False  # see `NormalEquations`
     local: ClassVar[bool] = True  # whether the design's columns are B-splines, which each hold a mean
     tolerance: ClassVar[float] = 1e-9  # of Fisher scoring
+    # The steps that tune the smoother, which is then held so that scoring can converge. A risk that falls to
+    # zero sinks by one unit a step, and until it has sunk it looks well known.
+    tuning_steps: ClassVar[tuple[int, ...]] = (0, 1, 3, 5, 8, 12)
 
     @classmethod
     def of(cls, rows: Rows, basis: Any) -> "WeightedRows":

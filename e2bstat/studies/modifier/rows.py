@@ -69,6 +69,7 @@ class SurfaceRows(WeightedRows):
 
     local = False
     tolerance = 1e-3  # each pass is costly, and Newton's error is about the square of its last step
+    tuning_steps = (0, 2)  # fewer than a curve's, since it starts from a ridge fit
 
     @classmethod
     def fit(
