@@ -90,9 +90,8 @@ def estimate_horizons(study: Study, options: FitOptions) -> tuple[dict[float, Fi
     curves, totals = [fit.curve for fit in fits], [fit.totals() for fit in fits if fit.totals]
     shown = first.curve.parameters.matrix
     crossed = (horizon_covariances(curves, totals, shown),) if len(totals) == len(fits) else ()
-    fits = [
-        replace(fit, curve=curve) for fit, curve in zip(fits, isotonic_in_time(curves, shown), strict=True)
-    ]
+    curves = isotonic_in_time(curves, shown)
+    fits = [replace(fit, curve=curve) for fit, curve in zip(fits, curves, strict=True)]
     return dict(zip(options.horizon, fits, strict=True)), crossed
 
 

@@ -76,11 +76,12 @@ def plan(study: Study, options: FitOptions, *, complete: bool = True) -> Task:
     if METHODS[options.method].trains:
         dose = replace(dose, point_mass=find_shared_end(dose.sample))
     curve = curve_of(dose, options.curve)
+    family, estimator = model_family(outcome, options.family), options.outcome_model
     model = partial(
         adjust,
         dose=dose,
-        family=model_family(outcome, options.family),
-        estimator=options.outcome_model,
+        family=family,
+        estimator=estimator,
         subtract=options.doubly_robust,
         seed=options.seed,
     )

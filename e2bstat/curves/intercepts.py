@@ -87,9 +87,8 @@ def fit_intercepts(rows: Rows, columns: Columns, weights: Columns) -> Intercepts
     if (whole := _with_effects(rows)) is None:
         return Intercepts(totals / mass)
     block, effects = whole
-    return Intercepts(
-        totals / mass, effects.levels, effects.fit(columns(block) - totals / mass, weights(block))
-    )
+    table = effects.fit(columns(block) - totals / mass, weights(block))
+    return Intercepts(totals / mass, effects.levels, table)
 
 
 def effects_beside(rows: Rows, link: str, offset: Columns) -> Intercepts:

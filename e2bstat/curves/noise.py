@@ -84,9 +84,8 @@ class CurveNoise:
         if (clusters := cluster_codes(sample)) is None:
             return model
         pearson = residuals / np.sqrt(model.variance(sample, at))
-        return replace(
-            model, correlation=min(cluster_covariance(pearson, weights / sampling, clusters), 0.99)
-        )
+        correlation = cluster_covariance(pearson, weights / sampling, clusters)
+        return replace(model, correlation=min(correlation, 0.99))
 
     def variance(self, block: Block, at: AtCurve) -> Array:
         """(n,): of each row's outcome."""

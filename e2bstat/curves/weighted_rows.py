@@ -81,9 +81,8 @@ class WeightedRows:
         """The coefficients of the flat curve at the mean outcome."""
         mean = np.average(self.sample.outcome, weights=self.sample.weights)
         if not family.lower < mean < family.upper:  # a draw of rare events may hold none
-            mean = np.divide(
-                *self.rows.sum(lambda block: (block.weights @ block.outcome, block.weights.sum()))
-            )
+            total, weight = self.rows.sum(lambda block: (block.weights @ block.outcome, block.weights.sum()))
+            mean = total / weight
         return family.link(np.clip(mean, family.lower + 1e-300, family.upper - 1e-9)) * self.basis.level
 
     def score(self, family: Family, coefficients: Array) -> tuple[Array, Array]:

@@ -73,9 +73,8 @@ def sandwich(
     # they are smaller than the variance model expects, the model stands.
     squares = _squares(data.rows, fitted, residuals) * data.small_sample(SamplingDesign(), 0)
     shortfall = bread @ noise_map @ (noise.independent - squares) @ noise_map.T @ bread.T
-    shortfall = positive_part(
-        shortfall, np.diag(1 / (data.gram.diagonal() + data.gram.diagonal().mean() / 100))
-    )
+    information = data.gram.diagonal() + data.gram.diagonal().mean() / 100
+    shortfall = positive_part(shortfall, np.diag(1 / information))
     bound = VariancePart("unseen_noise", "a model-based lower bound on the residual variance", shortfall)
     parts = (*(part.mapped(bread) for part in moment), bound, *smoothing(curve, fitted))
     return Covariance(parts, tuple(moment), squares, totals)

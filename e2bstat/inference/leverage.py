@@ -80,9 +80,8 @@ def _products(block: Block, fitted: Regression, heavy: Array) -> tuple[Array, Ar
     twice = weighted * block.weights[:, None]
     place = np.minimum(np.searchsorted(heavy, block.clusters), len(heavy) - 1)
     row, column = np.nonzero(design * (heavy[place] == block.clusters)[:, None])
-    spread = sparse.coo_array(
-        (design[row, column], (place[row] * size + column, row)), (len(heavy) * size, len(block))
-    )
+    entries = design[row, column], (place[row] * size + column, row)
+    spread = sparse.coo_array(entries, (len(heavy) * size, len(block)))
     grams, noises = ((spread @ each).reshape(-1, size, size) for each in (weighted, twice))
     return grams, noises, design.T @ twice
 

@@ -54,10 +54,8 @@ class TrainingSample:
 
     def residuals(self) -> Array:
         """Of the outcome model, enlarged for the degrees of freedom that it took."""
-        adjustment = self.adjustment
-        return adjustment.builtin_residuals(self.sample) / np.sqrt(
-            max(1 - adjustment.posterior.df_share, 0.2)
-        )
+        residual_df_share = max(1 - self.adjustment.posterior.df_share, 0.2)
+        return self.adjustment.builtin_residuals(self.sample) / np.sqrt(residual_df_share)
 
     def smoother(self, typical: Array, noise: Array) -> Smoother:
         """The curve's own, tuned to a typical response."""
@@ -102,10 +100,8 @@ def _bends(training_sample: TrainingSample) -> Array:
 def from_prior(training_sample: TrainingSample, rng: np.random.Generator) -> Responses:
     """Smooth functions of confounders and dose, as large in all as the outcome's variance less its noise."""
     sample = training_sample.sample
-    z, shares = (
-        training_sample.adjustment.standardised(sample),
-        sample.sample_weights / sample.sample_weights.sum(),
-    )
+    z = training_sample.adjustment.standardised(sample)
+    shares = sample.sample_weights / sample.sample_weights.sum()
     noise = shares @ training_sample.residuals() ** 2
     signal = max(np.cov(sample.outcome, aweights=shares) - noise, PRIOR.least_signal * noise)
 
@@ -120,9 +116,8 @@ def from_prior(training_sample: TrainingSample, rng: np.random.Generator) -> Res
     straight = np.vstack([sized(z, PRIOR.slopes), sized(with_dose, PRIOR.expected_dose)])
     along = _bends(training_sample)
     curved = [sized(np.clip(z, -3, 3) ** 2, PRIOR.bends), sized(ridges, PRIOR.bends)]
-    confounding = np.vstack(
-        [straight, *curved, *(straight * wave for wave in sized(along[:2], PRIOR.modified))]
-    )
+    interactions = (straight * wave for wave in sized(along[:2], PRIOR.modified))
+    confounding = np.vstack([straight, *curved, *interactions])
     if len(confounding) > PRIOR.most:
         confounding = rng.normal(size=(PRIOR.most, len(confounding))) @ confounding / PRIOR.most**0.5
     curves = sized(along / _ORDERS**PRIOR.smoothness, PRIOR.curve * signal)

@@ -207,8 +207,7 @@ def with_tilt(rows: Rows, adjustment: Adjustment, steps: Basis, subtract: bool) 
 
     def tilted(block: Block) -> Block:
         added = steps.banded(block) @ tilt
-        return replace(
-            block, confounding=block.confounding + added, subtracted=block.subtracted + added * subtract
-        )
+        confounding, subtracted = block.confounding + added, block.subtracted + added * subtract
+        return replace(block, confounding=confounding, subtracted=subtracted)
 
     return rows.derive(tilted)

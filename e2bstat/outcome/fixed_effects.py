@@ -36,15 +36,7 @@ def fit_with_effects(
     # The variance function was fitted to values without the effects, so it no longer applies.
     ceiling = likelihood.ceiling + max(effects(rows.whole).max(), 0.0)
     likelihood = replace(likelihood, noise=replace(likelihood.noise, spread=None), ceiling=ceiling)
-    panel = PanelPosterior(
-        posterior.read,
-        posterior.basis,
-        posterior.design,
-        likelihood,
-        posterior.evidence,
-        posterior.rows,
-        effects,
-    )
+    panel = PanelPosterior(**vars(replace(posterior, likelihood=likelihood)), effects=effects)
     panel.with_effects(rows.whole)
     return rows, panel
 
@@ -97,6 +89,5 @@ def _design(sample: Block) -> Array:
     values = np.column_stack([sample.dose, sample.confounders])
     values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
     curved = [column for column in values.T if len(np.unique(column)) > 2][: SETTINGS.leading]
-    return np.vstack(
-        [values.T, *(cosine_basis(RankTransform.fit(column)(column), _WAVES) for column in curved)]
-    ).T
+    cosines = (cosine_basis(RankTransform.fit(column)(column), _WAVES) for column in curved)
+    return np.vstack([values.T, *cosines]).T

@@ -29,9 +29,8 @@ def cross_fit(rows: Rows, dose: Dose, estimator: Any, seed: int) -> tuple[Rows, 
         seen = whole.take(order[folds[order] != fold]).complete_cases()
         inputs = np.column_stack([seen.dose, seen.confounders])
         predict = fitted_mean(estimator, inputs, seen.outcome, seen.survey_weights, seed)
-        own = np.column_stack(
-            [predict(np.column_stack([np.full(len(held), a), held.confounders])) for a in basis.sites]
-        )
+        at_sites = (np.column_stack([np.full(len(held), a), held.confounders]) for a in basis.sites)
+        own = np.column_stack([predict(inputs) for inputs in at_sites])
         if not np.isfinite(own).all():
             count = np.sum(~np.isfinite(own))
             raise ValueError(f"outcome_model made {count} predictions that are not finite.")

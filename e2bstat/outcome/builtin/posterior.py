@@ -59,9 +59,8 @@ class Posterior:
         dose, trees = self.read.dose_model, self.read.trees and self.read.trees.boosted[0]
         error = self.design.nonlinear_df(self.evidence.edf) / self.rows
         error += TREES.systematic * trees.error if trees else 0.0
-        return (
-            SETTINGS.error_correlation * float(np.sqrt(self.evidence.noise * error * dose.error)) / dose.noise
-        )
+        bound = float(np.sqrt(self.evidence.noise * error * dose.error))
+        return SETTINGS.error_correlation * bound / dose.noise
 
     @property
     def shared(self) -> float:

@@ -52,10 +52,8 @@ def _refit_to_outcome(posterior: Posterior, large: Block, parts: list[Part]) -> 
         unit = _mean_precision(likelihood, large, scoring.values)
         dispersion = likelihood.dispersion(large, scoring.values, counts)
         assert dispersion is not None
-        residual_df_share = max(1 - posterior.evidence.edf.sum() / counts.sum(), 0.2)
-        posterior, _ = _advanced(
-            scoring, posterior, large, parts, unit, dispersion / unit / residual_df_share
-        )
+        df_left = max(1 - posterior.evidence.edf.sum() / counts.sum(), 0.2)
+        posterior, _ = _advanced(scoring, posterior, large, parts, unit, dispersion / unit / df_left)
     return posterior
 
 
@@ -90,9 +88,8 @@ def _advanced(
     stepped, start = _stepped(posterior, parts, unit, noise), posterior.evidence.mean
     step = _terms(stepped, parts) - scoring.values
     length = np.sqrt(np.average(step**2, weights=large.weights))
-    fraction = scoring.advance(
-        step, length, _curvature_test(posterior.likelihood, large, scoring.values, step)
-    )
+    accept = _curvature_test(posterior.likelihood, large, scoring.values, step)
+    fraction = scoring.advance(step, length, accept)
     mean = start + fraction * (stepped.evidence.mean - start)
     variances = (stepped if fraction == 1 else posterior).evidence.variances
     return replace(stepped, evidence=replace(stepped.evidence, mean=mean, variances=variances)), fraction
@@ -171,9 +168,8 @@ def fit_again(each: Sequence[MemoryRows], like: Posterior) -> list[tuple[MemoryR
         parts: list[Part] = list(zip(MemoryRows(large).map(lambda block: block), readers, strict=True))
         fitted.append(posterior := _refit_to_outcome(posterior, large, parts))
     loadings = {name: np.vstack([own.loadings[name] for own in fitted]) for name in like.loadings}
-    curves, doses = map(
-        np.hstack, zip(*each[0].map(lambda block: like.read.sums(block, loadings)), strict=True)
-    )
+    by_block = each[0].map(lambda block: like.read.sums(block, loadings))
+    curves, doses = map(np.hstack, zip(*by_block, strict=True))
     return [
         (rows.with_columns(row_curves=np.ascontiguousarray(own.T), expected_dose=doses), posterior)
         for rows, own, posterior in zip(each, np.split(curves, len(each)), fitted, strict=True)

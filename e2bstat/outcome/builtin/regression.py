@@ -24,9 +24,8 @@ class Likelihood:
     def of(cls, sample: Block, noise: Noise) -> "Likelihood":
         family, outcome = noise.family, sample.outcome
         margin = 1e-3 * np.ptp(outcome) / len(sample) + 1e-100  # a draw of rare events may hold none
-        mean = np.clip(
-            np.average(outcome, weights=sample.sample_weights), family.lower + margin, family.upper - 1e-9
-        )
+        mean = np.average(outcome, weights=sample.sample_weights)
+        mean = np.clip(mean, family.lower + margin, family.upper - 1e-9)
         level = float(family.link(mean))
         ceiling = np.log(max(outcome.max(), mean)) + 1 if family.link_name == "log" else np.inf
         return cls(noise, level, ceiling)
@@ -53,10 +52,8 @@ class Likelihood:
         """
         if self.noise.family.link_name == "identity":
             return None
-        means, weights = (
-            self.noise.family.mean(self.linear_predictor(predictor)),
-            counts / block.known_variance**2,
-        )
+        means = self.noise.family.mean(self.linear_predictor(predictor))
+        weights = counts / block.known_variance**2
         variances = self.noise.variance(block, means)
         weights = bounded_influence(block, weights, variances)
         squares = max(weights @ (block.outcome - means) ** 2, 1e-12 * (weights @ means**2))
@@ -67,11 +64,8 @@ class Likelihood:
         if self.noise.family.link_name != "log" or not block.outcome.any():
             return 0.0
         weights = block.sample_weights
-        return float(
-            np.log(
-                max(weights @ block.outcome, 1e-300) / (weights @ np.exp(self.linear_predictor(predictor)))
-            )
-        )
+        fitted = weights @ np.exp(self.linear_predictor(predictor))
+        return float(np.log(max(weights @ block.outcome, 1e-300) / fitted))
 
     def squares(self, block: Block, columns: Array, precision: Array) -> Array:
         """The weighted cross products of the `columns`, which are whitened in place."""
@@ -116,9 +110,7 @@ class Regressions:
         design = with_within_scales(design, sample, counts)
         matrix = design.matrix(features, self.at_rows)
         variances: Variances = {} if start is None else start.evidence.variances
-        predictor = (
-            likelihood.with_effects(sample, np.zeros(len(sample))) if start is None else start.predictor
-        )
+        predictor = start.predictor if start else likelihood.with_effects(sample, np.zeros(len(sample)))
         used = 0.0 if start is None else start.evidence.edf.sum()
         # Under a link, the variances' updates are shared out among the scoring steps.
         rounds = 1 if noise.family.link_name == "identity" else SETTINGS.steps // (1 if start is None else 2)

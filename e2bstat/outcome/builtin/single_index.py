@@ -43,9 +43,8 @@ class SingleIndex:
         )
         starts = np.linalg.solve(spread, z @ (weights * target)), min(refined, key=itemgetter(1))[0].direction
         tried = [cls._gauss_newton(start, z, target, weights, 1) for start in starts]
-        index, _ = cls._gauss_newton(
-            min(tried, key=itemgetter(1))[0].direction, z, target, weights, SETTINGS.steps
-        )
+        best, _ = min(tried, key=itemgetter(1))
+        index, _ = cls._gauss_newton(best.direction, z, target, weights, SETTINGS.steps)
         functions = index._functions(index.direction @ z)
         left = weights @ (residuals - _ridge_regression(functions, residuals, weights) @ functions) ** 2
         gain = weights.sum() * np.log(weights @ residuals**2 / (left + 1e-300))

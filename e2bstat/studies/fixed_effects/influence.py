@@ -48,9 +48,8 @@ def averaging(profile: Profile, adjustment: Adjustment | None, fitted: Regressio
     level, total = fitted.gram.sum(axis=0), whole.sample_weights @ family.slope(whole.offset)
     # A residual moves ᾱ through the effects of its own levels.
     gradient = profile.mean_gradient(curve.effects(whole) - curve.mean_effect)
-    table = profile.effects.solve(
-        gradient, whole.sample_weights * family.slope(curve.linear_predictor(whole))
-    )
+    precision = whole.sample_weights * family.slope(curve.linear_predictor(whole))
+    table = profile.effects.solve(gradient, precision)
     per_residual = Intercepts(np.zeros(()), profile.effects.levels, table)
 
     def on_level(block: Block) -> Array:

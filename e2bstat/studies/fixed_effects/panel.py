@@ -76,9 +76,8 @@ class Panel:
         outcome = whole.outcome if counts else net_outcome(effects, whole)
         # Only with Poisson's variance do many effects, each from a few counts, leave other terms unbiased.
         family = replace(family, variance=np.abs) if counts else family
-        panel = cls(
-            family, effects, demeaning, informative, effects.parameters(informative), absorbed, outcome
-        )
+        parameters = effects.parameters(informative)
+        panel = cls(family, effects, demeaning, informative, parameters, absorbed, outcome)
         panel._require_variation("dose", study.labels.dose, whole.dose, weights)
         panel._require_variation("outcome", str(study.labels.outcome), whole.outcome, weights)
         if panel.parameters + 1 >= informative.sum():
@@ -116,14 +115,9 @@ class Panel:
 
     def to_model(self, rows: MemoryRows) -> Block:
         """What an outcome model is fitted to: only the informative rows have weight."""
-        whole = replace(
-            rows.whole, outcome=self.outcome, survey_weights=rows.whole.sample_weights * self.informative
-        )
-        return (
-            replace(whole, dispersion=whole.per_time(np.ones(len(whole))))
-            if self.absorbed.multiply
-            else whole
-        )
+        whole, weights = rows.whole, rows.whole.sample_weights * self.informative
+        dispersion = whole.per_time(np.ones(len(whole))) if self.absorbed.multiply else whole.dispersion
+        return replace(whole, outcome=self.outcome, survey_weights=weights, dispersion=dispersion)
 
     def small_sample(self, whole: Block, design: SamplingDesign, slopes: int) -> float:
         """The factor on the variance, as in fixest: effects that are nested in clusters cost nothing."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from e2bstat.curves.knots import cubic_splines
+from e2bstat.curves.matrices import whitening
 from e2bstat.outcome.adjustment import Adjustment
 from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
 from e2bstat.rows.dose import Dose
@@ -53,12 +54,18 @@ def project(
     within: Rows, modelled: Rows, adjustment: Adjustment, panel: Panel, dose: Dose
 ) -> tuple[Rows, Projected]:
     """The rows `within` the effects, with the model's columns from the `modelled` rows."""
-    whole, model = whole_of(modelled), adjustment.model
+    whole, projected, model = whole_of(modelled), whole_of(within), adjustment.model
     eta = modelled.collect(lambda block: model.linear_predictor(block, model.basis.doses_of(block)))
     pearson = panel.informative / np.sqrt(model.family.slope(eta) + 1e-300)
     left = (whole.confounding - whole.subtracted) * pearson
-    expected = panel.effects.demeaned(whole.expected_dose, whole.sample_weights)
-    covariance = np.cov(whole_of(within).dose, expected, aweights=whole.sample_weights)
+    if adjustment.removes:
+        # All that is left to learn is a cheaper way to the balance, which tilts along the dose's linear fit.
+        weighted = projected.confounders.T * whole.sample_weights
+        root = whitening(weighted @ projected.confounders)
+        expected = root @ (weighted @ projected.dose) @ root @ projected.confounders.T
+    else:
+        expected = panel.effects.demeaned(whole.expected_dose, whole.sample_weights)
+    covariance = np.cov(projected.dose, expected, aweights=whole.sample_weights)
     spreads = np.sqrt(covariance.diagonal() + 1e-300)
     columns = {
         "outcome": (whole.outcome - model.family.mean(eta)) * pearson + left,
@@ -67,10 +74,10 @@ def project(
         "expected_dose": expected / spreads[1],
         "auxiliary": np.arange(len(whole)),
     }
-    projected = Projected(
+    view = Projected(
         **vars(replace(adjustment, curve=np.zeros(cubic_splines(dose).size))),
         original=whole,
         dose_spread=spreads[0],
         correlation=np.clip(covariance[0, 1] / spreads.prod(), -0.999, 0.999),
     )
-    return replace(in_memory(within), whole=replace(whole_of(within), **columns)), projected
+    return replace(in_memory(within), whole=replace(projected, **columns)), view

@@ -53,9 +53,8 @@ def weighted_within(task: Task, options: FitOptions) -> tuple[Weighting, PanelRo
     weighted = balanced(projected, options)
 
     rows, adjustment = modelled() if weighted.adjustment else (study.rows, None)
-    weighting = with_outcome_model(
-        Weighting(rows, adjustment=adjustment), replace(task, model_outcome=lambda _: modelled()), options
-    )
+    task = replace(task, model_outcome=lambda _: modelled())
+    weighting = with_outcome_model(Weighting(rows, adjustment=adjustment), task, options)
     whole = in_memory(weighted.rows).whole
     weights: dict[str, Any] = {"weights": whole.weights, "log_base_weights": whole.log_base_weights}
     weighting = replace(

@@ -81,12 +81,10 @@ class SurfaceTask:
     def reported(self, data: SurfaceRows, fitted: Regression, covariance: Covariance) -> SurfaceEstimate:
         curve, size = self.task.curve, self.task.curve.basis.size
         gram = data.gram[:size, :size] / len(data.rows)
-        flat, linear = (
-            departures(curve.basis, self.task.dose, gram, degree, curve.parametric).T
-            @ gram
-            @ curve.basis.interpolation
-            for degree in (0, 1)
+        tested = (
+            departures(curve.basis, self.task.dose, gram, degree, curve.parametric) for degree in (0, 1)
         )
+        flat, linear = (directions.T @ gram @ curve.basis.interpolation for directions in tested)
         tests = modification_contrasts(self.model, data, fitted, covariance)
         return SurfaceEstimate(
             self.surface(fitted), covariance.parts, fitted.edf, *tests, curve.basis.sites, flat, linear

@@ -96,9 +96,8 @@ class SurfaceRows(WeightedRows):
         judged = judging.overlap(sample, weights) if theirs else overlap
         average = _average_error(posterior, basis, errors.features, errors.sample, judged)
         varying = _varying_bias(posterior, basis, errors.sample, smooth) @ weights
-        data = adjustment.with_unweighted(
-            cls(rows, basis), np.vstack([varying, fitted - average]), np.vstack([0 * varying, fitted])
-        )
+        loadings = np.vstack([varying, fitted - average]), np.vstack([0 * varying, fitted])
+        data = adjustment.with_unweighted(cls(rows, basis), *loadings)
         own, plain = (
             len(rows) / sample.sample_weights.sum() * values.T @ values
             for values in np.hsplit(averaging.influence(sample, overlap), 2)
@@ -141,8 +140,7 @@ def _average_error(
     for weights, matrix in zip(weighted, mixed, strict=True):
         if len(under := np.flatnonzero(weights > 0)):
             part = replace(sample.take(under), survey_weights=weights[under])
-            errors = posterior.average_errors(
-                {name: each.take(under, -1) for name, each in features.items()}, part
-            )
+            under_spline = {name: values.take(under, -1) for name, values in features.items()}
+            errors = posterior.average_errors(under_spline, part)
             total = total + errors @ (weights.sum() * at_places.T @ matrix)
     return total

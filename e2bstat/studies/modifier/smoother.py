@@ -42,9 +42,8 @@ class Progress:
         gram = apart @ whole @ stage.own
         bread = stage.kept @ smoother.bread(gram)
         carried = np.eye(len(whole)) - bread @ apart @ whole
-        bias_covariance = (
-            carried @ self.bias_covariance @ carried.T + stage.kept @ smoother.bias(gram) @ stage.kept.T
-        )
+        bias_covariance = carried @ self.bias_covariance @ carried.T
+        bias_covariance += stage.kept @ smoother.bias(gram) @ stage.kept.T
         return replace(self, bread=self.bread + bread @ self._left(apart), bias_covariance=bias_covariance)
 
     def _apart(self, stage: SurfaceStage) -> Array:
