@@ -168,7 +168,7 @@ def test_rows_that_the_kernel_knows_get_what_any_others_would(rows):
     scores = rng.normal(size=(3, 400))
     kernel = JointKernel.fit(scores, np.ones(3))
     expected = kernel(scores[:, rows])
-    np.testing.assert_allclose(kernel.knowing(scores[:, :200])(scores[:, rows]), expected, atol=1e-4)
+    np.testing.assert_allclose(kernel.cached_at(scores[:, :200])(scores[:, rows]), expected, atol=1e-4)
     coefficients = rng.normal(size=(3, len(expected))) * [[1], [0], [1e60]]
     sums = kernel.sums(scores[:, rows], coefficients)
     np.testing.assert_allclose(sums[:2], coefficients[:2] @ expected, atol=1e-3)
