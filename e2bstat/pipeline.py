@@ -76,12 +76,11 @@ def plan(study: Study, options: FitOptions, *, complete: bool = True) -> Task:
     if METHODS[options.method].trains:
         dose = replace(dose, point_mass=find_shared_end(dose.sample))
     curve = curve_of(dose, options.curve)
-    family, estimator = model_family(outcome, options.family), options.outcome_model
     model = partial(
         adjust,
         dose=dose,
-        family=family,
-        estimator=estimator,
+        family=model_family(outcome, options.family),
+        estimator=options.outcome_model,
         subtract=options.doubly_robust,
         seed=options.seed,
     )

@@ -46,6 +46,11 @@ class Basis:
         """The coefficients of the curve that is one everywhere."""
         return np.ones(self.size)
 
+    @property
+    def plain(self) -> "Basis":
+        """The same functions, as a result holds them."""
+        return self
+
     def largest(self, coefficients: Array) -> float:
         """A bound on the size of a curve, at any dose."""
         return np.abs(coefficients).max()
@@ -137,7 +142,6 @@ class Recombined(Basis):
 
     @property
     def plain(self) -> Basis:
-        """The same functions, as a result holds them."""
         return Basis(self.knots, self.degree, self.transform)
 
     def banded(self, block: Block) -> Banded:

@@ -34,8 +34,9 @@ def regress(data: WeightedRows, curve: Curve, family: Family) -> Regression:
 def _scored(data: WeightedRows, curve: Curve, family: Family, gls: bool) -> Regression | None:
     """None if scoring does not converge."""
     linear, start = family.link_name == "identity", data.level(family)
-    if warm := data.start is not None and data.start[0] == family.link_name:
-        start = start + data.start[1]  # type: ignore[index]
+    warm = False
+    if data.start is not None and data.start[0] == family.link_name:
+        start, warm = start + data.start[1], True
     # A penalty keeps the spline finite wherever its moment lies. But it must be tuned within the range, or a
     # stretch beyond it would loosen the penalty without end.
     excess = _excess(data, family) if curve.is_spline else 0.0

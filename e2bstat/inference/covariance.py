@@ -26,9 +26,7 @@ Residuals = Callable[[Block, AtCurve], Array]  # each times its row's weight
 class Covariance:
     parts: tuple[VariancePart, ...]  # of the coefficients
     moment: tuple[VariancePart, ...]  # of their weighted normal equations before any smoothing, for the tests
-    squares: Array | None = (
-        None  # the moment's covariance from squared residuals alone, to set beside the model's
-    )
+    squares: Array | None = None  # the moment's covariance from the squared residuals alone
     totals: Callable[[Array], Totals] | None = None  # of a matrix times the coefficients, for subgroups
 
 
@@ -118,7 +116,7 @@ def _influence(
         return at.design.dense(residuals(block, at))
 
     direct = through_weights(data.wide or data.rows, scores, equations)
-    if data.averaging is None:
+    if data.averaging is None:  # there is no outcome model and no projection, so the map is the identity
         return direct
     averaging = data.averaging(fitted)
     return lambda block: averaging(block) + direct(block) @ noise_map.T

@@ -6,7 +6,7 @@ import numpy as np
 
 from e2bstat.curves.basis import Basis
 from e2bstat.curves.surface import SurfaceBasis
-from e2bstat.inference.estimate import LINKS, Contrasts, CurveEstimate, VariancePart
+from e2bstat.inference.estimate import LINKS, Contrasts, CurveEstimate, VariancePart, total_covariance
 from e2bstat.inference.links import change_link
 from e2bstat.rows.blocks import Array
 
@@ -46,7 +46,7 @@ class SurfaceEstimate:
     def covariance(self, values: list[float]) -> Array:
         """Of the parameters of the curves at these values, end to end."""
         to_curve = np.vstack([self.surface.to_curve(value) for value in values])
-        return to_curve @ np.sum([part.covariance for part in self.parts], axis=0) @ to_curve.T
+        return to_curve @ total_covariance(self.parts) @ to_curve.T
 
     def curve(self, value: float, overall: CurveEstimate, straight_on: str) -> CurveEstimate:
         """With the doses of the population's curve. Its shape is tested on the smoothed estimate."""

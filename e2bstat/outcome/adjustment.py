@@ -77,12 +77,15 @@ class Adjustment:
 
         return influence
 
-    # What balance and training read. A projection of the rows overrides these.
-
     def residuals(self, rows: Rows) -> tuple[Block, Array]:
         """The rows that the built-in model was fitted to, and the subtracted model's residuals on them."""
         sample = draw(rows, SETTINGS.fitting_rows)
-        return sample, sample.outcome - self.model.at(sample, self.model.basis.doses_of(sample))
+        return sample, self.subtracted_residuals(sample)
+
+    # What balance and training read. A projection of the rows overrides the next five.
+
+    def subtracted_residuals(self, sample: Block) -> Array:
+        return sample.outcome - self.model.at(sample, self.model.basis.doses_of(sample))
 
     def builtin_residuals(self, sample: Block) -> Array:
         return sample.outcome - self.posterior.model.at(self.posterior.with_row_curves(sample), sample.dose)

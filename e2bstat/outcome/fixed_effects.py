@@ -9,6 +9,7 @@ from e2bstat.curves.intercepts import effects_beside
 from e2bstat.curves.projection import FixedEffects
 from e2bstat.curves.scoring import FisherScoring
 from e2bstat.outcome.builtin import Posterior, fit_builtin
+from e2bstat.outcome.builtin.expected_dose import normal_residual_and_log_ratio
 from e2bstat.outcome.builtin.panel_posterior import PanelPosterior
 from e2bstat.outcome.builtin.settings import SETTINGS
 from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
@@ -39,6 +40,12 @@ def fit_with_effects(
     panel = PanelPosterior(**vars(replace(posterior, likelihood=likelihood)), effects=effects)
     panel.with_effects(rows.whole)
     return rows, panel
+
+
+def within_residual_and_log_ratio(spread: float, correlation: float, block: Block) -> Array:
+    """As the dose's model gives them, for a projected dose that is normal with this standard deviation."""
+    mean, noise = correlation * block.expected_dose, np.sqrt(1 - correlation**2)
+    return normal_residual_and_log_ratio(block.dose / spread, mean, noise)
 
 
 def effects_multiply(rows: Rows) -> bool:

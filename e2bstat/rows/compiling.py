@@ -1,4 +1,7 @@
-"""Compile a Numba kernel on first use, once, for one signature."""
+"""Compile a Numba kernel on first use, once, for one signature.
+
+Where no folder can be written, the kernels compile again in each process.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

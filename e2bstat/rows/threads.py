@@ -1,8 +1,7 @@
 """Spread blocks of rows over as many threads as NumPy's linear algebra is allowed.
 
 Fits may run in several threads at once. While any curve is being fitted, OpenBLAS is held to one thread for
-the whole process, but torch's generator and thread count stay as they are. Where no folder can be written,
-the solver's kernels compile again in each process.
+the whole process, but torch's generator and thread count stay as they are.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -69,9 +69,15 @@ class DoseModel:
 
     def residual_and_log_ratio(self, block: Block) -> Array:
         """(2, n): each dose's standardised residual, and its log conditional over marginal density."""
-        score = self.score(block.dose)
-        residual = (score - self.spread * block.expected_dose) / self.noise
-        return np.array([residual, (score**2 - residual**2) / 2 - np.log(self.noise)])
+        return normal_residual_and_log_ratio(
+            self.score(block.dose), self.spread * block.expected_dose, self.noise
+        )
+
+
+def normal_residual_and_log_ratio(score: Array, mean: Array, noise: float) -> Array:
+    """For a standard normal `score` that has this conditional mean and standard deviation."""
+    residual = (score - mean) / noise
+    return np.array([residual, (score**2 - residual**2) / 2 - np.log(noise)])
 
 
 def regress_dose(

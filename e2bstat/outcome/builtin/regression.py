@@ -38,7 +38,7 @@ class Likelihood:
         return plus_effects(block, self.noise.family, self.level, terms)
 
     def working(self, block: Block, predictor: Array) -> tuple[Array, Array]:
-        """The working response and its precision, about the sum of the terms `with_effects`."""
+        """The working response and its precision, about the sum of the terms, `predictor`."""
         family, eta = self.noise.family, self.linear_predictor(predictor)
         means = family.mean(eta)
         slope = np.maximum(family.slope(eta), 1e-9 * family.slope(np.array(self.level)))
@@ -60,7 +60,7 @@ class Likelihood:
         return float(squares / (weights @ variances))
 
     def miscalibration(self, block: Block, predictor: Array) -> float:
-        """Under the log link, what to add to the scores to make the fitted total the observed one."""
+        """Under the log link, what to add to the `predictor` to make the fitted total the observed one."""
         if self.noise.family.link_name != "log" or not block.outcome.any():
             return 0.0
         weights = block.sample_weights

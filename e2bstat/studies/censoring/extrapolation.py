@@ -39,7 +39,7 @@ class Extrapolating(StudyKind):
         if (censored or task.study.missing_outcomes) and (error := _sensitivity(data)).any():
             part = VariancePart(*self.part_names, SETTINGS.extrapolation_sd**2 * np.outer(error, error))
             local_mean = np.diag(1 / (fitted.gram.sum(axis=0) + 1e-300))
-            bread = fitted.smoother.bread(fitted.gram) if task.curve.parametric else local_mean
+            bread = fitted.bread if task.curve.parametric else local_mean
             parts = (*covariance.parts, part.mapped(bread))
             covariance = replace(covariance, parts=parts, moment=(*covariance.moment, part))
         return super().widen(covariance, task, data, fitted)

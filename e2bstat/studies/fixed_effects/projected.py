@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from e2bstat.curves.knots import cubic_splines
 from e2bstat.curves.matrices import whitening
 from e2bstat.outcome.adjustment import Adjustment
+from e2bstat.outcome.fixed_effects import within_residual_and_log_ratio
 from e2bstat.rows.blocks import Array, Block, MemoryRows, Rows
 from e2bstat.rows.dose import Dose
-from e2bstat.rows.keys import draw
 from e2bstat.studies.fixed_effects.panel import Panel, in_memory, whole_of
-
-_RESIDUAL_ROWS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +23,8 @@ class Projected(Adjustment):
     dose_spread: float
     correlation: float  # of the dose and the expected dose
 
-    def residuals(self, rows: Rows) -> tuple[Block, Array]:
-        return (sample := draw(rows, _RESIDUAL_ROWS)), sample.unconfounded
+    def subtracted_residuals(self, sample: Block) -> Array:
+        return sample.unconfounded
 
     def builtin_residuals(self, sample: Block) -> Array:
         return sample.unconfounded
@@ -39,15 +38,7 @@ class Projected(Adjustment):
 
     @property
     def residual_and_log_ratio(self) -> Callable[[Block], Array]:
-        """For a dose that is normal within the effects."""
-        spread, correlation, noise = self.dose_spread, self.correlation, np.sqrt(1 - self.correlation**2)
-
-        def both(block: Block) -> Array:
-            score = block.dose / spread
-            residual = (score - correlation * block.expected_dose) / noise
-            return np.array([residual, (score**2 - residual**2) / 2 - np.log(noise)])
-
-        return both
+        return partial(within_residual_and_log_ratio, self.dose_spread, self.correlation)
 
 
 def project(

@@ -75,7 +75,7 @@ class SurfaceTask:
         curve, shown = self.task.curve, self.task.curve.parameters
         ceiling = None if curve.parametric else self.task.outcome.ceiling
         link = self.family.link_name
-        basis = replace(self.model.basis, dose=getattr(curve.basis, "plain", curve.basis))
+        basis = replace(self.model.basis, dose=curve.basis.plain)
         return Surface(basis, fitted.coefficients, link, shown.basis, shown.matrix, ceiling)
 
     def reported(self, data: SurfaceRows, fitted: Regression, covariance: Covariance) -> SurfaceEstimate:
