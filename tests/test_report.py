@@ -91,3 +91,14 @@ def test_the_methods_paragraph_says_only_what_was_done(options, fit_options, sai
     text = DoseResponse.from_formula("outcome ~ s(dose) | age", DATA, **options).fit(**fit_options).methods()
     assert [phrase for phrase in said if phrase not in text] == []
     assert [phrase for phrase in unsaid if phrase in text] == []
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_a_report_leaves_the_methods_paragraph_as_it_was(asked, tmp_path):
+    fit = DoseResponse.from_formula("outcome ~ dose | age", DATA).fit()
+    if asked:
+        fit.robustness(6, 4)
+    before = fit.methods()
+    fit.report(tmp_path / "fit.html")
+    assert fit.methods() == before and ("Cinelli" in before) == asked
+    assert "Cinelli" in Page(tmp_path / "fit.html").text

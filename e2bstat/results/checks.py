@@ -172,8 +172,8 @@ class SensitivityAnalyses(CurveEstimates):
 
     def _latest_robustness(self) -> Robustness | None:
         """The last call of `robustness`, at the 95% level, if it was of one contrast in every part."""
-        pairs = {(last.dose, last.reference) for part in self.parts for last in part._checks.scales[-1:]}
-        called = len(pairs) == 1 and all(part._checks.scales for part in self.parts)
+        pairs = {(last.dose, last.reference) for part in self.parts for last in part._checks.asked[-1:]}
+        called = len(pairs) == 1 and all(part._checks.asked for part in self.parts)
         return self.robustness(*pairs.pop()) if called else None
 
     def _default_checks(self) -> tuple[Comparison | None, Robustness | None]:

@@ -164,7 +164,12 @@ class CurveResults(SensitivityAnalyses, ShiftEffects, Saveable):
         if refit and self.can_leave_out:
             self.left_out()
         if refit:
+            before = [part._checks.asked for part in self.parts]
             self._default_checks()
+            # Files keep the report's own robustness, but `methods` cites only what the user asked for.
+            for part, asked in zip(self.parts, before, strict=True):
+                added = tuple(new for new in part._checks.scales if all(new is not old for old in asked))
+                part._checks.scales, part._checks.unasked = asked + added, len(added)
         return self.from_record(self._record(rows=False))
 
     def _section(self, refit: bool) -> dict[str, Any]:

@@ -29,6 +29,11 @@ class Checks:
 
     routes: tuple[Routes, ...] = ()
     scales: tuple[BiasScale, ...] = ()
+    unasked: int = 0  # how many of the last `scales` only a report called for
+
+    @property
+    def asked(self) -> tuple[BiasScale, ...]:
+        return self.scales[: len(self.scales) - self.unasked]
 
     def without(self, rare: RareLevels) -> "Checks":
         """Without the benchmarks and error messages that would describe a few rows alone."""
@@ -38,13 +43,14 @@ class Checks:
             replace(known, benchmarks=tuple(b for b in known.benchmarks if b.name not in rare.confounders))
             for known in self.scales
         ]
-        return Checks(tuple(routes) if rare.features else self.routes, tuple(scales))
+        return Checks(tuple(routes) if rare.features else self.routes, tuple(scales), self.unasked)
 
     def require_sound(self) -> None:
         """Refuse values from a damaged file."""
         for known in self.routes:
             complete = sorted([*known.estimates, *known.failures]) == sorted(ROUTES[:-1])
             require(complete and known.scale in COMPARISONS, "comparison")
+        require(0 <= self.unasked <= len(self.scales), "robustness")
         for scale in self.scales:
             shares = [r2 for b in scale.benchmarks for r2 in (b.r2_dose, b.r2_outcome)]
             sizes = np.r_[scale.linear, scale.quadratic, scale.error]

@@ -230,7 +230,7 @@ class DoseResponseResults(CurveResults):
             if analysis.confounders and analysis.adjusted:
                 modelled = fit if fit.weighting.adjustment else diagnostics.by_route("outcome model")
             scale = bias_scale(fit, modelled, dose, reference, self._population())
-        self._checks.scales = (*known.values(), scale)
+        self._checks.scales, self._checks.unasked = (*known.values(), scale), 0
         return scale
 
     def _with_rows(self, call: str) -> FitDiagnostics:
