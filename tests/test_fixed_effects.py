@@ -341,3 +341,11 @@ def test_a_panels_errors_point_to_fixed_effects():
         DoseResponse.from_formula("lfare ~ concen | C(id) + C(year)", airfare)
     with pytest.raises(e2bstat.BalanceError, match="fixed effects"):
         fit_of("fatal ~ beertax | C(state) + C(year)", beer, method="entropy")
+
+
+def test_a_tolerance_may_name_an_absorbed_confounder_but_not_an_unknown_one(data):
+    formula = "y ~ a | x + trait | unit + year"
+    fit = fit_of(formula, data, method="entropy", tolerance={"trait": 0.1, "x": 0.05})
+    assert abs(fit.balance_table().loc["x", "after"]) == pytest.approx(0.05, abs=0.005)
+    with pytest.raises(ValueError, match="xx"):
+        fit_of(formula, data, method="entropy", tolerance={"xx": 0.1})

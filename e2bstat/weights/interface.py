@@ -36,18 +36,24 @@ class Task:
 
     def on(self, study: Study) -> "Task":
         """For a study that may have fewer confounders."""
-        return replace(self, study=study, balance=balance_for(study, self.balance))
+        return replace(self, study=study, balance=balance_for(study, self.balance, self.study))
 
 
-def balance_for(study: Study, balance: BalanceOptions) -> BalanceOptions:
-    """Without the tolerances of confounders that the study lacks."""
+def balance_for(study: Study, balance: BalanceOptions, whole: Study | None = None) -> BalanceOptions:
+    """Without the tolerances of confounders that the study lacks.
+
+    Names that the `whole` study lacks too are kept, so that balancing refuses them.
+    """
     if not isinstance(balance.tolerance, Mapping):
         return balance
+    gone = (set(balance.tolerance) if whole is None else _names(whole)) - _names(study)
+    tolerance = {name: limit for name, limit in balance.tolerance.items() if name not in gone}
+    return replace(balance, tolerance=tolerance)
+
+
+def _names(study: Study) -> set[str | None]:
     labels = study.labels
-    known = {*labels.columns, *(name for term in labels.terms for name in (term.name, term.reference))}
-    return replace(
-        balance, tolerance={name: limit for name, limit in balance.tolerance.items() if name in known}
-    )
+    return {*labels.columns, *(name for term in labels.terms for name in (term.name, term.reference))}
 
 
 @dataclass(frozen=True)
