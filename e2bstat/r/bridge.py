@@ -81,7 +81,7 @@ def to_r(results: Any) -> Any:
             "to_r needs the R package e2bstat, and this R cannot load it. In a checkout, run "
             "`R CMD INSTALL r_bridge`."
         )
-    _prevent_hang_at_exit()
+    _prepare_exit()
     return ListVector(r.baseenv[":::"]("e2bstat", "new_result")(_to_r(description)))
 
 
@@ -98,15 +98,18 @@ def _r() -> Any:
 
 
 @cache
-def _prevent_hang_at_exit() -> None:
-    """reticulate's exit finaliser takes the GIL and keeps it, so rpy2's call, which let go of it, hangs.
+def _prepare_exit() -> None:
+    """Stop reticulate before Python ends, which could otherwise hang or crash.
 
-    Running R's finalisers first, through a call that holds the GIL, leaves none for rpy2.
+    Its exit finaliser takes the GIL and keeps it, so rpy2's call, which let go of it, hangs. Running R's
+    finalisers first, through a call that holds the GIL, leaves none for rpy2. And its thread that polls for
+    events would call into a finalised Python. `py_finalize` ends that thread, and leaves a host Python alone.
     """
     from rpy2.rinterface_lib.openrlib import ffi, rlib
 
     address = int(ffi.cast("uintptr_t", ffi.addressof(rlib, "R_RunExitFinalizers")))
     atexit.register(ctypes.PYFUNCTYPE(None)(address))
+    atexit.register(_r().baseenv[":::"]("reticulate", "py_finalize"))
 
 
 def _column(name: str, values: Any) -> Any:

@@ -1,5 +1,7 @@
 """rpy2 against real R, with the R package installed. Run by `make test-r`."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -112,3 +114,18 @@ def test_pooled_and_loaded_results_predict_in_r(tmp_path):
     np.testing.assert_allclose(
         list(r("function(fit) e2bstat::sensitivity(fit)$table$contrast")(to_r(loaded))), moved
     )
+
+
+def test_python_exits_cleanly_after_r_has_called_back():
+    """The C library's last act is to sleep, so that any thread left running meets a finalised Python."""
+    script = """
+import ctypes, e2bstat, e2bstat.r
+from rpy2.robjects import r
+fit = e2bstat.DoseResponse.from_formula("outcome ~ dose | age", e2bstat.datasets.simulate(200), method="none")
+r["predict"](e2bstat.r.to_r(fit.fit()), 5)
+libc = ctypes.CDLL(None)
+getattr(libc, "__cxa_atexit")(libc.usleep, ctypes.c_void_p(600_000), None)
+"""
+    assert [subprocess.run([sys.executable, "-c", script], timeout=120).returncode for _ in range(3)] == [
+        0
+    ] * 3
